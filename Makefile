@@ -1,0 +1,143 @@
+# make          the extension, ./parquet_gpu.so
+# make demo     a query on the sample in data/
+# make test     the tests, on every back end present
+# make lint     formatting, static analysis, warnings as errors
+# make bench    the benchmark
+# make bundle   one folder to carry to a GPU machine
+# docs/building.md and docs/testing.md list the variables.
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+.PHONY: all demo sim clean distclean FORCE
+
+BUILD ?= build
+TOOLS ?= build/tools
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA ?= $(if $(NVCC),1,0)
+CUDA_ARCHS ?= 75 80 90
+NVCOMP ?= 1
+CFLAGS ?= -O3 -g
+CXXFLAGS ?= -O3 -g
+
+comma := ,
+EXTENSION := $(BUILD)/parquet_gpu.so
+SIM_EXTENSION := $(BUILD)/sim/parquet_gpu.so
+CORE_LIB := $(BUILD)/libparquet_gpu_core.a
+
+include test/tools/tools.mk
+
+# ---- Flags
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(filter 1,$(WERROR)),-Werror)
+C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wundef
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+  -fno-omit-frame-pointer -O1)
+# No fused multiply-add on either side, so that both back ends round alike.
+HOST_FLAGS := -fPIC -fvisibility=hidden -ffp-contract=off -pthread
+PQ_CFLAGS = -std=c11 -D_GNU_SOURCE -Iext $(HOST_FLAGS) $(C_WARNINGS) $(CPPFLAGS) $(CFLAGS) \
+  $(SANITIZE_FLAGS)
+SIM_CXXFLAGS = -std=c++17 -Iext -Itest/sim $(HOST_FLAGS) -fno-strict-aliasing $(WARNINGS) \
+  -Wno-unknown-pragmas $(CPPFLAGS) $(CXXFLAGS) $(SANITIZE_FLAGS)
+NVCC_FLAGS = -std=c++17 -O3 -lineinfo --fmad=false -Iext -Iext/cuda/platform \
+  $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+  -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS)) \
+  $(addprefix -Xcompiler=,$(HOST_FLAGS) -Wall -Wextra) \
+  $(if $(filter 1,$(WERROR)),--Werror all-warnings -Xcompiler=-Werror) \
+  $(if $(have_nvcomp),-DPQ_NVCOMP -isystem $(NVCOMP_HOME)/include) $(CPPFLAGS) $(NVCCFLAGS)
+
+# The extension starts threads that run its code, so it is never unmapped (nodelete).
+SHARED_LDFLAGS = -shared -Wl,-z,nodelete -Wl,--exclude-libs,ALL \
+  -Wl,--version-script=ext/exports.map $(if $(SANITIZE),,-Wl,-z,defs) $(LDFLAGS)
+HOST_LDLIBS = @$(BUILD)/static.libs -static-libgcc -pthread -lm -ldl -lrt $(SANITIZE_FLAGS)
+CUDA_LDLIBS = $(addprefix -L$(dir $(realpath $(shell command -v $(NVCC))))../,lib64 lib) \
+  -lcudart_static
+CORE_LDLIBS = $(if $(filter 1,$(CUDA)),$(CUDA_LDLIBS)) $(HOST_LDLIBS)
+
+# ---- Sources
+
+objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(2))
+CUDA_SOURCES := $(wildcard ext/cuda/*.cu)
+SQLITE_OBJECTS := $(call objects,host,$(wildcard ext/sqlite/*.c))
+HOST_OBJECTS := $(call objects,host,$(filter-out ext/sqlite/% ext/cuda/%,$(wildcard ext/*/*.c)))
+SIM_RUNTIME := $(call objects,sim,$(filter-out %/selftest.cc,$(wildcard test/sim/*.cc)))
+SIM_OBJECTS := $(call objects,sim,$(CUDA_SOURCES)) $(SIM_RUNTIME)
+ifeq ($(CUDA),1)
+  ifeq ($(NVCC),)
+    $(error CUDA=1, but nvcc was not found: put it on PATH or set NVCC=)
+  endif
+  GPU_OBJECTS := $(call objects,cuda,$(CUDA_SOURCES))
+else
+  GPU_OBJECTS := $(call objects,host,$(wildcard ext/cuda/absent.c))
+endif
+CORE_OBJECTS := $(HOST_OBJECTS) $(GPU_OBJECTS)
+
+# ---- Rules
+
+# Commands are shown in full with V=1.
+say = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' '$(1)' '$(2)';) mkdir -p $(@D) &&
+
+# A .flags file changes only when its text does, and so rebuilds what depends on it.
+record = @mkdir -p $(@D); text='$(subst ','\'',$(strip $(1)))'; \
+  [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" > $@
+
+all: $(EXTENSION) $(if $(filter build,$(BUILD)),parquet_gpu.so)
+ifneq ($(CUDA),1)
+	@echo "Built the CPU back end alone: $(if $(NVCC),CUDA=0,nvcc was not found)."
+endif
+
+sim: $(SIM_EXTENSION)
+
+$(BUILD)/host.flags: FORCE | build-packages
+	$(call record,$(CC) $(PQ_CFLAGS))
+$(BUILD)/sim.flags: FORCE | build-packages
+	$(call record,$(CXX) $(SIM_CXXFLAGS))
+$(BUILD)/cuda.flags: FORCE | build-packages nvcomp
+	$(call record,$(NVCC) $(NVCC_FLAGS))
+$(BUILD)/link.flags: FORCE
+	$(call record,$(SHARED_LDFLAGS) $(CORE_LDLIBS) $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
+
+$(BUILD)/static.libs: test/tools/static-libs $(BUILD)/host.flags
+	@CC='$(CC) $(LDFLAGS)' $< zstd snappy lz4 deflate brotlidec brotlicommon \
+	  $(if $(SANITIZE),> $@ && echo -lstdc++ >> $@,stdc++ > $@)
+
+$(BUILD)/host/%.c.o: %.c $(BUILD)/host.flags
+	$(call say,CC,$<) $(CC) $(PQ_CFLAGS) -MMD -MP -c $< -o $@
+$(BUILD)/cuda/%.cu.o: %.cu $(BUILD)/cuda.flags
+	$(call say,NVCC,$<) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+$(BUILD)/sim/%.o: % $(BUILD)/sim.flags
+	$(call say,CXX,$<) $(CXX) $(SIM_CXXFLAGS) -MMD -MP -x c++ -c $< -o $@
+
+LINK_INPUTS := $(BUILD)/link.flags $(BUILD)/static.libs ext/exports.map
+
+$(EXTENSION): $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(LINK_INPUTS)
+	$(call say,LINK,$@) $(CC) $(SHARED_LDFLAGS) $(filter %.o,$^) $(CORE_LDLIBS) -o $@
+	@$(call place_nvcomp,$(@D))
+
+$(SIM_EXTENSION): $(SQLITE_OBJECTS) $(HOST_OBJECTS) $(SIM_OBJECTS) $(LINK_INPUTS)
+	$(call say,LINK,$@) $(CC) $(SHARED_LDFLAGS) $(filter %.o,$^) $(HOST_LDLIBS) -o $@
+
+# Everything below ext/sqlite, for programs that drive a scan directly. Link with CORE_LDLIBS.
+$(CORE_LIB): $(CORE_OBJECTS) $(LINK_INPUTS)
+	$(call say,AR,$@) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
+
+# Replaced, not overwritten: a running process may have the old file mapped.
+parquet_gpu.so: $(EXTENSION)
+	@cp --remove-destination $< $@
+	@$(call place_nvcomp,.)
+
+demo: all shell-packages
+	sed 's|^\.load \./parquet_gpu|.load $(if $(filter build,$(BUILD)),.,$(BUILD))/parquet_gpu|' \
+	  sql/demo.sql | sqlite3 -bail
+
+# Keeps the fetched tools, which distclean removes too.
+clean:
+	rm -rf $(addprefix $(BUILD)/,host cuda sim lint sanitize bundle bench *.flags *.libs *.so *.so.5 *.a)
+	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so libnvcomp.so.5)
+
+distclean: clean
+	rm -rf $(addprefix $(TOOLS)/,python lint nvcomp-* testfixture sqlite-newest *.lock)
+
+-include test/bench/bench.mk
+-include test/tools/checks.mk
+-include $(patsubst %.o,%.d,$(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))

@@ -1,0 +1,24 @@
+/* The one header through which ext/cuda reaches CUDA: the runtime, CUB's block primitives and
+ * kernel launches. test/sim/device.cuh stands in for it, so that the same kernels run with no GPU.
+ * Whatever a kernel takes from here must be there too. */
+#ifndef PQ_CUDA_PLATFORM_DEVICE_CUH
+#define PQ_CUDA_PLATFORM_DEVICE_CUH
+
+#include <cuda_runtime.h>
+
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+
+/* Queue kernel(args...) on stream, over a one-dimensional grid with static shared memory only.
+ * The result covers the launch; a fault in the kernel comes from a later call on the stream. */
+template <class... P, class... A>
+cudaError_t pq_launch(void (*kernel)(P...), unsigned blocks, unsigned threads, cudaStream_t stream,
+                      A... args) {
+  cudaLaunchConfig_t config = {};
+  config.gridDim = dim3(blocks);
+  config.blockDim = dim3(threads);
+  config.stream = stream;
+  return cudaLaunchKernelEx(&config, kernel, args...);
+}
+
+#endif
