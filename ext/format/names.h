@@ -1,0 +1,9 @@
+/* The format's own spellings of its enumerations. Each gives NULL for a number it does not know. */
+#ifndef PQ_FORMAT_NAMES_H
+#define PQ_FORMAT_NAMES_H
+
+const char *pq_physical_name(int physical);
+const char *pq_codec_name(int codec);
+const char *pq_encoding_name(int encoding);
+
+#endif

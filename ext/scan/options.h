@@ -1,0 +1,25 @@
+/* The options of one table, such as `device=gpu, decimals=text`. */
+#ifndef PQ_SCAN_OPTIONS_H
+#define PQ_SCAN_OPTIONS_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "scan/settings.h"
+#include "value/value.h"
+
+/* All zeros is the default. */
+typedef struct pq_options {
+  bool has_device; /* if not, the `device` setting decides */
+  pq_device device;
+  bool skip_checksums;
+  pq_mapping mapping;
+} pq_options;
+
+/* Add the comma-separated `name=value` pairs of `text` to *options. */
+pq_status pq_options_parse(const char *text, pq_options *options, pq_error *error);
+
+/* Free what parsing allocated, also after a failure. */
+void pq_options_free(pq_options *options);
+
+#endif

@@ -1,0 +1,22 @@
+/* What all scans in the process share: threads, buffers kept for reuse, and the GPU. */
+#ifndef PQ_SCAN_RUNTIME_H
+#define PQ_SCAN_RUNTIME_H
+
+#include <stdint.h>
+
+/* Each connection holds the runtime while it is open. When the last lets go, kept buffers are
+ * freed. Neither call starts a thread or touches CUDA first. */
+void pq_runtime_hold(void);
+void pq_runtime_release(void);
+
+typedef struct pq_runtime_memory {
+  uint64_t host_in_use, host_held; /* bytes in scans' hands; that plus what is kept for reuse */
+  uint64_t gpu_in_use, gpu_held;
+} pq_runtime_memory;
+
+pq_runtime_memory pq_runtime_memory_now(void);
+
+/* Free kept buffers until no more than these many bytes are held, as far as scans allow. */
+void pq_runtime_trim(uint64_t host_memory, uint64_t gpu_memory);
+
+#endif

@@ -1,0 +1,62 @@
+/* One pass over a table. Threads read and decode batches ahead of the caller, who takes the rows
+ * in stored order. One thread at a time may use a scan. Messages from here name the file. */
+#ifndef PQ_SCAN_SCAN_H
+#define PQ_SCAN_SCAN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "decode/array.h"
+#include "scan/settings.h"
+#include "scan/stats.h"
+#include "scan/table.h"
+#include "value/value.h"
+
+typedef struct pq_scan pq_scan;
+
+typedef struct pq_scan_request {
+  const pq_table *table;   /* must outlive the scan */
+  pq_settings settings;    /* the table's `device` option wins over the one here */
+  const uint32_t *columns; /* the columns to read; may be none */
+  uint32_t column_count;
+  uint64_t length_limit; /* the longest value that the caller can take, in bytes */
+
+  /* Asked every few milliseconds while the caller waits, on the caller's thread. May be NULL. */
+  bool (*interrupted)(void *context);
+  void *context;
+} pq_scan_request;
+
+/* One column of a run of rows: row i is slot i of the array. The rule is never PQ_RULE_NESTED. */
+typedef struct pq_vector {
+  pq_rule rule;
+  pq_array array;
+} pq_vector;
+
+/* A run of rows from one row group. */
+typedef struct pq_rows {
+  uint32_t count; /* 0 at the end of the scan */
+  int64_t first_rowid;
+  const char *path;
+  const pq_vector *const *columns; /* by the table's column number; NULL if it was not read */
+} pq_rows;
+
+/* Open the file as it is now and start reading. The caller frees *out with pq_scan_close(). */
+pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *error);
+
+/* Give up the last rows and wait for the next. After a failure only closing is left. */
+pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error);
+
+/* Read one cell of a column that was not asked for, in row `row` of the current rows. It is slot 0
+ * of *out, valid until the next call on the scan. rows->count shrinks so that this row is the
+ * last; the rows after it come again from pq_scan_next(), with this column too. */
+pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, uint32_t row,
+                        const pq_vector **out, pq_error *error);
+
+/* What the scan has done so far. rows_returned is left for the caller to fill. */
+void pq_scan_stats(pq_scan *scan, pq_stats *out);
+
+/* Stop the threads and free everything. Accepts NULL. */
+void pq_scan_close(pq_scan *scan);
+
+#endif

@@ -1,0 +1,31 @@
+/* What a scan did. The lists give each field its public name. */
+#ifndef PQ_SCAN_STATS_H
+#define PQ_SCAN_STATS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "backend.h"
+
+/* Counters of the scan itself; those of the back end are in PQ_WORK_COUNTERS. */
+#define PQ_SCAN_COUNTERS(X) \
+  X(files_read)             \
+  X(row_groups_read)        \
+  X(row_groups_skipped)     \
+  X(pages_skipped)          \
+  X(bytes_read)             \
+  X(rows_decoded)           \
+  X(rows_returned)          \
+  X(batches)                \
+  X(peak_host_memory)       \
+  X(peak_gpu_memory)
+
+typedef struct pq_stats {
+  bool on_gpu; /* the GPU decoded a batch, or device=gpu found no page to decode */
+#define X(name) uint64_t name;
+  PQ_SCAN_COUNTERS(X)
+#undef X
+  pq_work work;
+} pq_stats;
+
+#endif

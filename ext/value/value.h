@@ -1,0 +1,86 @@
+/* How a decoded Parquet value becomes a SQL value. docs/values.md is the specification. */
+#ifndef PQ_VALUE_VALUE_H
+#define PQ_VALUE_VALUE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "decode/array.h"
+#include "format/schema.h"
+
+typedef enum pq_decimals { PQ_DECIMALS_REAL, PQ_DECIMALS_TEXT, PQ_DECIMALS_UNSCALED } pq_decimals;
+
+/* The options that change the mapping. All zeros is the default. */
+typedef struct pq_mapping {
+  pq_decimals decimals;
+  bool times_as_integers;
+  pq_time_unit time_unit; /* with times_as_integers */
+  bool binary_as_text;
+} pq_mapping;
+
+/* The first six need no conversion, so that a cursor can serve them straight from the array. */
+typedef enum pq_rule_kind {
+  PQ_RULE_BOOLEAN,
+  PQ_RULE_INT32,
+  PQ_RULE_INT64,
+  PQ_RULE_DOUBLE, /* NaN is NULL */
+  PQ_RULE_TEXT,   /* a BYTE_ARRAY, unchanged */
+  PQ_RULE_BLOB,   /* likewise */
+  PQ_RULE_FIXED_BLOB,
+  PQ_RULE_UINT32,
+  PQ_RULE_UINT64,
+  PQ_RULE_FLOAT16,
+  PQ_RULE_FLOAT,
+  PQ_RULE_DECIMAL,
+  PQ_RULE_UUID,
+  PQ_RULE_DATE,
+  PQ_RULE_TIME,
+  PQ_RULE_TIMESTAMP,
+  PQ_RULE_INT96,
+  PQ_RULE_INTERVAL,
+  PQ_RULE_NULL,
+  PQ_RULE_NESTED, /* a group or a repeated field */
+} pq_rule_kind;
+
+/* How the values of one schema node are read. It holds no pointer, so it may be copied. */
+typedef struct pq_rule {
+  pq_rule_kind kind;
+  pq_physical physical;
+  uint32_t width;
+  pq_logical logical;
+  pq_mapping mapping;
+} pq_rule;
+
+/* The rule for a column made of `node`. */
+pq_rule pq_rule_for(const pq_node *node, const pq_mapping *mapping);
+
+/* The column's declared type; "" for none. */
+const char *pq_rule_declared_type(const pq_rule *rule);
+
+typedef enum pq_value_type {
+  PQ_VALUE_NULL,
+  PQ_VALUE_INTEGER,
+  PQ_VALUE_REAL,
+  PQ_VALUE_TEXT,
+  PQ_VALUE_BLOB,
+} pq_value_type;
+
+enum { PQ_VALUE_TEXT_SIZE = 1024 };
+
+typedef struct pq_value {
+  pq_value_type type;
+  int64_t integer;
+  double real;
+  const uint8_t *bytes; /* TEXT or BLOB: into the array or into `text`; never NULL */
+  size_t size;
+  char text[PQ_VALUE_TEXT_SIZE];
+} pq_value;
+
+/* The value in a slot, null or not, for any rule but PQ_RULE_NESTED. It fails where the mapping
+ * cannot hold the value; the message names neither file nor column. */
+pq_status pq_value_read(const pq_rule *rule, const pq_array *array, size_t slot, pq_value *out,
+                        pq_error *error);
+
+#endif
