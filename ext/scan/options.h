@@ -3,6 +3,7 @@
 #define PQ_SCAN_OPTIONS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "scan/settings.h"
@@ -14,6 +15,8 @@ typedef struct pq_options {
   pq_device device;
   bool skip_checksums;
   pq_mapping mapping;
+  char **columns; /* the only columns to show, in this order; no two alike; NULL for all */
+  uint32_t column_count;
 } pq_options;
 
 /* Add the comma-separated `name=value` pairs of `text` to *options. */
