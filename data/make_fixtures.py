@@ -1,0 +1,101 @@
+"""Writes the files in this folder, each with the library that it is named after.
+
+python3 data/make_fixtures.py [orders] [duckdb] [spark]
+"""
+
+import argparse
+import datetime
+import decimal
+import importlib
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+FOLDER = Path(__file__).resolve().parent
+sys.path.insert(0, str(FOLDER.parent / "test" / "bench"))
+import datasets  # noqa: E402
+
+
+def write_orders() -> None:
+    pq.write_table(datasets.orders(np.random.default_rng(1), 5000), FOLDER / "orders.parquet")
+
+
+def products(rows: int = 2500) -> pa.Table:
+    """The rows that the other writers are given. All but `id` are null one time in ten."""
+    random = np.random.default_rng(2)
+
+    def numbers(low: int, high: int) -> list[int]:
+        return [int(number) for number in random.integers(low, high, rows)]
+
+    def decimals(limit: int, scale: int) -> list[decimal.Decimal]:
+        return [decimal.Decimal(number).scaleb(-scale) for number in numbers(-limit, limit)]
+
+    start = datetime.datetime(2020, 1, 1, tzinfo=datetime.timezone.utc)
+    colours = ["red", "green", "blue", "grün", "青", ""]
+    columns = {
+        "name": (pa.string(), [f"product {number}" for number in numbers(0, 10**6)]),
+        "colour": (pa.string(), [colours[number] for number in numbers(0, len(colours))]),
+        "price": (pa.float64(), [number / 100 for number in numbers(1, 10**5)]),
+        "weight": (pa.float32(), [number / 8 for number in numbers(1, 200)]),
+        "in_stock": (pa.bool_(), [number > 0 for number in numbers(0, 4)]),
+        "rating": (pa.int8(), numbers(-5, 6)),
+        "shelf": (pa.int16(), numbers(0, 300)),
+        "sold": (pa.int32(), numbers(-(10**6), 10**6)),
+        "tax": (pa.decimal128(7, 2), decimals(10**4, 2)),
+        "cost": (pa.decimal128(18, 4), decimals(10**9, 4)),
+        "turnover": (pa.decimal128(30, 6), decimals(10**18, 6)),
+        "added": (pa.date32(), numbers(0, 20000)),
+        "updated": (
+            pa.timestamp("us", "UTC"),
+            [start + datetime.timedelta(microseconds=n) for n in numbers(0, 10**14)],
+        ),
+        "code": (pa.binary(), [random.bytes(size) for size in numbers(0, 6)]),
+    }
+    arrays = {
+        name: pa.array(values, kind, mask=random.random(rows) < 0.1)
+        for name, (kind, values) in columns.items()
+    }
+    return pa.table({"id": np.arange(rows), **arrays})
+
+
+def write_duckdb() -> None:
+    connection = importlib.import_module("duckdb").connect()
+    connection.register("products", products())
+    for codec in ("snappy", "zstd"):
+        connection.execute(
+            f"COPY products TO ? (FORMAT parquet, COMPRESSION {codec})",
+            [str(FOLDER / f"products-duckdb-{codec}.parquet")],
+        )
+
+
+def write_spark() -> None:
+    builder = importlib.import_module("pyspark.sql").SparkSession.builder
+    builder = builder.master("local[1]").config("spark.ui.enabled", "false")
+    for setting in ("spark.driver.host", "spark.driver.bindAddress"):
+        builder = builder.config(setting, "127.0.0.1")
+    spark = builder.getOrCreate()
+    with tempfile.TemporaryDirectory() as scratch:
+        pq.write_table(products(), f"{scratch}/in.parquet", store_schema=False)
+        spark.read.parquet(f"{scratch}/in.parquet").coalesce(1).write.parquet(f"{scratch}/out")
+        (part,) = Path(scratch, "out").glob("part-*.parquet")
+        shutil.copyfile(part, FOLDER / "products-spark.parquet")
+    spark.stop()
+
+
+def main() -> None:
+    writers = {"orders": write_orders, "duckdb": write_duckdb, "spark": write_spark}
+    parser = argparse.ArgumentParser(description="Write the fixtures.")
+    parser.add_argument("names", nargs="*", metavar="|".join(writers), help="default: all")
+    for name in parser.parse_args().names or writers:
+        if name not in writers:
+            parser.error(f"no fixture is called {name}")
+        writers[name]()
+
+
+if __name__ == "__main__":
+    main()
