@@ -8,7 +8,12 @@
 
 #include "base/error.h"
 #include "base/source.h"
+#include "format/arena.h"
+#include "format/bytes.h"
 #include "format/schema.h"
+
+enum { PQ_MAX_FOOTER_SIZE = 256 << 20, PQ_MAX_ROW_GROUPS = 10000000 };
+#define PQ_MAX_FILE_ROWS ((UINT64_C(1) << 40) - 1)
 
 /* Where a column chunk lies. A fault here fails only the queries that use the column. */
 typedef struct pq_chunk_info {
@@ -20,13 +25,32 @@ typedef struct pq_chunk_info {
   int32_t codec;              /* a pq_codec, or a number that we do not know */
   const char *problem;        /* a constant text if it cannot be read (encrypted, elsewhere, out of
                                  the file), else NULL */
+
+  /* As the footer has them: unchecked, and 0 where it does not say. */
+  uint64_t data_page_offset, dictionary_page_offset, index_page_offset;
+  uint64_t bloom_filter_offset, column_index_offset, offset_index_offset;
+  uint32_t bloom_filter_size, column_index_size, offset_index_size;
+  uint32_t encodings;  /* a bit for each pq_encoding; the top one stands for all from 31 up */
+  pq_bytes statistics; /* for pq_statistics_parse() */
 } pq_chunk_info;
 
 typedef struct pq_row_group {
   uint64_t first_row; /* in the file, from 0 */
   uint64_t row_count;
-  pq_chunk_info *chunks; /* one for each leaf */
+  pq_chunk_info *chunks;                       /* one for each leaf */
+  uint64_t uncompressed_size, compressed_size; /* as the footer claims; 0 where it does not say */
 } pq_row_group;
+
+typedef struct pq_key_value {
+  pq_bytes key, value;
+} pq_key_value;
+
+/* The order that a column's `min` and `max` statistics follow. */
+typedef enum pq_column_order {
+  PQ_ORDER_UNKNOWN = 0,
+  PQ_ORDER_OF_TYPE = 1,
+  PQ_ORDER_IEEE_754 = 2,
+} pq_column_order;
 
 typedef struct pq_file {
   char *path;
@@ -37,6 +61,12 @@ typedef struct pq_file {
   uint64_t row_count;     /* the sum over the row groups; below 2^40 */
   const char *created_by; /* "" if the file does not say */
   bool ignores_v2_flag;   /* its writer compressed V2 pages that it marked as not compressed */
+  int32_t format_version;
+  uint32_t footer_size;
+  pq_key_value *key_values;
+  uint32_t key_value_count;
+  const uint8_t *column_orders; /* a pq_column_order for each leaf; NULL if the file has none */
+  pq_arena arena;               /* holds the footer's bytes and all that the fields point to */
   atomic_uint references;
 } pq_file;
 

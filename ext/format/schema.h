@@ -7,9 +7,17 @@
 
 #include "decode/types.h"
 
+enum {
+  PQ_MAX_DEPTH = PQ_MAX_LEVEL, /* nodes on a path below the root, so levels stay within theirs */
+  PQ_MAX_FIELDS = 1000000,     /* nodes below the root */
+  PQ_MAX_FIXED_WIDTH = 16 << 20,
+  PQ_MAX_DECIMAL_SCALE = 1000,
+};
+
 typedef enum pq_repetition { PQ_REQUIRED = 0, PQ_OPTIONAL = 1, PQ_REPEATED = 2 } pq_repetition;
 
-/* An annotation. A legacy converted_type is given as the logical type that replaced it. */
+/* An annotation. A legacy converted_type is given as the logical type that replaced it. One
+ * that does not suit its node's physical type is given as PQ_LOGICAL_OTHER. */
 typedef enum pq_logical_kind {
   PQ_LOGICAL_NONE,
   PQ_LOGICAL_STRING,
@@ -53,6 +61,8 @@ typedef struct pq_node {
   bool is_leaf;
   pq_physical physical; /* of a leaf */
   uint32_t width;       /* of a leaf: the bytes of one decoded value; 0 for BYTE_ARRAY */
+  const char *problem;  /* of a leaf: a constant text if its type cannot be read, else NULL. Its
+                           chunks have the same problem */
 
   const struct pq_node *parent;       /* NULL for the root */
   const struct pq_node *first_child;  /* NULL for a leaf or an empty group */

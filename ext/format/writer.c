@@ -1,0 +1,23 @@
+#include "format/writer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool pq_writer_before(const char *created_by, const char *application, unsigned major,
+                      unsigned minor, unsigned patch) {
+  static const char word[] = " version ";
+  size_t length = strlen(application);
+  if (strncmp(created_by, application, length) != 0) return false;
+  const char *at = created_by + length;
+  if (*at != '\0' && *at != ' ') return false; /* parquet-cpp-arrow is not parquet-cpp */
+  at = strncmp(at, word, strlen(word)) == 0 ? at + strlen(word) : "";
+
+  const unsigned bound[] = {major, minor, patch};
+  for (int part = 0; part < 3; part++) {
+    char *end = NULL;
+    unsigned long number = strtoul(at, &end, 10);
+    if (number != bound[part]) return number < bound[part];
+    at = *end == '.' ? end + 1 : "";
+  }
+  return false;
+}

@@ -1,0 +1,12 @@
+/* Which program wrote a file, for working around its faults. */
+#ifndef PQ_FORMAT_WRITER_H
+#define PQ_FORMAT_WRITER_H
+
+#include <stdbool.h>
+
+/* Whether `created_by`, such as "parquet-mr version 1.8.0 (build 0fda28a)", names that very
+ * application at a version before major.minor.patch. One that gives no version counts as 0.0.0. */
+bool pq_writer_before(const char *created_by, const char *application, unsigned major,
+                      unsigned minor, unsigned patch);
+
+#endif
