@@ -29,6 +29,7 @@ typedef enum pq_rule_kind {
   PQ_RULE_TEXT,   /* a BYTE_ARRAY, unchanged */
   PQ_RULE_BLOB,   /* likewise */
   PQ_RULE_FIXED_BLOB,
+  PQ_RULE_FIXED_TEXT,
   PQ_RULE_UINT32,
   PQ_RULE_UINT64,
   PQ_RULE_FLOAT16,

@@ -1,0 +1,30 @@
+/* Dates and times, in the proleptic Gregorian calendar with astronomical years. The pq_put_
+ * functions write at `out`, add no NUL, and give the end of what they wrote. */
+#ifndef PQ_VALUE_CALENDAR_H
+#define PQ_VALUE_CALENDAR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "format/schema.h"
+
+enum { PQ_MOMENT_TEXT_SIZE = 48 }; /* room for any of the texts */
+
+/* A time since 1970 or since midnight, in a form that holds every unit's whole range. */
+typedef struct pq_moment {
+  int64_t seconds; /* rounded down */
+  uint32_t nanos;
+} pq_moment;
+
+pq_moment pq_moment_from_count(int64_t count, pq_time_unit unit);
+pq_moment pq_moment_from_days(int32_t days);
+pq_moment pq_moment_from_int96(const uint8_t bytes[static 12]);
+
+/* The moment in another unit, rounded down. False if that does not fit. */
+bool pq_moment_count(pq_moment moment, pq_time_unit unit, int64_t *out);
+
+char *pq_put_date(char *out, int64_t days);          /* YYYY-MM-DD */
+char *pq_put_time(char *out, pq_moment moment);      /* [-]HH:MM:SS[.fraction] */
+char *pq_put_timestamp(char *out, pq_moment moment); /* YYYY-MM-DD HH:MM:SS[.fraction] */
+
+#endif

@@ -1,0 +1,172 @@
+/* One cell of an array as a SQL value. This runs on the cursor's thread, and never allocates. */
+#include "value/value.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "value/calendar.h"
+#include "value/decimal.h"
+#include "value/digits.h"
+#include "value/fixed.h"
+
+static_assert((int)PQ_VALUE_TEXT_SIZE >= PQ_DECIMAL_TEXT_SIZE, "a decimal is the longest text");
+static_assert(PQ_DECIMAL_TEXT_SIZE >= PQ_MAX_DECIMAL_SCALE + 3, "room for -0. and the fraction");
+
+static pq_status give_integer(pq_value *out, int64_t integer) {
+  out->type = PQ_VALUE_INTEGER;
+  out->integer = integer;
+  return PQ_OK;
+}
+
+static pq_status give_real(pq_value *out, double real) {
+  out->type = isnan(real) ? PQ_VALUE_NULL : PQ_VALUE_REAL;
+  out->real = real;
+  return PQ_OK;
+}
+
+static pq_status give_bytes(pq_value *out, pq_value_type type, const uint8_t *bytes, size_t size) {
+  out->type = type;
+  out->bytes = bytes;
+  out->size = size;
+  return PQ_OK;
+}
+
+/* What has been written to out->text, up to `end`. */
+static pq_status give_text(pq_value *out, const char *end) {
+  return give_bytes(out, PQ_VALUE_TEXT, (const uint8_t *)out->text, (size_t)(end - out->text));
+}
+
+static int32_t load_int32(const uint8_t *cell) {
+  int32_t number = 0;
+  memcpy(&number, cell, sizeof number);
+  return number;
+}
+
+static int64_t load_int64(const uint8_t *cell) {
+  int64_t number = 0;
+  memcpy(&number, cell, sizeof number);
+  return number;
+}
+
+static int64_t load_integer(const pq_rule *rule, const uint8_t *cell) {
+  return rule->physical == PQ_INT32 ? load_int32(cell) : load_int64(cell);
+}
+
+static double load_real(const pq_rule *rule, const uint8_t *cell) {
+  float narrow = 0;
+  double wide = 0;
+  if (rule->physical == PQ_FLOAT) {
+    memcpy(&narrow, cell, sizeof narrow);
+    return narrow;
+  }
+  memcpy(&wide, cell, sizeof wide);
+  return wide;
+}
+
+/* Java writers have stored an unsigned byte or short with its sign extended. */
+static uint32_t load_unsigned(const pq_rule *rule, const uint8_t *cell) {
+  uint32_t number = (uint32_t)load_int32(cell);
+  return rule->logical.bit_width < 32 ? number & ((1U << rule->logical.bit_width) - 1) : number;
+}
+
+static pq_status read_decimal(const pq_rule *rule, const uint8_t *cell, size_t size, pq_value *out,
+                              pq_error *error) {
+  pq_decimal decimal;
+  if (rule->physical == PQ_INT32 || rule->physical == PQ_INT64) {
+    pq_decimal_from_integer(load_integer(rule, cell), &decimal);
+  } else if (!pq_decimal_from_bytes(cell, size, &decimal)) {
+    return pq_fail(error, PQ_TOO_BIG, "a decimal is too long: the limit is 1000 digits");
+  }
+  uint32_t scale =
+      rule->mapping.decimals == PQ_DECIMALS_UNSCALED ? 0 : (uint32_t)rule->logical.scale;
+  if (rule->mapping.decimals != PQ_DECIMALS_TEXT) {
+    if (scale > 0) {
+      double real = pq_decimal_to_real(&decimal, scale);
+      if (!isinf(real)) return give_real(out, real);
+      return pq_fail(error, PQ_TOO_BIG, "a decimal is too large for a REAL: use decimals=text");
+    }
+    int64_t integer = 0;
+    if (pq_decimal_to_integer(&decimal, &integer)) return give_integer(out, integer);
+  }
+  return give_text(out, pq_put_decimal(out->text, &decimal, scale));
+}
+
+static pq_moment load_moment(const pq_rule *rule, const uint8_t *cell) {
+  if (rule->kind == PQ_RULE_DATE) return pq_moment_from_days(load_int32(cell));
+  if (rule->kind == PQ_RULE_INT96) return pq_moment_from_int96(cell);
+  return pq_moment_from_count(load_integer(rule, cell), rule->logical.unit);
+}
+
+static char *put_moment(char *out, const pq_rule *rule, const uint8_t *cell) {
+  if (rule->kind == PQ_RULE_DATE) return pq_put_date(out, load_int32(cell));
+  pq_moment moment = load_moment(rule, cell);
+  return rule->kind == PQ_RULE_TIME ? pq_put_time(out, moment) : pq_put_timestamp(out, moment);
+}
+
+static pq_status read_moment(const pq_rule *rule, const uint8_t *cell, pq_value *out,
+                             pq_error *error) {
+  static const char *const units[] = {"seconds", "millis", "micros", "nanos"};
+  if (!rule->mapping.times_as_integers) return give_text(out, put_moment(out->text, rule, cell));
+
+  int64_t count = 0;
+  if (pq_moment_count(load_moment(rule, cell), rule->mapping.time_unit, &count)) {
+    return give_integer(out, count);
+  }
+  *put_moment(out->text, rule, cell) = '\0';
+  return pq_fail(error, PQ_TOO_BIG,
+                 "%s overflows a 64-bit integer with times=%s: use a coarser unit", out->text,
+                 units[rule->mapping.time_unit]);
+}
+
+pq_status pq_value_read(const pq_rule *rule, const pq_array *array, size_t slot, pq_value *out,
+                        pq_error *error) {
+  assert(rule->kind != PQ_RULE_NESTED);
+  out->type = PQ_VALUE_NULL;
+  if (rule->kind == PQ_RULE_NULL || !pq_bit_is_set(array->validity, slot)) return PQ_OK;
+
+  uint32_t size = rule->width;
+  const uint8_t *cell = rule->physical == PQ_BYTE_ARRAY ? pq_array_string(array, slot, &size)
+                                                        : array->values + slot * size;
+  switch (rule->kind) {
+    case PQ_RULE_BOOLEAN:
+      return give_integer(out, cell[0] != 0);
+    case PQ_RULE_INT32:
+      return give_integer(out, load_int32(cell));
+    case PQ_RULE_INT64:
+      return give_integer(out, load_int64(cell));
+    case PQ_RULE_UINT32:
+      return give_integer(out, load_unsigned(rule, cell));
+    case PQ_RULE_UINT64: {
+      int64_t bits = load_int64(cell);
+      if (bits >= 0) return give_integer(out, bits);
+      return give_text(out, pq_put_unsigned(out->text, (uint64_t)bits));
+    }
+    case PQ_RULE_FLOAT16:
+      return give_real(out, pq_float16_to_real(cell));
+    case PQ_RULE_FLOAT:
+    case PQ_RULE_DOUBLE:
+      return give_real(out, load_real(rule, cell));
+    case PQ_RULE_TEXT:
+    case PQ_RULE_FIXED_TEXT:
+      return give_bytes(out, PQ_VALUE_TEXT, cell, size);
+    case PQ_RULE_BLOB:
+    case PQ_RULE_FIXED_BLOB:
+      return give_bytes(out, PQ_VALUE_BLOB, cell, size);
+    case PQ_RULE_DECIMAL:
+      return read_decimal(rule, cell, size, out, error);
+    case PQ_RULE_UUID:
+      return give_text(out, pq_put_uuid(out->text, cell));
+    case PQ_RULE_INTERVAL:
+      return give_text(out, pq_put_interval(out->text, cell));
+    case PQ_RULE_DATE:
+    case PQ_RULE_TIME:
+    case PQ_RULE_TIMESTAMP:
+    case PQ_RULE_INT96:
+      return read_moment(rule, cell, out, error);
+    case PQ_RULE_NULL:
+    case PQ_RULE_NESTED:
+      break;
+  }
+  return PQ_OK;
+}
