@@ -14,6 +14,8 @@ typedef struct pq_column {
   char *name;           /* unique under SQLite's case folding; not empty; holds no NUL */
   const char *declared; /* a constant; "" for none */
   bool hidden;          /* hidden columns come last */
+  const char *spelling; /* with `occurrence`, which field it was made from: see scan/fields.h */
+  uint32_t occurrence;
 } pq_column;
 
 typedef struct pq_table {
@@ -22,6 +24,7 @@ typedef struct pq_table {
   pq_column *columns;
   uint32_t column_count;
   uint64_t row_count; /* when it was opened: for the planner only */
+  pq_arena arena;     /* holds the path and the columns */
 } pq_table;
 
 /* Read the footer for the columns. No file stays open. The table takes over *options, also when

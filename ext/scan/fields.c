@@ -1,0 +1,139 @@
+#include "scan/fields.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NUMBER_SIZE = 12 }; /* "_", a uint32_t and a NUL */
+
+/* SQLite folds ASCII letters alone, in any locale. */
+static int fold(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : (unsigned char)letter;
+}
+
+static int compare_folded(const char *a, const char *b) {
+  for (; *a && fold(*a) == fold(*b); a++) b++;
+  return fold(*a) - fold(*b);
+}
+
+static const pq_named_field *field_at(const void *item) {
+  return *(const pq_named_field *const *)item;
+}
+
+static bool is_spelt_as_stored(const pq_named_field *field) {
+  return field->spelling == field->node->name;
+}
+
+static int order_names(const void *a, const void *b) {
+  return compare_folded(field_at(a)->name, field_at(b)->name);
+}
+
+/* Among equal names, first the field that keeps the name. */
+static int order_claims(const void *a, const void *b) {
+  int order = order_names(a, b);
+  if (order == 0) order = is_spelt_as_stored(field_at(b)) - is_spelt_as_stored(field_at(a));
+  return order ? order : (field_at(a) > field_at(b)) - (field_at(a) < field_at(b));
+}
+
+static int order_spellings(const void *a, const void *b) {
+  const pq_named_field *left = field_at(a), *right = field_at(b);
+  int order = strcmp(left->spelling, right->spelling);
+  return order ? order
+               : (left->occurrence > right->occurrence) - (left->occurrence < right->occurrence);
+}
+
+static const pq_named_field *search(const pq_named_field *key, pq_named_field *const *sorted,
+                                    uint32_t count, int (*order)(const void *, const void *)) {
+  const void *found =
+      bsearch((const void *)&key, (const void *)sorted, count, sizeof(void *), order);
+  return found ? field_at(found) : NULL;
+}
+
+const pq_named_field *pq_fields_find_name(const pq_fields *fields, const char *name) {
+  return search(&(pq_named_field){.name = name}, fields->by_name, fields->count, order_names);
+}
+
+const pq_named_field *pq_fields_find_spelling(const pq_fields *fields, const char *spelling,
+                                              uint32_t occurrence) {
+  pq_named_field key = {.spelling = spelling, .occurrence = occurrence};
+  return search(&key, fields->by_spelling, fields->count, order_spellings);
+}
+
+static const char *spell(const pq_node *node, uint32_t index, pq_arena *arena) {
+  if (node->name_size == 0) {
+    char text[sizeof "column" + NUMBER_SIZE];
+    return pq_arena_text(arena, text, (size_t)snprintf(text, sizeof text, "column%u", index));
+  }
+  if (strlen(node->name) == node->name_size) return node->name;
+  char *copy = pq_arena_text(arena, node->name, node->name_size);
+  for (uint32_t i = 0; copy && i < node->name_size; i++) {
+    if (copy[i] == '\0') copy[i] = '_';
+  }
+  return copy;
+}
+
+/* On entry each occurrence is the field's place in the file. */
+static void count_occurrences(pq_fields *fields) {
+  pq_named_field **sorted = fields->by_spelling;
+  qsort((void *)sorted, fields->count, sizeof(void *), order_spellings);
+  for (uint32_t i = 0; i < fields->count; i++) {
+    bool again = i > 0 && strcmp(sorted[i - 1]->spelling, sorted[i]->spelling) == 0;
+    sorted[i]->occurrence = again ? sorted[i - 1]->occurrence + 1 : 0;
+  }
+}
+
+/* A suffix passes over the names that other fields have of their own. Two suffixed names cannot
+ * meet, since they would need the same stem, and a stem's numbers only rise. */
+static bool add_suffixes(pq_fields *fields) {
+  pq_named_field **sorted = fields->by_name;
+  qsort((void *)sorted, fields->count, sizeof(void *), order_claims);
+
+  char **renamed = NULL; /* kept aside, since the search needs the list as it was sorted */
+  uint32_t number = 0;
+  for (uint32_t i = 1; i < fields->count; i++) {
+    if (compare_folded(sorted[i - 1]->name, sorted[i]->name) != 0) {
+      number = 0;
+      continue;
+    }
+    if (!renamed) {
+      renamed = (char **)pq_arena_alloc(&fields->arena, fields->count, sizeof *renamed);
+      if (!renamed) return false;
+      memset((void *)renamed, 0, fields->count * sizeof *renamed);
+    }
+    size_t size = strlen(sorted[i]->name) + NUMBER_SIZE;
+    renamed[i] = pq_arena_alloc(&fields->arena, size, 1);
+    if (!renamed[i]) return false;
+    do {
+      (void)snprintf(renamed[i], size, "%s_%u", sorted[i]->name, ++number);
+    } while (pq_fields_find_name(fields, renamed[i]));
+  }
+  if (!renamed) return true;
+
+  for (uint32_t i = 1; i < fields->count; i++) {
+    if (renamed[i]) sorted[i]->name = renamed[i];
+  }
+  qsort((void *)sorted, fields->count, sizeof(void *), order_names);
+  return true;
+}
+
+pq_status pq_fields_make(const pq_schema *schema, pq_fields *out, pq_error *error) {
+  uint32_t count = schema->nodes[0].child_count;
+  *out = (pq_fields){.count = count};
+  out->items = pq_arena_alloc(&out->arena, count, sizeof *out->items);
+  out->by_spelling = (pq_named_field **)pq_arena_alloc(&out->arena, count, sizeof(void *));
+  out->by_name = (pq_named_field **)pq_arena_alloc(&out->arena, count, sizeof(void *));
+  if (!out->items || !out->by_spelling || !out->by_name) return pq_no_memory(error);
+
+  const pq_node *node = schema->nodes[0].first_child;
+  for (uint32_t i = 0; i < count; i++, node = node->next_sibling) {
+    const char *spelling = spell(node, i, &out->arena);
+    if (!spelling) return pq_no_memory(error);
+    out->items[i] =
+        (pq_named_field){.node = node, .spelling = spelling, .occurrence = i, .name = spelling};
+    out->by_spelling[i] = out->by_name[i] = &out->items[i];
+  }
+  count_occurrences(out);
+  return add_suffixes(out) ? PQ_OK : pq_no_memory(error);
+}
+
+void pq_fields_free(pq_fields *fields) { pq_arena_free(&fields->arena); }

@@ -1,0 +1,135 @@
+#include "scan/table.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "scan/fields.h"
+
+static pq_status add_column(pq_table *table, const pq_named_field *field, pq_error *error) {
+  pq_rule rule = pq_rule_for(field->node, &table->options.mapping);
+  pq_column *column = &table->columns[table->column_count++];
+  *column = (pq_column){
+      .name = pq_arena_text(&table->arena, field->name, strlen(field->name)),
+      .declared = pq_rule_declared_type(&rule),
+      .spelling = pq_arena_text(&table->arena, field->spelling, strlen(field->spelling)),
+      .occurrence = field->occurrence,
+  };
+  return column->name && column->spelling ? PQ_OK : pq_no_memory(error);
+}
+
+static pq_status fail_unknown(const char *name, const pq_fields *fields, pq_error *error) {
+  enum { MOST_SHOWN = 12 };
+  uint32_t shown = PQ_MIN(fields->count, MOST_SHOWN);
+  pq_error_set(error, "%s", "");
+  if (shown < fields->count) pq_error_set(error, " and %u more", fields->count - shown);
+  while (shown-- > 0)
+    pq_error_prefix(error, "%s\"%s\"", shown ? ", " : "", fields->items[shown].name);
+  pq_error_prefix(error, "the columns option names \"%s\", but the file's columns are ", name);
+  return PQ_INVALID;
+}
+
+static pq_status add_chosen_columns(pq_table *table, const pq_fields *fields, pq_error *error) {
+  bool *taken = pq_calloc(fields->count, sizeof *taken);
+  pq_status status = taken ? PQ_OK : pq_no_memory(error);
+  for (uint32_t i = 0; status == PQ_OK && i < table->options.column_count; i++) {
+    const char *name = table->options.columns[i];
+    const pq_named_field *field = pq_fields_find_name(fields, name);
+    if (!field) {
+      status = fail_unknown(name, fields, error);
+    } else if (taken[field - fields->items]) {
+      status = pq_fail(error, PQ_INVALID, "the columns option names \"%s\" twice", field->name);
+    } else {
+      taken[field - fields->items] = true;
+      status = add_column(table, field, error);
+    }
+  }
+  pq_free(taken);
+  return status;
+}
+
+static pq_status add_columns(pq_table *table, const pq_fields *fields, pq_error *error) {
+  if (fields->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
+  uint32_t chosen = table->options.column_count;
+  table->columns =
+      pq_arena_alloc(&table->arena, chosen ? chosen : fields->count, sizeof(pq_column));
+  if (!table->columns) return pq_no_memory(error);
+  if (chosen) return add_chosen_columns(table, fields, error);
+
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; status == PQ_OK && i < fields->count; i++) {
+    status = add_column(table, &fields->items[i], error);
+  }
+  return status;
+}
+
+static pq_status describe(pq_table *table, pq_error *error) {
+  pq_file *file = NULL;
+  pq_status status = pq_file_open(table->path, &file, error);
+  if (status != PQ_OK) return status;
+
+  pq_fields fields;
+  table->row_count = file->row_count;
+  status = pq_fields_make(&file->schema, &fields, error);
+  if (status == PQ_OK) status = add_columns(table, &fields, error);
+  if (status != PQ_OK) pq_error_prefix(error, "%s: ", table->path);
+  pq_fields_free(&fields);
+  pq_file_release(file);
+  return status;
+}
+
+pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, pq_error *error) {
+  pq_table *table = pq_calloc(1, sizeof *table);
+  if (table) {
+    table->options = *options;
+    table->path = pq_arena_text(&table->arena, path, strlen(path));
+  } else {
+    pq_options_free(options);
+  }
+  *options = (pq_options){0};
+
+  pq_status status = table && table->path ? describe(table, error) : pq_no_memory(error);
+  if (status != PQ_OK) {
+    pq_table_close(table);
+    table = NULL;
+  }
+  *out = table;
+  return status;
+}
+
+void pq_table_close(pq_table *table) {
+  if (!table) return;
+  pq_options_free(&table->options);
+  pq_arena_free(&table->arena);
+  pq_free(table);
+}
+
+/* Exact spellings come first, so that "a" and "A" keep their own data in a file that has them in
+ * the other order. No field serves two columns. */
+static void match_fields(const pq_table *table, const pq_fields *fields, bool *taken,
+                         const pq_node **nodes) {
+  for (uint32_t i = 0; i < table->column_count; i++) nodes[i] = NULL;
+  for (int pass = 0; pass < 2; pass++) {
+    for (uint32_t i = 0; i < table->column_count; i++) {
+      const pq_column *column = &table->columns[i];
+      if (nodes[i] || !column->spelling) continue;
+      const pq_named_field *field =
+          pass == 0 ? pq_fields_find_spelling(fields, column->spelling, column->occurrence)
+                    : pq_fields_find_name(fields, column->name);
+      if (!field || taken[field - fields->items]) continue;
+      taken[field - fields->items] = true;
+      nodes[i] = field->node;
+    }
+  }
+}
+
+pq_status pq_table_match(const pq_table *table, const pq_file *file, const pq_node **nodes,
+                         pq_error *error) {
+  pq_fields fields;
+  pq_status status = pq_fields_make(&file->schema, &fields, error);
+  bool *taken = pq_calloc(fields.count, sizeof *taken);
+  if (status == PQ_OK && !taken) status = pq_no_memory(error);
+  if (status == PQ_OK) match_fields(table, &fields, taken, nodes);
+  pq_free(taken);
+  pq_fields_free(&fields);
+  return status;
+}
