@@ -1,0 +1,209 @@
+# What every test file sources: SQLite's tester.tcl, and the commands that docs/testing.md lists.
+# tools/run.tcl starts a file once for each back end, and describes that pass in the environment.
+
+if {![info exists ::env(PQ_TEST_BACKEND)]} {
+  puts stderr "Run this file with: make test TESTS=[file rootname [file tail $::argv0]]"
+  exit 2
+}
+
+set ::root [file dirname [file dirname [file normalize [info script]]]]
+set ::backend $::env(PQ_TEST_BACKEND)
+set ::device [expr {$::backend eq "cpu" ? "cpu" : "gpu"}]
+set ::extension $::env(PQ_TEST_EXTENSION)
+set ::shells $::env(PQ_TEST_SHELLS)
+set ::testprefix [file rootname [file tail $::argv0]]
+set ::testdir [file dirname [info nameofexecutable]]
+
+namespace eval harness {
+  variable private [pwd]    ;# holds the scratch folder, and the files that tests should not see
+  variable stats {}         ;# for each connection, the parquet_gpu_stats() that was last looked at
+  variable kernels_only 0   ;# whether a page decoded on the host fails the current test
+  variable gpu_pages 0
+  variable skipped 0
+  variable sanitizer_exit 86
+}
+
+source $::root/test/tools/tcl-library.tcl
+source $::testdir/tester.tcl
+
+# This process has read its sanitizer options; these are for the programs that it starts, whose own
+# leaks are not ours.
+append ::env(ASAN_OPTIONS) :detect_leaks=0:exitcode=$harness::sanitizer_exit
+append ::env(UBSAN_OPTIONS) :exitcode=$harness::sanitizer_exit
+
+# ---- Back ends
+
+proc foreach_backend {body} {
+  connect db
+  harness::with_kernels_only [expr {$::device eq "gpu"}] $body
+}
+
+proc once {body} {
+  if {$::backend ne "cpu"} return
+  connect db
+  uplevel 1 $body
+}
+
+# For tests inside foreach_backend that use the CPU back end on purpose.
+proc on_any_device {body} {
+  harness::with_kernels_only 0 $body
+}
+
+proc harness::with_kernels_only {value body} {
+  variable kernels_only
+  set before $kernels_only
+  set kernels_only $value
+  try {
+    uplevel 2 $body
+  } finally {
+    set kernels_only $before
+    if {!$value && $::device eq "gpu"} { catch new_host_pages }
+  }
+}
+
+# The pages that the host decoded, in each connection's last scan if it was not looked at before.
+proc harness::new_host_pages {} {
+  variable stats
+  variable gpu_pages
+  set host_pages 0
+  dict for {name seen} $stats {
+    if {[info commands ::$name] eq ""} continue
+    if {[catch {::$name one {SELECT parquet_gpu_stats()}} now]} {
+      # The test has given the name to a connection without the extension.
+      if {[string match "no such function*" $now]} continue
+      error $now
+    }
+    if {$now eq $seen} continue
+    dict set stats $name $now
+    incr gpu_pages [counter $now gpu_pages]
+    incr host_pages [counter $now host_pages]
+  }
+  return $host_pages
+}
+
+proc harness::counter {json key} {
+  if {![regexp "\"$key\": *(\\d+)" $json -> value]} { error "no $key in $json" }
+  return $value
+}
+
+# A silent fallback to the CPU would pass every comparison, so it fails the test here.
+rename do_test harness::tester_do_test
+proc do_test {name command expected} {
+  set errors [set_test_counter errors]
+  uplevel 1 [list harness::tester_do_test $name $command $expected]
+  if {!$harness::kernels_only} return
+  if {![catch harness::new_host_pages problem]} {
+    if {$problem == 0} return
+    set problem "the host decoded $problem pages on the $::backend back end"
+  }
+  if {[set_test_counter errors] == $errors} {
+    fix_testname name
+    puts "! $name: $problem"
+    fail_test $name
+  }
+}
+
+proc skip_test {name reason} {
+  fix_testname name
+  incr harness::skipped
+  puts "Skipped $name: $reason"
+}
+
+rename finish_test harness::tester_finish_test
+proc finish_test {} {
+  foreach name [dict keys $harness::stats] { catch {$name close} }
+  set failed [set_test_counter errors]
+  set passed [expr {max(0, [set_test_counter count] - $failed)}]
+  puts "\nResult: passed $passed failed $failed skipped $harness::skipped\
+      gpu_pages $harness::gpu_pages"
+  harness::tester_finish_test
+}
+
+# ---- Connections and files
+
+proc connect {name {file :memory:}} {
+  if {[info commands ::$name] ne ""} { $name close }
+  sqlite3 $name $file
+  $name enable_load_extension 1
+  $name eval {SELECT load_extension($::extension)}
+  $name eval {SELECT parquet_gpu_config('device', $::device)}
+  dict set harness::stats $name [$name one {SELECT parquet_gpu_stats()}]
+  return
+}
+
+proc data_path {name} {
+  file join $::root data $name
+}
+
+proc open_parquet {table file {options ""}} {
+  if {![file exists $file] && [file exists [data_path $file]]} { set file [data_path $file] }
+  set arguments '[string map {' ''} $file]'
+  if {$options ne ""} { append arguments ", $options" }
+  db eval "DROP TABLE IF EXISTS temp.$table"
+  db eval "CREATE VIRTUAL TABLE temp.$table USING parquet_gpu($arguments)"
+}
+
+proc scan_stat {key {connection db}} {
+  set path "\$.$key"
+  if {[$connection one {SELECT json_type(parquet_gpu_stats(), $path) IS NULL}]} {
+    error "parquet_gpu_stats() has no $key"
+  }
+  $connection one {SELECT json_extract(parquet_gpu_stats(), $path)}
+}
+
+# ---- Other programs
+
+# Run Python source text, which may be indented as a whole, with args as sys.argv[1:].
+proc python {script args} {
+  set file [harness::write_private script.py [harness::dedent $script]]
+  set environment [list PYTHONPATH=$::root/test/lib PYTHONDONTWRITEBYTECODE=1 PYTHONUTF8=1]
+  # A sanitizer's runtime slows Python, so only a script that is handed the extension gets it.
+  if {[string first $::extension "$script [join $args]"] < 0} { lappend environment LD_PRELOAD= }
+  set errors $harness::private/stderr
+  if {[catch {exec env {*}$environment $::env(PQ_TEST_PYTHON) $file {*}$args 2> $errors} output]} {
+    set channel [open $errors]
+    append output \n [read $channel]
+    close $channel
+    error $output
+  }
+  return $output
+}
+
+proc has_python_module {name} {
+  python {
+    import importlib.util, sys
+    print(int(importlib.util.find_spec(sys.argv[1]) is not None))
+  } $name
+}
+
+# Returns standard output and standard error together. An SQL error is output; a crash is an error.
+proc shell {shell script} {
+  set input [harness::write_private script.sql [harness::dedent $script]\n]
+  set environment {}
+  if {![info exists ::env(PARQUET_GPU_DEVICE)]} { set environment PARQUET_GPU_DEVICE=$::device }
+  set pipe [open |[list env {*}$environment $shell -batch -init /dev/null \
+      -cmd ".load '$::extension'" < $input 2>@1]]
+  set output [read -nonewline $pipe]
+  try {
+    close $pipe
+  } trap CHILDSTATUS {- options} {
+    if {[lindex [dict get $options -errorcode] 2] >= $harness::sanitizer_exit} { error $output }
+  } trap CHILDKILLED {message} {
+    error "$output\n$message"
+  }
+  return $output
+}
+
+proc harness::write_private {name text} {
+  variable private
+  set channel [open $private/$name w]
+  puts -nonewline $channel $text
+  close $channel
+  return $private/$name
+}
+
+# Take the indentation of the first line that has text from every line.
+proc harness::dedent {text} {
+  if {![regexp -line {^( *)\S} $text -> indent]} { return $text }
+  regsub -all -line "^$indent" $text ""
+}
