@@ -1,6 +1,9 @@
-# make test, make corpus and make lint. docs/testing.md lists the variables.
+# make test, corpus, lint and bundle. docs/testing.md lists the variables.
 
-.PHONY: test test-sanitized corpus
+.PHONY: test test-sanitized corpus bundle
+.PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything format
+
+# ---- Tests
 
 SIM_SELFTEST := $(BUILD)/sim/selftest
 with_sim := $(filter sim,$(or $(BACKENDS),sim))
@@ -31,6 +34,52 @@ test-sanitized:
 	@$(MAKE) --no-print-directory test CUDA=0 BUILD=$(BUILD)/sanitize SANITIZE=address,undefined
 
 CORPUS ?= ../shared/corpus
-corpus: $(EXTENSION) python-env
+corpus: $(EXTENSION)
 	@[ -x $(CORPUS)/check ] || { echo "There is no $(CORPUS)/check: set CORPUS=FOLDER." >&2; exit 1; }
-	PATH="$(dir $(PYTHON)):$$PATH" $(CORPUS)/check $(abspath $(EXTENSION)) $(CORPUS_FLAGS)
+	$(CORPUS)/check $(abspath $(EXTENSION)) $(CORPUS_FLAGS)
+
+# ---- Lint
+
+find_sources = $(sort $(shell find $(wildcard $(1)) -type f \
+  \( $(foreach suffix,$(2),-name '*.$(suffix)' -o) -false \)))
+C_SOURCES = $(call find_sources,ext test,c)
+FORMATTED_SOURCES = $(call find_sources,ext test,c h cc cu cuh)
+PYTHON_SOURCES = $(call find_sources,ext test data sql,py)
+TYPED_PYTHON_SOURCES = $(call find_sources,ext test/bench test/tools data sql,py)
+
+lint: lint-format lint-python lint-tidy lint-warnings
+
+lint-format: lint-packages
+	@clang-format --dry-run -Werror $(FORMATTED_SOURCES)
+
+lint-python: lint-env python-env
+	@$(LINT_PYTHON) -m ruff check --no-cache $(PYTHON_SOURCES)
+	@$(LINT_PYTHON) -m ruff format --no-cache --check $(PYTHON_SOURCES)
+	@$(LINT_PYTHON) -m mypy --python-executable $(PYTHON) --cache-dir $(BUILD)/lint/mypy \
+	  $(TYPED_PYTHON_SOURCES)
+
+# A file is checked again when it, a header that it includes or the list of checks has changed.
+TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/tidy/%.ok,$(C_SOURCES))
+TIDY_FLAGS = -std=c11 -D_GNU_SOURCE -Iext $(CPPFLAGS)
+lint-tidy: $(TIDY_STAMPS)
+$(BUILD)/lint/tidy/%.ok: % .clang-tidy | lint-packages
+	$(call say,TIDY,$<) clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $< && touch $@
+-include $(TIDY_STAMPS:.ok=.d)
+
+# One architecture shows nvcc's warnings as well as three do.
+lint-warnings:
+	@$(MAKE) --no-print-directory compile-everything BUILD=$(BUILD)/lint WERROR=1 \
+	  CUDA_ARCHS=$(lastword $(CUDA_ARCHS))
+compile-everything: $(EXTENSION) $(SIM_EXTENSION) $(SIM_SELFTEST) $(BENCH_PROGRAMS) \
+  $(call objects,host,$(wildcard ext/cuda/*.c))
+
+format: lint-env
+	clang-format -i $(FORMATTED_SOURCES)
+	$(LINT_PYTHON) -m ruff format --no-cache $(PYTHON_SOURCES)
+
+# ---- The bundle
+
+bundle: $(EXTENSION) $(BENCH_PROGRAMS) testfixture newest-sqlite
+	@test/tools/make-bundle $(BUILD)/bundle $(EXTENSION) $(TESTFIXTURE_HOME) $(NEWEST_SQLITE) \
+	  '$(if $(have_nvcomp),$(NVCOMP_HOME))' $(BENCH_PROGRAMS)

@@ -190,7 +190,7 @@ proc end_pass {pipe backend file folder started} {
   if {$option(verbose)} {
     puts $log
   } elseif {$problem ne ""} {
-    puts [excerpt $log]
+    if {[excerpt $log] ne ""} { puts [excerpt $log] }
   } else {
     foreach line [regexp -all -inline -line {^Skipped .*$} $log] { puts "  $line" }
   }
