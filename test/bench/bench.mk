@@ -1,0 +1,23 @@
+# make bench [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [OUT=results.json]
+
+.PHONY: bench bench-programs
+
+BENCH_BUILD := $(BUILD)/bench
+BENCH_DATA ?= $(BENCH_BUILD)/data
+BENCH_PROGRAMS := $(BENCH_BUILD)/decode_file $(BENCH_BUILD)/idle_orders.so
+BENCH_OBJECTS := $(call objects,host,$(wildcard test/bench/*.c))
+
+$(BENCH_BUILD)/decode_file: $(call objects,host,test/bench/decode_file.c) $(CORE_LIB)
+	$(call say,LINK,$@) $(CC) $(LDFLAGS) $< $(CORE_LIB) $(CORE_LDLIBS) -o $@
+
+$(BENCH_BUILD)/idle_orders.so: $(call objects,host,test/bench/idle_orders.c)
+	$(call say,LINK,$@) $(CC) -shared $(LDFLAGS) $(SANITIZE_FLAGS) $< -o $@
+
+bench-programs: $(BENCH_PROGRAMS)
+
+bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
+	$(PYTHON) test/bench/bench.py --extension $(EXTENSION) --programs $(BENCH_BUILD) \
+	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
+	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(OUT),--out '$(OUT)')
+
+-include $(BENCH_OBJECTS:.o=.d)

@@ -1,0 +1,130 @@
+"""Measures the extension beside pyarrow, DuckDB (where it is installed) and a do-nothing table.
+
+    bench.py --extension parquet_gpu.so --programs DIR [--cases scan,decode] [--out one.json]
+    bench.py --merge one.json two.json [--out all.json]
+
+Files are in the page cache. Each engine has a process of its own for each case, whose first run is
+reported apart from the median of the others. A case that fails is reported and the rest go on.
+"""
+
+import argparse
+import importlib.metadata
+import importlib.util
+import json
+import os
+import platform
+import re
+import shutil
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import engines
+import report
+from workloads import CASES, Setup
+
+Document = dict[str, Any]
+
+
+def describe_machine(info: dict[str, Any]) -> dict[str, Any]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    packages = [name for name in ("pyarrow", "duckdb") if importlib.util.find_spec(name)]
+    return {
+        "cpu": model[1] if model else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
+        "gpu": info["gpu"],
+        "nvcomp": info["nvcomp"],
+        "sqlite": sqlite3.sqlite_version,
+        **{name: importlib.metadata.version(name) for name in packages},
+    }
+
+
+def save(document: Document, path: Path | None) -> None:
+    if path:
+        path.write_text(json.dumps(document, indent=1) + "\n")
+
+
+def measure(arguments: argparse.Namespace) -> Document:
+    extension, programs = arguments.extension.resolve(), arguments.programs.resolve()
+    info = engines.in_new_process(engines.extension_info, extension)
+    setup = Setup(
+        extension=extension,
+        programs=programs,
+        shell=shutil.which("sqlite3", path=programs) or "sqlite3",
+        data=arguments.data.resolve(),
+        scale=arguments.scale,
+        devices=arguments.devices or ["gpu" if info["gpu"] else "cpu"],
+        runs=1 + arguments.samples,
+    )
+    document: Document = {"machine": describe_machine(info), "info": info, "results": []}
+    for name in arguments.cases:
+        try:
+            document["results"] += CASES[name].run(name, setup)
+        except Exception as error:
+            failure = {"case": name, "data": CASES[name].data_set, "engine": "all", "rows": 0}
+            document["results"].append({**failure, "error": f"{type(error).__name__}: {error}"})
+        save(document, arguments.out)  # a run that is cut short keeps what it has
+    return document
+
+
+def merge(paths: Sequence[Path]) -> Document:
+    """Of two results for the same case, data and engine, the later file's is kept."""
+    documents = [json.loads(path.read_text()) for path in paths]
+    results = {}
+    for path, document in zip(paths, documents, strict=True):
+        if document["machine"] != documents[0]["machine"]:
+            raise RuntimeError(f"{path} and {paths[0]} were measured on different machines")
+        for result in document["results"]:
+            results[result["case"], result["data"], result["engine"], result["rows"]] = result
+    return {**documents[-1], "results": list(results.values())}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+
+    def add_list(option: str, known: Collection[str], default: list[str], note: str) -> None:
+        def names(text: str) -> list[str]:
+            chosen = text.replace(",", " ").split()
+            if not set(chosen) <= set(known):
+                raise argparse.ArgumentTypeError(f"choose from {', '.join(known)}")
+            return chosen
+
+        parser.add_argument(option, type=names, default=default, metavar=",".join(known), help=note)
+
+    data = Path(tempfile.gettempdir(), f"parquet_gpu-bench-{os.getuid()}")
+    parser.add_argument("--extension", type=Path, help="parquet_gpu.so")
+    parser.add_argument("--programs", type=Path, help="folder of decode_file and idle_orders.so")
+    parser.add_argument("--data", type=Path, default=data, help=f"data sets are kept here ({data})")
+    parser.add_argument("--scale", type=float, default=1.0, help="share of each set's rows")
+    add_list("--cases", CASES, list(CASES), "default: all")
+    add_list("--devices", ("gpu", "cpu", "auto"), [], "default: gpu if there is one, else cpu")
+    parser.add_argument("--samples", type=int, default=5, help="timed runs after the first")
+    parser.add_argument("--merge", type=Path, nargs="+", help="join results instead of measuring")
+    parser.add_argument("--out", type=Path, help="save the results as JSON")
+    arguments = parser.parse_args()
+    if not arguments.merge and not (arguments.extension and arguments.programs):
+        parser.error("give --extension and --programs, or --merge")
+    if arguments.samples < 5 or arguments.scale <= 0:
+        parser.error("--samples must be at least 5, and --scale above 0")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        document = merge(arguments.merge) if arguments.merge else measure(arguments)
+    except (OSError, RuntimeError) as error:
+        sys.exit(f"bench.py: {error}")
+    save(document, arguments.out)
+    print(report.render(document))
+    sys.exit(any("error" in result for result in document["results"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,209 @@
+"""Runs one workload on one engine, several times over. The first run is that of a new process."""
+
+import datetime
+import importlib
+import json
+import multiprocessing
+import os
+import sqlite3
+import subprocess
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+TIME_LIMIT = 400  # seconds for all the runs of one workload on one engine
+SAMPLE_STEP = 97  # decoded batches are compared by every so-manyth row
+
+Rows = list[list[Any]]
+
+
+@dataclass
+class Runs:
+    seconds: list[float]
+    answer: Rows
+    stats: list[dict[str, Any]] = field(default_factory=list)  # ours alone, for each run
+    table_bytes: int | None = None  # pyarrow's decoded size
+
+
+def _answer(pipe: Connection, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    try:
+        pipe.send((True, function(*arguments)))
+    except Exception as error:
+        pipe.send((False, f"{type(error).__name__}: {error}"))
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A crash or a hang becomes an exception, and nothing is kept for the next workload."""
+    context = multiprocessing.get_context("spawn")
+    reader, writer = context.Pipe(duplex=False)
+    process = context.Process(target=_answer, args=(writer, function, arguments))
+    process.start()
+    writer.close()
+    try:
+        if not reader.poll(TIME_LIMIT):
+            raise RuntimeError(f"no answer within {TIME_LIMIT} s")
+        succeeded, result = reader.recv()
+    except EOFError:
+        process.join()
+        raise RuntimeError(f"the process ended with status {process.exitcode}") from None
+    finally:
+        process.join(5)
+        process.kill()
+    if not succeeded:
+        raise RuntimeError(result)
+    return result
+
+
+def _run_program(command: Sequence[str | Path], library_folder: Path | None = None) -> str:
+    environment = dict(os.environ)
+    if library_folder:
+        folders = [str(library_folder), environment.get("LD_LIBRARY_PATH")]
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=TIME_LIMIT, env=environment
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip() or f"exit status {done.returncode}")
+    return done.stdout
+
+
+def _repeat(count: int, run: Callable[[], Any], stats: Callable[[], Any] | None = None) -> Runs:
+    runs = Runs([], [])
+    for number in range(count):
+        start = time.perf_counter()
+        rows = run()
+        runs.seconds.append(time.perf_counter() - start)
+        answer = [[str(v) if isinstance(v, datetime.date) else v for v in row] for row in rows]
+        if number and not same_rows(answer, runs.answer):
+            raise RuntimeError("the answer changed from one run to the next")
+        runs.answer = answer
+        if stats:
+            runs.stats.append(stats())
+    return runs
+
+
+def same_rows(these: Rows, those: Rows) -> bool:
+    """Floats may differ as sums in another order do."""
+
+    def same(a: Any, b: Any) -> bool:
+        floats = isinstance(a, float) and isinstance(b, float)
+        return bool(abs(a - b) <= 1e-9 * abs(b) if floats else a == b)
+
+    return len(these) == len(those) and all(
+        len(a) == len(b) and all(map(same, a, b)) for a, b in zip(these, those, strict=True)
+    )
+
+
+def _literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def _connect(extension: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(":memory:", isolation_level=None)
+    database.enable_load_extension(True)
+    database.load_extension(str(extension))
+    return database
+
+
+def _json_result(database: sqlite3.Connection, function: str) -> Any:
+    return json.loads(database.execute(f"SELECT {function}()").fetchone()[0])
+
+
+def extension_info(extension: Path) -> Any:
+    return _json_result(_connect(extension), "parquet_gpu_info")
+
+
+# ---- Queries, which read a table called t
+
+
+def query_ours(extension: Path, path: Path, device: str, sql: str, count: int) -> Runs:
+    database = _connect(extension)
+    database.execute(
+        f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({_literal(path)}, device={device})"
+    )
+    return _repeat(
+        count,
+        lambda: database.execute(sql).fetchall(),
+        lambda: _json_result(database, "parquet_gpu_stats"),
+    )
+
+
+def query_idle(programs: Path, rows: int, sql: str, count: int) -> Runs:
+    database = _connect(programs / "idle_orders.so")
+    database.execute(f"CREATE VIRTUAL TABLE temp.t USING idle_orders({rows})")
+    return _repeat(count, lambda: database.execute(sql).fetchall())
+
+
+def query_duckdb(path: Path, sql: str, count: int) -> Runs:
+    database = importlib.import_module("duckdb").connect()
+    database.execute("SET enable_external_file_cache = false")
+    database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path)})")
+    return _repeat(count, lambda: database.execute(sql).fetchall())
+
+
+def query_pyarrow(path: Path, compute: Callable[[Path], Rows], count: int) -> Runs:
+    return _repeat(count, lambda: compute(path))
+
+
+def query_new_shell(
+    shell: str, extension: Path, path: Path, device: str, sql: str, count: int
+) -> Runs:
+    """Each run is a whole sqlite3 process, from its start to its exit."""
+    source = f"FROM parquet_gpu({_literal(path)}, 'device={device}')"
+    command = [shell, "-init", os.devnull, "-batch", "-bail", "-json", ":memory:"]
+    command += [f'.load "{extension}"', sql.replace("FROM t", source)]
+    command += [".mode list", ".headers off", "SELECT parquet_gpu_stats()"]
+    stats = []
+
+    def run() -> Rows:
+        rows, last_line = _run_program(command).rstrip().rsplit("\n", 1)
+        stats.append(json.loads(last_line))
+        return [list(row.values()) for row in json.loads(rows)]
+
+    return _repeat(count, run, stats.pop)
+
+
+# ---- Whole files. The answer is the row count, then a checksum of each column's sample.
+
+
+def decode_ours(programs: Path, extension: Path, path: Path, device: str, count: int) -> Runs:
+    options = ["--device", device, "--repeats", str(count), "--sample", str(SAMPLE_STEP)]
+    # nvCOMP lies beside the extension, which the program does not.
+    output = json.loads(_run_program([programs / "decode_file", *options, path], extension.parent))
+    stats = [run["stats"] for run in output["runs"]]
+    answer = [sorted({run["rows_returned"] for run in stats}), output["checksums"]]
+    return Runs([run["seconds"] for run in output["runs"]], answer, stats)
+
+
+def _sample_checksum(column: pa.ChunkedArray) -> int:
+    crc = done = 0
+    for chunk in column.chunks:
+        sample = chunk.take(np.arange(-done % SAMPLE_STEP, len(chunk), SAMPLE_STEP)).drop_null()
+        done += len(chunk)
+        if len(sample):
+            if pa.types.is_string(sample.type):
+                size = int(np.frombuffer(sample.buffers()[1], np.int32)[len(sample)])
+            else:
+                size = len(sample) * sample.type.byte_width
+            crc = zlib.crc32(sample.buffers()[-1][:size], crc)
+    return crc
+
+
+def decode_pyarrow(path: Path, count: int) -> Runs:
+    seconds = []
+    for _ in range(count):
+        table = None  # the last one is freed outside the timing
+        start = time.perf_counter()
+        table = pq.read_table(path)
+        seconds.append(time.perf_counter() - start)
+    assert table is not None
+    answer = [[len(table)], [_sample_checksum(column) for column in table.columns]]
+    return Runs(seconds, answer, table_bytes=table.nbytes)

@@ -1,0 +1,92 @@
+"""The benchmark's results as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from workloads import IDLE, Result
+
+
+def _table(lines: Sequence[Sequence[str]], text_columns: int) -> str:
+    """The first line is the heading. Columns with nothing under it are left out."""
+    kept = [i for i in range(len(lines[0])) if any(line[i] for line in lines[1:])]
+    widths = {i: max(len(line[i]) for line in lines) for i in kept}
+    return "\n".join(
+        "  ".join(
+            line[i].ljust(widths[i]) if i < text_columns else line[i].rjust(widths[i]) for i in kept
+        ).rstrip()
+        for line in lines
+    )
+
+
+def _label(result: Result) -> list[str]:
+    return [result["case"], result["data"], result["engine"]]
+
+
+def _times(results: Sequence[Result]) -> str:
+    seconds = {(*_label(result), result["rows"]): result["seconds"] for result in results}
+
+    def ratio(result: Result, engine: str) -> str:
+        other = seconds.get((result["case"], result["data"], engine, result["rows"]))
+        return f"{result['seconds'] / other:.2f}" if other and "stats" in result else ""
+
+    def rate(result: Result, size: int | None) -> str:
+        return f"{size / result['seconds'] / 1e9:.2f}" if size and "table_bytes" in result else ""
+
+    peers = [IDLE, "duckdb", "pyarrow"]
+    heading = ["case", "data", "engine", "rows", "ms", "noise", "first ms"]
+    lines = [[*heading, *(f"/{peer}" for peer in peers), "GB/s own", "GB/s Arrow"]]
+    for result in results:
+        lines.append(
+            [
+                *_label(result),
+                f"{result['rows']:,}",
+                f"{result['seconds'] * 1000:.1f}",
+                f"{result['noise']:.1%}",
+                f"{result['first_seconds'] * 1000:.1f}",
+                *(ratio(result, peer) for peer in peers),
+                rate(result, result.get("stats", {}).get("bytes_decoded")),
+                rate(result, result.get("table_bytes")),
+            ]
+        )
+    return _table(lines, 3)
+
+
+def _stages(results: Sequence[Result]) -> str:
+    stages = [key for key in results[0]["stats"] if key.endswith("_ms")]
+    heading = [stage.removesuffix("_ms") for stage in stages]
+    lines = [["case", "data", "engine", *heading, "batches", "host MiB", "GPU MiB", "CPU inflated"]]
+    for result in results:
+        stats = result["stats"]
+        lines.append(
+            [
+                *_label(result),
+                *(f"{stats[stage]:.1f}" if stats.get(stage) else "" for stage in stages),
+                str(stats["batches"]),
+                f"{stats['peak_host_memory'] / 2**20:.0f}",
+                f"{stats['peak_gpu_memory'] / 2**20:.0f}" if stats["peak_gpu_memory"] else "",
+                str(stats["host_decompressed_pages"] or ""),
+            ]
+        )
+    return _table(lines, 3)
+
+
+def render(document: dict[str, Any]) -> str:
+    good = [result for result in document["results"] if "error" not in result]
+    ours = [result for result in good if "stats" in result]
+    parts = ["; ".join(f"{name}: {value}" for name, value in document["machine"].items())]
+    if good:
+        parts.append(
+            "Medians. Noise is the relative standard deviation; /X is our time over that of X.\n"
+            "GB/s counts our own batches, whose dictionaries stay unexpanded, and Arrow's table.\n"
+            + _times(good)
+        )
+    if ours:
+        parts.append(
+            "Stages in ms, summed over overlapping batches, and peak memory.\n" + _stages(ours)
+        )
+    parts += [
+        f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"
+        for result in document["results"]
+        if "error" in result
+    ]
+    return "\n\n".join(parts)
