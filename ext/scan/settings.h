@@ -2,6 +2,8 @@
 #ifndef PQ_SCAN_SETTINGS_H
 #define PQ_SCAN_SETTINGS_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -22,5 +24,32 @@ typedef struct pq_settings {
 
 /* The defaults, changed by PARQUET_GPU_<NAME> in the environment. */
 pq_status pq_settings_init(pq_settings *settings, pq_error *error);
+
+/* The setting called `name`, in any letter case, as a number below pq_setting_count(). */
+pq_status pq_setting_find(const char *name, size_t *setting, pq_error *error);
+
+size_t pq_setting_count(void);
+const char *pq_setting_name(size_t setting);
+
+typedef struct pq_setting_value {
+  const char *text; /* a constant, or NULL if the value is `number` */
+  int64_t number;
+} pq_setting_value;
+
+pq_setting_value pq_setting_get(const pq_settings *settings, size_t setting);
+
+/* Set it from text such as "gpu", "8" or "512MB". A failure changes nothing. */
+pq_status pq_setting_set(pq_settings *settings, size_t setting, const char *text, pq_error *error);
+
+/* Readers of the values that options share with settings. `name` is for the message. */
+pq_status pq_parse_device(const char *name, const char *text, pq_device *out, pq_error *error);
+pq_status pq_parse_switch(const char *name, const char *text, bool *out, pq_error *error);
+
+/* *out becomes the place of `text` among `choices`, a list that ends with NULL. */
+pq_status pq_parse_choice(const char *name, const char *text, const char *const *choices, int *out,
+                          pq_error *error);
+
+/* What to add to a message that quotes `text` and could look right to the eye; often "". */
+const char *pq_typing_hint(const char *text);
 
 #endif

@@ -1,0 +1,76 @@
+#include "sqlite/api.h"
+
+#include <string.h>
+
+const sqlite3_api_routines *sqlite3_api;
+
+/* A bad Parquet file is SQLITE_ERROR: applications take SQLITE_CORRUPT and SQLITE_IOERR to be about
+ * their own database, and SQLite rolls the transaction back on the latter. */
+int pq_sqlite_code(pq_status status) {
+  switch (status) {
+    case PQ_OK:
+      return SQLITE_OK;
+    case PQ_NO_MEMORY:
+      return SQLITE_NOMEM;
+    case PQ_TOO_BIG:
+      return SQLITE_TOOBIG;
+    case PQ_STOPPED:
+      return SQLITE_INTERRUPT;
+    default:
+      return SQLITE_ERROR;
+  }
+}
+
+int pq_sqlite_report(pq_status status, const pq_error *error, char **message) {
+  if (status == PQ_OK) return SQLITE_OK;
+  sqlite3_free(*message);
+  *message = sqlite3_mprintf("%s", status == PQ_STOPPED ? "interrupted" : error->message);
+  return *message ? pq_sqlite_code(status) : SQLITE_NOMEM;
+}
+
+#if SQLITE_VERSION_NUMBER >= 3039000
+
+bool pq_sqlite_can_bind(void) {
+  return sqlite3_libversion_number() >= 3039000 && sqlite3_api->deserialize;
+}
+
+int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int size) {
+  unsigned char *copy = sqlite3_malloc(size);
+  if (!copy) return SQLITE_NOMEM;
+  memcpy(copy, image, (size_t)size);
+  return sqlite3_api->deserialize(db, name, copy, size, size,
+                                  SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE);
+}
+
+sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint) {
+  sqlite3_value *value = NULL;
+  return sqlite3_vtab_rhs_value(info, constraint, &value) == SQLITE_OK ? value : NULL;
+}
+
+#else
+
+bool pq_sqlite_can_bind(void) { return false; }
+
+int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int size) {
+  (void)db, (void)name, (void)image, (void)size;
+  return SQLITE_ERROR;
+}
+
+sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint) {
+  (void)info, (void)constraint;
+  return NULL;
+}
+
+#endif
+
+pq_interrupt_test pq_sqlite_interrupt_test(void) {
+  if (sqlite3_libversion_number() < 3041000) return NULL;
+#if SQLITE_VERSION_NUMBER >= 3041000
+  return sqlite3_api->is_interrupted;
+#elif SQLITE_VERSION_NUMBER >= 3040000
+  /* The table only ever grows, and this is the entry after the last that 3.40 declares. */
+  return *(const pq_interrupt_test *)(const void *)(sqlite3_api + 1);
+#else
+  return NULL;
+#endif
+}

@@ -1,0 +1,35 @@
+/* SQLite as a loadable extension reaches it: through a table of routines, which is as long as the
+ * running library makes it, not the header. Newer routines are called only through here. */
+#ifndef PQ_SQLITE_API_H
+#define PQ_SQLITE_API_H
+
+#include <sqlite3ext.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Hidden here too, so that a cursor reaches it without going through the offset table. */
+extern __attribute__((visibility("hidden"))) const sqlite3_api_routines *sqlite3_api;
+
+enum { PQ_OLDEST_SQLITE = 3031000 }; /* the first with DIRECTONLY */
+
+/* The SQLite result code that a status is reported as. */
+int pq_sqlite_code(pq_status status);
+
+/* Replace *message, which SQLite will free, with the error's. Gives the result code. */
+int pq_sqlite_report(pq_status status, const pq_error *error, char **message);
+
+/* Whether the two routines below can work: they need SQLite 3.39. */
+bool pq_sqlite_can_bind(void);
+
+/* Make the attached database `name` a growing copy of `image`. */
+int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int size);
+
+/* In xBestIndex, the right side of a constraint if it is a literal, else NULL. */
+sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint);
+
+/* sqlite3_is_interrupted(), or NULL before SQLite 3.41. */
+typedef int (*pq_interrupt_test)(sqlite3 *db);
+pq_interrupt_test pq_sqlite_interrupt_test(void);
+
+#endif

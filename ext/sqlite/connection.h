@@ -1,0 +1,47 @@
+/* What the extension keeps for one connection. SQLite's own mutex guards it. */
+#ifndef PQ_SQLITE_CONNECTION_H
+#define PQ_SQLITE_CONNECTION_H
+
+#include <stdbool.h>
+
+#include "scan/settings.h"
+#include "scan/stats.h"
+#include "sqlite/api.h"
+#include "sqlite/binding.h"
+
+typedef struct pq_connection {
+  sqlite3 *db;
+  unsigned references; /* one for each SQL function and each connected table */
+  pq_settings settings;
+
+  pq_binding binding;
+  pq_form call_form; /* parquet_gpu(...), in FROM and in CREATE VIRTUAL TABLE */
+  pq_form file_form; /* FROM 'path' */
+  bool registered;   /* a load has succeeded */
+
+  struct pq_cursor *last_cursor; /* the one whose scan started last, while that scan is open */
+  pq_stats last_stats;           /* of that scan, once it is closed */
+  bool has_last_stats;           /* there has been a scan, and the last one got its file open */
+
+  unsigned open_cursors;
+  sqlite3_stmt *probe; /* before SQLite 3.41, stepped to learn of an interrupt */
+
+  struct pq_connection *next; /* in the process's list */
+} pq_connection;
+
+/* The state of `db`, made if this is the first load. Give it back with pq_connection_release(). */
+pq_status pq_connection_open(sqlite3 *db, pq_connection **out, pq_error *error);
+
+pq_connection *pq_connection_retain(pq_connection *connection);
+void pq_connection_release(void *connection);
+
+void pq_connection_cursor_opened(pq_connection *connection);
+void pq_connection_cursor_closed(pq_connection *connection);
+
+/* A statement has begun to run, so its columns are settled and its binding can go. */
+void pq_connection_scan_started(pq_connection *connection);
+
+/* Whether sqlite3_interrupt() has been called. Only while a cursor is open. */
+bool pq_connection_interrupted(void *connection);
+
+#endif

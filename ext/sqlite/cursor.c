@@ -1,0 +1,337 @@
+/* SQLite's own work on a row is the slowest stage of a scan, so nothing is decided here for each
+ * row: when a run of rows arrives, every column in use is given the routine that serves it.
+ *
+ * Text and blobs are always copied, since SQLite may keep one after its batch is gone. A routine
+ * that sets no result gives NULL. */
+#include "sqlite/cursor.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "scan/scan.h"
+#include "sqlite/index_plan.h"
+#include "sqlite/statements.h"
+#include "sqlite/vtab.h"
+
+#define COLD __attribute__((cold, noinline))
+
+typedef struct cell_source cell_source;
+
+/* Set the result to slot `slot` of the source. */
+typedef int (*cell_reader)(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                           size_t slot);
+
+/* One of SQLite's columns, in the current run of rows. */
+struct cell_source {
+  cell_reader read;
+  const uint8_t *values, *validity; /* the vector's, a load nearer */
+  const pq_vector *vector;
+  cell_reader read_value; /* where `read` only looks for a null */
+  uint32_t column;        /* its number in the table */
+  bool wanted;
+};
+
+struct pq_cursor {
+  sqlite3_vtab_cursor base;
+  uint32_t row; /* in `rows` */
+  pq_rows rows;
+  uint32_t length_limit;
+  pq_scan *scan;          /* NULL before the first row and after the last */
+  int input;              /* what it scans */
+  uint64_t rows_finished; /* in the runs before this one */
+
+  /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
+   * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
+  uint32_t *wanted, *wanted_columns;
+  uint32_t wanted_count;
+
+  cell_source sources[]; /* by SQLite's column number */
+};
+
+static pq_vtab *vtab_of(const pq_cursor *cursor) { return (pq_vtab *)cursor->base.pVtab; }
+
+static const pq_input *input_of(const pq_cursor *cursor) {
+  return &vtab_of(cursor)->inputs[cursor->input];
+}
+
+static COLD int fail(pq_cursor *cursor, pq_status status, const pq_error *error) {
+  return pq_sqlite_report(status, error, &cursor->base.pVtab->zErrMsg);
+}
+
+/* ---- Cells */
+
+static COLD int fail_cell(pq_cursor *cursor, const cell_source *source, pq_status status,
+                          pq_error *error) {
+  pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", cursor->rows.path,
+                  input_of(cursor)->table->columns[source->column].name,
+                  (long long)cursor->rows.first_rowid + cursor->row);
+  return fail(cursor, status, error);
+}
+
+static COLD int fail_length(pq_cursor *cursor, const cell_source *source, size_t size) {
+  pq_error error;
+  pq_error_set(&error, "string or blob too big: %zu bytes, where SQLite's length limit is %u", size,
+               cursor->length_limit);
+  return fail_cell(cursor, source, PQ_TOO_BIG, &error);
+}
+
+/* Rows are read in order and slowly, so the processor's own prefetching keeps these arrays warm. */
+#define NUMBER_READER(name, type, set_result)                                             \
+  static int name(pq_cursor *cursor, sqlite3_context *context, const cell_source *source, \
+                  size_t slot) {                                                          \
+    (void)cursor;                                                                         \
+    type value;                                                                           \
+    memcpy(&value, source->values + slot * sizeof value, sizeof value);                   \
+    set_result(context, value);                                                           \
+    return SQLITE_OK;                                                                     \
+  }
+
+NUMBER_READER(read_boolean, uint8_t, sqlite3_result_int64)
+NUMBER_READER(read_int32, int32_t, sqlite3_result_int64)
+NUMBER_READER(read_int64, int64_t, sqlite3_result_int64)
+NUMBER_READER(read_double, double, sqlite3_result_double) /* SQLite makes a NaN NULL */
+
+static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                     size_t slot) {
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
+  if (size > cursor->length_limit) return fail_length(cursor, source, size);
+  sqlite3_result_text(context, (const char *)bytes, (int)size, SQLITE_TRANSIENT);
+  return SQLITE_OK;
+}
+
+static int read_blob(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                     size_t slot) {
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
+  if (size > cursor->length_limit) return fail_length(cursor, source, size);
+  sqlite3_result_blob(context, bytes, (int)size, SQLITE_TRANSIENT);
+  return SQLITE_OK;
+}
+
+static int read_nullable(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                         size_t slot) {
+  if (!(source->validity[slot >> 3] >> (slot & 7) & 1)) return SQLITE_OK;
+  return source->read_value(cursor, context, source, slot);
+}
+
+static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                          size_t slot) {
+  pq_value value;
+  pq_error error;
+  const pq_vector *vector = source->vector;
+  pq_status status = pq_value_read(&vector->rule, &vector->array, slot, &value, &error);
+  if (status != PQ_OK) return fail_cell(cursor, source, status, &error);
+
+  if (value.type == PQ_VALUE_INTEGER) {
+    sqlite3_result_int64(context, value.integer);
+  } else if (value.type == PQ_VALUE_REAL) {
+    sqlite3_result_double(context, value.real);
+  } else if (value.type != PQ_VALUE_NULL) {
+    if (value.size > cursor->length_limit) return fail_length(cursor, source, value.size);
+    if (value.type == PQ_VALUE_TEXT) {
+      sqlite3_result_text(context, (const char *)value.bytes, (int)value.size, SQLITE_TRANSIENT);
+    } else {
+      sqlite3_result_blob(context, value.bytes, (int)value.size, SQLITE_TRANSIENT);
+    }
+  }
+  return SQLITE_OK;
+}
+
+static void point_at(cell_source *source, const pq_vector *vector) {
+  static const cell_reader direct[] = {
+      [PQ_RULE_BOOLEAN] = read_boolean, [PQ_RULE_INT32] = read_int32, [PQ_RULE_INT64] = read_int64,
+      [PQ_RULE_DOUBLE] = read_double,   [PQ_RULE_TEXT] = read_text,   [PQ_RULE_BLOB] = read_blob,
+  };
+  source->vector = vector;
+  source->values = vector->array.values;
+  source->validity = vector->array.validity;
+  if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
+    source->read_value = direct[vector->rule.kind];
+    source->read = source->validity ? read_nullable : source->read_value;
+  } else {
+    source->read = read_converted;
+  }
+}
+
+static void want(pq_cursor *cursor, uint32_t index) {
+  cell_source *source = &cursor->sources[index];
+  if (source->wanted) return;
+  source->wanted = true;
+  cursor->wanted[cursor->wanted_count] = index;
+  cursor->wanted_columns[cursor->wanted_count++] = source->column;
+}
+
+/* A column that the plan could not name. The scan ends the run here, and reads it from now on. */
+static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                          size_t slot) {
+  pq_error error;
+  const pq_vector *vector = NULL;
+  pq_status status =
+      pq_scan_fetch(cursor->scan, &cursor->rows, source->column, (uint32_t)slot, &vector, &error);
+  if (status != PQ_OK) return fail(cursor, status, &error);
+  want(cursor, (uint32_t)(source - cursor->sources));
+  cell_source cell = {.column = source->column};
+  point_at(&cell, vector);
+  return cell.read(cursor, context, &cell, 0);
+}
+
+/* Here source->column is a pq_extra. */
+static int read_extra(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                      size_t slot) {
+  (void)slot;
+  const char *text = cursor->rows.path;
+  if (source->column == PQ_EXTRA_PATH) text = input_of(cursor)->table->path;
+  if (source->column == PQ_EXTRA_OPTIONS) text = input_of(cursor)->options;
+  sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
+  return SQLITE_OK;
+}
+
+int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  const cell_source *source = &cursor->sources[index];
+  return source->read(cursor, context, source, cursor->row);
+}
+
+int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
+  const pq_cursor *cursor = (const pq_cursor *)base;
+  *out = cursor->rows.first_rowid + cursor->row;
+  return SQLITE_OK;
+}
+
+/* ---- Rows */
+
+void pq_cursor_stats(const pq_cursor *cursor, pq_stats *out) {
+  pq_scan_stats(cursor->scan, out);
+  out->rows_returned = cursor->rows_finished + PQ_MIN(cursor->row + 1, cursor->rows.count);
+}
+
+static void end_scan(pq_cursor *cursor) {
+  pq_connection *connection = vtab_of(cursor)->connection;
+  if (connection->last_cursor == cursor) {
+    pq_cursor_stats(cursor, &connection->last_stats);
+    connection->last_cursor = NULL;
+  }
+  pq_scan_close(cursor->scan);
+  cursor->scan = NULL;
+  cursor->rows = (pq_rows){0};
+  cursor->row = 0;
+  cursor->rows_finished = 0;
+}
+
+static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
+  if (!cursor->scan) return SQLITE_OK;
+  pq_error error;
+  cursor->rows_finished += cursor->rows.count;
+  cursor->row = 0;
+  pq_status status = pq_scan_next(cursor->scan, &cursor->rows, &error);
+  if (status != PQ_OK || cursor->rows.count == 0) {
+    cursor->rows.count = 0;
+    end_scan(cursor);
+    return pq_sqlite_report(status, &error, &cursor->base.pVtab->zErrMsg);
+  }
+  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
+    cell_source *source = &cursor->sources[cursor->wanted[i]];
+    const pq_vector *vector = cursor->rows.columns[source->column];
+    if (vector) {
+      point_at(source, vector);
+    } else {
+      source->read = read_unplanned;
+    }
+  }
+  return SQLITE_OK;
+}
+
+int pq_cursor_next(sqlite3_vtab_cursor *base) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  return ++cursor->row < cursor->rows.count ? SQLITE_OK : next_rows(cursor);
+}
+
+int pq_cursor_eof(sqlite3_vtab_cursor *base) { return ((pq_cursor *)base)->rows.count == 0; }
+
+/* ---- Scans */
+
+/* SQLite finds a module in any letter case, but 'a.parquet' and 'A.parquet' are two files. */
+static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
+  const char *path = vtab->inputs[0].table->path;
+  bool spelt = false;
+  pq_status status = pq_statements_spell(vtab->connection->db, path, &spelt, error);
+  if (status != PQ_OK || spelt) return status;
+  return pq_fail(error, PQ_INVALID,
+                 "FROM '%s' cannot be used in a view, or beside a path that differs only in letter "
+                 "case; use CREATE VIRTUAL TABLE",
+                 path);
+}
+
+static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *error) {
+  const pq_vtab *vtab = vtab_of(cursor);
+  pq_connection *connection = vtab->connection;
+  connection->last_cursor = NULL;
+  connection->last_stats = (pq_stats){0};
+  connection->has_last_stats = false;
+
+  if (plan.input < 0) return pq_vtab_advise_create(PQ_NOT_LITERAL, error);
+  pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
+  if (status != PQ_OK) return status;
+
+  for (uint32_t i = 0; i < PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
+    if (plan.columns >> i & 1 && cursor->sources[i].read != read_extra) want(cursor, i);
+  }
+  cursor->input = plan.input;
+  cursor->length_limit = (uint32_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1);
+  pq_scan_request request = {
+      .table = input_of(cursor)->table,
+      .settings = connection->settings,
+      .columns = cursor->wanted_columns,
+      .column_count = cursor->wanted_count,
+      .length_limit = cursor->length_limit,
+      .interrupted = pq_connection_interrupted,
+      .context = connection,
+  };
+  pq_scan *scan = NULL;
+  status = pq_scan_open(&request, &scan, error);
+  if (status != PQ_OK) return status;
+  cursor->scan = scan;
+  connection->last_cursor = cursor;
+  connection->has_last_stats = true;
+  return PQ_OK;
+}
+
+/* A call's arguments are literals, which xBestIndex has already turned into an input. */
+int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
+                     sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  pq_cursor *cursor = (pq_cursor *)base;
+  pq_error error;
+  end_scan(cursor);
+  pq_connection_scan_started(vtab_of(cursor)->connection);
+  pq_status status = start_scan(cursor, pq_index_plan_read(plan_number, plan_text), &error);
+  return status == PQ_OK ? next_rows(cursor) : fail(cursor, status, &error);
+}
+
+int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+  const pq_vtab *vtab = (const pq_vtab *)base;
+  size_t count = vtab->column_count;
+  pq_cursor *cursor =
+      pq_calloc(1, sizeof *cursor + count * (sizeof *cursor->sources + 2 * sizeof(uint32_t)));
+  if (!cursor) return SQLITE_NOMEM;
+  cursor->wanted = (uint32_t *)(void *)(cursor->sources + count);
+  cursor->wanted_columns = cursor->wanted + count;
+  for (uint32_t i = 0; i < count; i++) {
+    cell_source *source = &cursor->sources[i];
+    pq_extra extra = pq_vtab_column(vtab, i, &source->column);
+    source->read = extra == PQ_EXTRA_NONE ? read_unplanned : read_extra;
+    if (extra != PQ_EXTRA_NONE) source->column = extra;
+  }
+  pq_connection_cursor_opened(vtab->connection);
+  *out = &cursor->base;
+  return SQLITE_OK;
+}
+
+int pq_cursor_close(sqlite3_vtab_cursor *base) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  end_scan(cursor);
+  pq_connection_cursor_closed(vtab_of(cursor)->connection);
+  pq_free(cursor);
+  return SQLITE_OK;
+}

@@ -1,0 +1,66 @@
+/* The entry points. In the sqlite3 shell:
+ *
+ *   .load ./parquet_gpu
+ *   SELECT part, price FROM parquet_gpu('data/orders.parquet') LIMIT 3; */
+#include <stdlib.h>
+
+#include "parquet_gpu.h"
+#include "sqlite/api.h"
+#include "sqlite/connection.h"
+#include "sqlite/functions.h"
+#include "sqlite/module.h"
+
+static pq_status wants_binding(bool *out, pq_error *error) {
+  const char *text = getenv("PARQUET_GPU_BIND");
+  *out = true;
+  return text && *text ? pq_parse_switch("PARQUET_GPU_BIND", text, out, error) : PQ_OK;
+}
+
+/* The functions come first: they keep the connection's state alive for the modules and the hook. */
+static int register_all(pq_connection *connection, bool bind) {
+  if (!connection->registered) {
+    int code = pq_functions_register(connection);
+    if (code == SQLITE_OK) code = pq_module_register(connection);
+    if (code != SQLITE_OK) return code;
+    connection->registered = true;
+  }
+  if (bind) pq_lock_hook_attach(&connection->binding.hook, connection->db, "parquet_gpu");
+  return SQLITE_OK;
+}
+
+int sqlite3_parquetgpu_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
+  if (!api) return SQLITE_MISUSE;
+  /* Written once, since other threads' connections read it without a lock. */
+  const sqlite3_api_routines *first = NULL;
+  if (!__atomic_compare_exchange_n(&sqlite3_api, &first, api, false, __ATOMIC_ACQ_REL,
+                                   __ATOMIC_ACQUIRE) &&
+      first != api) {
+    *error = api->mprintf("parquet_gpu is in use by another copy of SQLite in this process");
+    return SQLITE_ERROR;
+  }
+  if (sqlite3_libversion_number() < PQ_OLDEST_SQLITE) {
+    *error =
+        sqlite3_mprintf("parquet_gpu needs SQLite 3.31 or later, not %s", sqlite3_libversion());
+    return SQLITE_ERROR;
+  }
+
+  pq_error failure;
+  pq_connection *connection = NULL;
+  bool bind = true;
+  pq_status status = wants_binding(&bind, &failure);
+  if (status == PQ_OK) status = pq_connection_open(db, &connection, &failure);
+  if (status != PQ_OK) return pq_sqlite_report(status, &failure, error);
+
+  int code = register_all(connection, bind);
+  if (code != SQLITE_OK) *error = sqlite3_mprintf("%s", sqlite3_errmsg(db));
+  pq_connection_release(connection);
+  return code;
+}
+
+/* The name that SQLite tries first, so the file may be called anything. */
+PARQUET_GPU_API int sqlite3_extension_init(sqlite3 *db, char **error,
+                                           const sqlite3_api_routines *api);
+
+int sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
+  return sqlite3_parquetgpu_init(db, error, api);
+}

@@ -1,0 +1,10 @@
+/* The SQL functions that describe and configure the extension. */
+#ifndef PQ_SQLITE_FUNCTIONS_H
+#define PQ_SQLITE_FUNCTIONS_H
+
+#include "sqlite/connection.h"
+
+/* Each function holds a reference to the connection's state until SQLite drops it. */
+int pq_functions_register(pq_connection *connection);
+
+#endif

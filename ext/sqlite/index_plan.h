@@ -1,0 +1,24 @@
+/* xBestIndex, and the plan that it hands to xFilter. EXPLAIN QUERY PLAN shows both parts:
+ *
+ *   idxNum  the input to scan, or -1 for a call with no path
+ *   idxStr  "columns 1,4,63+": SQLite's columns that the statement uses, from 0, or "no columns".
+ *           "63+" stands for some from 63 on; SQLite does not say which. */
+#ifndef PQ_SQLITE_INDEX_PLAN_H
+#define PQ_SQLITE_INDEX_PLAN_H
+
+#include <stdint.h>
+
+#include "sqlite/api.h"
+
+enum { PQ_PLAN_COLUMNS = 63 }; /* how many a plan can name */
+
+typedef struct pq_index_plan {
+  int input;
+  uint64_t columns; /* a bit for each column below PQ_PLAN_COLUMNS that is used */
+} pq_index_plan;
+
+int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info);
+
+pq_index_plan pq_index_plan_read(int number, const char *text);
+
+#endif

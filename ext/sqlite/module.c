@@ -1,0 +1,193 @@
+/* Where each form gets its path and options from. vtab.c opens them, index_plan.c and cursor.c
+ * scan. */
+#include "sqlite/module.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "sqlite/cursor.h"
+#include "sqlite/index_plan.h"
+#include "sqlite/mentions.h"
+#include "sqlite/statements.h"
+#include "sqlite/vtab.h"
+
+/* What SQLite passes to xCreate and xConnect. The user's own arguments come last. */
+enum { MODULE_NAME, SCHEMA_NAME, TABLE_NAME, PATH_ARGUMENT, OPTION_ARGUMENTS };
+
+static bool is_eponymous(int count, const char *const *arguments) {
+  return count == PATH_ARGUMENT && strcmp(arguments[MODULE_NAME], arguments[TABLE_NAME]) == 0;
+}
+
+static bool is_one_string(pq_token token) {
+  return pq_token_is_quoted(token) && strchr("'\"", token.text[0]) &&
+         pq_token_next(token).kind == PQ_TOKEN_END;
+}
+
+/* Each argument is `name=value`, or a string of options as a call takes. sqlite3_free() it. */
+static char *join_options(int count, const char *const *arguments) {
+  char *joined = sqlite3_mprintf("%s", "");
+  for (int i = OPTION_ARGUMENTS; joined && i < count; i++) {
+    pq_token token = pq_token_first(arguments[i]);
+    char *text = is_one_string(token) ? pq_token_value(token) : pq_strdup(arguments[i]);
+    char *longer = text ? sqlite3_mprintf("%s%s%s", joined, *joined ? "\n," : "", text) : NULL;
+    sqlite3_free(joined);
+    pq_free(text);
+    joined = longer;
+  }
+  return joined;
+}
+
+static pq_status open_created(pq_vtab *vtab, int count, const char *const *arguments,
+                              pq_error *error) {
+  const char *first = count > PATH_ARGUMENT ? arguments[PATH_ARGUMENT] : "";
+  pq_token token = pq_token_first(first);
+  if (!is_one_string(token)) {
+    return pq_fail(error, PQ_INVALID,
+                   "the first argument must be a path in quotes, as in "
+                   "parquet_gpu('orders.parquet')%s%s%s",
+                   *first ? ", not " : "", first, pq_typing_hint(first));
+  }
+  char *path = pq_token_value(token);
+  char *options = join_options(count, arguments);
+  int index = 0;
+  pq_status status =
+      path && options ? pq_vtab_input(vtab, path, options, &index, error) : pq_no_memory(error);
+  pq_free(path);
+  sqlite3_free(options);
+  return status;
+}
+
+static pq_status open_call(pq_vtab *vtab, const pq_mention *call, pq_error *error) {
+  if (call->argument_count == 0) return pq_vtab_advise_create(PQ_NOT_LITERAL, error);
+  char *path = pq_token_value(call->arguments[0]);
+  char *options = call->argument_count > 1 ? pq_token_value(call->arguments[1]) : pq_strdup("");
+  int index = 0;
+  pq_status status =
+      path && options ? pq_vtab_input(vtab, path, options, &index, error) : pq_no_memory(error);
+  if (status == PQ_OK && index < 0) {
+    status = pq_fail(error, PQ_INVALID,
+                     "the calls of parquet_gpu() in one statement must give the same columns, and "
+                     "those for %s and %s do not; write FROM '%s', or use CREATE VIRTUAL TABLE",
+                     vtab->inputs[0].table->path, path, path);
+  }
+  pq_free(path);
+  pq_free(options);
+  return status;
+}
+
+static pq_status open_calls(pq_vtab *vtab, const pq_form *form, pq_error *error) {
+  const char *why = NULL;
+  const char *sql = pq_binding_text(form->binding, &why);
+  if (!sql) return pq_vtab_advise_create(why, error);
+  pq_mention mention;
+  for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
+    if (!mention.is_call || !pq_token_names(mention.name, form->function)) continue;
+    pq_status status = open_call(vtab, &mention, error);
+    if (status != PQ_OK) return status;
+  }
+  return vtab->input_count > 0 ? PQ_OK : pq_vtab_advise_create(PQ_NOT_LITERAL, error);
+}
+
+/* SQLite connects a table in order to drop it, so one that cannot be opened must still connect.
+ * A query, which is already in the list of statements while it is compiled, gets the error instead:
+ * with no columns it could only say "no such column", and would go on saying so once the file is
+ * back. */
+static pq_status keep_droppable(pq_vtab *vtab, pq_status status, pq_error *error) {
+  pq_activity activity = pq_statements_activity(vtab->connection->db);
+  if (status == PQ_NO_MEMORY || activity.creating || activity.preparing > 0) return status;
+  vtab->failure = pq_strdup(error->message);
+  return vtab->failure ? pq_vtab_declare(vtab, error) : pq_no_memory(error);
+}
+
+static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
+                           const char *const *arguments, pq_error *error) {
+  pq_status status = PQ_OK;
+  int index = 0;
+  if (vtab->kind == PQ_VTAB_CREATED) {
+    status = open_created(vtab, count, arguments, error);
+  } else if (vtab->kind == PQ_VTAB_CALL) {
+    status = open_calls(vtab, form, error);
+  } else {
+    status = pq_vtab_input(vtab, arguments[MODULE_NAME], "", &index, error);
+  }
+  if (status == PQ_OK) status = pq_vtab_declare(vtab, error);
+  if (status != PQ_OK && vtab->kind == PQ_VTAB_CREATED) {
+    status = keep_droppable(vtab, status, error);
+  }
+  return status;
+}
+
+static int connect_as(pq_vtab_kind kind, pq_form *form, int count, const char *const *arguments,
+                      sqlite3_vtab **out, char **message) {
+  pq_error error;
+  pq_vtab *vtab = pq_vtab_new(form->context, kind);
+  pq_status status = vtab ? open_vtab(vtab, form, count, arguments, &error) : pq_no_memory(&error);
+  if (kind != PQ_VTAB_CREATED) pq_binding_connected(form, status == PQ_OK);
+  if (status == PQ_OK) {
+    *out = &vtab->base;
+  } else {
+    pq_vtab_free(vtab);
+  }
+  return pq_sqlite_report(status, &error, message);
+}
+
+static int create_table(sqlite3 *db, void *data, int count, const char *const *arguments,
+                        sqlite3_vtab **out, char **message) {
+  (void)db;
+  pq_form *form = data;
+  if (form->function) return connect_as(PQ_VTAB_CREATED, form, count, arguments, out, message);
+  /* A path is a module only for the length of one statement, so no table may rest on it. */
+  *message = sqlite3_mprintf("no such module: %s", arguments[MODULE_NAME]);
+  return SQLITE_ERROR;
+}
+
+static int connect_table(sqlite3 *db, void *data, int count, const char *const *arguments,
+                         sqlite3_vtab **out, char **message) {
+  pq_form *form = data;
+  if (!is_eponymous(count, arguments) || pq_statements_activity(db).creating) {
+    return create_table(db, data, count, arguments, out, message);
+  }
+  return connect_as(form->function ? PQ_VTAB_CALL : PQ_VTAB_FILE, form, count, arguments, out,
+                    message);
+}
+
+static int disconnect_table(sqlite3_vtab *vtab) {
+  pq_vtab_free((pq_vtab *)vtab);
+  return SQLITE_OK;
+}
+
+static const sqlite3_module methods = {
+    .xCreate = create_table,
+    .xConnect = connect_table,
+    .xBestIndex = pq_index_plan_choose,
+    .xDisconnect = disconnect_table,
+    .xDestroy = disconnect_table,
+    .xOpen = pq_cursor_open,
+    .xClose = pq_cursor_close,
+    .xFilter = pq_cursor_filter,
+    .xNext = pq_cursor_next,
+    .xEof = pq_cursor_eof,
+    .xColumn = pq_cursor_column,
+    .xRowid = pq_cursor_rowid,
+};
+
+/* Whether the name of a missing table is meant as a path. Without a dot or a slash it never is, so
+ * no other module is displaced, and a misspelt table is still "no such table". */
+static bool looks_like_path(const char *name, char quote) {
+  if (!strpbrk(name, "./")) return false;
+  const char *dot = strrchr(name, '.');
+  return (dot && pq_name_compare(dot, ".parquet") == 0) || (quote == '\'' && strchr(name, '/')) ||
+         access(name, F_OK) == 0;
+}
+
+int pq_module_register(pq_connection *connection) {
+  pq_binding *binding = &connection->binding;
+  binding->forms = NULL; /* an earlier load may have failed halfway */
+  connection->call_form =
+      (pq_form){.function = "parquet_gpu", .methods = &methods, .context = connection};
+  connection->file_form =
+      (pq_form){.claims = looks_like_path, .methods = &methods, .context = connection};
+  int code = pq_binding_add(binding, &connection->call_form);
+  return code == SQLITE_OK ? pq_binding_add(binding, &connection->file_form) : code;
+}

@@ -1,0 +1,62 @@
+#include "sqlite/statements.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "sqlite/mentions.h"
+
+static bool creates_virtual_table(const char *sql) {
+  pq_token token = pq_token_first(sql);
+  while (pq_token_is(token, ";")) token = pq_token_next(token);
+  return pq_token_is(token, "create") && pq_token_is(pq_token_next(token), "virtual");
+}
+
+pq_activity pq_statements_activity(sqlite3 *db) {
+  pq_activity activity = {0};
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    const char *sql = sqlite3_sql(at); /* set when compiling ends; never for a blob handle */
+    if (!sqlite3_stmt_busy(at)) {
+      activity.preparing += sql == NULL;
+    } else if (sql) {
+      activity.running = true;
+      activity.writing |= !sqlite3_stmt_readonly(at);
+      activity.creating |= creates_virtual_table(sql);
+    }
+  }
+  return activity;
+}
+
+/* SQLite finds a statement to be read-only as the last step of compiling it. */
+bool pq_statement_may_have_failed(sqlite3_stmt *statement) {
+  return !sqlite3_stmt_readonly(statement) && !sqlite3_stmt_busy(statement) &&
+         sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_RUN, 0) == 0 && sqlite3_sql(statement);
+}
+
+static pq_status spells(const char *sql, const char *name, bool *out, pq_error *error) {
+  bool exactly = false;
+  bool otherwise = false;
+  pq_mention mention;
+  for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
+    char *spelling = pq_token_value(mention.name);
+    if (!spelling) return pq_no_memory(error);
+    if (strcmp(spelling, name) == 0) {
+      exactly = true;
+    } else if (pq_name_compare(spelling, name) == 0) {
+      otherwise = true;
+    }
+    pq_free(spelling);
+  }
+  *out = exactly && !otherwise;
+  return PQ_OK;
+}
+
+pq_status pq_statements_spell(sqlite3 *db, const char *name, bool *out, pq_error *error) {
+  pq_status status = PQ_OK;
+  *out = false;
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at && status == PQ_OK && !*out;
+       at = sqlite3_next_stmt(db, at)) {
+    const char *sql = sqlite3_sql(at);
+    if (sql && sqlite3_stmt_busy(at)) status = spells(sql, name, out, error);
+  }
+  return status;
+}

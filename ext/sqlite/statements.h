@@ -1,0 +1,25 @@
+/* What a connection is in the middle of, as far as its list of statements shows. */
+#ifndef PQ_SQLITE_STATEMENTS_H
+#define PQ_SQLITE_STATEMENTS_H
+
+#include <stdbool.h>
+
+#include "sqlite/api.h"
+
+typedef struct pq_activity {
+  int preparing; /* statements being compiled; they nest when a module prepares its own */
+  bool running;  /* one has been stepped and has not finished */
+  bool writing;  /* such a one changes the database */
+  bool creating; /* such a one is CREATE VIRTUAL TABLE */
+} pq_activity;
+
+pq_activity pq_statements_activity(sqlite3 *db);
+
+/* Whether this could be a statement whose prepare has just failed, and that SQLite is about to
+ * throw away. One that writes and has never been run looks the same. */
+bool pq_statement_may_have_failed(sqlite3_stmt *statement);
+
+/* Whether a running statement reads the table `name`, and spells it in just this letter case. */
+pq_status pq_statements_spell(sqlite3 *db, const char *name, bool *out, pq_error *error);
+
+#endif

@@ -1,0 +1,64 @@
+/* A connected virtual table: the columns that SQLite was told of, and the files behind them. */
+#ifndef PQ_SQLITE_VTAB_H
+#define PQ_SQLITE_VTAB_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "scan/table.h"
+#include "sqlite/api.h"
+#include "sqlite/connection.h"
+
+typedef enum pq_vtab_kind {
+  PQ_VTAB_CREATED, /* CREATE VIRTUAL TABLE t USING parquet_gpu('path') */
+  PQ_VTAB_CALL,    /* FROM parquet_gpu('path') */
+  PQ_VTAB_FILE,    /* FROM 'path' */
+} pq_vtab_kind;
+
+/* A path and its options, opened. */
+typedef struct pq_input {
+  pq_table *table;
+  char *options;     /* as written; "" for none */
+  struct stat stamp; /* of the path, just before it was opened */
+} pq_input;
+
+/* SQLite's columns are the table's visible ones, these, and then the table's hidden ones.
+ * Only a call has the arguments, which SQLite takes to be the first two hidden columns. */
+typedef enum pq_extra { PQ_EXTRA_PATH, PQ_EXTRA_OPTIONS, PQ_EXTRA_FILE, PQ_EXTRA_NONE } pq_extra;
+
+typedef struct pq_vtab {
+  sqlite3_vtab base;
+  pq_connection *connection;
+  pq_vtab_kind kind;
+
+  /* All with the same columns. Only a call has several, since SQLite makes one table of all the
+   * calls in a statement. They are never removed, so a plan can name one by its place. */
+  pq_input *inputs;
+  size_t input_count, input_capacity;
+
+  uint32_t visible_count, extra_count, column_count; /* of SQLite's columns */
+  char *failure; /* why there is no input: the table was connected only so it can be dropped */
+} pq_vtab;
+
+pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind);
+void pq_vtab_free(pq_vtab *vtab); /* accepts NULL */
+
+/* Find the input with this path and options, opening it if it is new or its file has changed.
+ * If its columns are not the table's, *index is -1. */
+pq_status pq_vtab_input(pq_vtab *vtab, const char *path, const char *options, int *index,
+                        pq_error *error);
+
+/* In xConnect, tell SQLite the columns. */
+pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
+
+/* What SQLite's column `index` is. For PQ_EXTRA_NONE, *column is its number in the table. */
+pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column);
+
+/* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
+pq_status pq_vtab_advise_create(const char *why, pq_error *error);
+
+/* The reason for a call whose arguments are not in the statement's text. */
+#define PQ_NOT_LITERAL "unless its arguments are string literals in the statement itself"
+
+#endif
