@@ -7,33 +7,52 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "codec/codec.h"
+#include "job/job.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* What decoding did, by public name. */
-#define PQ_WORK_COUNTERS(X)                                                \
-  X(gpu_pages)               /* pages decoded by kernels */                \
-  X(host_pages)              /* pages decoded by the CPU back end */       \
-  X(host_decompressed_pages) /* of gpu_pages, those inflated by the CPU */ \
-  X(bytes_decoded)           /* the size of the arrays */                  \
-  X(launches)                                                              \
-  X(copies)                                                                \
-  X(waits)
+/* Bytes of each budget. */
+typedef struct pq_need {
+  uint64_t host, gpu;
+} pq_need;
 
-/* Stages overlap, and each is summed over all batches, so together they can pass the scan's time.
- * `wait` is the time that the caller spent waiting for rows. */
-#define PQ_STAGES(X) X(read) X(copy_in) X(decompress) X(size) X(fill) X(copy_out) X(wait)
+/* A back end as one scan uses it. Several threads may decode at once, each its own job. */
+typedef struct pq_backend {
+  bool is_gpu;
+  pq_need (*need)(const struct pq_backend *self, const pq_cost *cost);
 
-typedef struct pq_work {
-#define X(name) uint64_t name;
-  PQ_WORK_COUNTERS(X)
-#undef X
-#define X(name) uint64_t name##_ns;
-  PQ_STAGES(X)
-#undef X
-} pq_work;
+  /* Read and decode a job that has pages, and leave its arrays in job->output. PQ_SPLIT asks for
+   * it again in halves. PQ_GPU says that the GPU failed, not the file. */
+  pq_status (*decode)(struct pq_backend *self, pq_job *job, pq_error *error);
+
+  void (*close)(struct pq_backend *self);
+} pq_backend;
+
+pq_backend *pq_cpu_backend(void);
+
+/* What a scan gives the GPU back end. */
+typedef struct pq_gpu_request {
+  int index;
+  unsigned threads;
+  uint32_t piece_size; /* as in its jobs */
+  pq_budget *host;     /* pays for the buffers that pieces pass through */
+} pq_gpu_request;
+
+/* Start the GPU if need be, which can take half a second. The error says why there is none. */
+pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_error *error);
+
+typedef enum pq_gpu_state {
+  PQ_GPU_COLD,
+  PQ_GPU_STARTING,
+  PQ_GPU_READY,
+  PQ_GPU_ABSENT
+} pq_gpu_state;
+
+/* Never waits. With `start`, a cold GPU is started by another thread. */
+pq_gpu_state pq_gpu_poll(int index, bool start);
 
 typedef struct pq_gpu_info {
   bool cuda_built;
@@ -44,11 +63,8 @@ typedef struct pq_gpu_info {
   uint64_t memory; /* bytes that were free when it started */
 } pq_gpu_info;
 
-/* Start GPU `index` if need be, which can take half a second, and describe it. */
+/* Start GPU `index` if need be, and describe it. */
 void pq_gpu_describe(int index, pq_gpu_info *out);
-
-/* A bit for each pq_codec that can be read at all. */
-uint32_t pq_codecs_read(void);
 
 #ifdef __cplusplus
 }

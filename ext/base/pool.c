@@ -1,0 +1,210 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+
+enum { MOST_KEPT = 256, HUGE_PAGE = 2 << 20 };
+
+typedef struct pool_state {
+  uint64_t reserved, in_use, kept_size;
+  pq_buffer kept[MOST_KEPT]; /* oldest first */
+  size_t kept_count;
+} pool_state;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pool_state pools[2];
+static bool keeps_buffers;
+
+static void *allocate_plain(const pq_allocator *self, size_t size) {
+  (void)self;
+  void *memory = NULL;
+  bool is_huge = keeps_buffers && size >= HUGE_PAGE;
+  if (posix_memalign(&memory, is_huge ? HUGE_PAGE : 64, size) != 0) return NULL;
+  if (is_huge) (void)madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  return memory;
+}
+
+static void release_plain(const pq_allocator *self, void *memory) {
+  (void)self;
+  free(memory);
+}
+
+const pq_allocator pq_plain_memory = {allocate_plain, release_plain, "memory", 0};
+
+static void before_fork(void) { pthread_mutex_lock(&lock); }
+static void in_parent(void) { pthread_mutex_unlock(&lock); }
+
+/* CUDA's memory is not the child's to use or free, and the parent's scans do not go on here. */
+static void in_child(void) {
+  memset(pools, 0, sizeof pools);
+  pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void set_up(void) {
+  const char *setting = getenv("PARQUET_GPU_POOL");
+  keeps_buffers = !setting || strcmp(setting, "off") != 0;
+  pthread_atfork(before_fork, in_parent, in_child);
+}
+
+/* The functions down to pq_account_reserve() are called with the lock held. */
+
+static uint64_t shortfall(const pq_account *account, uint64_t size) {
+  return account->used + size > account->reserved ? account->used + size - account->reserved : 0;
+}
+
+static bool fits(const pq_account *account, uint64_t size) {
+  const pq_budget *budget = account->budget;
+  uint64_t more = shortfall(account, size);
+  return more == 0 || pools[budget->pool].reserved + more <= budget->limit - budget->limit / 4;
+}
+
+static void reserve(pq_account *account, uint64_t size) {
+  uint64_t more = shortfall(account, size);
+  account->reserved += more;
+  pools[account->budget->pool].reserved += more;
+}
+
+static void add_use(pq_account *account, uint64_t size) {
+  pq_budget *budget = account->budget;
+  reserve(account, size);
+  account->used += size;
+  pools[budget->pool].in_use += size;
+  budget->used += size;
+  budget->peak = PQ_MAX(budget->peak, budget->used);
+}
+
+static void remove_use(pq_account *account, uint64_t size) {
+  account->used -= size;
+  account->budget->used -= size;
+  pools[account->budget->pool].in_use -= size;
+}
+
+static pq_buffer remove_kept(pool_state *pool, size_t index) {
+  pq_buffer buffer = pool->kept[index];
+  pool->kept_size -= buffer.size;
+  pool->kept_count--;
+  memmove(pool->kept + index, pool->kept + index + 1, (pool->kept_count - index) * sizeof buffer);
+  return buffer;
+}
+
+/* The smallest that is large enough and not wasteful; of equals the newest, which may still be
+ * in a cache. */
+static bool reuse(pq_account *account, const pq_allocator *allocator, size_t size, pq_buffer *out) {
+  pool_state *pool = &pools[account->budget->pool];
+  size_t best = MOST_KEPT;
+  size_t best_size = 2 * size + 4096;
+  for (size_t i = 0; i < pool->kept_count; i++) {
+    const pq_buffer *kept = &pool->kept[i];
+    if (kept->allocator == allocator && kept->size >= size && kept->size <= best_size) {
+      best = i;
+      best_size = kept->size;
+    }
+  }
+  if (best == MOST_KEPT || (best_size > size && !fits(account, best_size))) return false;
+  *out = remove_kept(pool, best);
+  return true;
+}
+
+bool pq_account_reserve(pq_account *account, uint64_t size, bool force) {
+  pthread_mutex_lock(&lock);
+  bool granted = force || fits(account, size);
+  if (granted) reserve(account, size);
+  pthread_mutex_unlock(&lock);
+  return granted;
+}
+
+void pq_account_settle(pq_account *account) {
+  pthread_mutex_lock(&lock);
+  pools[account->budget->pool].reserved -= account->reserved - account->used;
+  account->reserved = account->used;
+  pthread_mutex_unlock(&lock);
+}
+
+/* Eight sizes to each doubling, so that the next batch's buffer is likely to fit too. */
+static size_t size_class(size_t size) {
+  return pq_round_up(size, (size_t)1 << (63 - __builtin_clzll(size | 8192) - 3));
+}
+
+pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, size_t size,
+                         pq_buffer *out, pq_error *error) {
+  const pq_budget *budget = account->budget;
+  size = PQ_MAX(size, 1);
+
+  pthread_mutex_lock(&lock);
+  if (!reuse(account, allocator, size, out)) {
+    bool rounds = keeps_buffers && fits(account, size_class(size));
+    *out = (pq_buffer){NULL, rounds ? size_class(size) : size, allocator};
+  }
+  add_use(account, out->size);
+  pthread_mutex_unlock(&lock);
+  if (out->data) return PQ_OK;
+
+  pq_pool_trim(budget->pool, budget->limit);
+  out->data = allocator->allocate(allocator, out->size);
+  if (!out->data) {
+    pq_pool_trim(budget->pool, 0);
+    out->data = allocator->allocate(allocator, out->size);
+  }
+  if (out->data) return PQ_OK;
+
+  pthread_mutex_lock(&lock);
+  remove_use(account, out->size);
+  pthread_mutex_unlock(&lock);
+  *out = (pq_buffer){0};
+  return pq_fail(error, PQ_NO_MEMORY, "out of %s (%zu bytes were needed)", allocator->name, size);
+}
+
+void pq_buffer_give(pq_account *account, pq_buffer *buffer) {
+  if (!buffer->data) return;
+  pool_state *pool = &pools[account->budget->pool];
+  pq_buffer unwanted = *buffer;
+
+  pthread_mutex_lock(&lock);
+  remove_use(account, buffer->size);
+  if (keeps_buffers && pool->in_use + pool->kept_size + buffer->size <= account->budget->limit) {
+    unwanted = pool->kept_count == MOST_KEPT ? remove_kept(pool, 0) : (pq_buffer){0};
+    pool->kept[pool->kept_count++] = *buffer;
+    pool->kept_size += buffer->size;
+  }
+  pthread_mutex_unlock(&lock);
+
+  if (unwanted.data) unwanted.allocator->release(unwanted.allocator, unwanted.data);
+  *buffer = (pq_buffer){0};
+}
+
+uint64_t pq_budget_peak(const pq_budget *budget) {
+  pthread_mutex_lock(&lock);
+  uint64_t peak = budget->peak;
+  pthread_mutex_unlock(&lock);
+  return peak;
+}
+
+uint64_t pq_budget_unreserved(const pq_budget *budget) {
+  pthread_mutex_lock(&lock);
+  uint64_t reserved = pools[budget->pool].reserved;
+  pthread_mutex_unlock(&lock);
+  return budget->limit - PQ_MIN(reserved, budget->limit);
+}
+
+void pq_pool_measure(pq_pool pool, uint64_t *in_use, uint64_t *held) {
+  pthread_mutex_lock(&lock);
+  *in_use = pools[pool].in_use;
+  *held = pools[pool].in_use + pools[pool].kept_size;
+  pthread_mutex_unlock(&lock);
+}
+
+void pq_pool_trim(pq_pool pool, uint64_t limit) {
+  pool_state *state = &pools[pool];
+  for (;;) {
+    pthread_mutex_lock(&lock);
+    bool is_over = state->kept_count > 0 && state->in_use + state->kept_size > limit;
+    pq_buffer oldest = is_over ? remove_kept(state, 0) : (pq_buffer){0};
+    pthread_mutex_unlock(&lock);
+    if (!is_over) return;
+    oldest.allocator->release(oldest.allocator, oldest.data);
+  }
+}

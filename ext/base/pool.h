@@ -1,0 +1,75 @@
+/* Large buffers, and the budgets that bound them.
+ *
+ * There are two pools, each shared by the whole process. Work first reserves what it expects to
+ * need, and waits if that is refused; taking a buffer never waits. Buffers that come back are kept,
+ * within the budget, since pinning memory or faulting it in costs more than decoding into it.
+ * With PARQUET_GPU_POOL=off none is kept and each has its exact size, which sanitizers need. */
+#ifndef PQ_BASE_POOL_H
+#define PQ_BASE_POOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum pq_pool { PQ_HOST_POOL, PQ_GPU_POOL } pq_pool;
+
+/* A kind of memory. It must last as long as the process. */
+typedef struct pq_allocator {
+  void *(*allocate)(const struct pq_allocator *self, size_t size); /* aligned to 64; or NULL */
+  void (*release)(const struct pq_allocator *self, void *memory);
+  const char *name; /* for "out of NAME" */
+  int device;
+} pq_allocator;
+
+extern const pq_allocator pq_plain_memory;
+
+/* One scan's use of one pool. */
+typedef struct pq_budget {
+  pq_pool pool;
+  uint64_t limit;      /* on what the whole pool holds */
+  uint64_t used, peak; /* by this scan's buffers; read them with pq_budget_peak() */
+} pq_budget;
+
+/* One piece of work's share of a budget. Several threads may use it at once. */
+typedef struct pq_account {
+  pq_budget *budget;
+  uint64_t reserved, used;
+} pq_account;
+
+typedef struct pq_buffer {
+  uint8_t *data; /* NULL when there is none */
+  size_t size;   /* at least what was asked for */
+  const pq_allocator *allocator;
+} pq_buffer;
+
+/* Reserve `size` bytes beyond those in use. Unless forced, refuse if that would leave under a
+ * quarter of the budget, which is kept for the work that a cursor is waiting for. */
+bool pq_account_reserve(pq_account *account, uint64_t size, bool force);
+
+/* Give up what is reserved but not in use. */
+void pq_account_settle(pq_account *account);
+
+/* The contents are undefined. The reservation grows if need be. */
+pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, size_t size,
+                         pq_buffer *out, pq_error *error);
+
+void pq_buffer_give(pq_account *account, pq_buffer *buffer); /* accepts an empty one; empties it */
+
+uint64_t pq_budget_peak(const pq_budget *budget);
+uint64_t pq_budget_unreserved(const pq_budget *budget);
+
+void pq_pool_measure(pq_pool pool, uint64_t *in_use, uint64_t *held);
+
+/* Free kept buffers until the pool holds no more than `limit`, or keeps none. */
+void pq_pool_trim(pq_pool pool, uint64_t limit);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

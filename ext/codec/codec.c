@@ -1,0 +1,159 @@
+#include "codec/codec.h"
+
+#include <brotli/decode.h>
+#include <libdeflate.h>
+#include <lz4.h>
+#include <pthread.h>
+#include <snappy-c.h>
+#include <zstd.h>
+
+uint32_t pq_codecs_read(void) {
+  return 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY | 1U << PQ_GZIP | 1U << PQ_BROTLI | 1U << PQ_LZ4 |
+         1U << PQ_ZSTD | 1U << PQ_LZ4_RAW;
+}
+
+uint64_t pq_codec_bound(pq_codec codec, uint32_t size) {
+  switch (codec) {
+    case PQ_SNAPPY:
+      return (uint64_t)size * 22; /* 64 bytes from 3 */
+    case PQ_LZ4:
+    case PQ_LZ4_RAW:
+      return (uint64_t)size * 255;
+    case PQ_GZIP:
+      return (uint64_t)size * 1032; /* 258 bytes from 2 bits */
+    case PQ_ZSTD:
+      return (uint64_t)size << 15; /* 128 KiB from 4 bytes */
+    default:
+      return (uint64_t)size << 23; /* Brotli: 16 MiB from a few */
+  }
+}
+
+bool pq_checksum_matches(const pq_stored_page *page, const uint8_t *input) {
+  return !page->has_crc || libdeflate_crc32(0, input, page->size) == page->crc;
+}
+
+static pq_status verdict(bool is_whole) { return is_whole ? PQ_OK : PQ_CORRUPT; }
+
+static pq_status inflate_snappy(pq_span in, uint8_t *out, size_t size) {
+  size_t written = size;
+  return verdict(snappy_uncompress((const char *)in.at, in.size, (char *)out, &written) ==
+                     SNAPPY_OK &&
+                 written == size);
+}
+
+/* Making a context costs as much as inflating a small page, so each thread keeps one. */
+static pthread_key_t zstd_key;
+static bool has_zstd_key;
+
+static void free_zstd(void *context) { ZSTD_freeDCtx(context); }
+
+__attribute__((constructor)) static void make_zstd_key(void) {
+  has_zstd_key = pthread_key_create(&zstd_key, free_zstd) == 0;
+}
+
+static pq_status inflate_zstd(pq_span in, uint8_t *out, size_t size) {
+  ZSTD_DCtx *context = has_zstd_key ? pthread_getspecific(zstd_key) : NULL;
+  bool is_kept = context != NULL;
+  if (!context) {
+    context = ZSTD_createDCtx();
+    if (!context) return PQ_NO_MEMORY;
+    is_kept = has_zstd_key && pthread_setspecific(zstd_key, context) == 0;
+  }
+  size_t written = ZSTD_decompressDCtx(context, out, size, in.at, in.size);
+  if (!is_kept) ZSTD_freeDCtx(context);
+  return verdict(written == size);
+}
+
+/* A page may hold several members, and some writers use zlib's framing. */
+static pq_status inflate_gzip(pq_span in, uint8_t *out, size_t size) {
+  struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+  if (!state) return PQ_NO_MEMORY;
+  size_t done = 0;
+  bool is_sound = true;
+  while (is_sound && in.size > 0) {
+    size_t read = 0;
+    size_t written = 0;
+    pq_span member;
+    is_sound = (in.at[0] == 0x1F ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+                   state, in.at, in.size, out + done, size - done, &read, &written) ==
+                   LIBDEFLATE_SUCCESS &&
+               pq_span_take(&in, read, &member);
+    done += written;
+  }
+  libdeflate_free_decompressor(state);
+  return verdict(is_sound && done == size);
+}
+
+static bool inflate_lz4_block(pq_span in, uint8_t *out, size_t size) {
+  return LZ4_decompress_safe((const char *)in.at, (char *)out, (int)in.size, (int)size) ==
+         (int)size;
+}
+
+static bool take_big_endian(pq_span *in, uint32_t *out) {
+  pq_span bytes;
+  if (!pq_span_take(in, 4, &bytes)) return false;
+  *out = __builtin_bswap32(pq_load32(bytes.at));
+  return true;
+}
+
+/* Hadoop's framing: an inflated size, then blocks, each after its own size, that add up to it. */
+static bool inflate_lz4_hadoop(pq_span in, uint8_t *out, size_t size) {
+  uint32_t left = 0;
+  while (in.size > 0) {
+    uint32_t block_size = 0;
+    pq_span block;
+    if (left == 0 && !(take_big_endian(&in, &left) && left <= size)) return false;
+    if (left == 0) continue;
+    if (!take_big_endian(&in, &block_size) || !pq_span_take(&in, block_size, &block)) return false;
+    int written =
+        LZ4_decompress_safe((const char *)block.at, (char *)out, (int)block.size, (int)left);
+    if (written < 0) return false;
+    out += written;
+    size -= (size_t)written;
+    left -= (uint32_t)written;
+  }
+  return size == 0;
+}
+
+static pq_status inflate_brotli(pq_span in, uint8_t *out, size_t size) {
+  size_t written = size;
+  return verdict(BrotliDecoderDecompress(in.size, in.at, &written, out) ==
+                     BROTLI_DECODER_RESULT_SUCCESS &&
+                 written == size);
+}
+
+static pq_span stored_body(const pq_stored_page *page, const uint8_t *input) {
+  uint32_t levels = pq_stored_levels_size(page);
+  return (pq_span){input + levels, page->size - levels};
+}
+
+pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *out) {
+  pq_span in = stored_body(page, input);
+  size_t size = page->body_size;
+  switch (page->codec) {
+    case PQ_SNAPPY:
+      return inflate_snappy(in, out, size);
+    case PQ_ZSTD:
+      return inflate_zstd(in, out, size);
+    case PQ_GZIP:
+      return inflate_gzip(in, out, size);
+    case PQ_BROTLI:
+      return inflate_brotli(in, out, size);
+    case PQ_LZ4:
+      return verdict(inflate_lz4_hadoop(in, out, size) || inflate_lz4_block(in, out, size));
+    default:
+      return verdict(inflate_lz4_block(in, out, size));
+  }
+}
+
+bool pq_zstd_is_simple(const pq_stored_page *page, const uint8_t *input) {
+  enum { DICTIONARY_OR_CHECKSUM_FLAGS = 7 };
+  pq_span in = stored_body(page, input);
+  if (in.size < 5 || pq_load32(in.at) != ZSTD_MAGICNUMBER ||
+      (in.at[4] & DICTIONARY_OR_CHECKSUM_FLAGS) != 0) {
+    return false;
+  }
+  unsigned long long size = ZSTD_getFrameContentSize(in.at, in.size);
+  return (size == page->body_size || size == ZSTD_CONTENTSIZE_UNKNOWN) &&
+         ZSTD_findFrameCompressedSize(in.at, in.size) == in.size;
+}

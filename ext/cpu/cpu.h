@@ -1,0 +1,42 @@
+/* The CPU's decoders. Each works on one page, on the calling thread, and allocates nothing. */
+#ifndef PQ_CPU_CPU_H
+#define PQ_CPU_CPU_H
+
+#include "decode/delta.h"
+#include "decode/hybrid.h"
+#include "decode/page.h"
+
+/* Values are decoded in chunks that stay in the first-level cache. */
+enum { PQ_CHUNK = 1024 };
+
+/* Compile a plain loop for wider vectors too, and choose when the library loads. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#define PQ_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define PQ_VECTORISED
+#endif
+
+/* hybrid.c: the next `count` values. False if there are fewer. */
+bool pq_cpu_hybrid(pq_hybrid *stream, uint32_t count, uint32_t *out);
+
+/* levels.c */
+pq_fault pq_cpu_size_levels(const pq_plan *plan, pq_page *page);
+void pq_cpu_fill_levels(const pq_plan *plan, const pq_page *page);
+void pq_cpu_spread(const pq_plan *plan, const pq_page *page);
+
+/* The level at which row `row` of those that start in an inflated page begins, or the page's level
+ * count if there is none. *rows becomes the number of rows that start before that level. */
+pq_fault pq_cpu_find_row(const pq_page *page, const pq_leaf *leaf, uint32_t row, uint32_t *level,
+                         uint32_t *rows);
+
+/* delta.c: `count` values of `width` 4 or 8, after `skip` others. *data becomes what follows. */
+pq_fault pq_cpu_delta(pq_span *data, uint32_t skip, uint32_t count, uint32_t width, void *out);
+
+/* strings.c */
+pq_fault pq_cpu_size_strings(pq_page *page, const pq_leaf *leaf);
+void pq_cpu_fill_strings(const pq_page *page, const pq_leaf *leaf);
+
+/* values.c: the window's values, side by side. For strings these are the numbers of entries. */
+pq_fault pq_cpu_fill_values(const pq_plan *plan, const pq_page *page);
+
+#endif

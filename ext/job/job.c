@@ -1,0 +1,193 @@
+/* Building a job, reading its pages and reporting their faults. */
+#include "job/job.h"
+
+#include "base/memory.h"
+#include "codec/codec.h"
+#include "format/file.h"
+
+/* Headers lie between pages. Anything longer that does is not worth reading. */
+enum { LONGEST_GAP = 16 << 10 };
+
+pq_leaf pq_leaf_for(const pq_node *node) {
+  return (pq_leaf){.width = node->width,
+                   .physical = (uint8_t)node->physical,
+                   .max_repetition = (uint8_t)node->repetition_level,
+                   .max_definition = (uint8_t)node->definition_level};
+}
+
+pq_status pq_job_add_leaf(pq_job *job, const pq_origin *origin, uint32_t row_count,
+                          pq_error *error) {
+  pq_plan *plan = &job->plan;
+  pq_leaf leaf = pq_leaf_for(origin->node);
+  leaf.first_page = plan->page_count;
+  leaf.first_level = plan->level_count;
+  leaf.row_count = row_count;
+  if (!pq_grow(&plan->leaves, &job->leaf_capacity, plan->leaf_count + 1, sizeof leaf) ||
+      !pq_grow(&job->origins, &job->origin_capacity, plan->leaf_count + 1, sizeof *origin) ||
+      !pq_grow(&plan->levels, &job->level_capacity, plan->level_count + leaf.max_definition,
+               sizeof(pq_level))) {
+    return pq_no_memory(error);
+  }
+  for (const pq_node *node = origin->node; node->parent; node = node->parent) {
+    if (node->repetition == PQ_REQUIRED) continue;
+    plan->levels[leaf.first_level + node->definition_level - 1] =
+        (pq_level){.is_repeated = node->repetition == PQ_REPEATED};
+  }
+  plan->level_count += leaf.max_definition;
+  job->origins[plan->leaf_count] = *origin;
+  plan->leaves[plan->leaf_count++] = leaf;
+  return PQ_OK;
+}
+
+pq_status pq_job_add_page(pq_job *job, const pq_page *page, pq_error *error) {
+  pq_plan *plan = &job->plan;
+  if (!pq_grow(&plan->pages, &job->page_capacity, plan->page_count + 1, sizeof *page)) {
+    return pq_no_memory(error);
+  }
+  pq_leaf *leaf = &plan->leaves[plan->leaf_count - 1];
+  pq_page *added = &plan->pages[plan->page_count++];
+  *added = *page;
+  added->leaf = plan->leaf_count - 1;
+  added->first_depth = plan->slot_count;
+  if (leaf->max_repetition > 0) plan->slot_count += leaf->max_repetition + 1U;
+  leaf->has_dictionary |= pq_page_is_dictionary(page);
+  leaf->page_count++;
+  pq_cost_add_page(&job->cost, leaf, added);
+  return PQ_OK;
+}
+
+static const pq_origin *origin_of(const pq_job *job, const pq_page *page) {
+  return &job->origins[page->leaf];
+}
+
+static bool continues(const pq_job *job, const pq_piece *piece, const pq_page *page) {
+  const pq_page *first = &job->plan.pages[piece->first_page];
+  uint64_t end = piece->offset + piece->size;
+  return origin_of(job, first)->file == origin_of(job, page)->file &&
+         first->stored.codec == page->stored.codec && page->stored.offset >= end &&
+         page->stored.offset - end <= PQ_MIN(LONGEST_GAP, job->piece_size / 64) &&
+         page->stored.offset + page->stored.size - piece->offset <= job->piece_size;
+}
+
+static void find_pieces(pq_job *job) {
+  pq_piece *piece = NULL;
+  for (uint32_t i = 0; i < job->plan.page_count; i++) {
+    const pq_page *page = &job->plan.pages[i];
+    if (!piece || !continues(job, piece, page)) {
+      piece = &job->pieces[job->piece_count++];
+      *piece = (pq_piece){.first_page = i, .offset = page->stored.offset};
+    }
+    piece->page_count++;
+    piece->size = page->stored.offset + page->stored.size - piece->offset;
+  }
+}
+
+pq_plan pq_job_plan_at(const pq_job *job, uint8_t *copy) {
+  pq_plan plan = job->plan;
+  plan.pages = (pq_page *)(void *)copy;
+  plan.leaves = (pq_leaf *)(void *)(plan.pages + plan.page_count);
+  plan.levels = (pq_level *)(void *)(plan.leaves + plan.leaf_count);
+  plan.slots = (uint32_t *)(void *)(plan.levels + plan.level_count);
+  return plan;
+}
+
+static void free_unsealed(pq_plan *plan) {
+  pq_free(plan->pages);
+  pq_free(plan->leaves);
+  pq_free(plan->levels);
+}
+
+pq_status pq_job_seal(pq_job *job, const pq_allocator *allocator, pq_error *error) {
+  pq_plan *plan = &job->plan;
+  job->pieces = pq_calloc(plan->page_count, sizeof *job->pieces);
+  job->arrays = pq_calloc(plan->leaf_count, sizeof *job->arrays);
+  job->array_levels = pq_calloc(plan->level_count, sizeof *job->array_levels);
+  if (!job->pieces || !job->arrays || !job->array_levels) return pq_no_memory(error);
+  find_pieces(job);
+
+  job->sealed_size = plan->page_count * sizeof(pq_page) + plan->leaf_count * sizeof(pq_leaf) +
+                     plan->level_count * sizeof(pq_level) + plan->slot_count * sizeof(uint32_t);
+  pq_status status = pq_buffer_take(&job->host, allocator, job->sealed_size, &job->sealed, error);
+  if (status != PQ_OK) return status;
+  pq_plan sealed = pq_job_plan_at(job, job->sealed.data);
+  memcpy(sealed.pages, plan->pages, plan->page_count * sizeof(pq_page));
+  memcpy(sealed.leaves, plan->leaves, plan->leaf_count * sizeof(pq_leaf));
+  if (plan->levels) memcpy(sealed.levels, plan->levels, plan->level_count * sizeof(pq_level));
+  memset(sealed.slots, 0, plan->slot_count * sizeof(uint32_t));
+  free_unsealed(plan);
+  *plan = sealed;
+  job->is_sealed = true;
+  return PQ_OK;
+}
+
+pq_status pq_job_read(const pq_job *job, const pq_piece *piece, uint64_t start, size_t size,
+                      uint8_t *out, pq_error *error) {
+  const pq_file *file = origin_of(job, &job->plan.pages[piece->first_page])->file;
+  pq_status status = pq_source_read(&file->source, piece->offset + start, size, out, error);
+  if (status != PQ_OK) pq_error_prefix(error, "%s: ", file->path);
+  return status;
+}
+
+pq_status pq_page_unpack(const pq_origin *origin, const pq_stored_page *page, const uint8_t *input,
+                         uint8_t *body, pq_error *error) {
+  if (!pq_checksum_matches(page, input)) {
+    return pq_fail_page(origin, page, PQ_FAULT_CHECKSUM, error);
+  }
+  pq_status status = body ? pq_inflate(page, input, body) : PQ_OK;
+  if (status == PQ_CORRUPT) return pq_fail_page(origin, page, PQ_FAULT_COMPRESSION, error);
+  return status == PQ_OK ? PQ_OK : pq_no_memory(error);
+}
+
+void pq_origin_prefix(const pq_origin *origin, int64_t page_number, pq_error *error) {
+  char name[256];
+  if (page_number >= 0) pq_error_prefix(error, ", page %lld: ", (long long)page_number);
+  pq_error_prefix(error, "%s: column \"%s\", row group %u%s", origin->file->path,
+                  pq_node_path(origin->node, name), origin->row_group, page_number < 0 ? ": " : "");
+}
+
+pq_status pq_fail_page(const pq_origin *origin, const pq_stored_page *page, pq_fault fault,
+                       pq_error *error) {
+  static const char *const words[] = {
+#define X(name, text) [PQ_FAULT_##name] = (text),
+      PQ_FAULTS(X)
+#undef X
+  };
+  pq_error_set(error, "the page is damaged: %s", words[fault]);
+  pq_origin_prefix(origin, page->number, error);
+  return PQ_CORRUPT;
+}
+
+pq_status pq_job_check(const pq_job *job, pq_error *error) {
+  for (uint32_t i = 0; i < job->plan.page_count; i++) {
+    const pq_page *page = &job->plan.pages[i];
+    if (page->fault) return pq_fail_page(origin_of(job, page), &page->stored, page->fault, error);
+  }
+  return PQ_OK;
+}
+
+pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size) {
+  return pq_account_reserve(account, size, !job->may_split) ? PQ_OK : PQ_SPLIT;
+}
+
+pq_status pq_job_take_output(pq_job *job, const pq_allocator *allocator, pq_error *error) {
+  /* Fewer rows would still need their whole pages, so only a surprise is worth a split. */
+  pq_status status = PQ_OK;
+  if (job->output_size > job->cost.output)
+    status = pq_job_afford(job, &job->host, job->output_size);
+  if (status != PQ_OK) return status;
+  return pq_buffer_take(&job->host, allocator, job->output_size, &job->output, error);
+}
+
+void pq_job_clear(pq_job *job) {
+  if (!job->is_sealed) free_unsealed(&job->plan);
+  pq_buffer_give(&job->host, &job->sealed);
+  pq_buffer_give(&job->host, &job->output);
+  pq_account_settle(&job->host);
+  pq_account_settle(&job->gpu);
+  pq_free(job->origins);
+  pq_free(job->pieces);
+  pq_free(job->arrays);
+  pq_free((void *)job->array_levels);
+  *job = (pq_job){
+      .crew = job->crew, .host = job->host, .gpu = job->gpu, .piece_size = job->piece_size};
+}

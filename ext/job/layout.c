@@ -1,0 +1,165 @@
+/* From what sizing found in each page to the place of each page in the arrays. */
+#include "base/memory.h"
+#include "job/job.h"
+
+enum { ALIGNMENT = 64 }; /* as Arrow recommends */
+
+static pq_page *pages_of(const pq_job *job, const pq_leaf *leaf) {
+  return job->plan.pages + leaf->first_page;
+}
+
+/* A row may go on from one page to the next, but only into a list that is open. */
+static pq_status check_joins(const pq_job *job, uint32_t index, pq_error *error) {
+  const pq_leaf *leaf = &job->plan.leaves[index];
+  uint32_t last_definition = 0;
+  for (uint32_t i = leaf->has_dictionary; i < leaf->page_count; i++) {
+    const pq_page *page = &pages_of(job, leaf)[i];
+    if (last_definition < pq_depth_level(&job->plan, leaf, page->first_repetition)) {
+      return pq_fail_page(&job->origins[index], &page->stored, PQ_FAULT_NESTING, error);
+    }
+    last_definition = page->last_definition;
+  }
+  return PQ_OK;
+}
+
+/* What a leaf's arrays hold. */
+typedef struct totals {
+  uint64_t slots[PQ_MAX_LEVEL + 1]; /* at each depth */
+  uint64_t values, entries, bytes;
+} totals;
+
+/* Give each page its first slot, entry and byte. */
+static void add_up(pq_job *job, const pq_leaf *leaf, totals *sum) {
+  memset(sum->slots, 0, (leaf->max_repetition + 1U) * sizeof sum->slots[0]);
+  sum->values = sum->entries = sum->bytes = 0;
+  for (uint32_t i = 0; i < leaf->page_count; i++) {
+    pq_page *page = &pages_of(job, leaf)[i];
+    if (leaf->physical == PQ_BYTE_ARRAY && pq_page_has_strings(page, leaf)) {
+      page->first_entry = (uint32_t)sum->entries;
+      page->first_byte = (uint32_t)sum->bytes;
+      sum->entries += page->value_take;
+      sum->bytes += page->string_bytes;
+    }
+    if (pq_page_is_dictionary(page)) continue;
+    page->first_slot = (uint32_t)sum->slots[leaf->max_repetition];
+    sum->values += page->value_take;
+    if (leaf->max_repetition == 0) {
+      sum->slots[0] += page->take;
+      continue;
+    }
+    for (uint32_t depth = 0; depth <= leaf->max_repetition; depth++) {
+      uint32_t *slots = &job->plan.slots[page->first_depth + depth];
+      uint32_t count = *slots;
+      *slots = (uint32_t)sum->slots[depth];
+      sum->slots[depth] += count;
+    }
+  }
+}
+
+static pq_status check_totals(const pq_job *job, uint32_t index, const totals *sum,
+                              pq_error *error) {
+  const pq_leaf *leaf = &job->plan.leaves[index];
+  uint64_t largest = PQ_MAX(sum->entries, sum->bytes);
+  for (uint32_t depth = 0; depth <= leaf->max_repetition; depth++) {
+    largest = PQ_MAX(largest, sum->slots[depth]);
+  }
+  for (uint32_t i = 0; i < leaf->page_count; i++) {
+    largest = PQ_MAX(largest, pages_of(job, leaf)[i].string_bytes);
+  }
+  pq_status status = PQ_OK;
+  if (sum->slots[0] != leaf->row_count) {
+    status = pq_fail(error, PQ_CORRUPT, "its pages hold %llu rows where there should be %u",
+                     (unsigned long long)sum->slots[0], leaf->row_count);
+  } else if (largest > INT32_MAX) {
+    status = pq_fail(error, job->may_split ? PQ_SPLIT : PQ_TOO_BIG,
+                     "a value is too big: it takes more than 2 GiB");
+  }
+  if (status != PQ_OK) pq_origin_prefix(&job->origins[index], -1, error);
+  return status;
+}
+
+/* Until the output exists, the arrays hold offsets into it, marked so that none looks like NULL. */
+enum { IN_BITMAPS = 1, IN_REST = 2 };
+
+static const void *mark(size_t *used, uint64_t size, unsigned region) {
+  uintptr_t place = *used | region;
+  *used += pq_round_up(size, ALIGNMENT);
+  return (const void *)place; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void *resolve(const pq_job *job, uint8_t *output, const void *marked) {
+  uintptr_t place = (uintptr_t)marked;
+  if (!place) return NULL;
+  return output + (place & IN_REST ? job->bitmaps_size : 0) + (place & ~(uintptr_t)(ALIGNMENT - 1));
+}
+
+static void mark_arrays(pq_job *job, uint32_t index, const totals *sum) {
+  const pq_leaf *leaf = &job->plan.leaves[index];
+  pq_array *array = &job->arrays[index];
+  size_t *rest = &job->output_size;
+  array->count = (uint32_t)sum->slots[leaf->max_repetition];
+  bool has_nulls = sum->values < array->count;
+
+  uint32_t depth = 0;
+  for (uint32_t i = leaf->first_level; i < leaf->first_level + leaf->max_definition; i++) {
+    if (job->plan.levels[i].is_repeated) {
+      job->array_levels[i] = mark(rest, (sum->slots[depth++] + 1) * 4, IN_REST);
+    } else if (has_nulls || depth < leaf->max_repetition) {
+      /* One spare word, since a run of bits is written as two. */
+      job->array_levels[i] = mark(&job->bitmaps_size, sum->slots[depth] / 8 + 16, IN_BITMAPS);
+    }
+    if (has_nulls) array->validity = job->array_levels[i];
+  }
+  array->levels = job->array_levels + leaf->first_level;
+
+  if (leaf->physical != PQ_BYTE_ARRAY || leaf->has_dictionary || has_nulls) {
+    array->values = mark(rest, (uint64_t)array->count * pq_slot_width(leaf), IN_REST);
+  }
+  if (leaf->physical == PQ_BYTE_ARRAY) {
+    array->entry_count = (uint32_t)sum->entries;
+    array->offsets = mark(rest, (sum->entries + 1) * 4, IN_REST);
+    array->bytes = mark(rest, sum->bytes, IN_REST);
+  }
+}
+
+pq_status pq_job_measure(pq_job *job, pq_error *error) {
+  pq_status status = pq_job_check(job, error);
+  for (uint32_t i = 0; status == PQ_OK && i < job->plan.leaf_count; i++) {
+    const pq_leaf *leaf = &job->plan.leaves[i];
+    totals sum;
+    add_up(job, leaf, &sum);
+    if (leaf->max_repetition > 0) status = check_joins(job, i, error);
+    if (status == PQ_OK) status = check_totals(job, i, &sum, error);
+    if (status == PQ_OK) mark_arrays(job, i, &sum);
+    job->work.sizing_passes += leaf->page_count - leaf->has_dictionary;
+  }
+  job->work.bytes_decoded = job->output_size + job->bitmaps_size;
+  job->output_size += job->bitmaps_size + PQ_PADDING;
+  return status;
+}
+
+void pq_job_lay_out(pq_job *job, uint8_t *output) {
+  for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
+    pq_leaf *leaf = &job->plan.leaves[i];
+    leaf->values = resolve(job, output, job->arrays[i].values);
+    leaf->offsets = resolve(job, output, job->arrays[i].offsets);
+    leaf->bytes = resolve(job, output, job->arrays[i].bytes);
+  }
+  for (uint32_t i = 0; i < job->plan.level_count; i++) {
+    job->plan.levels[i].buffer = resolve(job, output, job->array_levels[i]);
+  }
+}
+
+void pq_job_publish(pq_job *job) {
+  uint8_t *output = job->output.data;
+  for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
+    pq_array *array = &job->arrays[i];
+    array->validity = resolve(job, output, array->validity);
+    array->values = resolve(job, output, array->values);
+    array->offsets = resolve(job, output, array->offsets);
+    array->bytes = resolve(job, output, array->bytes);
+  }
+  for (uint32_t i = 0; i < job->plan.level_count; i++) {
+    job->array_levels[i] = resolve(job, output, job->array_levels[i]);
+  }
+}

@@ -1,0 +1,54 @@
+/* A batch: segments that are decoded together, as one job, and then served one by one. */
+#ifndef PQ_SCAN_BATCH_H
+#define PQ_SCAN_BATCH_H
+
+#include "scan/engine.h"
+#include "scan/group.h"
+
+typedef enum pq_batch_state {
+  PQ_BATCH_PLANNED, /* waits for memory and a thread */
+  PQ_BATCH_RUNNING,
+  PQ_BATCH_REFUSED, /* to be planned again: in halves, or for the CPU */
+  PQ_BATCH_DONE,    /* decoded, or failed */
+} pq_batch_state;
+
+typedef struct pq_batch {
+  struct pq_batch *next;
+  pq_batch_state state;
+  pq_status status;
+  pq_error error;
+
+  pq_engine *engine;
+  const pq_projection *projection;
+  pq_backend *backend;
+  pq_segment *segments; /* each holds a reference to its group */
+  uint32_t segment_count;
+  size_t segment_capacity;
+  pq_job job; /* a leaf for each leaf of each segment */
+
+  pq_vector *vectors; /* once decoded: for each segment, one for each column of the projection */
+} pq_batch;
+
+/* NULL if memory is short. */
+pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew);
+void pq_batch_free(pq_batch *batch); /* accepts NULL */
+
+pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *error);
+
+/* Move the later half of the rows to `rest`, which is empty. */
+pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error);
+
+/* Make the job from the segments. Only the thread that plans may call this. */
+pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error);
+
+/* Reserve the memory that the job needs, taking its host memory `surprise` times. */
+bool pq_batch_reserve(pq_batch *batch, double surprise, bool force);
+
+/* Decode the job and make the vectors. *surprise becomes the host memory that it took, over what
+ * was expected. */
+pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error);
+
+/* Drop the job and the vectors, so that it can be built again. */
+void pq_batch_reset(pq_batch *batch);
+
+#endif

@@ -1,0 +1,98 @@
+#include "scan/engine.h"
+
+#include "base/memory.h"
+
+/* What device=auto asks of a scan before it uses the GPU, in decoded bytes for each CPU thread.
+ * Starting CUDA takes about as long as a thread needs for the first; the second pays for the
+ * round trips to a GPU that is already running. */
+#define WORTH_STARTING ((uint64_t)256 << 20)
+#define WORTH_SENDING ((uint64_t)4 << 20)
+
+static pq_status open_gpu(pq_engine *engine, pq_error *error) {
+  pq_gpu_request request = {.index = engine->settings.gpu,
+                            .threads = engine->settings.threads,
+                            .piece_size = engine->piece_size,
+                            .host = &engine->host};
+  pq_status status = pq_gpu_backend(&request, &engine->gpu_backend, error);
+  if (status != PQ_OK) return status;
+  pq_gpu_info info;
+  pq_gpu_describe(request.index, &info);
+  engine->gpu.limit = PQ_MIN(engine->gpu.limit, PQ_MAX(info.memory / 2, PQ_MIN_BUDGET));
+  return PQ_OK;
+}
+
+pq_status pq_engine_open(pq_engine *engine, const pq_scan_request *request, pq_error *error) {
+  const pq_settings *settings = &request->settings;
+  const pq_options *options = &request->table->options;
+  *engine = (pq_engine){.table = request->table,
+                        .settings = *settings,
+                        .length_limit = request->length_limit,
+                        .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory},
+                        .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory}};
+  pthread_mutex_init(&engine->lock, NULL);
+  if (options->has_device) engine->settings.device = options->device;
+
+  /* Each thread may have two pieces in hand, and those are to take an eighth of the budget. */
+  uint64_t piece_size = settings->host_memory / 16 / settings->threads;
+  engine->piece_size = (uint32_t)PQ_MAX(PQ_MIN(piece_size, 1 << 20), 16 << 10);
+
+  if (engine->settings.device != PQ_DEVICE_GPU) return PQ_OK;
+  pq_status status = open_gpu(engine, error);
+  if (status == PQ_GPU) {
+    pq_error_prefix(error, "%s: device=gpu, but no GPU can be used: ", request->table->path);
+  }
+  engine->stats.on_gpu = status == PQ_OK;
+  return status;
+}
+
+void pq_engine_close(pq_engine *engine) {
+  if (engine->gpu_backend) engine->gpu_backend->close(engine->gpu_backend);
+  pthread_mutex_destroy(&engine->lock);
+}
+
+static bool chooses_gpu(pq_engine *engine, uint64_t bytes_left, bool is_wanted) {
+  if (engine->settings.device != PQ_DEVICE_AUTO) return engine->settings.device == PQ_DEVICE_GPU;
+  if (engine->gpu_failed) return false;
+  if (engine->gpu_backend) return true;
+  uint64_t each = bytes_left / engine->settings.threads;
+  if (!is_wanted || each < WORTH_SENDING) return false;
+  if (pq_gpu_poll(engine->settings.gpu, each >= WORTH_STARTING) != PQ_GPU_READY) return false;
+  pq_error ignored;
+  engine->gpu_failed = open_gpu(engine, &ignored) != PQ_OK;
+  return !engine->gpu_failed;
+}
+
+pq_backend *pq_engine_choose(pq_engine *engine, uint64_t bytes_left, bool is_wanted) {
+  pthread_mutex_lock(&engine->lock);
+  pq_backend *backend =
+      chooses_gpu(engine, bytes_left, is_wanted) ? engine->gpu_backend : pq_cpu_backend();
+  pthread_mutex_unlock(&engine->lock);
+  return backend;
+}
+
+bool pq_engine_falls_back(pq_engine *engine, pq_status status) {
+  if (engine->settings.device != PQ_DEVICE_AUTO) return false;
+  if (status != PQ_GPU && status != PQ_NO_MEMORY) return false;
+  pthread_mutex_lock(&engine->lock);
+  engine->gpu_failed = true;
+  pthread_mutex_unlock(&engine->lock);
+  return true;
+}
+
+void pq_engine_count(pq_engine *engine, const pq_stats *part) {
+  pthread_mutex_lock(&engine->lock);
+  engine->stats.on_gpu |= part->on_gpu;
+#define X(name) engine->stats.name += part->name;
+  PQ_SCAN_COUNTERS(X)
+#undef X
+  pq_work_add(&engine->stats.work, &part->work);
+  pthread_mutex_unlock(&engine->lock);
+}
+
+void pq_engine_stats(pq_engine *engine, pq_stats *out) {
+  pthread_mutex_lock(&engine->lock);
+  *out = engine->stats;
+  pthread_mutex_unlock(&engine->lock);
+  out->peak_host_memory = pq_budget_peak(&engine->host);
+  out->peak_gpu_memory = pq_budget_peak(&engine->gpu);
+}

@@ -1,0 +1,38 @@
+/* What one scan works with: its budgets, its back ends and the choice between them, its counters.
+ */
+#ifndef PQ_SCAN_ENGINE_H
+#define PQ_SCAN_ENGINE_H
+
+#include <pthread.h>
+
+#include "backend.h"
+#include "scan/scan.h"
+
+typedef struct pq_engine {
+  const pq_table *table;
+  pq_settings settings; /* with the table's own device */
+  uint64_t length_limit;
+  pq_budget host, gpu;
+  uint32_t piece_size;
+
+  pthread_mutex_t lock; /* for the rest */
+  pq_backend *gpu_backend;
+  bool gpu_failed;
+  pq_stats stats;
+} pq_engine;
+
+/* With device=gpu this starts the GPU, or says why not. Close it also after a failure. */
+pq_status pq_engine_open(pq_engine *engine, const pq_scan_request *request, pq_error *error);
+void pq_engine_close(pq_engine *engine);
+
+/* The back end for the next batch, with about `bytes_left` still to decode. `is_wanted` says that
+ * the caller has asked for more than the first rows. */
+pq_backend *pq_engine_choose(pq_engine *engine, uint64_t bytes_left, bool is_wanted);
+
+/* After a batch failed on the GPU: whether to run it, and the rest, on the CPU. */
+bool pq_engine_falls_back(pq_engine *engine, pq_status status);
+
+void pq_engine_count(pq_engine *engine, const pq_stats *part);
+void pq_engine_stats(pq_engine *engine, pq_stats *out);
+
+#endif

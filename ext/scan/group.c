@@ -1,0 +1,52 @@
+#include "scan/group.h"
+
+#include "base/memory.h"
+
+pq_group *pq_group_create(pq_input *input, uint32_t index) {
+  pq_group *group = pq_calloc(1, sizeof *group + input->leaf_count * sizeof(pq_chunk));
+  if (!group) return NULL;
+  atomic_init(&group->references, 1);
+  group->input = pq_input_retain(input);
+  group->info = &input->file->row_groups[index];
+  for (uint32_t i = 0; i < input->leaf_count; i++) {
+    group->chunks[i].origin = (pq_origin){input->file, input->leaves[i], index};
+  }
+  return group;
+}
+
+pq_group *pq_group_retain(pq_group *group) {
+  atomic_fetch_add(&group->references, 1);
+  return group;
+}
+
+void pq_group_release(pq_group *group) {
+  if (atomic_fetch_sub(&group->references, 1) > 1) return;
+  for (uint32_t i = 0; i < group->input->leaf_count; i++) pq_chunk_free(&group->chunks[i]);
+  pq_input_release(group->input);
+  pq_free(group);
+}
+
+pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info) {
+  const uint64_t most = (uint64_t)1 << 36; /* so that a footer's wild numbers cannot overflow */
+  pq_cost cost = {0};
+  for (uint32_t i = 0; i < input->leaf_count; i++) {
+    const pq_node *leaf = input->leaves[i];
+    const pq_chunk_info *chunk = &info->chunks[leaf->first_leaf];
+    uint64_t inflated = PQ_MIN(chunk->uncompressed_size, most);
+    uint64_t values = PQ_MIN(PQ_MAX(chunk->value_count, info->row_count), most);
+    cost.stored += PQ_MIN(chunk->size, most) + sizeof(pq_chunk);
+    cost.scratch += inflated;
+    cost.output += leaf->width ? values * PQ_MIN(leaf->width, 64) : values * 4 + inflated;
+  }
+  return cost;
+}
+
+pq_status pq_segment_cost(const pq_segment *segment, const pq_chunk_tools *tools, pq_cost *cost,
+                          pq_error *error) {
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; status == PQ_OK && i < segment->group->input->leaf_count; i++) {
+    status = pq_chunk_cost(&segment->group->chunks[i], segment->first_row,
+                           segment->first_row + segment->row_count, tools, cost, error);
+  }
+  return status;
+}

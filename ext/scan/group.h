@@ -1,0 +1,36 @@
+/* A row group as a scan reads it: the chunks of the leaves that it wants. */
+#ifndef PQ_SCAN_GROUP_H
+#define PQ_SCAN_GROUP_H
+
+#include "scan/chunk.h"
+#include "scan/input.h"
+
+typedef struct pq_group {
+  struct pq_group *next; /* in the planner's queue */
+  atomic_uint references;
+  pq_input *input;
+  const pq_row_group *info;
+  pq_chunk chunks[]; /* for each of the input's leaves; their pages are not yet listed */
+} pq_group;
+
+/* A run of rows of one row group. */
+typedef struct pq_segment {
+  pq_group *group;
+  uint64_t first_row; /* in the group */
+  uint32_t row_count;
+} pq_segment;
+
+enum { PQ_MAX_SEGMENT_ROWS = 1 << 30 };
+
+pq_group *pq_group_create(pq_input *input, uint32_t index); /* NULL if memory is short */
+pq_group *pq_group_retain(pq_group *group);
+void pq_group_release(pq_group *group);
+
+/* What the footer alone suggests that a whole row group costs. */
+pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info);
+
+/* Add the cost of a segment to *cost. */
+pq_status pq_segment_cost(const pq_segment *segment, const pq_chunk_tools *tools, pq_cost *cost,
+                          pq_error *error);
+
+#endif

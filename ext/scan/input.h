@@ -1,0 +1,46 @@
+/* The files of a scan, one after another, each with the scan's columns found in it. */
+#ifndef PQ_SCAN_INPUT_H
+#define PQ_SCAN_INPUT_H
+
+#include <stdatomic.h>
+
+#include "base/workers.h"
+#include "format/file.h"
+#include "scan/table.h"
+
+/* Columns of a table, by their numbers. */
+typedef struct pq_projection {
+  const pq_table *table;
+  const uint32_t *columns;
+  uint32_t column_count;
+} pq_projection;
+
+/* One open file. It never changes, so threads may share it. */
+typedef struct pq_input {
+  atomic_uint references;
+  pq_file *file;
+  uint32_t index;         /* among the scan's files */
+  const pq_node **nodes;  /* for each column of the projection */
+  const pq_node **leaves; /* those under the nodes, in their order */
+  uint32_t leaf_count;
+} pq_input;
+
+pq_input *pq_input_retain(pq_input *input);
+void pq_input_release(pq_input *input); /* accepts NULL */
+
+typedef struct pq_inputs pq_inputs;
+
+/* The table's files as they are now; or with `from`, that very file of an earlier pass and those
+ * after it. The projection must outlive *out. */
+pq_status pq_inputs_open(const pq_projection *projection, const pq_input *from, pq_inputs **out,
+                         pq_error *error);
+
+/* *out is NULL after the last. The caller releases it. */
+pq_status pq_inputs_next(pq_inputs *inputs, const pq_crew *crew, pq_input **out, pq_error *error);
+
+/* The files that pq_inputs_next() has yet to give. */
+uint64_t pq_inputs_left(const pq_inputs *inputs);
+
+void pq_inputs_close(pq_inputs *inputs); /* accepts NULL */
+
+#endif

@@ -1,0 +1,281 @@
+#include "scan/pipeline.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum {
+  CPU_DRIVERS = 2,       /* one's workers fill while the other plans or lays out */
+  GPU_DRIVERS = 6,       /* each mostly waits, for its reads, its copies or its kernels */
+  TINY_SCAN = 256 << 10, /* up to this the caller does all the work itself */
+  FIRST_BATCH = 2 << 20, /* small, so that the first rows come at once */
+  GROWTH = 8,            /* from each batch to the next */
+  LARGEST_BATCH = 128 << 20,
+  POLL_NS = 5000000,
+};
+
+struct pq_pipeline {
+  pq_engine *engine;
+  pq_projection projection;
+  unsigned threads;
+  bool stop;
+
+  pthread_mutex_t lock; /* for all below */
+  pthread_cond_t has_work, has_batch;
+  bool is_planning; /* by one thread, which then has the planner and the row groups to itself */
+  pq_planner planner;
+  pq_batch *queue; /* in row order; the first is being served, or waited for */
+  bool is_serving;
+  bool is_planned;   /* nothing more will join the queue */
+  pq_status failure; /* comes after the queue */
+  pq_error error;
+  uint64_t planned_count, served_count;
+  double surprise; /* the host memory that the last batch took, over what was expected */
+  pthread_t drivers[GPU_DRIVERS];
+  unsigned driver_count, idle_count, most_drivers;
+  uint32_t columns[];
+};
+
+static void *drive(void *argument);
+
+/* The functions down to drive() are called with the lock held. */
+
+static void wake_driver(pq_pipeline *self) {
+  if (self->idle_count > 0) {
+    pthread_cond_signal(&self->has_work);
+  } else if (self->driver_count < self->most_drivers && !self->stop) {
+    self->driver_count += pq_thread_start(&self->drivers[self->driver_count], drive, self);
+  }
+}
+
+static pq_crew crew_of(const pq_pipeline *self, uint64_t rank) {
+  return (pq_crew){.threads = self->threads, .rank = rank, .stop = &self->stop};
+}
+
+/* An eighth of a budget, so that several batches can be under way; less if other scans hold it. */
+static uint64_t share_of(const pq_budget *budget, bool is_alone) {
+  uint64_t share = budget->limit / 8;
+  return is_alone ? PQ_MAX(PQ_MIN(share, pq_budget_unreserved(budget) / 2), share / 16) : share;
+}
+
+static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is_alone) {
+  const pq_engine *engine = self->engine;
+  uint64_t ramp = FIRST_BATCH;
+  for (uint64_t i = 0; i < self->planned_count && ramp < LARGEST_BATCH; i++) ramp *= GROWTH;
+  uint64_t share = share_of(&engine->host, is_alone);
+  uint64_t host = PQ_MIN(share, PQ_MIN(ramp, LARGEST_BATCH));
+  pq_batch_size size = {.target = {(uint64_t)((double)host / surprise) + 1,
+                                   PQ_MIN(share_of(&engine->gpu, is_alone), 8ULL * LARGEST_BATCH)},
+                        .stretch = 2.5};
+  if (ramp >= LARGEST_BATCH && share > host)
+    size.stretch *= PQ_MIN(4, (double)share / (double)host);
+  return size;
+}
+
+/* Lets go of the lock meanwhile. A batch that cannot be planned keeps its place, as the failure. */
+static void plan(pq_pipeline *self, pq_batch *refused) {
+  pq_crew crew = crew_of(self, 0);
+  pq_stats part = {0};
+  pq_chunk_tools tools = {&crew, &self->engine->host, &part.work};
+  pq_crew batch_crew = refused ? refused->job.crew : crew_of(self, self->planned_count + 1);
+  double surprise = self->surprise;
+  bool is_alone = !self->queue;
+  bool is_wanted = self->served_count > 0;
+  self->is_planning = true;
+  pthread_mutex_unlock(&self->lock);
+
+  uint64_t clock = pq_now_ns();
+  pq_error error;
+  pq_status status = PQ_OK;
+  pq_batch *batch = NULL;
+  if (!refused || refused->status == PQ_SPLIT) {
+    batch = pq_batch_create(self->engine, &self->projection, &batch_crew);
+    if (!batch) status = pq_no_memory(&error);
+  }
+  if (batch && refused) {
+    batch->backend = refused->backend;
+    status = pq_batch_halve(refused, batch, &error);
+  } else if (batch) {
+    batch->backend =
+        pq_engine_choose(self->engine, pq_planner_bytes_left(&self->planner), is_wanted);
+    pq_batch_size size = next_size(self, surprise, is_alone);
+    status = pq_planner_fill(&self->planner, &size, &tools, batch, &error);
+  } else if (refused) {
+    refused->backend = pq_cpu_backend();
+  }
+  if (status == PQ_OK && refused) status = pq_batch_build(refused, &tools, &error);
+  if (status == PQ_OK && batch) status = pq_batch_build(batch, &tools, &error);
+  if (batch && (status != PQ_OK || batch->segment_count == 0)) {
+    pq_batch_free(batch);
+    batch = NULL;
+  }
+  part.work.plan_ns = pq_lap_ns(&clock);
+  pq_engine_count(self->engine, &part);
+
+  pthread_mutex_lock(&self->lock);
+  self->is_planning = false;
+  pq_batch **link = refused ? &refused->next : &self->queue;
+  if (refused) {
+    refused->state = status == PQ_OK ? PQ_BATCH_PLANNED : PQ_BATCH_DONE;
+    refused->status = status;
+    if (status != PQ_OK) refused->error = error;
+  } else if (batch) {
+    while (*link) link = &(*link)->next;
+    self->planned_count++;
+    if (batch->backend->is_gpu && self->most_drivers > 0) self->most_drivers = GPU_DRIVERS;
+  } else {
+    self->is_planned = true;
+    self->failure = status;
+    if (status != PQ_OK) self->error = error;
+  }
+  if (batch) {
+    batch->next = *link;
+    *link = batch;
+  }
+}
+
+/* Lets go of the lock meanwhile. */
+static void run(pq_pipeline *self, pq_batch *batch) {
+  batch->state = PQ_BATCH_RUNNING;
+  wake_driver(self);
+  pthread_mutex_unlock(&self->lock);
+
+  double surprise = 1;
+  pq_status status = pq_batch_run(batch, &surprise, &batch->error);
+  if (status != PQ_OK) pq_batch_reset(batch);
+  bool is_refused =
+      status == PQ_SPLIT || (batch->backend->is_gpu && pq_engine_falls_back(self->engine, status));
+
+  pthread_mutex_lock(&self->lock);
+  batch->status = status;
+  batch->state = is_refused ? PQ_BATCH_REFUSED : PQ_BATCH_DONE;
+  self->surprise = status == PQ_SPLIT ? PQ_MIN(2 * self->surprise, 1e6) : surprise;
+}
+
+/* Do the most urgent thing that can be done now, if there is one. Batches start in order, and the
+ * first is never kept waiting for memory, so a scan always moves on. */
+static bool step(pq_pipeline *self) {
+  unsigned length = 0;
+  pq_batch *batch = self->queue;
+  for (; batch && batch->state != PQ_BATCH_PLANNED && batch->state != PQ_BATCH_REFUSED; length++) {
+    if (batch->status != PQ_OK) return false;
+    batch = batch->next;
+  }
+  if (batch && batch->state == PQ_BATCH_PLANNED) {
+    if (!pq_batch_reserve(batch, self->surprise, batch == self->queue)) return false;
+    run(self, batch);
+  } else {
+    /* Reading runs further ahead as the caller shows that it wants the rows. */
+    uint64_t window = PQ_MIN(2 + 3 * self->served_count, self->most_drivers + 2);
+    if (self->is_planning || (!batch && (self->is_planned || length >= window))) return false;
+    plan(self, batch);
+  }
+  pthread_cond_signal(&self->has_batch);
+  return true;
+}
+
+static void *drive(void *argument) {
+  pq_pipeline *self = argument;
+  pthread_mutex_lock(&self->lock);
+  while (!self->stop) {
+    if (step(self)) continue;
+    self->idle_count++;
+    pthread_cond_wait(&self->has_work, &self->lock);
+    self->idle_count--;
+  }
+  pthread_mutex_unlock(&self->lock);
+  return NULL;
+}
+
+pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
+                           const pq_range *range, pq_pipeline **out, pq_error *error) {
+  pq_pipeline *self = pq_calloc(1, sizeof *self + projection->column_count * sizeof(uint32_t));
+  *out = NULL;
+  if (!self) return pq_no_memory(error);
+  for (uint32_t i = 0; i < projection->column_count; i++) self->columns[i] = projection->columns[i];
+  self->engine = engine;
+  self->projection = (pq_projection){projection->table, self->columns, projection->column_count};
+  self->surprise = 1;
+  pthread_condattr_t monotonic;
+  pthread_condattr_init(&monotonic);
+  pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+  pthread_cond_init(&self->has_batch, &monotonic);
+  pthread_condattr_destroy(&monotonic);
+  pthread_cond_init(&self->has_work, NULL);
+  pthread_mutex_init(&self->lock, NULL);
+
+  pq_status status = pq_planner_open(&self->planner, engine, &self->projection, range, error);
+  if (status != PQ_OK) {
+    pq_pipeline_close(self);
+    return status;
+  }
+  bool is_tiny = range->is_one_row || (pq_inputs_left(self->planner.inputs) == 0 &&
+                                       pq_planner_bytes_left(&self->planner) <= TINY_SCAN);
+  self->threads = is_tiny ? 1 : engine->settings.threads;
+  self->most_drivers = is_tiny ? 0 : PQ_MIN(CPU_DRIVERS, self->threads);
+  *out = self;
+  return PQ_OK;
+}
+
+static bool is_ready(const pq_pipeline *self) {
+  return self->queue ? self->queue->state == PQ_BATCH_DONE : self->is_planned;
+}
+
+/* With the lock held. A scan that has no driver, being tiny or unable to start one, runs here. */
+static pq_status wait_for_batch(pq_pipeline *self, const pq_scan_request *request,
+                                pq_error *error) {
+  while (!is_ready(self)) {
+    if (self->driver_count == 0 && step(self)) continue;
+    uint64_t until = pq_now_ns() + POLL_NS;
+    struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};
+    pthread_cond_timedwait(&self->has_batch, &self->lock, &deadline);
+    pthread_mutex_unlock(&self->lock);
+    bool is_interrupted = request->interrupted && request->interrupted(request->context);
+    pthread_mutex_lock(&self->lock);
+    if (is_interrupted) return pq_fail(error, PQ_STOPPED, "interrupted");
+  }
+  pq_status status = self->queue ? self->queue->status : self->failure;
+  if (status != PQ_OK) *error = self->queue ? self->queue->error : self->error;
+  return status;
+}
+
+pq_status pq_pipeline_next(pq_pipeline *self, const pq_scan_request *request, const pq_batch **out,
+                           pq_error *error) {
+  /* Before the next becomes the first, which would take its memory without asking. */
+  pthread_mutex_lock(&self->lock);
+  pq_batch *served = self->is_serving ? self->queue : NULL;
+  pthread_mutex_unlock(&self->lock);
+  if (served) pq_batch_reset(served);
+
+  pthread_mutex_lock(&self->lock);
+  if (served) {
+    self->queue = served->next;
+    self->served_count++;
+  }
+  wake_driver(self);
+  pq_status status = wait_for_batch(self, request, error);
+  *out = status == PQ_OK ? self->queue : NULL;
+  self->is_serving = *out != NULL;
+  pthread_mutex_unlock(&self->lock);
+  pq_batch_free(served);
+  return status;
+}
+
+void pq_pipeline_close(pq_pipeline *self) {
+  if (!self) return;
+  pthread_mutex_lock(&self->lock);
+  __atomic_store_n(&self->stop, true, __ATOMIC_RELAXED);
+  pthread_cond_broadcast(&self->has_work);
+  pthread_mutex_unlock(&self->lock);
+  for (unsigned i = 0; i < self->driver_count; i++) pthread_join(self->drivers[i], NULL);
+
+  while (self->queue) {
+    pq_batch *batch = self->queue;
+    self->queue = batch->next;
+    pq_batch_free(batch);
+  }
+  pq_planner_close(&self->planner);
+  pthread_cond_destroy(&self->has_batch);
+  pthread_cond_destroy(&self->has_work);
+  pthread_mutex_destroy(&self->lock);
+  pq_free(self);
+}

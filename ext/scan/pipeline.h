@@ -1,0 +1,22 @@
+/* The threads that plan and decode batches ahead of the caller, and the queue that keeps them in
+ * order. A driver thread sees one batch through from end to end, calling on the workers for its
+ * reads and on the back end for the rest, so that the stages of several batches overlap. */
+#ifndef PQ_SCAN_PIPELINE_H
+#define PQ_SCAN_PIPELINE_H
+
+#include "scan/planner.h"
+
+typedef struct pq_pipeline pq_pipeline;
+
+/* The engine must outlive *out; the projection is copied. */
+pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
+                           const pq_range *range, pq_pipeline **out, pq_error *error);
+
+/* Free the last batch and wait for the next, which is NULL at the end. `request` is for its
+ * `interrupted`. */
+pq_status pq_pipeline_next(pq_pipeline *pipeline, const pq_scan_request *request,
+                           const pq_batch **out, pq_error *error);
+
+void pq_pipeline_close(pq_pipeline *pipeline); /* accepts NULL */
+
+#endif
