@@ -25,6 +25,7 @@ namespace eval harness {
 
 source $::root/test/tools/tcl-library.tcl
 source $::testdir/tester.tcl
+sqlite3_test_control_pending_byte 0x40000000 ;# tester.tcl moves it; other programs do not
 
 # This process has read its sanitizer options; these are for the programs that it starts, whose own
 # leaks are not ours.
