@@ -28,36 +28,18 @@ static pq_status fail_unknown(const char *name, const pq_fields *fields, pq_erro
   return PQ_INVALID;
 }
 
-static pq_status add_chosen_columns(pq_table *table, const pq_fields *fields, pq_error *error) {
-  bool *taken = pq_calloc(fields->count, sizeof *taken);
-  pq_status status = taken ? PQ_OK : pq_no_memory(error);
-  for (uint32_t i = 0; status == PQ_OK && i < table->options.column_count; i++) {
-    const char *name = table->options.columns[i];
-    const pq_named_field *field = pq_fields_find_name(fields, name);
-    if (!field) {
-      status = fail_unknown(name, fields, error);
-    } else if (taken[field - fields->items]) {
-      status = pq_fail(error, PQ_INVALID, "the columns option names \"%s\" twice", field->name);
-    } else {
-      taken[field - fields->items] = true;
-      status = add_column(table, field, error);
-    }
-  }
-  pq_free(taken);
-  return status;
-}
-
+/* The option's parser has refused repeated names. */
 static pq_status add_columns(pq_table *table, const pq_fields *fields, pq_error *error) {
   if (fields->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
-  uint32_t chosen = table->options.column_count;
-  table->columns =
-      pq_arena_alloc(&table->arena, chosen ? chosen : fields->count, sizeof(pq_column));
-  if (!table->columns) return pq_no_memory(error);
-  if (chosen) return add_chosen_columns(table, fields, error);
-
-  pq_status status = PQ_OK;
-  for (uint32_t i = 0; status == PQ_OK && i < fields->count; i++) {
-    status = add_column(table, &fields->items[i], error);
+  char *const *chosen = table->options.column_count ? table->options.columns : NULL;
+  uint32_t count = chosen ? table->options.column_count : fields->count;
+  table->columns = pq_arena_alloc(&table->arena, count, sizeof *table->columns);
+  pq_status status = table->columns ? PQ_OK : pq_no_memory(error);
+  for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
+    const pq_named_field *field =
+        chosen ? pq_fields_find_name(fields, chosen[i]) : &fields->items[i];
+    status =
+        chosen && !field ? fail_unknown(chosen[i], fields, error) : add_column(table, field, error);
   }
   return status;
 }
