@@ -143,10 +143,12 @@ static void print_run(const decode_run *run) {
 #define X(name) printf(",\"" #name "\":%" PRIu64, stats->work.name);
   PQ_WORK_COUNTERS(X)
 #undef X
-#define X(name) printf(",\"" #name "_ms\":%.3f", (double)stats->work.name##_ns / 1e6);
+  const char *before = ",\"ms\":{";
+#define X(name) \
+  printf("%s\"" #name "\":%.3f", before, (double)stats->work.name##_ns / 1e6), before = ",";
   PQ_STAGES(X)
 #undef X
-  printf("}}");
+  printf("}}}");
 }
 
 static pq_status run_job(const decode_job *job, pq_error *error) {

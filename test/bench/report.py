@@ -52,15 +52,14 @@ def _times(results: Sequence[Result]) -> str:
 
 
 def _stages(results: Sequence[Result]) -> str:
-    stages = [key for key in results[0]["stats"] if key.endswith("_ms")]
-    heading = [stage.removesuffix("_ms") for stage in stages]
-    lines = [["case", "data", "engine", *heading, "batches", "host MiB", "GPU MiB", "CPU inflated"]]
+    stages = list(dict.fromkeys(stage for result in results for stage in result["stats"]["ms"]))
+    lines = [["case", "data", "engine", *stages, "batches", "host MiB", "GPU MiB", "CPU inflated"]]
     for result in results:
         stats = result["stats"]
         lines.append(
             [
                 *_label(result),
-                *(f"{stats[stage]:.1f}" if stats.get(stage) else "" for stage in stages),
+                *(f"{ms:.1f}" if ms else "" for ms in map(stats["ms"].get, stages)),
                 str(stats["batches"]),
                 f"{stats['peak_host_memory'] / 2**20:.0f}",
                 f"{stats['peak_gpu_memory'] / 2**20:.0f}" if stats["peak_gpu_memory"] else "",

@@ -1,5 +1,8 @@
 # Compares the extension with the rows and errors that expected.py has saved in expected.db.
 
+# tester.tcl moves the page that SQLite keeps for locks to 64 KB, where Python's SQLite stores data.
+sqlite3_test_control_pending_byte 0x40000000
+
 proc quote_name {name} { return "\"[string map {\" \"\"} $name]\"" }
 
 proc attach_expected {} {

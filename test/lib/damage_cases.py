@@ -32,16 +32,19 @@ CODECS = {"none": pb.UNCOMPRESSED, "snappy": pb.SNAPPY, "zstd": pb.ZSTD}
 INTS = pb.plain(pb.INT32, range(ROWS))
 PRESENT = pb.repeated_run(1, ROWS, 1)
 
-CHECKSUM = "its checksum does not match its bytes (checksums=no reads it anyway)"
-COMPRESSION = "its compressed data is damaged, or not of the size that its header gives"
-LEVELS_SIZE = "its levels run past its end"
-FEW_LEVELS = "it has fewer definition levels than its header says"
-LEVEL_RANGE = "a definition level is higher than the schema allows"
-FEW_VALUES = "it has fewer values than its header and levels say"
-NO_DICTIONARY = "it refers to a dictionary that its column chunk does not have"
-INDEX_WIDTH = "its dictionary indices are wider than 32 bits"
-INDEX_RANGE = "a dictionary index is past the end of the dictionary"
-STRING_LENGTH = "a string runs past its end"
+DAMAGED = "the page is damaged: "
+CHECKSUM = DAMAGED + "its checksum does not match its bytes (checksums=no reads it anyway)"
+COMPRESSION = DAMAGED + "its compressed data is damaged, or not of the size that its header gives"
+LEVELS_SIZE = DAMAGED + "its levels run past its end"
+FEW_LEVELS = DAMAGED + "it has fewer definition levels than its header says"
+LEVEL_RANGE = DAMAGED + "a definition level is higher than the schema allows"
+FEW_VALUES = DAMAGED + "it has fewer values than its header and levels say"
+NO_DICTIONARY = DAMAGED + "it refers to a dictionary that its column chunk does not have"
+INDEX_WIDTH = DAMAGED + "its dictionary indices are wider than 32 bits"
+INDEX_RANGE = DAMAGED + "a dictionary index is past the end of the dictionary"
+STRING_LENGTH = DAMAGED + "a string runs past its end"
+FEW_ENTRIES = DAMAGED + "it has fewer values than its header says"
+PAST_CHUNK = DAMAGED + "it runs past the end of its column chunk"
 HEADER = "the page header is damaged: "
 BAD_COUNT = HEADER + "its count of values is missing or negative"
 BAD_SIZE = HEADER + "its size is missing or negative"
@@ -136,7 +139,7 @@ def levels(cases: Damage) -> None:
         cases.page(f"levels-length-{name}-v2", HEADER + cause, page, *column)
     header = {"data_page_header": {"definition_level_encoding": pb.PLAIN}}
     page = pb.data_page(INTS, ROWS, definitions=PRESENT, header=header)
-    cases.page("levels-encoding", "*", page, *column)
+    cases.page("levels-encoding", DAMAGED + "encoding 0 is not one for levels", page, *column)
 
 
 def values(cases: Damage) -> None:
@@ -171,11 +174,12 @@ def values(cases: Damage) -> None:
         "length-past-page": struct.pack("<I", 3) + PRESENT,
         "value-2": pb.prefixed(pb.repeated_run(2, ROWS, 1)),
     }.items():
-        cause = "a boolean is neither 0 nor 1" if name == "value-2" else FEW_VALUES
+        cause = DAMAGED + "a boolean is neither 0 nor 1" if name == "value-2" else FEW_VALUES
         cases.page(f"booleans-{name}", cause, pb.data_page(body, ROWS, pb.RLE), pb.BOOLEAN)
 
-    cases.page("encoding-unknown", "*", pb.data_page(INTS, ROWS, 77))
-    cases.page("encoding-of-another-type", "*", pb.data_page(INTS, ROWS, pb.RLE), pb.FLOAT)
+    cases.page("encoding-unknown", "encoding 77 is unknown", pb.data_page(INTS, ROWS, 77))
+    cause = DAMAGED + "FLOAT values cannot have the encoding RLE"
+    cases.page("encoding-of-another-type", cause, pb.data_page(INTS, ROWS, pb.RLE), pb.FLOAT)
 
 
 def dictionaries(cases: Damage) -> None:
@@ -204,14 +208,16 @@ def dictionaries(cases: Damage) -> None:
     first = indexed(pb.repeated_run(0, ROWS, 3))
     cases.page("dictionary-empty", INDEX_RANGE, first, dictionary=[pb.dictionary_page(b"", 0)])
     cases.page("dictionary-absent", NO_DICTIONARY, first, dictionary=[pb.data_page(INTS, ROWS)])
-    cases.page("dictionary-twice", "*", pb.dictionary_page(INTS, ROWS))
-    cases.dictionary("dictionary-cut-off", FEW_VALUES, pb.dictionary_page(INTS[:-1], ROWS))
+    cause = "a dictionary must be the first page of its column chunk"
+    cases.page("dictionary-twice", cause, pb.dictionary_page(INTS, ROWS))
+    cases.dictionary("dictionary-cut-off", FEW_ENTRIES, pb.dictionary_page(INTS[:-1], ROWS))
     cases.dictionary("dictionary-count-negative", BAD_COUNT, pb.dictionary_page(INTS, -1))
-    cases.dictionary("dictionary-encoding", "*", pb.dictionary_page(INTS, ROWS, pb.RLE))
+    cause = "a dictionary cannot have the encoding RLE"
+    cases.dictionary("dictionary-encoding", cause, pb.dictionary_page(INTS, ROWS, pb.RLE))
     for physical in (pb.INT32, pb.BYTE_ARRAY):
         huge = pb.dictionary_page(bytes(32), 2**31 - 1)
         cases.dictionary(
-            f"dictionary-count-huge-{TYPE_NAMES[physical]}", FEW_VALUES, huge, physical
+            f"dictionary-count-huge-{TYPE_NAMES[physical]}", FEW_ENTRIES, huge, physical
         )
     strings = pb.dictionary_page(pb.plain(pb.BYTE_ARRAY, [b"abc", b"defgh"])[:-1], 2)
     cases.dictionary("dictionary-string-cut-off", STRING_LENGTH, strings, pb.BYTE_ARRAY)
@@ -225,10 +231,9 @@ def headers(cases: Damage) -> None:
         "detail-of-another-type": (BAD_COUNT, {"type": pb.DATA_PAGE_V2}),
         "no-count": (BAD_COUNT, {"data_page_header": {"num_values": None}}),
         "count-negative": (BAD_COUNT, {"data_page_header": {"num_values": -1}}),
-        "count-huge": ("*", {"data_page_header": {"num_values": 2**31 - 1}}),
         "size-negative": (BAD_SIZE, {"compressed_page_size": -1}),
-        "size-past-chunk": ("*", {"compressed_page_size": 200}),
-        "size-huge": ("*", {"compressed_page_size": 2**31 - 1}),
+        "size-past-chunk": (PAST_CHUNK, {"compressed_page_size": 200}),
+        "size-huge": (PAST_CHUNK, {"compressed_page_size": 2**31 - 1}),
         "uncompressed-size-negative": (BAD_SIZE, {"uncompressed_page_size": -1}),
     }
     for name, (cause, header) in changes.items():
@@ -257,7 +262,13 @@ def compression(cases: Damage) -> None:
         }
         for label, options in changes.items():
             page = pb.data_page(body, 500, **options)
-            cases.page(f"{name}-{label}", COMPRESSION, page, pb.INT32, pb.REQUIRED, codec)
+            # No stream of the stored size could give so much, which shows before inflating it.
+            cause = (
+                DAMAGED + "* bytes of * cannot inflate to *"
+                if label in ("empty", "claims-2-gb")
+                else COMPRESSION
+            )
+            cases.page(f"{name}-{label}", cause, page, pb.INT32, pb.REQUIRED, codec)
         dictionary = pb.dictionary_page(body, 500, stored=stored[:-3])
         cases.dictionary(
             f"{name}-dictionary", COMPRESSION, dictionary, pb.INT32, pb.REQUIRED, codec
@@ -286,17 +297,26 @@ def chunks(cases: Damage) -> None:
             ": its count of values disagrees with the count of rows",
             rows=rows,
         )
-        cases.chunk(f"too-{name}-values-in-pages", "*", rows=rows, fields={"num_values": rows})
-    cases.chunk("chunk-cut-in-a-page", "*", fields={"total_compressed_size": lambda n: n - 1})
-    cases.chunk("chunk-cut-in-a-header", "*", fields={"total_compressed_size": lambda n: n - 37})
-    cases.chunk("chunk-of-no-bytes", "*", fields={"total_compressed_size": 0})
+        cause = f": its pages hold 24 values where there should be {rows}"
+        cases.chunk(f"too-{name}-values-in-pages", cause, rows=rows, fields={"num_values": rows})
+    huge = pb.data_page(INTS, ROWS, header={"data_page_header": {"num_values": 2**31 - 1}})
+    write("page-count-huge", [huge])
+    cause = f"its pages hold {2**31 - 1 + ROWS} values where there should be 24"
+    cases.expect_error("page-count-huge", f'column "a", row group 1: {cause}')
+
+    cause = f", page 3: {PAST_CHUNK}"
+    cases.chunk("chunk-cut-in-a-page", cause, fields={"total_compressed_size": lambda n: n - 1})
+    cause = f", page 3: {HEADER}it ends too soon"
+    cases.chunk("chunk-cut-in-a-header", cause, fields={"total_compressed_size": lambda n: n - 37})
+    cause = ": its pages hold 0 values where there should be 24"
+    cases.chunk("chunk-of-no-bytes", cause, fields={"total_compressed_size": 0})
     cases.chunk(
         "chunk-past-the-file",
         ": its data lies outside the file",
         fields={"total_compressed_size": 10**9},
     )
-    cases.chunk("codec-lzo", "*LZO*", codec=pb.UNCOMPRESSED, fields={"codec": pb.LZO})
-    cases.chunk("codec-unknown", "*99*", fields={"codec": 99})
+    cases.chunk("codec-lzo", ": LZO compression is not supported", fields={"codec": pb.LZO})
+    cases.chunk("codec-unknown", ": compression codec 99 is unknown", fields={"codec": 99})
 
 
 def first_of_many(cases: Damage) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import parquet_bytes as pb
 import pyarrow as pa
-from damage_cases import COMPRESSION
+from damage_cases import COMPRESSION, DAMAGED
 from expected import Cases
 from thrift_compact import varint
 
@@ -213,9 +213,11 @@ def corrupt_streams() -> Iterator[tuple[str, bytes]]:
     yield "starts-with-a-copy", varint(104) + copy_element(1, 4, 1) + literal_element(bytes(100))
     yield "literal-past-input", whole[:-1]
     yield "literal-past-output", after(90, literal_element(bytes(11)))
-    for length in (2**31, 2**32 - 5, 2**32):
+    for length in (2**31, 2**32 - 5, 2**32 - 1):
         huge = literal_element(b"", 4, length)
         yield f"literal-of-{length}-bytes", after(90, huge + literal_element(bytes(10)))
+    # The Snappy library takes this length for 0, so the stream is made short by that reading too.
+    yield "literal-length-wraps", after(90, literal_element(b"", 4, 2**32))
     for count in (1, 2, 3, 4):
         yield (
             f"literal-length-{count}-cut-off",
@@ -236,13 +238,15 @@ def _expect_corrupt(cases: Cases, name: str, stored: bytes, size: int) -> None:
         accepted = stored.startswith(varint(size)) and codec.decompress(stored, size) is not None
     except (OSError, pa.ArrowException):
         accepted = False
-    # The Snappy library lets a length of 2^32 wrap to 0 in some builds.
-    if accepted and name != f"literal-of-{2**32}-bytes":
+    if accepted:
         raise AssertionError(f"{name}: the Snappy library accepts it")
     good = Stream().literal(20).copy(3, 30).page()
     bad = pb.data_page(bytes(size), 1, stored=stored)
     pb.write_column(f"{name}.parquet", COLUMN, [good, bad, good], pb.SNAPPY)
-    cases.expect_error(name, 'column "a", row group 0, page 1: ' + COMPRESSION)
+    # A copy of 3 bytes gives 64, and nothing gives more: a shorter stream is refused unread.
+    too_short = DAMAGED + f"{len(stored)} bytes of SNAPPY cannot inflate to {size}"
+    cause = too_short if len(stored) < 3 else COMPRESSION
+    cases.expect_error(name, f'column "a", row group 0, page 1: {cause}')
 
 
 def write_cases() -> None:
