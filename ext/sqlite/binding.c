@@ -17,7 +17,7 @@ static bool can_bind(const pq_binding *binding) {
 static void update_modules(void *context) {
   pq_binding *binding = context;
   for (pq_form *form = binding->forms; form; form = form->next) {
-    bool eponymous = binding->armed || (form->function && !can_bind(binding));
+    bool eponymous = (binding->armed && form->mentioned) || (form->function && !can_bind(binding));
     form->module.xCreate = eponymous ? form->methods->xConnect : form->methods->xCreate;
   }
 }
@@ -120,10 +120,13 @@ static void register_name(pq_binding *binding, pq_form *form, char *name) {
 static bool bind_statement(pq_binding *binding, const char *sql) {
   binding->sql = pq_strdup(sql);
   if (!binding->sql) return false;
+  bool may_be_in_view = !mentions_a_form(binding, sql);
+  for (pq_form *form = binding->forms; form; form = form->next) form->mentioned = may_be_in_view;
   pq_mention mention;
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
     char *name = NULL;
     pq_form *form = form_for(binding, &mention, &name);
+    if (form) form->mentioned = true;
     if (name) register_name(binding, form, name);
   }
   binding->armed = true;
@@ -138,6 +141,7 @@ static bool before_lock(void *context) {
     binding->expects_reload = false;
     return false;
   }
+  if (pq_statements_loading_schema(binding->db)) return false;
   const char *sql = find_failure(binding);
   if (!sql && !binding->sql) return false;
   if (pq_statements_activity(binding->db).preparing > 0) return false;

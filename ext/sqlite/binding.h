@@ -35,6 +35,7 @@ typedef struct pq_form {
 
   pq_binding *binding;   /* this and the rest are set by pq_binding_add() */
   sqlite3_module module; /* what is registered */
+  bool mentioned;        /* the bound statement uses it, or may */
   bool connected;        /* SQLite holds an eponymous table of `function` */
   struct pq_form *next;
 } pq_form;

@@ -88,9 +88,7 @@ bool pq_connection_interrupted(void *connection) {
 void pq_connection_cursor_opened(pq_connection *connection) { connection->open_cursors++; }
 
 void pq_connection_cursor_closed(pq_connection *connection) {
-  if (--connection->open_cursors > 0) return;
-  drop_probe(connection);
-  pq_binding_release(&connection->binding, false);
+  if (--connection->open_cursors == 0) drop_probe(connection);
 }
 
 /* A statement that writes keeps its binding until its cursors close. It does not return to the

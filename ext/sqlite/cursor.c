@@ -251,16 +251,12 @@ int pq_cursor_eof(sqlite3_vtab_cursor *base) { return ((pq_cursor *)base)->rows.
 
 /* ---- Scans */
 
-/* SQLite finds a module in any letter case, but 'a.parquet' and 'A.parquet' are two files. */
+/* The table may be one that an earlier statement left, for a path in another letter case. */
 static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
   const char *path = vtab->inputs[0].table->path;
   bool spelt = false;
   pq_status status = pq_statements_spell(vtab->connection->db, path, &spelt, error);
-  if (status != PQ_OK || spelt) return status;
-  return pq_fail(error, PQ_INVALID,
-                 "FROM '%s' cannot be used in a view, or beside a path that differs only in letter "
-                 "case; use CREATE VIRTUAL TABLE",
-                 path);
+  return status != PQ_OK || spelt ? status : pq_vtab_refuse_spelling(path, error);
 }
 
 static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *error) {
@@ -270,7 +266,10 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *err
   connection->last_stats = (pq_stats){0};
   connection->has_last_stats = false;
 
-  if (plan.input < 0) return pq_vtab_advise_create(PQ_NOT_LITERAL, error);
+  if (plan.input < 0) {
+    return pq_vtab_advise_create(
+        "without its arguments, which older SQLite drops after RIGHT JOIN or FULL JOIN", error);
+  }
   pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
   if (status != PQ_OK) return status;
 
@@ -310,7 +309,7 @@ int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *pla
 }
 
 int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
-  const pq_vtab *vtab = (const pq_vtab *)base;
+  pq_vtab *vtab = (pq_vtab *)base;
   size_t count = vtab->column_count;
   pq_cursor *cursor =
       pq_calloc(1, sizeof *cursor + count * (sizeof *cursor->sources + 2 * sizeof(uint32_t)));
@@ -323,6 +322,7 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     source->read = extra == PQ_EXTRA_NONE ? read_unplanned : read_extra;
     if (extra != PQ_EXTRA_NONE) source->column = extra;
   }
+  vtab->open_cursors++;
   pq_connection_cursor_opened(vtab->connection);
   *out = &cursor->base;
   return SQLITE_OK;
@@ -330,8 +330,10 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
 
 int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *cursor = (pq_cursor *)base;
+  pq_vtab *vtab = vtab_of(cursor);
   end_scan(cursor);
-  pq_connection_cursor_closed(vtab_of(cursor)->connection);
+  pq_connection_cursor_closed(vtab->connection);
+  if (--vtab->open_cursors == 0) pq_binding_release(&vtab->connection->binding, false);
   pq_free(cursor);
   return SQLITE_OK;
 }

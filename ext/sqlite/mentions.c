@@ -1,5 +1,7 @@
 #include "sqlite/mentions.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 static bool in_from(const pq_mentions *mentions) {
@@ -82,4 +84,22 @@ bool pq_mentions_next(pq_mentions *mentions, pq_mention *out) {
     }
   }
   return false;
+}
+
+pq_status pq_mentions_spell(const char *sql, const char *name, bool *out, pq_error *error) {
+  bool exactly = false;
+  bool otherwise = false;
+  pq_mention mention;
+  for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
+    char *spelling = pq_token_value(mention.name);
+    if (!spelling) return pq_no_memory(error);
+    if (strcmp(spelling, name) == 0) {
+      exactly = true;
+    } else if (pq_name_compare(spelling, name) == 0) {
+      otherwise = true;
+    }
+    pq_free(spelling);
+  }
+  *out = exactly && !otherwise;
+  return PQ_OK;
 }

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "base/sql_token.h"
 
 enum { PQ_MAX_ARGUMENTS = 2, PQ_MAX_NESTING = 2048 };
@@ -31,5 +32,8 @@ pq_mentions pq_mentions_start(const char *sql);
 
 /* The next mention, or false at the end. Its tokens point into the text. */
 bool pq_mentions_next(pq_mentions *mentions, pq_mention *out);
+
+/* Whether `sql` reads the table `name`, and always spells it in just this letter case. */
+pq_status pq_mentions_spell(const char *sql, const char *name, bool *out, pq_error *error);
 
 #endif

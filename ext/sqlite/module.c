@@ -89,6 +89,17 @@ static pq_status open_calls(pq_vtab *vtab, const pq_form *form, pq_error *error)
   return vtab->input_count > 0 ? PQ_OK : pq_vtab_advise_create(PQ_NOT_LITERAL, error);
 }
 
+static pq_status open_file(pq_vtab *vtab, const pq_form *form, const char *path, pq_error *error) {
+  const char *why = NULL;
+  const char *sql = pq_binding_text(form->binding, &why);
+  bool spelt = false;
+  int index = 0;
+  pq_status status = sql ? pq_mentions_spell(sql, path, &spelt, error) : PQ_OK;
+  if (status != PQ_OK) return status;
+  return spelt ? pq_vtab_input(vtab, path, "", &index, error)
+               : pq_vtab_refuse_spelling(path, error);
+}
+
 /* SQLite connects a table in order to drop it, so one that cannot be opened must still connect.
  * A query, which is already in the list of statements while it is compiled, gets the error instead:
  * with no columns it could only say "no such column", and would go on saying so once the file is
@@ -103,13 +114,12 @@ static pq_status keep_droppable(pq_vtab *vtab, pq_status status, pq_error *error
 static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
                            const char *const *arguments, pq_error *error) {
   pq_status status = PQ_OK;
-  int index = 0;
   if (vtab->kind == PQ_VTAB_CREATED) {
     status = open_created(vtab, count, arguments, error);
   } else if (vtab->kind == PQ_VTAB_CALL) {
     status = open_calls(vtab, form, error);
   } else {
-    status = pq_vtab_input(vtab, arguments[MODULE_NAME], "", &index, error);
+    status = open_file(vtab, form, arguments[MODULE_NAME], error);
   }
   if (status == PQ_OK) status = pq_vtab_declare(vtab, error);
   if (status != PQ_OK && vtab->kind == PQ_VTAB_CREATED) {

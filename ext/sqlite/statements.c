@@ -1,8 +1,5 @@
 #include "sqlite/statements.h"
 
-#include <string.h>
-
-#include "base/memory.h"
 #include "sqlite/mentions.h"
 
 static bool creates_virtual_table(const char *sql) {
@@ -26,28 +23,16 @@ pq_activity pq_statements_activity(sqlite3 *db) {
   return activity;
 }
 
+/* Those queries keep no text. */
+bool pq_statements_loading_schema(sqlite3 *db) {
+  sqlite3_stmt *newest = sqlite3_next_stmt(db, NULL);
+  return newest && sqlite3_stmt_busy(newest) && !sqlite3_sql(newest);
+}
+
 /* SQLite finds a statement to be read-only as the last step of compiling it. */
 bool pq_statement_may_have_failed(sqlite3_stmt *statement) {
   return !sqlite3_stmt_readonly(statement) && !sqlite3_stmt_busy(statement) &&
          sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_RUN, 0) == 0 && sqlite3_sql(statement);
-}
-
-static pq_status spells(const char *sql, const char *name, bool *out, pq_error *error) {
-  bool exactly = false;
-  bool otherwise = false;
-  pq_mention mention;
-  for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
-    char *spelling = pq_token_value(mention.name);
-    if (!spelling) return pq_no_memory(error);
-    if (strcmp(spelling, name) == 0) {
-      exactly = true;
-    } else if (pq_name_compare(spelling, name) == 0) {
-      otherwise = true;
-    }
-    pq_free(spelling);
-  }
-  *out = exactly && !otherwise;
-  return PQ_OK;
 }
 
 pq_status pq_statements_spell(sqlite3 *db, const char *name, bool *out, pq_error *error) {
@@ -56,7 +41,7 @@ pq_status pq_statements_spell(sqlite3 *db, const char *name, bool *out, pq_error
   for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at && status == PQ_OK && !*out;
        at = sqlite3_next_stmt(db, at)) {
     const char *sql = sqlite3_sql(at);
-    if (sql && sqlite3_stmt_busy(at)) status = spells(sql, name, out, error);
+    if (sql && sqlite3_stmt_busy(at)) status = pq_mentions_spell(sql, name, out, error);
   }
   return status;
 }

@@ -15,11 +15,14 @@ typedef struct pq_activity {
 
 pq_activity pq_statements_activity(sqlite3 *db);
 
+/* Whether SQLite is running a query of its own to read a schema or its statistics. */
+bool pq_statements_loading_schema(sqlite3 *db);
+
 /* Whether this could be a statement whose prepare has just failed, and that SQLite is about to
  * throw away. One that writes and has never been run looks the same. */
 bool pq_statement_may_have_failed(sqlite3_stmt *statement);
 
-/* Whether a running statement reads the table `name`, and spells it in just this letter case. */
+/* Whether pq_mentions_spell() holds for some running statement. */
 pq_status pq_statements_spell(sqlite3 *db, const char *name, bool *out, pq_error *error);
 
 #endif

@@ -190,3 +190,10 @@ pq_status pq_vtab_advise_create(const char *why, pq_error *error) {
                  "USING parquet_gpu('path')",
                  why);
 }
+
+pq_status pq_vtab_refuse_spelling(const char *path, pq_error *error) {
+  return pq_fail(error, PQ_INVALID,
+                 "FROM '%s' cannot be used in a view, or beside a path that differs only in letter "
+                 "case; use CREATE VIRTUAL TABLE",
+                 path);
+}

@@ -38,6 +38,7 @@ typedef struct pq_vtab {
   size_t input_count, input_capacity;
 
   uint32_t visible_count, extra_count, column_count; /* of SQLite's columns */
+  unsigned open_cursors;
   char *failure; /* why there is no input: the table was connected only so it can be dropped */
 } pq_vtab;
 
@@ -57,6 +58,10 @@ pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column);
 
 /* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
 pq_status pq_vtab_advise_create(const char *why, pq_error *error);
+
+/* Likewise for FROM 'path', when the statement does not hold just that spelling. SQLite finds a
+ * module in any letter case, but 'a.parquet' and 'A.parquet' are two files. */
+pq_status pq_vtab_refuse_spelling(const char *path, pq_error *error);
 
 /* The reason for a call whose arguments are not in the statement's text. */
 #define PQ_NOT_LITERAL "unless its arguments are string literals in the statement itself"
