@@ -19,7 +19,7 @@
 #endif
 
 /* This many bytes after any page may be read, so that loads need not be cut to size. What they
- * hold never reaches a result. On the GPU, so may the bytes back to a multiple of 16. */
+ * hold never reaches a result. On the GPU, so may the 32 bytes before it. */
 enum { PQ_PADDING = 64 };
 
 PQ_SHARED uint32_t pq_load16(const uint8_t *at) { return at[0] | (uint32_t)at[1] << 8; }

@@ -37,6 +37,7 @@ typedef struct pq_page {
   uint32_t *starts;                      /* strings: room for take + 1 */
   uint32_t *suffix_starts;               /* delta strings: room for skip + take + 1 */
   uint32_t *prefixes, *shorter_prefixes; /* DELTA_BYTE_ARRAY: likewise */
+  bool is_inflated; /* by the host, on its way to the GPU */
 
   /* Set by sizing. */
   uint32_t fault;                  /* a pq_fault; filling may set it too */

@@ -169,13 +169,13 @@ pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size) {
   return pq_account_reserve(account, size, !job->may_split) ? PQ_OK : PQ_SPLIT;
 }
 
-pq_status pq_job_take_output(pq_job *job, const pq_allocator *allocator, pq_error *error) {
+pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
+                             pq_buffer *out, pq_error *error) {
   /* Fewer rows would still need their whole pages, so only a surprise is worth a split. */
   pq_status status = PQ_OK;
-  if (job->output_size > job->cost.output)
-    status = pq_job_afford(job, &job->host, job->output_size);
+  if (job->output_size > job->cost.output) status = pq_job_afford(job, account, job->output_size);
   if (status != PQ_OK) return status;
-  return pq_buffer_take(&job->host, allocator, job->output_size, &job->output, error);
+  return pq_buffer_take(account, allocator, job->output_size, out, error);
 }
 
 void pq_job_clear(pq_job *job) {

@@ -41,6 +41,7 @@ typedef struct pq_cost {
   uint64_t
       output;    /* the arrays: a bound, but for DELTA_BYTE_ARRAY, whose strings may be any size */
   uint64_t zstd; /* the part of `scratch` that zstd pages inflate to */
+  uint64_t descriptors; /* the part of `stored` that is the plan */
 } pq_cost;
 
 typedef struct pq_job {
@@ -111,8 +112,9 @@ pq_status pq_job_measure(pq_job *job, pq_error *error);
 /* Reserve `size` more bytes; PQ_SPLIT if there is no room and half the rows would need less. */
 pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size);
 
-/* Afford and take job->output. */
-pq_status pq_job_take_output(pq_job *job, const pq_allocator *allocator, pq_error *error);
+/* Afford and take a buffer for the arrays. */
+pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
+                             pq_buffer *out, pq_error *error);
 
 /* Point the leaves at their parts of `output`. */
 void pq_job_lay_out(pq_job *job, uint8_t *output);

@@ -48,7 +48,10 @@ void pq_cost_add_page(pq_cost *cost, const pq_leaf *leaf, const pq_page *page) {
   carver scratch = {0};
   pq_page copy = *page;
   place_page(&scratch, leaf, &copy);
-  cost->stored += page->stored.size + PQ_PADDING + HEADER_SIZE + sizeof *page;
+  uint64_t descriptors =
+      sizeof *page + sizeof *leaf + leaf->max_definition * (sizeof(pq_level) + 8);
+  cost->descriptors += descriptors;
+  cost->stored += page->stored.size + PQ_PADDING + HEADER_SIZE + descriptors;
   cost->scratch += scratch.used;
   cost->output += output_size(leaf, page);
   if (page->stored.codec == PQ_ZSTD) cost->zstd += page->stored.body_size;

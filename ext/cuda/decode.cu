@@ -1,0 +1,253 @@
+/* The GPU back end: one batch from its pieces to its arrays, on a stream of its own.
+ * The host waits twice: for the pages' sizes, to lay out the arrays, and for the arrays. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cuda/nvcomp.cuh"
+#include "cuda/stages.cuh"
+#include "cuda/upload.cuh"
+
+namespace {
+
+constexpr size_t ALIGNMENT = 256;
+constexpr uint32_t OWN_CODECS = 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY;
+
+struct gpu_backend {
+  pq_backend base;
+  pq_gpu *gpu;
+  pq_ring *ring;
+  bool uses_nvcomp; /* until it fails on a page, after which the rest are likely to as well */
+};
+
+bool uses_nvcomp(const gpu_backend *backend) {
+  return __atomic_load_n(&backend->uses_nvcomp, __ATOMIC_RELAXED);
+}
+
+/* The first failure sticks, and makes every later step do nothing. */
+class decoder {
+ public:
+  decoder(gpu_backend *owner, pq_job *work, pq_error *failure)
+      : backend(owner), gpu(owner->gpu), job(work), error(failure), scope(gpu->index) {}
+
+  pq_status run() {
+    check(scope.result);
+    if (ok()) status = pq_lane_take(gpu, &lane, error);
+    if (ok()) status = pq_job_seal(job, &gpu->pinned_memory, error);
+    if (ok()) take_workspace();
+    if (ok() && !size()) {
+      /* The host's library decides whether the page is damaged, and words it. */
+      __atomic_store_n(&backend->uses_nvcomp, false, __ATOMIC_RELAXED);
+      has_nvcomp_call = false;
+      size();
+    }
+    if (ok()) status = pq_job_measure(job, error);
+    if (ok()) fill();
+    if (ok()) status = pq_job_check(job, error);
+    if (ok()) {
+      pq_job_publish(job);
+      job->work.gpu_pages = job->plan.page_count;
+    } else if (lane) {
+      cudaStreamSynchronize(lane->stream); /* it may still be using the buffers */
+    }
+    pq_buffer_give(&job->gpu, &workspace);
+    pq_buffer_give(&job->gpu, &output);
+    pq_buffer_give(&job->host, &nvcomp_arguments);
+    pq_lane_give(gpu, lane);
+    return status;
+  }
+
+ private:
+  gpu_backend *backend;
+  pq_gpu *gpu;
+  pq_job *job;
+  pq_error *error;
+  pq_device_scope scope;
+  pq_status status = PQ_OK;
+  pq_lane *lane = nullptr;
+
+  /* The plan, then the pieces, the pages' scratch and nvCOMP's. */
+  pq_buffer workspace = {};
+  size_t inputs_start = 0, scratch_start = 0, nvcomp_start = 0;
+  pq_buffer output = {};
+  pq_buffer nvcomp_arguments = {};
+  pq_nvcomp_call nvcomp_call = {};
+  bool has_nvcomp_call = false;
+
+  bool ok() const { return status == PQ_OK; }
+
+  void check(cudaError_t result) {
+    if (ok()) status = pq_gpu_check(gpu, result, error);
+  }
+
+  void launched(cudaError_t result) {
+    check(result);
+    job->work.launches++;
+  }
+
+  void copy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
+    if (ok()) check(cudaMemcpyAsync(to, from, size, kind, lane->stream));
+    job->work.copies++;
+  }
+
+  void send_plan() {
+    copy(workspace.data, job->sealed.data, job->sealed_size, cudaMemcpyHostToDevice);
+  }
+  void fetch_plan() {
+    copy(job->sealed.data, workspace.data, job->sealed_size, cudaMemcpyDeviceToHost);
+  }
+
+  void mark(pq_mark point) {
+    if (ok()) check(cudaEventRecord(lane->marks[point], lane->stream));
+  }
+
+  void wait() {
+    if (ok()) check(cudaEventRecord(lane->idle, lane->stream));
+    if (ok()) check(cudaEventSynchronize(lane->idle));
+    job->work.waits++;
+  }
+
+  /* The time from the mark before `point` to it. */
+  void add_time(pq_mark point, uint64_t *sum) {
+    float milliseconds = 0;
+    if (ok())
+      check(cudaEventElapsedTime(&milliseconds, lane->marks[point - 1], lane->marks[point]));
+    *sum += static_cast<uint64_t>(milliseconds * 1e6);
+  }
+
+  static size_t room_for(const pq_piece &piece) { return pq_round_up(piece.size + PQ_PADDING, 16); }
+
+  void take_workspace() {
+    inputs_start = scratch_start = pq_round_up(job->sealed_size + PQ_PADDING, ALIGNMENT);
+    for (uint32_t i = 0; i < job->piece_count; i++) scratch_start += room_for(job->pieces[i]);
+    size_t size = nvcomp_start = pq_round_up(scratch_start + job->cost.scratch, ALIGNMENT);
+
+    /* Where nvCOMP's scratch would break the budget, the host inflates instead. */
+    if (uses_nvcomp(backend) && pq_nvcomp_plan(&job->plan, &nvcomp_call)) {
+      size_t more = nvcomp_call.arguments_size + nvcomp_call.scratch_size;
+      has_nvcomp_call = pq_account_reserve(&job->gpu, size + more + job->cost.output, false);
+      if (has_nvcomp_call) size += more;
+    }
+    status = pq_buffer_take(&job->gpu, &gpu->device_memory, size, &workspace, error);
+    if (ok() && has_nvcomp_call) {
+      status = pq_buffer_take(&job->host, &gpu->pinned_memory, nvcomp_call.arguments_size,
+                              &nvcomp_arguments, error);
+    }
+  }
+
+  void place() {
+    pq_job_place(job, workspace.data + scratch_start);
+    uint8_t *input = workspace.data + inputs_start;
+    for (uint32_t i = 0; i < job->piece_count; i++) {
+      pq_job_place_piece(job, &job->pieces[i], input);
+      input += room_for(job->pieces[i]);
+    }
+    for (uint32_t i = 0; i < job->plan.page_count; i++) job->plan.pages[i].fault = PQ_FAULT_NONE;
+  }
+
+  template <class Test>
+  bool any_page(Test test) const {
+    for (uint32_t i = 0; i < job->plan.page_count; i++) {
+      if (test(job->plan.pages[i])) return true;
+    }
+    return false;
+  }
+
+  /* False if it must be done again without nvCOMP. */
+  bool size() {
+    uint64_t clock = pq_now_ns();
+    place();
+    job->work.host_decompressed_pages = 0;
+    uint32_t codecs = OWN_CODECS | (has_nvcomp_call ? 1U << PQ_ZSTD : 0);
+    status = pq_upload(backend->ring, job, codecs, lane->stream, error);
+    job->work.read_ns += pq_lap_ns(&clock);
+    if (!ok()) return true;
+    if (any_page([](const pq_page &page) { return page.fault; })) return false;
+    bool has_snappy = any_page(
+        [](const pq_page &page) { return page.stored.codec == PQ_SNAPPY && !page.is_inflated; });
+
+    pq_plan plan = pq_job_plan_at(job, workspace.data);
+    send_plan();
+    mark(PQ_MARK_SENT);
+    if (ok() && has_snappy) launched(pq_inflate_snappy(plan, lane->stream));
+    if (ok() && has_nvcomp_call) {
+      launched(pq_nvcomp_run(&nvcomp_call, &job->plan, nvcomp_arguments.data,
+                             workspace.data + nvcomp_start, lane->stream));
+    }
+    mark(PQ_MARK_INFLATED);
+    if (ok()) launched(pq_size_pages(plan, lane->stream));
+    mark(PQ_MARK_SIZED);
+    fetch_plan();
+    wait();
+    add_time(PQ_MARK_INFLATED, &job->work.decompress_ns);
+    add_time(PQ_MARK_SIZED, &job->work.size_ns);
+    return !ok() || !has_nvcomp_call || pq_nvcomp_succeeded(&nvcomp_call, nvcomp_arguments.data);
+  }
+
+  bool has_levels() const {
+    for (uint32_t i = 0; i < job->plan.level_count; i++) {
+      if (job->plan.levels[i].buffer) return true;
+    }
+    return false;
+  }
+
+  void fill() {
+    if (pq_crew_stopped(&job->crew)) status = pq_fail(error, PQ_STOPPED, "interrupted");
+    if (ok()) status = pq_job_take_output(job, &job->gpu, &gpu->device_memory, &output, error);
+    if (ok())
+      status = pq_job_take_output(job, &job->host, &gpu->pinned_memory, &job->output, error);
+    if (!ok()) return;
+    pq_job_lay_out(job, output.data);
+    uint32_t tile_count = pq_assign_string_tiles(&job->plan);
+
+    pq_plan plan = pq_job_plan_at(job, workspace.data);
+    send_plan();
+    mark(PQ_MARK_LAID_OUT);
+    if (ok() && job->bitmaps_size > 0) {
+      check(cudaMemsetAsync(output.data, 0, job->bitmaps_size, lane->stream));
+    }
+    if (ok()) launched(pq_fill_values(plan, lane->stream));
+    if (ok() && tile_count > 0) launched(pq_fill_strings(plan, tile_count, lane->stream));
+    if (ok() && has_levels()) launched(pq_fill_levels(plan, lane->stream));
+    mark(PQ_MARK_FILLED);
+    fetch_plan();
+    copy(job->output.data, output.data, job->output_size, cudaMemcpyDeviceToHost);
+    mark(PQ_MARK_COPIED);
+    wait();
+    add_time(PQ_MARK_FILLED, &job->work.fill_ns);
+    add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
+  }
+};
+
+pq_status decode(pq_backend *base, pq_job *job, pq_error *error) {
+  return decoder(reinterpret_cast<gpu_backend *>(base), job, error).run();
+}
+
+pq_need need(const pq_backend *base, const pq_cost *cost) {
+  /* nvCOMP asks for about three times its output as scratch. */
+  bool has_nvcomp = uses_nvcomp(reinterpret_cast<const gpu_backend *>(base));
+  return {cost->output + cost->descriptors,
+          cost->stored + cost->scratch + cost->output + (has_nvcomp ? 3 * cost->zstd : 0)};
+}
+
+void close(pq_backend *base) {
+  gpu_backend *backend = reinterpret_cast<gpu_backend *>(base);
+  pq_ring_free(backend->ring);
+  pq_free(backend);
+}
+
+}  // namespace
+
+pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_error *error) {
+  pq_gpu *gpu = nullptr;
+  *out = nullptr;
+  pq_status status = pq_gpu_get(request->index, &gpu, error);
+  if (status != PQ_OK) return status;
+  gpu_backend *backend = static_cast<gpu_backend *>(pq_calloc(1, sizeof(gpu_backend)));
+  pq_ring *ring = backend ? pq_ring_create(gpu, request) : nullptr;
+  if (!ring) {
+    pq_free(backend);
+    return pq_no_memory(error);
+  }
+  *backend = {{true, need, decode, close}, gpu, ring, (gpu->info.codecs >> PQ_ZSTD & 1) != 0};
+  *out = &backend->base;
+  return PQ_OK;
+}

@@ -1,0 +1,230 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "cuda/gpu.cuh"
+#include "cuda/nvcomp.cuh"
+#include "cuda/stages.cuh"
+
+namespace {
+
+constexpr int MOST_GPUS = 64;
+
+pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_cond_t started = PTHREAD_COND_INITIALIZER;
+pq_gpu gpus[MOST_GPUS];
+bool is_touched;       /* CUDA has been called in this process, or in one that it was forked from */
+unsigned touched_fork; /* pq_fork_count() at that time */
+
+/* Read without the lock, which the child of a fork may have inherited held. */
+bool is_inherited() {
+  return __atomic_load_n(&is_touched, __ATOMIC_ACQUIRE) && touched_fork != pq_fork_count();
+}
+
+const char *refusal(int index) {
+  if (is_inherited()) return "CUDA was started before this process was forked";
+  return index < 0 || index >= MOST_GPUS ? "there is no GPU with that index" : nullptr;
+}
+
+/* Running out is no fault of the context, so the error must not linger. */
+void *allocated(cudaError_t result, void *memory) {
+  if (result == cudaSuccess) return memory;
+  cudaGetLastError();
+  return nullptr;
+}
+
+void *allocate_device(const pq_allocator *self, size_t size) {
+  pq_device_scope scope(self->device);
+  void *memory = nullptr;
+  cudaError_t result = cudaMalloc(&memory, size);
+  return allocated(result, memory);
+}
+
+void *allocate_pinned(const pq_allocator *self, size_t size) {
+  pq_device_scope scope(self->device);
+  void *memory = nullptr;
+  cudaError_t result = cudaHostAlloc(&memory, size, cudaHostAllocDefault);
+  return allocated(result, memory);
+}
+
+void release_device(const pq_allocator *self, void *memory) {
+  pq_device_scope scope(self->device);
+  cudaFree(memory);
+}
+
+void release_pinned(const pq_allocator *self, void *memory) {
+  pq_device_scope scope(self->device);
+  cudaFreeHost(memory);
+}
+
+void explain(cudaError_t result, pq_gpu_info *info) {
+  int driver = 0;
+  int runtime = 0;
+  cudaDriverGetVersion(&driver);
+  cudaRuntimeGetVersion(&runtime);
+  if (driver == 0) {
+    snprintf(info->error, sizeof info->error, "no NVIDIA driver is installed");
+  } else if (result == cudaErrorInsufficientDriver) {
+    snprintf(info->error, sizeof info->error,
+             "the NVIDIA driver supports CUDA %d.%d, and this build needs %d.0", driver / 1000,
+             driver % 1000 / 10, runtime / 1000);
+  } else {
+    snprintf(info->error, sizeof info->error, "CUDA did not start: %s", cudaGetErrorString(result));
+  }
+}
+
+void probe(int index, pq_gpu_info *info) {
+  int count = 0;
+  cudaError_t result = cudaGetDeviceCount(&count);
+  if (result != cudaSuccess) return explain(result, info);
+  if (index >= count) {
+    snprintf(info->error, sizeof info->error, "there is no GPU %d: CUDA sees %d", index, count);
+    return;
+  }
+  pq_device_scope scope(index);
+  cudaDeviceProp properties;
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  result = scope.result;
+  if (result == cudaSuccess) result = cudaGetDeviceProperties(&properties, index);
+  if (result == cudaSuccess) result = cudaMemGetInfo(&free_bytes, &total_bytes);
+  if (result == cudaSuccess) result = pq_kernels_load();
+  if (result != cudaSuccess) return explain(result, info);
+  snprintf(info->name, sizeof info->name, "%s", properties.name);
+  info->memory = free_bytes;
+  info->codecs = 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY;
+  if (pq_nvcomp_load(info->nvcomp, sizeof info->nvcomp)) info->codecs |= 1U << PQ_ZSTD;
+}
+
+void *start(void *argument) {
+  pq_gpu *gpu = static_cast<pq_gpu *>(argument);
+  pq_gpu_info info = {};
+  info.cuda_built = true;
+  probe(gpu->index, &info);
+  pthread_mutex_lock(&lock);
+  gpu->info = info;
+  gpu->device_memory = {allocate_device, release_device, "GPU memory", gpu->index};
+  gpu->pinned_memory = {allocate_pinned, release_pinned, "pinned memory", gpu->index};
+  gpu->state = info.error[0] ? PQ_GPU_ABSENT : PQ_GPU_READY;
+  pthread_cond_broadcast(&started);
+  pthread_mutex_unlock(&lock);
+  return nullptr;
+}
+
+/* The CUDA runtime must not be torn down under a thread that is still bringing it up. */
+void wait_for_starts() {
+  if (is_inherited()) return;
+  pthread_mutex_lock(&lock);
+  for (const pq_gpu &gpu : gpus) {
+    while (gpu.state == PQ_GPU_STARTING) pthread_cond_wait(&started, &lock);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+/* With the lock held. On a thread of its own, so that CUDA's threads inherit blocked signals. */
+void begin_start(int index) {
+  pq_gpu *gpu = &gpus[index];
+  if (gpu->state != PQ_GPU_COLD) return;
+  if (!is_touched) {
+    touched_fork = pq_fork_count();
+    __atomic_store_n(&is_touched, true, __ATOMIC_RELEASE);
+    atexit(wait_for_starts);
+  }
+  gpu->index = index;
+  pthread_t thread;
+  if (!pq_thread_start(&thread, start, gpu)) return;
+  pthread_detach(thread);
+  gpu->state = PQ_GPU_STARTING;
+}
+
+}  // namespace
+
+pq_gpu_state pq_gpu_poll(int index, bool starts) {
+  if (refusal(index)) return PQ_GPU_ABSENT;
+  pthread_mutex_lock(&lock);
+  if (starts) begin_start(index);
+  pq_gpu_state state = gpus[index].state;
+  pthread_mutex_unlock(&lock);
+  return state;
+}
+
+void pq_gpu_describe(int index, pq_gpu_info *out) {
+  const char *why = refusal(index);
+  if (!why) {
+    pthread_mutex_lock(&lock);
+    begin_start(index);
+    while (gpus[index].state == PQ_GPU_STARTING) pthread_cond_wait(&started, &lock);
+    *out = gpus[index].info;
+    if (gpus[index].state == PQ_GPU_COLD) why = "no thread could be started for CUDA";
+    pthread_mutex_unlock(&lock);
+  }
+  if (!why) return;
+  *out = {};
+  out->cuda_built = true;
+  snprintf(out->error, sizeof out->error, "%s", why);
+}
+
+pq_status pq_gpu_get(int index, pq_gpu **out, pq_error *error) {
+  pq_gpu_info info;
+  pq_gpu_describe(index, &info);
+  if (info.error[0]) return pq_fail(error, PQ_GPU, "%s", info.error);
+  *out = &gpus[index];
+  return PQ_OK;
+}
+
+pq_status pq_gpu_check(pq_gpu *gpu, cudaError_t result, pq_error *error) {
+  if (result == cudaSuccess) return PQ_OK;
+  const char *cause = cudaGetErrorString(result);
+  pq_error_set(error, "the GPU failed: %s", cause);
+
+  /* A ruined context fails every call, even this harmless one. */
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  cudaGetLastError();
+  if (cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess) return PQ_GPU;
+  pthread_mutex_lock(&lock);
+  if (gpu->state == PQ_GPU_READY) {
+    gpu->state = PQ_GPU_ABSENT;
+    gpu->info.name[0] = '\0';
+    snprintf(gpu->info.error, sizeof gpu->info.error,
+             "the GPU failed earlier (%s), and only a new process can use it again", cause);
+  }
+  pthread_mutex_unlock(&lock);
+  return PQ_GPU;
+}
+
+pq_status pq_lane_take(pq_gpu *gpu, pq_lane **out, pq_error *error) {
+  pthread_mutex_lock(&lock);
+  *out = gpu->idle_lanes;
+  if (*out) gpu->idle_lanes = (*out)->next;
+  pthread_mutex_unlock(&lock);
+  if (*out) return PQ_OK;
+
+  pq_lane *lane = static_cast<pq_lane *>(pq_calloc(1, sizeof(pq_lane)));
+  if (!lane) return pq_no_memory(error);
+  cudaError_t result = cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking);
+  for (cudaEvent_t &mark : lane->marks) {
+    if (result == cudaSuccess) result = cudaEventCreateWithFlags(&mark, cudaEventDefault);
+  }
+  if (result == cudaSuccess) {
+    result = cudaEventCreateWithFlags(&lane->idle, cudaEventBlockingSync | cudaEventDisableTiming);
+  }
+  if (result == cudaSuccess) {
+    *out = lane;
+    return PQ_OK;
+  }
+  for (cudaEvent_t mark : lane->marks) {
+    if (mark) cudaEventDestroy(mark);
+  }
+  if (lane->stream) cudaStreamDestroy(lane->stream);
+  pq_free(lane);
+  return pq_gpu_check(gpu, result, error);
+}
+
+void pq_lane_give(pq_gpu *gpu, pq_lane *lane) {
+  if (!lane) return;
+  pthread_mutex_lock(&lock);
+  lane->next = gpu->idle_lanes;
+  gpu->idle_lanes = lane;
+  pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,65 @@
+/* A GPU as the whole process shares it: its start, its failure, its memory and its streams. */
+#ifndef PQ_CUDA_GPU_CUH
+#define PQ_CUDA_GPU_CUH
+
+#include <device.cuh>
+
+#include "backend.h"
+
+/* The points in a batch's work at which its stream notes the time. */
+enum pq_mark {
+  PQ_MARK_SENT,
+  PQ_MARK_INFLATED,
+  PQ_MARK_SIZED,
+  PQ_MARK_LAID_OUT,
+  PQ_MARK_FILLED,
+  PQ_MARK_COPIED,
+  PQ_MARK_COUNT,
+};
+
+/* A stream, for one batch at a time. */
+struct pq_lane {
+  pq_lane *next;
+  cudaStream_t stream;
+  cudaEvent_t marks[PQ_MARK_COUNT];
+  cudaEvent_t idle; /* waiting for it sleeps, and so leaves the core to the readers */
+};
+
+struct pq_gpu {
+  int index;
+  pq_gpu_state state;
+  pq_gpu_info info;
+  pq_allocator device_memory, pinned_memory;
+  pq_lane *idle_lanes;
+};
+
+/* Start it if need be. The error says why it cannot be used. */
+pq_status pq_gpu_get(int index, pq_gpu **out, pq_error *error);
+
+/* Turn a CUDA result into ours. One that has ruined the context retires the GPU for good. */
+pq_status pq_gpu_check(pq_gpu *gpu, cudaError_t result, pq_error *error);
+
+/* The GPU must be the current device. */
+pq_status pq_lane_take(pq_gpu *gpu, pq_lane **out, pq_error *error);
+void pq_lane_give(pq_gpu *gpu, pq_lane *lane); /* accepts NULL */
+
+/* The calling thread may be the application's, with a current device of its own. */
+class pq_device_scope {
+ public:
+  explicit pq_device_scope(int index) {
+    if (cudaGetDevice(&before) != cudaSuccess) before = index;
+    result = cudaSetDevice(index);
+    if (before == index) before = -1;
+  }
+  ~pq_device_scope() {
+    /* Device 0 is also what a thread that never chose one has, and choosing would start it. */
+    if (before > 0) cudaSetDevice(before);
+  }
+  pq_device_scope(const pq_device_scope &) = delete;
+  cudaError_t result;
+
+ private:
+  int before = -1;
+};
+
+#endif

@@ -1,0 +1,257 @@
+/* Snappy, with a whole block to each page.
+ *
+ * After a varint of the inflated size come elements, each a tag byte and what follows it: a literal
+ * with its bytes, or a copy of up to 64 bytes from some distance back in the output. Two things
+ * there are serial, and each is broken up:
+ *
+ * Where elements start. The input is taken in tiles, 16 bytes to a thread. A thread works out, for
+ * each of its bytes, where a chain of elements from that byte would leave its 16. One thread then
+ * follows the real chain at one step for each thread, not each element.
+ *
+ * What copies copy. The output is made in windows, a byte at a time, with neighbouring bytes on
+ * neighbouring lanes. A byte copied from inside its own window first holds that place; then all
+ * such bytes take what their place holds, again and again, which halves every chain each time. */
+#include "cuda/block.cuh"
+#include "cuda/stages.cuh"
+
+namespace {
+
+constexpr uint32_t SHARE = 16; /* input bytes of a tile for each thread */
+constexpr uint32_t TILE = SHARE * PQ_THREADS;
+constexpr uint32_t MOST_ELEMENTS = TILE / 2;
+constexpr uint32_t EACH = 16; /* output bytes of a window for each thread */
+constexpr uint32_t WINDOW = EACH * PQ_THREADS;
+constexpr uint32_t LONG_LITERAL = 512;
+constexpr uint32_t LITERAL = 0x80000000; /* marks a source */
+constexpr uint32_t KNOWN = 0x8000;       /* marks a cell that holds a byte, not a place */
+constexpr uint8_t NO_ENTRY = 0xFF;
+
+struct element {
+  uint32_t size;     /* in the input, a literal's bytes included */
+  uint32_t length;   /* in the output */
+  uint32_t distance; /* of a copy */
+  bool is_literal;
+};
+
+/* `next` is the four bytes after the tag. */
+__device__ __forceinline__ element parse(uint32_t tag, uint32_t next) {
+  uint32_t high = tag >> 2;
+  switch (tag & 3) {
+    case 0: {
+      uint32_t extra = high < 60 ? 0 : high - 59;
+      uint32_t length =
+          1 + (extra ? min(next & 0xFFFFFFFF >> (32 - 8 * extra), 0x7FFFFFFFU) : high);
+      return {1 + extra + length, length, 0, true};
+    }
+    case 1:
+      return {2, 4 + (high & 7), (tag >> 5) << 8 | (next & 0xFF), false};
+    case 2:
+      return {3, 1 + high, next & 0xFFFF, false};
+    default:
+      return {5, 1 + high, next, false};
+  }
+}
+
+__device__ __forceinline__ element parse_at(const uint8_t *at) {
+  return parse(at[0], pq_load32(at + 1));
+}
+
+struct workspace {
+  union {
+    uint16_t exits[TILE];   /* by exit_index(): where the chain from a byte leaves its share */
+    uint16_t cells[WINDOW]; /* each output byte, or the place in the window that it copies */
+  };
+  /* For each element: its place in the tile's output; and its distance, or for a literal its
+   * place in the input less its place in the output. */
+  uint32_t starts[MOST_ELEMENTS + 1], sources[MOST_ELEMENTS];
+  /* For each 32 bytes of the window: the element of the first, and where others start. */
+  uint32_t firsts[WINDOW / 32], masks[WINDOW / 32];
+  uint8_t entries[PQ_THREADS]; /* where the real chain enters each share */
+  uint32_t consumed;
+  pq_scan64::TempStorage scan;
+};
+
+/* Neighbouring threads write neighbouring entries. */
+__device__ __forceinline__ uint32_t exit_index(uint32_t place) {
+  return place % SHARE * PQ_THREADS + place / SHARE;
+}
+
+/* Sets `entries`, for a tile of `size` bytes that starts with an element. Ends with a barrier. */
+__device__ void find_entries(workspace &shared, const uint8_t *in, uint32_t size) {
+  uint32_t first = threadIdx.x * SHARE;
+  shared.entries[threadIdx.x] = NO_ENTRY;
+  if (first < size) {
+    uint4 bytes = pq_load128(in + first);
+    uint32_t words[6] = {bytes.x, bytes.y, bytes.z, bytes.w, pq_load32(in + first + SHARE), 0};
+#pragma unroll
+    for (int i = SHARE - 1; i >= 0; i--) {
+      uint32_t tag = words[i / 4] >> i % 4 * 8 & 0xFF;
+      uint32_t next = __funnelshift_r(words[(i + 1) / 4], words[(i + 1) / 4 + 1], (i + 1) % 4 * 8);
+      uint32_t after = i + parse(tag, next).size;
+      shared.exits[i * PQ_THREADS + threadIdx.x] =
+          after < SHARE ? shared.exits[after * PQ_THREADS + threadIdx.x]
+                        : static_cast<uint16_t>(min(first + after, TILE));
+    }
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    for (uint32_t place = 0; place < size; place = shared.exits[exit_index(place)]) {
+      shared.entries[place / SHARE] = static_cast<uint8_t>(place % SHARE);
+    }
+  }
+  __syncthreads();
+}
+
+struct tile_output {
+  uint32_t element_count, size;
+};
+
+/* Sets `starts`, `sources` and `consumed`. False if an element is impossible, given the bytes left
+ * in the input, those already written and the room that remains. Ends with a barrier. */
+__device__ bool list_elements(workspace &shared, const uint8_t *in, uint32_t left, uint32_t written,
+                              uint32_t room, tile_output &out) {
+  constexpr int COUNT_SHIFT = 48; /* one scan adds up both the elements and their lengths */
+  uint32_t size = min(left, TILE);
+  uint32_t entry = shared.entries[threadIdx.x];
+  uint32_t first = threadIdx.x * SHARE + entry;
+  uint32_t end = entry == NO_ENTRY ? 0 : min(size, (threadIdx.x + 1) * SHARE);
+
+  uint64_t before = 0;
+  for (uint32_t place = first; place < end;) {
+    element found = parse_at(in + place);
+    before += found.length + (uint64_t{1} << COUNT_SHIFT);
+    place += found.size;
+  }
+  uint64_t total = 0;
+  pq_scan64(shared.scan).ExclusiveSum(before, before, total);
+  bool is_bad = (total & ((uint64_t{1} << COUNT_SHIFT) - 1)) > room;
+  out = {static_cast<uint32_t>(total >> COUNT_SHIFT), static_cast<uint32_t>(total)};
+
+  uint32_t index = static_cast<uint32_t>(before >> COUNT_SHIFT);
+  uint32_t start = static_cast<uint32_t>(before);
+  for (uint32_t place = first; place < end; index++) {
+    element found = parse_at(in + place);
+    place += found.size;
+    is_bad |= place > left || (!found.is_literal && found.distance - 1 >= written + start);
+    shared.starts[index] = start;
+    shared.sources[index] =
+        found.is_literal ? LITERAL | (place - found.length - start) : found.distance;
+    start += found.length;
+    if (place >= size) shared.consumed = place;
+  }
+  if (threadIdx.x == 0) shared.starts[out.element_count] = UINT32_MAX;
+  return !__syncthreads_or(is_bad);
+}
+
+/* Write `size` bytes of the tile's output, from `window` on. Its first barrier also makes what
+ * earlier windows wrote visible. */
+__device__ void write_window(workspace &shared, const uint8_t *in, uint8_t *out,
+                             uint32_t element_count, uint32_t window, uint32_t size) {
+  if (threadIdx.x * 32 < size) {
+    uint32_t first = window + threadIdx.x * 32;
+    uint32_t index = pq_last_at_most(shared.starts, 0, element_count, first);
+    uint32_t mask = 0;
+    shared.firsts[threadIdx.x] = index;
+    for (uint32_t at; (at = shared.starts[++index] - first) < 32;) mask |= 1U << at;
+    shared.masks[threadIdx.x] = mask;
+  }
+  __syncthreads();
+
+  uint32_t cells[EACH];
+  uint32_t up_to_lane = PQ_ALL_LANES >> (31 - threadIdx.x % 32);
+#pragma unroll
+  for (uint32_t k = 0; k < EACH; k++) {
+    uint32_t i = k * PQ_THREADS + threadIdx.x;
+    cells[k] = KNOWN;
+    if (i >= size) continue;
+    uint32_t source =
+        shared.sources[shared.firsts[i / 32] + __popc(shared.masks[i / 32] & up_to_lane)];
+    const uint8_t *from =
+        source & LITERAL ? in + ((source + window + i) & ~LITERAL) : out + window + i - source;
+    cells[k] = source <= i ? i - source : KNOWN | *from;
+  }
+  uint32_t all = KNOWN;
+#pragma unroll
+  for (uint32_t k = 0; k < EACH; k++) {
+    shared.cells[k * PQ_THREADS + threadIdx.x] = static_cast<uint16_t>(cells[k]);
+    all &= cells[k];
+  }
+  while (__syncthreads_or(!all)) {
+    bool has_places = !all;
+    if (has_places) {
+#pragma unroll
+      for (uint32_t k = 0; k < EACH; k++) {
+        if (cells[k] < KNOWN) cells[k] = shared.cells[cells[k]];
+      }
+    }
+    __syncthreads();
+    if (has_places) {
+      all = KNOWN;
+#pragma unroll
+      for (uint32_t k = 0; k < EACH; k++) {
+        shared.cells[k * PQ_THREADS + threadIdx.x] = static_cast<uint16_t>(cells[k]);
+        all &= cells[k];
+      }
+    }
+  }
+#pragma unroll
+  for (uint32_t k = 0; k < EACH; k++) {
+    uint32_t i = k * PQ_THREADS + threadIdx.x;
+    if (i < size) out[window + i] = static_cast<uint8_t>(cells[k]);
+  }
+}
+
+__device__ bool inflate(workspace &shared, pq_span in, uint8_t *out, uint32_t size) {
+  uint64_t claimed = 0;
+  uint32_t stored_size = in.size;
+  if (!pq_span_varint(&in, &claimed) || stored_size - in.size > 5 || claimed != size) return false;
+
+  uint32_t written = 0;
+  while (in.size > 0) {
+    tile_output tile;
+    find_entries(shared, in.at, min(in.size, TILE));
+    if (!list_elements(shared, in.at, in.size, written, size - written, tile)) return false;
+
+    /* Only the last element can be longer than the tile. Bytes that did not compress come so. */
+    uint32_t last_start = shared.starts[tile.element_count - 1];
+    uint32_t last_source = shared.sources[tile.element_count - 1];
+    uint32_t consumed = shared.consumed;
+    uint32_t end = tile.size;
+    if (last_source & LITERAL && end - last_start >= LONG_LITERAL) {
+      pq_block_copy(out + written + last_start, in.at + consumed - (end - last_start),
+                    end - last_start);
+      end = last_start;
+    }
+    for (uint32_t window = 0; window < end; window += WINDOW) {
+      write_window(shared, in.at, out + written, tile.element_count, window,
+                   min(end - window, WINDOW));
+    }
+    written += tile.size;
+    in.at += consumed;
+    in.size -= consumed;
+  }
+  return written == size;
+}
+
+/* Grid:   one block a page; those of other codecs leave at once.
+ * Errors: every element is checked before any byte of its tile is written. */
+__global__ void __launch_bounds__(PQ_THREADS, 4) inflate_snappy(pq_plan plan) {
+  __shared__ workspace shared;
+  pq_page &page = plan.pages[blockIdx.x];
+  if (page.stored.codec != PQ_SNAPPY || page.is_inflated) return;
+  uint32_t levels = pq_stored_levels_size(&page.stored);
+  bool is_whole = inflate(shared, {page.input + levels, page.stored.size - levels}, page.body,
+                          page.stored.body_size);
+  if (!is_whole && threadIdx.x == 0) page.fault = PQ_FAULT_COMPRESSION;
+}
+
+}  // namespace
+
+cudaError_t pq_inflate_snappy(const pq_plan &plan, cudaStream_t stream) {
+  return pq_launch(inflate_snappy, plan.page_count, PQ_THREADS, stream, plan);
+}
+
+cudaError_t pq_kernels_load() {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, inflate_snappy);
+}

@@ -1,0 +1,19 @@
+/* From the file to the device. Pinning memory is slow, so pieces pass through a small ring of
+ * pinned slots: a worker reads into one, queues its copy and goes on to the next. */
+#ifndef PQ_CUDA_UPLOAD_CUH
+#define PQ_CUDA_UPLOAD_CUH
+
+#include "cuda/gpu.cuh"
+
+struct pq_ring; /* one to a scan; its batches share it */
+
+pq_ring *pq_ring_create(pq_gpu *gpu, const pq_gpu_request *request); /* NULL if memory is short */
+void pq_ring_free(pq_ring *ring);                                    /* accepts NULL */
+
+/* Queue the copy of every piece of a placed job, with the checksums verified. Pages whose codec is
+ * not among the bits of `codecs` are inflated on the way. A zstd page that must not be given to
+ * nvCOMP gets a fault. */
+pq_status pq_upload(pq_ring *ring, pq_job *job, uint32_t codecs, cudaStream_t stream,
+                    pq_error *error);
+
+#endif
