@@ -10,6 +10,9 @@
  * was being compiled. */
 enum { NEWEST_STATEMENTS = 64 };
 
+/* SQLite 3.40 expires statements when it disconnects a table, and this version does not. */
+enum { KNOWN_NOT_TO_EXPIRE = 3053000 };
+
 static bool can_bind(const pq_binding *binding) {
   return binding->hook.inner && !binding->hook.locked;
 }
@@ -71,15 +74,29 @@ static pq_form *form_for(const pq_binding *binding, const pq_mention *mention, c
   return NULL;
 }
 
-static bool mentions_a_form(const pq_binding *binding, const char *sql) {
+/* Whether it mentions a table that is one of ours, or one that is not. */
+static bool has_mention(const pq_binding *binding, const char *sql, bool ours) {
   pq_mention mention;
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
     char *name = NULL;
     const pq_form *form = form_for(binding, &mention, &name);
     pq_free(name);
-    if (form) return true;
+    if ((form != NULL) == ours) return true;
   }
   return false;
+}
+
+/* A statement that writes does not return to the application before it ends, so nothing is lost by
+ * waiting. One that reads opens its tables at the start, but for those of its subqueries. */
+bool pq_binding_must_stay(const pq_binding *binding) {
+  if (pq_statements_activity(binding->db).writing) return true;
+  if (sqlite3_libversion_number() >= KNOWN_NOT_TO_EXPIRE) return false;
+  int selects = 0;
+  for (pq_token at = pq_token_first(binding->sql); at.kind != PQ_TOKEN_END;
+       at = pq_token_next(at)) {
+    selects += pq_token_is(at, "select");
+  }
+  return selects > 1 && has_mention(binding, binding->sql, false);
 }
 
 /* The text of the failed statement, if a second try with the modules eponymous could help it. */
@@ -88,7 +105,7 @@ static const char *find_failure(const pq_binding *binding) {
   sqlite3_stmt *newest = sqlite3_next_stmt(db, NULL);
   sqlite3_stmt *at = newest;
   for (int i = 0; at && i < NEWEST_STATEMENTS; i++, at = sqlite3_next_stmt(db, at)) {
-    if (pq_statement_may_have_failed(at) && mentions_a_form(binding, sqlite3_sql(at))) {
+    if (pq_statement_may_have_failed(at) && has_mention(binding, sqlite3_sql(at), true)) {
       return sqlite3_sql(at);
     }
   }
@@ -120,7 +137,7 @@ static void register_name(pq_binding *binding, pq_form *form, char *name) {
 static bool bind_statement(pq_binding *binding, const char *sql) {
   binding->sql = pq_strdup(sql);
   if (!binding->sql) return false;
-  bool may_be_in_view = !mentions_a_form(binding, sql);
+  bool may_be_in_view = !has_mention(binding, sql, true);
   for (pq_form *form = binding->forms; form; form = form->next) form->mentioned = may_be_in_view;
   pq_mention mention;
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
@@ -137,12 +154,13 @@ static bool bind_statement(pq_binding *binding, const char *sql) {
 /* Most locks have nothing to do with us. Each is still a chance to drop an unused binding. */
 static bool before_lock(void *context) {
   pq_binding *binding = context;
-  if (binding->expects_reload) {
-    binding->expects_reload = false;
-    return false;
-  }
+  bool is_reload = binding->expects_reload;
+  binding->expects_reload = false;
   if (pq_statements_loading_schema(binding->db)) return false;
   const char *sql = find_failure(binding);
+  /* During a reload, what looks like a failure is an older statement that waits to write. But no
+   * reload follows if that one was itself taken for a failure, and a SELECT leaves no doubt. */
+  if (is_reload && !(sql && pq_token_is(pq_token_first(sql), "select"))) return false;
   if (!sql && !binding->sql) return false;
   if (pq_statements_activity(binding->db).preparing > 0) return false;
 

@@ -47,8 +47,7 @@ struct pq_binding {
   char *sql;           /* the statement that is bound, or NULL */
   bool armed;          /* xConnect may take its literals from `sql` */
   bool expects_reload; /* the next lock is SQLite reading the schema that it thinks has changed */
-  bool left_tables;    /* a release left tables for the next prepare to disconnect; on SQLite 3.40
-                          that expires every statement, which can abort one that is running */
+  bool left_tables;    /* a release left tables for the next prepare to disconnect */
   char **names;        /* the modules registered for claimed names */
   size_t name_count, name_capacity;
 };
@@ -63,6 +62,11 @@ const char *pq_binding_text(const pq_binding *binding, const char **why);
 
 /* An eponymous xConnect ends with this. */
 void pq_binding_connected(pq_form *form, bool succeeded);
+
+/* Whether the bound statement must keep its binding until its cursors close. Older SQLite expires
+ * every statement at the first prepare after a release, and a running one that is expired aborts
+ * when it next opens an ordinary table. */
+bool pq_binding_must_stay(const pq_binding *binding);
 
 /* Forget the bound statement, unless a prepare that may be using its tables is under way.
  * `failing` says that the caller is part of a prepare which it is about to fail. */

@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "scan/runtime.h"
-#include "sqlite/statements.h"
 
 /* Lets a second load find the first. */
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -91,10 +90,8 @@ void pq_connection_cursor_closed(pq_connection *connection) {
   if (--connection->open_cursors == 0) drop_probe(connection);
 }
 
-/* A statement that writes keeps its binding until its cursors close. It does not return to the
- * application before then, and the modules that it writes to prepare statements as it runs. */
 void pq_connection_scan_started(pq_connection *connection) {
-  if (!connection->binding.sql || pq_statements_activity(connection->db).writing) return;
+  if (!connection->binding.sql || pq_binding_must_stay(&connection->binding)) return;
   if (!pq_sqlite_interrupt_test()) (void)make_probe(connection);
   pq_binding_release(&connection->binding, false);
 }

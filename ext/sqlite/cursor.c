@@ -15,6 +15,8 @@
 
 #define COLD __attribute__((cold, noinline))
 
+enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
+
 typedef struct cell_source cell_source;
 
 /* Set the result to slot `slot` of the source. */
@@ -26,7 +28,7 @@ struct cell_source {
   cell_reader read;
   const uint8_t *values, *validity; /* the vector's, a load nearer */
   const pq_vector *vector;
-  cell_reader read_value; /* where `read` only looks for a null */
+  cell_reader read_value; /* where `read` only looks ahead, or for a null */
   uint32_t column;        /* its number in the table */
   bool wanted;
 };
@@ -91,6 +93,20 @@ NUMBER_READER(read_int32, int32_t, sqlite3_result_int64)
 NUMBER_READER(read_int64, int64_t, sqlite3_result_int64)
 NUMBER_READER(read_double, double, sqlite3_result_double) /* SQLite makes a NaN NULL */
 
+/* A large dictionary is read at random, and arrives in no cache. Ask for an entry's offsets some
+ * rows before its bytes, and for those some rows before it is served. */
+static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
+                                const cell_source *source, size_t slot) {
+  const pq_array *array = &source->vector->array;
+  if (slot + 2 * (size_t)PREFETCH_ROWS < array->count) {
+    const uint32_t *entries = (const uint32_t *)(const void *)source->values + slot;
+    __builtin_prefetch(array->offsets + entries[2 * (size_t)PREFETCH_ROWS]);
+    __builtin_prefetch(array->bytes + array->offsets[entries[PREFETCH_ROWS]]);
+  }
+  if (!pq_bit_is_set(source->validity, slot)) return SQLITE_OK;
+  return source->read_value(cursor, context, source, slot);
+}
+
 static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                      size_t slot) {
   uint32_t size = 0;
@@ -149,6 +165,10 @@ static void point_at(cell_source *source, const pq_vector *vector) {
   if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
     source->read_value = direct[vector->rule.kind];
     source->read = source->validity ? read_nullable : source->read_value;
+    bool is_string = vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB;
+    if (is_string && source->values && vector->array.entry_count >= PREFETCH_ENTRIES) {
+      source->read = read_from_dictionary;
+    }
   } else {
     source->read = read_converted;
   }

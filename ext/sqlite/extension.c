@@ -28,7 +28,7 @@ static int register_all(pq_connection *connection, bool bind) {
   return SQLITE_OK;
 }
 
-int sqlite3_parquetgpu_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
+static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
   if (!api) return SQLITE_MISUSE;
   /* Written once, since other threads' connections read it without a lock. */
   const sqlite3_api_routines *first = NULL;
@@ -57,10 +57,15 @@ int sqlite3_parquetgpu_init(sqlite3 *db, char **error, const sqlite3_api_routine
   return code;
 }
 
+/* Neither entry point calls the other, whose name could resolve to another copy of the library. */
+int sqlite3_parquetgpu_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
+  return load(db, error, api);
+}
+
 /* The name that SQLite tries first, so the file may be called anything. */
 PARQUET_GPU_API int sqlite3_extension_init(sqlite3 *db, char **error,
                                            const sqlite3_api_routines *api);
 
 int sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
-  return sqlite3_parquetgpu_init(db, error, api);
+  return load(db, error, api);
 }
