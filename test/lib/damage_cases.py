@@ -207,7 +207,9 @@ def dictionaries(cases: Damage) -> None:
 
     first = indexed(pb.repeated_run(0, ROWS, 3))
     cases.page("dictionary-empty", INDEX_RANGE, first, dictionary=[pb.dictionary_page(b"", 0)])
-    cases.page("dictionary-absent", NO_DICTIONARY, first, dictionary=[pb.data_page(INTS, ROWS)])
+    for physical, name in enumerate(TYPE_NAMES):
+        plain = [pb.data_page(pb.plain(physical, [SAMPLES[physical]] * ROWS), ROWS)]
+        cases.page(f"dictionary-absent-{name}", NO_DICTIONARY, first, physical, dictionary=plain)
     cause = "a dictionary must be the first page of its column chunk"
     cases.page("dictionary-twice", cause, pb.dictionary_page(INTS, ROWS))
     cases.dictionary("dictionary-cut-off", FEW_ENTRIES, pb.dictionary_page(INTS[:-1], ROWS))
