@@ -13,12 +13,13 @@ static inline __attribute__((always_inline)) void gather(const uint8_t *dictiona
 
 static void store_indexed(const pq_page *dictionary, const pq_leaf *leaf, const uint32_t *indices,
                           size_t count, uint8_t *out) {
-  if (leaf->physical == PQ_BYTE_ARRAY) {
+  if (!dictionary) {
+    for (size_t i = 0; i < count; i++) out[i] = (uint8_t)indices[i];
+  } else if (leaf->physical == PQ_BYTE_ARRAY) {
     memcpy(out, indices, count * 4);
   } else if (leaf->physical == PQ_BOOLEAN) {
-    for (size_t i = 0; i < count; i++) {
-      out[i] = (uint8_t)(dictionary ? pq_unpack32(dictionary->body, indices[i], 1) : indices[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+      out[i] = (uint8_t)pq_unpack32(dictionary->body, indices[i], 1);
   } else if (leaf->width == 4) {
     gather(dictionary->body, indices, count, 4, out);
   } else if (leaf->width == 8) {
@@ -107,7 +108,11 @@ static void number_entries(const pq_page *page, uint32_t *out) {
 
 pq_fault pq_cpu_fill_values(const pq_plan *plan, const pq_page *page) {
   const pq_leaf *leaf = &plan->leaves[page->leaf];
-  if (page->value_take == 0 || !leaf->values) return PQ_FAULT_NONE;
+  if (page->value_take == 0) return PQ_FAULT_NONE;
+  if (page->stored.encoding == PQ_RLE_DICTIONARY && !leaf->has_dictionary) {
+    return PQ_FAULT_NO_DICTIONARY;
+  }
+  if (!leaf->values) return PQ_FAULT_NONE;
   uint8_t *out = pq_page_output(page, leaf);
   pq_span data = page->values;
   pq_fault fault = PQ_FAULT_NONE;
@@ -118,7 +123,6 @@ pq_fault pq_cpu_fill_values(const pq_plan *plan, const pq_page *page) {
   }
   switch (page->stored.encoding) {
     case PQ_RLE_DICTIONARY:
-      if (!leaf->has_dictionary) return PQ_FAULT_NO_DICTIONARY;
       return fill_hybrid(page, leaf, &plan->pages[leaf->first_page], out);
     case PQ_RLE:
       return fill_hybrid(page, leaf, NULL, out);

@@ -1,5 +1,7 @@
 #include "scan/input.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 struct pq_inputs {
@@ -14,24 +16,32 @@ pq_input *pq_input_retain(pq_input *input) {
 void pq_input_release(pq_input *input) {
   if (!input || atomic_fetch_sub(&input->references, 1) > 1) return;
   pq_file_release(input->file);
+  pq_free((void *)input->matches);
   pq_free((void *)input->nodes);
   pq_free((void *)input->leaves);
   pq_free(input);
 }
 
-static pq_status find_columns(const pq_projection *projection, pq_input *input, pq_error *error) {
+static pq_status find_columns(const pq_projection *projection, const pq_input *same_file,
+                              pq_input *input, pq_error *error) {
   const pq_table *table = projection->table;
-  const pq_node **matches = pq_calloc(table->column_count, sizeof(const pq_node *));
+  const pq_node **matches = input->matches =
+      pq_calloc(table->column_count, sizeof(const pq_node *));
   input->nodes = pq_calloc(projection->column_count, sizeof(const pq_node *));
-  pq_status status = matches && input->nodes ? pq_table_match(table, input->file, matches, error)
-                                             : pq_no_memory(error);
+  if (!matches || !input->nodes) return pq_no_memory(error);
+  pq_status status = PQ_OK;
+  if (same_file) {
+    memcpy((void *)matches, (const void *)same_file->matches,
+           table->column_count * sizeof(const pq_node *));
+  } else {
+    status = pq_table_match(table, input->file, matches, error);
+  }
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
     input->nodes[i] = matches[projection->columns[i]];
     if (input->nodes[i]) continue;
     status = pq_fail(error, PQ_INVALID, "%s: the file has no column \"%s\"", input->file->path,
                      table->columns[projection->columns[i]].name);
   }
-  pq_free((void *)matches);
   return status;
 }
 
@@ -63,7 +73,7 @@ pq_status pq_inputs_open(const pq_projection *projection, const pq_input *from, 
       status = pq_file_open(projection->table->path, &input->file, error);
     }
   }
-  if (status == PQ_OK) status = find_columns(projection, input, error);
+  if (status == PQ_OK) status = find_columns(projection, from, input, error);
   if (status == PQ_OK) status = list_leaves(projection, input, error);
   if (status != PQ_OK) {
     pq_inputs_close(inputs);

@@ -19,9 +19,10 @@ typedef struct pq_projection {
 typedef struct pq_input {
   atomic_uint references;
   pq_file *file;
-  uint32_t index;         /* among the scan's files */
-  const pq_node **nodes;  /* for each column of the projection */
-  const pq_node **leaves; /* those under the nodes, in their order */
+  uint32_t index;          /* among the scan's files */
+  const pq_node **matches; /* for each column of the table; NULL if the file lacks it */
+  const pq_node **nodes;   /* for each column of the projection */
+  const pq_node **leaves;  /* those under the nodes, in their order */
   uint32_t leaf_count;
 } pq_input;
 

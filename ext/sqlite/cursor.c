@@ -52,7 +52,7 @@ struct pq_cursor {
 
 static pq_vtab *vtab_of(const pq_cursor *cursor) { return (pq_vtab *)cursor->base.pVtab; }
 
-static const pq_input *input_of(const pq_cursor *cursor) {
+static const pq_vtab_source *input_of(const pq_cursor *cursor) {
   return &vtab_of(cursor)->inputs[cursor->input];
 }
 

@@ -18,7 +18,7 @@ pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind) {
   return vtab;
 }
 
-static void close_input(pq_input *input) {
+static void close_input(pq_vtab_source *input) {
   pq_table_close(input->table);
   pq_free(input->options);
 }
@@ -56,7 +56,8 @@ static bool same_columns(const pq_table *left, const pq_table *right) {
   return true;
 }
 
-static pq_status open_input(const char *path, const char *text, pq_input *input, pq_error *error) {
+static pq_status open_input(const char *path, const char *text, pq_vtab_source *input,
+                            pq_error *error) {
   if (!*path) return pq_fail(error, PQ_INVALID, "parquet_gpu: the path is empty");
   input->options = pq_strdup(text);
   if (!input->options) return pq_no_memory(error);
@@ -70,10 +71,10 @@ static pq_status open_input(const char *path, const char *text, pq_input *input,
 
 pq_status pq_vtab_input(pq_vtab *vtab, const char *path, const char *options, int *index,
                         pq_error *error) {
-  pq_input input = {0};
+  pq_vtab_source input = {0};
   if (stat(path, &input.stamp) != 0) input.stamp = (struct stat){0};
   for (size_t i = 0; i < vtab->input_count; i++) {
-    const pq_input *known = &vtab->inputs[i];
+    const pq_vtab_source *known = &vtab->inputs[i];
     if (strcmp(known->table->path, path) == 0 && strcmp(known->options, options) == 0 &&
         same_stamp(&known->stamp, &input.stamp)) {
       *index = (int)i;

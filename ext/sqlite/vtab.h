@@ -17,11 +17,11 @@ typedef enum pq_vtab_kind {
 } pq_vtab_kind;
 
 /* A path and its options, opened. */
-typedef struct pq_input {
+typedef struct pq_vtab_source {
   pq_table *table;
   char *options;     /* as written; "" for none */
   struct stat stamp; /* of the path, just before it was opened */
-} pq_input;
+} pq_vtab_source;
 
 /* SQLite's columns are the table's visible ones, these, and then the table's hidden ones.
  * Only a call has the arguments, which SQLite takes to be the first two hidden columns. */
@@ -34,7 +34,7 @@ typedef struct pq_vtab {
 
   /* All with the same columns. Only a call has several, since SQLite makes one table of all the
    * calls in a statement. They are never removed, so a plan can name one by its place. */
-  pq_input *inputs;
+  pq_vtab_source *inputs;
   size_t input_count, input_capacity;
 
   uint32_t visible_count, extra_count, column_count; /* of SQLite's columns */
