@@ -103,7 +103,8 @@ __device__ pq_fault size_levels(const pq_plan &plan, const pq_page &page, const 
 struct length_walk {
   static constexpr uint32_t WORDS = 2048;
   uint32_t tile[WORDS + 1];
-  uint32_t place, done;
+  alignas(16) uint32_t place; /* or one wide load of these would take in the tile's last word */
+  uint32_t done;
   pq_fault fault;
 };
 

@@ -140,6 +140,9 @@ pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {
   if (job->plan.page_count > 0) {
     status = check_files(batch, batch->backend->decode(batch->backend, job, error), error);
   }
+  if (status == PQ_GPU || status == PQ_NO_MEMORY) {
+    pq_error_prefix(error, "%s: ", batch->segments[0].group->input->file->path);
+  }
   if (status == PQ_OK) status = make_vectors(batch, error);
   if (status != PQ_OK) return status;
 
