@@ -38,7 +38,7 @@ HOST_FLAGS := -fPIC -fvisibility=hidden -ffp-contract=off -pthread
 PQ_CFLAGS = -std=c11 -D_GNU_SOURCE -Iext $(HOST_FLAGS) $(C_WARNINGS) $(CPPFLAGS) $(CFLAGS) \
   $(SANITIZE_FLAGS)
 SIM_CXXFLAGS = -std=c++17 -Iext -Itest/sim $(HOST_FLAGS) -fno-strict-aliasing $(WARNINGS) \
-  -Wno-unknown-pragmas $(CPPFLAGS) $(CXXFLAGS) $(SANITIZE_FLAGS)
+  -Wno-unknown-pragmas -DPQ_NVCOMP $(CPPFLAGS) $(CXXFLAGS) $(SANITIZE_FLAGS)
 NVCC_FLAGS = -std=c++17 -O3 -lineinfo -Xfatbin=-compress-all --fmad=false -Iext -Iext/cuda/platform \
   $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
   -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS)) \

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "cuda/zstd_check.cuh"
 
 namespace {
 
@@ -55,7 +56,7 @@ void load() {
   }
 }
 
-/* The arrays of a call, side by side. The last two are its results. */
+/* The arrays of a call, side by side. From `written` on they are its results. */
 struct arrays {
   arrays(uint8_t *base, size_t count)
       : inputs(reinterpret_cast<const void **>(base)),
@@ -63,11 +64,16 @@ struct arrays {
         input_sizes(reinterpret_cast<size_t *>(outputs + count)),
         output_sizes(input_sizes + count),
         written(output_sizes + count),
-        statuses(reinterpret_cast<nvcompStatus_t *>(written + count)) {}
-  static constexpr size_t size_each = 5 * sizeof(size_t) + sizeof(nvcompStatus_t);
+        tally(reinterpret_cast<pq_zstd_tally *>(written + count)),
+        statuses(reinterpret_cast<nvcompStatus_t *>(tally + 1)) {}
+  static size_t results_size(size_t count) {
+    return count * (sizeof(size_t) + sizeof(nvcompStatus_t)) + sizeof(pq_zstd_tally);
+  }
+  static size_t size(size_t count) { return count * 4 * sizeof(size_t) + results_size(count); }
   const void **inputs;
   void **outputs;
   size_t *input_sizes, *output_sizes, *written;
+  pq_zstd_tally *tally;
   nvcompStatus_t *statuses;
 };
 
@@ -82,19 +88,23 @@ bool pq_nvcomp_load(char *version, size_t size) {
 
 bool pq_nvcomp_plan(const pq_plan *plan, pq_nvcomp_call *out) {
   size_t largest = 0;
-  size_t total = 0;
   *out = {};
   for (uint32_t i = 0; i < plan->page_count; i++) {
     const pq_stored_page &page = plan->pages[i].stored;
     if (page.codec != PQ_ZSTD) continue;
     out->page_count++;
     largest = PQ_MAX(largest, page.body_size);
-    total += page.body_size;
+    out->body_bytes += page.body_size;
   }
-  out->arguments_size = pq_round_up(out->page_count * arrays::size_each, ALIGNMENT);
-  return loaded_version[0] && out->page_count > 0 &&
-         get_scratch_size(out->page_count, largest, nvcompBatchedZstdDecompressDefaultOpts,
-                          &out->scratch_size, total) == nvcompSuccess;
+  out->arguments_size = pq_round_up(arrays::size(out->page_count), ALIGNMENT);
+  if (!loaded_version[0] || out->page_count == 0 ||
+      get_scratch_size(out->page_count, largest, nvcompBatchedZstdDecompressDefaultOpts,
+                       &out->scratch_size, out->body_bytes) != nvcompSuccess) {
+    return false;
+  }
+  size_t for_check = pq_zstd_check_scratch_size(out->page_count, out->body_bytes);
+  out->scratch_size = PQ_MAX(out->scratch_size, for_check);
+  return true;
 }
 
 cudaError_t pq_nvcomp_run(const pq_nvcomp_call *call, const pq_plan *plan, uint8_t *arguments,
@@ -112,17 +122,23 @@ cudaError_t pq_nvcomp_run(const pq_nvcomp_call *call, const pq_plan *plan, uint8
     here.written[next] = 0;
     here.statuses[next++] = nvcompErrorCannotDecompress;
   }
+  *here.tally = {};
+  uint8_t *scratch = device + call->arguments_size;
   cudaError_t result =
       cudaMemcpyAsync(device, arguments, call->arguments_size, cudaMemcpyHostToDevice, stream);
+  if (result == cudaSuccess) {
+    result = pq_zstd_check({there.inputs, there.input_sizes, there.output_sizes, call->page_count,
+                            call->body_bytes, there.tally},
+                           scratch, stream);
+  }
   /* If the call is refused, the results stay as they were just set: failed. */
   if (result != cudaSuccess ||
       decompress(there.inputs, there.input_sizes, there.output_sizes, there.written,
-                 call->page_count, device + call->arguments_size, call->scratch_size, there.outputs,
+                 call->page_count, scratch, call->scratch_size, there.outputs,
                  nvcompBatchedZstdDecompressDefaultOpts, there.statuses, stream) != nvcompSuccess) {
     return result;
   }
-  return cudaMemcpyAsync(here.written, there.written,
-                         call->page_count * (sizeof(size_t) + sizeof(nvcompStatus_t)),
+  return cudaMemcpyAsync(here.written, there.written, arrays::results_size(call->page_count),
                          cudaMemcpyDeviceToHost, stream);
 }
 
@@ -131,7 +147,7 @@ bool pq_nvcomp_succeeded(const pq_nvcomp_call *call, uint8_t *arguments) {
   for (size_t i = 0; i < call->page_count; i++) {
     if (here.statuses[i] != nvcompSuccess || here.written[i] != here.output_sizes[i]) return false;
   }
-  return true;
+  return here.tally->refused == 0;
 }
 
 #else /* built without its headers */

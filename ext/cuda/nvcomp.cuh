@@ -1,5 +1,5 @@
 /* zstd pages through nvCOMP, which is opened at run time. It does not check its input, so it gets
- * only pages whose checksum and framing the host has checked, and its own results are checked. */
+ * only frames that zstd_check.cu has found valid, and its own results are checked. */
 #ifndef PQ_CUDA_NVCOMP_CUH
 #define PQ_CUDA_NVCOMP_CUH
 
@@ -14,7 +14,8 @@ bool pq_nvcomp_load(char *version, size_t size);
 struct pq_nvcomp_call {
   size_t page_count;
   size_t arguments_size; /* of a buffer on the host, and of its copy on the device */
-  size_t scratch_size;
+  size_t scratch_size;   /* the check's, and then in the same place nvCOMP's */
+  size_t body_bytes;     /* of all the pages, inflated */
 };
 
 /* False if it cannot take these pages. */
