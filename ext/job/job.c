@@ -166,7 +166,9 @@ pq_status pq_job_check(const pq_job *job, pq_error *error) {
 }
 
 pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size) {
-  return pq_account_reserve(account, size, !job->may_split) ? PQ_OK : PQ_SPLIT;
+  /* Each half would read and inflate its pages again, which a small saving does not pay for. */
+  bool is_small = size <= PQ_MAX(job->cost.stored + job->cost.scratch, account->budget->limit / 16);
+  return pq_account_reserve(account, size, is_small || !job->may_split) ? PQ_OK : PQ_SPLIT;
 }
 
 pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,

@@ -68,6 +68,8 @@ static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is
                         .stretch = 2.5};
   if (ramp >= LARGEST_BATCH && share > host)
     size.stretch *= PQ_MIN(4, (double)share / (double)host);
+  size.budget = 0.8 * PQ_MIN((double)engine->host.limit / (double)host,
+                             (double)engine->gpu.limit / (double)size.target.gpu);
   return size;
 }
 

@@ -177,14 +177,15 @@ static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_cou
 }
 
 /* Choose how many of a row group's remaining rows to take. Even one row needs a whole page of each
- * column, and its dictionary; where those pass the target, take enough rows to make them pay. */
+ * column, and its dictionary; where those pass the target, take enough rows to make them pay,
+ * as far as the budget goes. */
 static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
   pq_group *group = segment->group;
   uint64_t left = PQ_MIN(group->info->row_count - segment->first_row, PQ_MAX_SEGMENT_ROWS);
   double least = 0;
   double found = 0;
   pq_status status = weigh(self, segment, 1, &least, error);
-  double allowed = PQ_MAX(1, 2 * least);
+  double allowed = PQ_MAX(1, PQ_MIN(2 * least, PQ_MAX(least, self->size->budget / 1.25)));
 
   pq_cost whole = pq_row_group_estimate(group->input, group->info);
   double guess = (double)group->info->row_count * allowed / (load(self, &whole) + 1e-9);

@@ -15,6 +15,7 @@ typedef struct pq_range {
 typedef struct pq_batch_size {
   pq_need target;
   double stretch; /* a row group up to this many times the target is not cut */
+  double budget;  /* the most that one batch can have, likewise */
 } pq_batch_size;
 
 typedef struct pq_planner {
