@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,6 +16,17 @@ pthread_cond_t started = PTHREAD_COND_INITIALIZER;
 pq_gpu gpus[MOST_GPUS];
 bool is_touched;       /* CUDA has been called in this process, or in one that it was forked from */
 unsigned touched_fork; /* pq_fork_count() at that time */
+
+/* The runtime cannot name a thread's context, so these two come from the driver that it loaded. */
+int (*get_context)(void **);
+int (*set_context)(void *);
+
+void find_context_calls() {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (!driver) return;
+  get_context = reinterpret_cast<decltype(get_context)>(dlsym(driver, "cuCtxGetCurrent"));
+  set_context = reinterpret_cast<decltype(set_context)>(dlsym(driver, "cuCtxSetCurrent"));
+}
 
 /* Read without the lock, which the child of a fork may have inherited held. */
 bool is_inherited() {
@@ -138,6 +150,17 @@ void begin_start(int index) {
 }
 
 }  // namespace
+
+pq_device_scope::pq_device_scope(int index) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, find_context_calls);
+  restores = get_context && set_context && get_context(&before) == 0;
+  result = cudaSetDevice(index);
+}
+
+pq_device_scope::~pq_device_scope() {
+  if (restores) set_context(before);
+}
 
 pq_gpu_state pq_gpu_poll(int index, bool starts) {
   if (refusal(index)) return PQ_GPU_ABSENT;

@@ -43,23 +43,18 @@ pq_status pq_gpu_check(pq_gpu *gpu, cudaError_t result, pq_error *error);
 pq_status pq_lane_take(pq_gpu *gpu, pq_lane **out, pq_error *error);
 void pq_lane_give(pq_gpu *gpu, pq_lane *lane); /* accepts NULL */
 
-/* The calling thread may be the application's, with a current device of its own. */
+/* Makes a GPU the current device for a while. The thread may be the application's, so the context
+ * that it had, or its lack of one, is put back. */
 class pq_device_scope {
  public:
-  explicit pq_device_scope(int index) {
-    if (cudaGetDevice(&before) != cudaSuccess) before = index;
-    result = cudaSetDevice(index);
-    if (before == index) before = -1;
-  }
-  ~pq_device_scope() {
-    /* Device 0 is also what a thread that never chose one has, and choosing would start it. */
-    if (before > 0) cudaSetDevice(before);
-  }
+  explicit pq_device_scope(int index);
+  ~pq_device_scope();
   pq_device_scope(const pq_device_scope &) = delete;
   cudaError_t result;
 
  private:
-  int before = -1;
+  void *before = nullptr;
+  bool restores;
 };
 
 #endif
