@@ -8,6 +8,7 @@
 #include "sqlite/api.h"
 #include "sqlite/connection.h"
 #include "sqlite/functions.h"
+#include "sqlite/listing.h"
 #include "sqlite/module.h"
 
 static pq_status wants_binding(bool *out, pq_error *error) {
@@ -20,6 +21,7 @@ static pq_status wants_binding(bool *out, pq_error *error) {
 static int register_all(pq_connection *connection, bool bind) {
   if (!connection->registered) {
     int code = pq_functions_register(connection);
+    if (code == SQLITE_OK) code = pq_listings_register(connection->db);
     if (code == SQLITE_OK) code = pq_module_register(connection);
     if (code != SQLITE_OK) return code;
     connection->registered = true;

@@ -12,6 +12,7 @@
 #include "parquet_gpu.h"
 #include "scan/runtime.h"
 #include "sqlite/cursor.h"
+#include "sqlite/json_string.h"
 
 /* Start a member, or an element if `key` is NULL, of the object or array that is open. */
 static void json_next(sqlite3_str *json, const char *key) {
@@ -32,20 +33,8 @@ static void json_number(sqlite3_str *json, const char *key, uint64_t number) {
 
 /* An empty text is null. */
 static void json_text(sqlite3_str *json, const char *key, const char *text) {
-  if (!*text) {
-    json_raw(json, key, "null");
-    return;
-  }
-  json_raw(json, key, "\"");
-  for (; *text; text++) {
-    if ((unsigned char)*text < ' ') {
-      sqlite3_str_appendf(json, "\\u%04x", *text);
-    } else {
-      if (*text == '"' || *text == '\\') sqlite3_str_appendall(json, "\\");
-      sqlite3_str_append(json, text, 1);
-    }
-  }
-  sqlite3_str_appendall(json, "\"");
+  json_raw(json, key, *text ? "" : "null");
+  if (*text) pq_append_json_string(json, text, strlen(text));
 }
 
 static void json_codecs(sqlite3_str *json, const char *key, uint32_t codecs) {

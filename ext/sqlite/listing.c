@@ -1,0 +1,215 @@
+#include "sqlite/listing.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+/* The argument comes first, so that its number is the same in every listing. */
+enum { ARGUMENT_COLUMN, FILE_NAME_COLUMN, FIRST_OWN_COLUMN };
+enum { PLAN_WITHOUT_PATH, PLAN_WITH_PATH };
+
+typedef struct listing_table {
+  sqlite3_vtab base;
+  const pq_listing *listing;
+} listing_table;
+
+typedef struct listing_cursor {
+  sqlite3_vtab_cursor base;
+  char *argument;
+  char **paths; /* the files that it names */
+  size_t path_count, next_path;
+  pq_file *file;           /* NULL after the last row */
+  uint64_t row, row_count; /* of that file */
+  sqlite3_int64 rowid;
+} listing_cursor;
+
+void pq_result_constant(sqlite3_context *context, const char *text) {
+  if (text) sqlite3_result_text(context, text, -1, SQLITE_STATIC);
+}
+
+void pq_result_built(sqlite3_context *context, sqlite3_str *text) {
+  int code = sqlite3_str_errcode(text);
+  int size = sqlite3_str_length(text);
+  if (code == SQLITE_OK) {
+    sqlite3_result_text(context, size ? sqlite3_str_value(text) : "", size, SQLITE_TRANSIENT);
+  } else if (code == SQLITE_TOOBIG) {
+    sqlite3_result_error_toobig(context);
+  } else {
+    sqlite3_result_error_nomem(context);
+  }
+  sqlite3_free(sqlite3_str_finish(text));
+}
+
+/* ---- The cursor */
+
+static const pq_listing *listing_of(const listing_cursor *cursor) {
+  return ((const listing_table *)cursor->base.pVtab)->listing;
+}
+
+static void clear(listing_cursor *cursor) {
+  pq_file_release(cursor->file);
+  for (size_t i = 0; i < cursor->path_count; i++) pq_free(cursor->paths[i]);
+  pq_free((void *)cursor->paths);
+  pq_free(cursor->argument);
+  *cursor = (listing_cursor){.base = cursor->base};
+}
+
+static pq_status take_argument(listing_cursor *cursor, sqlite3_value *value, pq_error *error) {
+  const char *name = listing_of(cursor)->name;
+  if (!value) {
+    return pq_fail(error, PQ_INVALID, "%s needs a path, as in %s('orders.parquet')", name, name);
+  }
+  if (sqlite3_value_type(value) == SQLITE_NULL) {
+    return pq_fail(error, PQ_INVALID, "%s: the path is NULL", name);
+  }
+  const char *path = (const char *)sqlite3_value_text(value);
+  size_t size = (size_t)sqlite3_value_bytes(value);
+  if (!path) return pq_no_memory(error);
+  if (size == 0) return pq_fail(error, PQ_INVALID, "%s: the path is empty", name);
+  if (strlen(path) != size) return pq_fail(error, PQ_INVALID, "%s: the path holds a NUL", name);
+  cursor->argument = pq_strdup(path);
+  return cursor->argument ? PQ_OK : pq_no_memory(error);
+}
+
+static pq_status find_paths(listing_cursor *cursor, pq_error *error) {
+  cursor->paths = (char **)pq_calloc(1, sizeof *cursor->paths);
+  if (!cursor->paths) return pq_no_memory(error);
+  cursor->paths[cursor->path_count++] = pq_strdup(cursor->argument);
+  return cursor->paths[0] ? PQ_OK : pq_no_memory(error);
+}
+
+/* Go to the first row of the next file that has any. */
+static pq_status next_file(listing_cursor *cursor, pq_error *error) {
+  cursor->row = 0;
+  do {
+    pq_file_release(cursor->file);
+    cursor->file = NULL;
+    if (cursor->next_path == cursor->path_count) return PQ_OK;
+    pq_status status = pq_file_open(cursor->paths[cursor->next_path++], &cursor->file, error);
+    if (status != PQ_OK) return status;
+    cursor->row_count = listing_of(cursor)->count_rows(cursor->file);
+  } while (cursor->row_count == 0);
+  return PQ_OK;
+}
+
+static int filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, int count,
+                  sqlite3_value **arguments) {
+  (void)plan_text, (void)count;
+  listing_cursor *cursor = (listing_cursor *)base;
+  pq_error error;
+  clear(cursor);
+  cursor->rowid = 1;
+  pq_status status = take_argument(cursor, plan == PLAN_WITH_PATH ? arguments[0] : NULL, &error);
+  if (status == PQ_OK) status = find_paths(cursor, &error);
+  if (status == PQ_OK) status = next_file(cursor, &error);
+  return pq_sqlite_report(status, &error, &base->pVtab->zErrMsg);
+}
+
+static int next_row(sqlite3_vtab_cursor *base) {
+  listing_cursor *cursor = (listing_cursor *)base;
+  pq_error error;
+  cursor->rowid++;
+  if (++cursor->row < cursor->row_count) return SQLITE_OK;
+  return pq_sqlite_report(next_file(cursor, &error), &error, &base->pVtab->zErrMsg);
+}
+
+static int is_at_end(sqlite3_vtab_cursor *base) { return !((listing_cursor *)base)->file; }
+
+static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  const listing_cursor *cursor = (const listing_cursor *)base;
+  if (column >= FIRST_OWN_COLUMN) {
+    listing_of(cursor)->read(context, cursor->file, cursor->row, column - FIRST_OWN_COLUMN);
+  } else {
+    const char *text = column == FILE_NAME_COLUMN ? cursor->file->path : cursor->argument;
+    sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
+  }
+  return SQLITE_OK;
+}
+
+static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
+  *out = ((const listing_cursor *)base)->rowid;
+  return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **out) {
+  (void)table;
+  listing_cursor *cursor = pq_calloc(1, sizeof *cursor);
+  if (!cursor) return SQLITE_NOMEM;
+  *out = &cursor->base;
+  return SQLITE_OK;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base) {
+  clear((listing_cursor *)base);
+  pq_free(base);
+  return SQLITE_OK;
+}
+
+/* ---- The table */
+
+/* SQLite adds the argument after the constraints of the WHERE clause, so it is the last. Its
+ * absence is no error yet, since SQLite also asks about each side of an OR without it. */
+static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *info) {
+  (void)table;
+  info->idxNum = PLAN_WITHOUT_PATH;
+  info->estimatedCost = 1e300;
+  for (int i = info->nConstraint - 1; i >= 0; i--) {
+    const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
+    if (constraint->iColumn != ARGUMENT_COLUMN || constraint->op != SQLITE_INDEX_CONSTRAINT_EQ) {
+      continue;
+    }
+    if (!constraint->usable) return SQLITE_CONSTRAINT;
+    info->aConstraintUsage[i].argvIndex = 1;
+    info->aConstraintUsage[i].omit = 1;
+    info->idxNum = PLAN_WITH_PATH;
+    info->estimatedCost = 1000; /* opening a file */
+    break;
+  }
+  return SQLITE_OK;
+}
+
+static int connect_table(sqlite3 *db, void *data, int count, const char *const *arguments,
+                         sqlite3_vtab **out, char **message) {
+  (void)count, (void)arguments, (void)message;
+  const pq_listing *listing = data;
+  char *sql = sqlite3_mprintf("CREATE TABLE x(parquet_gpu_path TEXT HIDDEN,file_name TEXT%s)",
+                              listing->columns);
+  int code = sql ? sqlite3_declare_vtab(db, sql) : SQLITE_NOMEM;
+  sqlite3_free(sql);
+  if (code == SQLITE_OK) code = sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
+  if (code != SQLITE_OK) return code;
+
+  listing_table *table = pq_calloc(1, sizeof *table);
+  if (!table) return SQLITE_NOMEM;
+  table->listing = listing;
+  *out = &table->base;
+  return SQLITE_OK;
+}
+
+static int disconnect_table(sqlite3_vtab *table) {
+  sqlite3_free(table->zErrMsg);
+  pq_free(table);
+  return SQLITE_OK;
+}
+
+int pq_listings_register(sqlite3 *db) {
+  static const sqlite3_module methods = {
+      .xConnect = connect_table,
+      .xBestIndex = choose_plan,
+      .xDisconnect = disconnect_table,
+      .xOpen = open_cursor,
+      .xClose = close_cursor,
+      .xFilter = filter,
+      .xNext = next_row,
+      .xEof = is_at_end,
+      .xColumn = read_column,
+      .xRowid = read_rowid,
+  };
+  static const pq_listing *const listings[] = {&pq_files_listing, &pq_schema_listing,
+                                               &pq_metadata_listing, NULL};
+  int code = SQLITE_OK;
+  for (size_t i = 0; code == SQLITE_OK && listings[i]; i++) {
+    code = sqlite3_create_module(db, listings[i]->name, &methods, (void *)listings[i]);
+  }
+  return code;
+}
