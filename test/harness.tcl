@@ -11,6 +11,7 @@ set ::backend $::env(PQ_TEST_BACKEND)
 set ::device [expr {$::backend eq "cpu" ? "cpu" : "gpu"}]
 set ::extension $::env(PQ_TEST_EXTENSION)
 set ::shells $::env(PQ_TEST_SHELLS)
+set ::is_wrapped $::env(PQ_TEST_WRAPPED)
 set ::testprefix [file rootname [file tail $::argv0]]
 set ::testdir [file dirname [info nameofexecutable]]
 
@@ -37,6 +38,12 @@ append ::env(UBSAN_OPTIONS) :exitcode=$harness::sanitizer_exit
 proc foreach_backend {body} {
   connect db
   harness::with_kernels_only [expr {$::device eq "gpu"}] $body
+}
+
+# foreach_backend, for tests of many pages or bytes, which a wrapper would make too slow.
+proc heavy {name body} {
+  if {$::is_wrapped} { return [skip_test $name "too heavy to run under a wrapper"] }
+  uplevel 1 [list foreach_backend $body]
 }
 
 proc once {body} {

@@ -73,14 +73,41 @@ proc wrong_error {file options pattern} {
   if {![string match "$file: $pattern" $message]} { return "\"$message\", not \"$pattern\"" }
 }
 
-# One test for each case in expected.db.
+proc set_budgets {host {gpu ""}} {
+  if {$gpu eq ""} { set gpu $host }
+  db eval {SELECT parquet_gpu_config('host_memory', $host), parquet_gpu_config('gpu_memory', $gpu)}
+}
+
+# Empty if the last scan stayed within 1 MB of each kind of memory, and used what it must.
+proc over_budget {} {
+  foreach kind [expr {$::device eq "gpu" ? "host gpu" : "host"}] {
+    set peak [scan_stat peak_${kind}_memory]
+    if {$peak == 0 || $peak > 1 << 20} { return "peak_${kind}_memory is $peak" }
+  }
+}
+
+# Like differences, with so little memory that batches must end inside pages.
+proc differences_when_cut {table name} {
+  set before [db eval {SELECT parquet_gpu_config('host_memory'), parquet_gpu_config('gpu_memory')}]
+  set_budgets 1MB
+  try {
+    set found [differences $table $name]
+  } finally {
+    set_budgets {*}$before
+  }
+  if {$found eq "" && [scan_stat batches] < 4} { return "only [scan_stat batches] batches" }
+  return $found
+}
+
+# One test for each case in expected.db. Those called cut-* are read with little memory.
 proc run_cases {} {
   attach_expected
   foreach {name file options error} [db eval {SELECT * FROM expected.cases ORDER BY rowid}] {
     if {$error ne ""} {
       do_test $name [list wrong_error $file $options $error] {}
     } else {
-      do_test $name "[list open_parquet t $file $options]; [list differences t $name]" {}
+      set compare [expr {[string match cut-* $name] ? "differences_when_cut" : "differences"}]
+      do_test $name "[list open_parquet t $file $options]; [list $compare t $name]" {}
     }
   }
 }

@@ -9,7 +9,7 @@ set usage {Usage: testfixture run.tcl --extension FILE [OPTION...]
   --python FILE         a Python with pyarrow and numpy (default: python3)
   --jobs N              passes at once (default: the number of cores)
   --timeout SECONDS     for one pass (default: 300)
-  --wrapper 'COMMAND'   put before testfixture in each pass
+  --wrapper 'COMMAND'   put before testfixture in each pass; heavy tests are then skipped
   --preload 'LIST'      libraries for LD_PRELOAD in each pass
   --require-gpu         fail unless the gpu back end runs
   --verbose             show the output of every pass}
@@ -67,6 +67,7 @@ proc prepare_environment {} {
   if {"$option(preload)$option(wrapper)" ne "" && ![info exists env(PARQUET_GPU_POOL)]} {
     set env(PARQUET_GPU_POOL) off
   }
+  set env(PQ_TEST_WRAPPED) [expr {$option(wrapper) ne ""}]
   set env(PQ_TEST_PYTHON) [find_program $option(python)]
   if {$env(PQ_TEST_PYTHON) eq ""} { refuse "$option(python) was not found." }
   set env(PQ_TEST_SHELLS) [lsearch -all -inline -not [lmap s $option(shells) {find_program $s}] ""]
