@@ -1,4 +1,4 @@
-# make bench [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [OUT=results.json]
+# make bench [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none] [OUT=results.json]
 
 .PHONY: bench bench-programs
 
@@ -8,7 +8,8 @@ BENCH_PROGRAMS := $(BENCH_BUILD)/decode_file $(BENCH_BUILD)/idle_orders.so
 BENCH_OBJECTS := $(call objects,host,$(wildcard test/bench/*.c))
 
 $(BENCH_BUILD)/decode_file: $(call objects,host,test/bench/decode_file.c) $(CORE_LIB)
-	$(call say,LINK,$@) $(CC) $(LDFLAGS) $< $(CORE_LIB) $(CORE_LDLIBS) -o $@
+	$(call say,LINK,$@) $(CC) $(LDFLAGS) -Wl,--wrap=pq_batch_run $< $(CORE_LIB) \
+	  $(CORE_LDLIBS) -o $@
 
 $(BENCH_BUILD)/idle_orders.so: $(call objects,host,test/bench/idle_orders.c)
 	$(call say,LINK,$@) $(CC) -shared $(LDFLAGS) $(SANITIZE_FLAGS) $< -o $@
@@ -18,6 +19,7 @@ bench-programs: $(BENCH_PROGRAMS)
 bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	$(PYTHON) test/bench/bench.py --extension $(EXTENSION) --programs $(BENCH_BUILD) \
 	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
-	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(OUT),--out '$(OUT)')
+	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(PEERS),--peers '$(PEERS)') \
+	  $(if $(OUT),--out '$(OUT)')
 
 -include $(BENCH_OBJECTS:.o=.d)

@@ -5,6 +5,7 @@
 
 Files are in the page cache. Each engine has a process of its own for each case, whose first run is
 reported apart from the median of the others. A case that fails is reported and the rest go on.
+A peer that is not timed is not run, but for one cheap pass of pyarrow where an answer is needed.
 """
 
 import argparse
@@ -18,13 +19,14 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import engines
 import report
-from workloads import CASES, Setup
+from workloads import CASES, PEERS, Result, Setup
 
 Document = dict[str, Any]
 
@@ -45,12 +47,25 @@ def describe_machine(info: dict[str, Any]) -> dict[str, Any]:
 
 def save(document: Document, path: Path | None) -> None:
     if path:
-        path.write_text(json.dumps(document, indent=1) + "\n")
+        draft = path.with_name(path.name + ".draft")
+        draft.write_text(json.dumps(document, indent=1) + "\n")
+        draft.replace(path)
 
 
 def measure(arguments: argparse.Namespace) -> Document:
     extension, programs = arguments.extension.resolve(), arguments.programs.resolve()
+    start = time.monotonic()
     info = engines.in_new_process(engines.extension_info, extension)
+    document: Document = {"machine": describe_machine(info), "info": info, "results": []}
+
+    def say(text: str) -> None:
+        print(f"{time.monotonic() - start:6.1f} s  {text}", file=sys.stderr, flush=True)
+
+    def record(result: Result) -> None:
+        document["results"].append(result)
+        save(document, arguments.out)  # a run that is cut short keeps what it has
+        say(f"    {result.get('error') or format(result['seconds'] * 1000, '.1f') + ' ms'}")
+
     setup = Setup(
         extension=extension,
         programs=programs,
@@ -58,16 +73,17 @@ def measure(arguments: argparse.Namespace) -> Document:
         data=arguments.data.resolve(),
         scale=arguments.scale,
         devices=arguments.devices or ["gpu" if info["gpu"] else "cpu"],
+        peers=[name for name in arguments.peers if name in document["machine"]],
         runs=1 + arguments.samples,
+        say=say,
+        record=record,
     )
-    document: Document = {"machine": describe_machine(info), "info": info, "results": []}
     for name in arguments.cases:
         try:
-            document["results"] += CASES[name].run(name, setup)
+            CASES[name].run(name, setup)
         except Exception as error:
             failure = {"case": name, "data": CASES[name].data_set, "engine": "all", "rows": 0}
-            document["results"].append({**failure, "error": f"{type(error).__name__}: {error}"})
-        save(document, arguments.out)  # a run that is cut short keeps what it has
+            record({**failure, "error": f"{type(error).__name__}: {error}"})
     return document
 
 
@@ -102,7 +118,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--programs", type=Path, help="folder of decode_file and idle_orders.so")
     parser.add_argument("--data", type=Path, default=data, help=f"data sets are kept here ({data})")
     parser.add_argument("--scale", type=float, default=1.0, help="share of each set's rows")
-    add_list("--cases", CASES, list(CASES), "default: all")
+    usual = [name for name, case in CASES.items() if case.by_default]
+    add_list("--cases", CASES, usual, f"default: {','.join(usual)}")
+    add_list("--peers", (*PEERS, "none"), list(PEERS), "those to time; default: all installed")
     add_list("--devices", ("gpu", "cpu", "auto"), [], "default: gpu if there is one, else cpu")
     parser.add_argument("--samples", type=int, default=5, help="timed runs after the first")
     parser.add_argument("--merge", type=Path, nargs="+", help="join results instead of measuring")

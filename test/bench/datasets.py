@@ -59,6 +59,33 @@ def orders(random: np.random.Generator, rows: int) -> pa.Table:
     )
 
 
+def texts(random: np.random.Generator, rows: int) -> pa.Table:
+    mean, longest, sigma = 4096, 2**20, 1.5
+    sizes = np.minimum(random.lognormal(np.log(mean) - sigma**2 / 2, sigma, rows), longest)
+    word_size = np.mean([len(word) + 1 for word in WORDS])
+    return pa.table({"body": _sentences(random, np.ceil(sizes / word_size).astype(np.int64))})
+
+
+def nested(random: np.random.Generator, rows: int) -> pa.Table:
+    def offsets(count: int, longest: int) -> np.ndarray:
+        ends = np.cumsum(random.integers(0, longest + 1, count, dtype=np.int8), dtype=np.int32)
+        return np.insert(ends, 0, 0)
+
+    def numbers(count: int, limit: int) -> pa.Array:
+        nulls = random.integers(0, 10, count, dtype=np.int8) == 0
+        return pa.array(random.integers(0, limit, count), mask=nulls)
+
+    events = offsets(rows, 6)
+    grids = offsets(events[-1], 4)
+    lines = offsets(grids[-1], 7)
+    grid = pa.ListArray.from_arrays(
+        grids, pa.ListArray.from_arrays(lines, numbers(lines[-1], 1000))
+    )
+    tag = pa.array(WORDS).take(numbers(events[-1], len(WORDS)))
+    event = pa.StructArray.from_arrays([tag, grid], ["tag", "grid"])
+    return pa.table({"events": pa.ListArray.from_arrays(events, event)})
+
+
 @dataclass(frozen=True)
 class DataSet:
     make: Callable[[np.random.Generator, int], pa.Table]
@@ -67,7 +94,11 @@ class DataSet:
     seed: int
 
 
-SETS = {"orders": DataSet(orders, 64_000_000, ("snappy", "zstd"), seed=1)}
+SETS = {
+    "orders": DataSet(orders, 64_000_000, ("snappy", "zstd"), seed=1),
+    "texts": DataSet(texts, 320_000, ("snappy",), seed=2),
+    "nested": DataSet(nested, 4_000_000, ("zstd",), seed=3),
+}
 
 
 def row_count(name: str, scale: float) -> int:

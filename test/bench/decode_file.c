@@ -3,16 +3,19 @@
  *   decode_file --device gpu --repeats 6 --columns id,note orders.parquet
  *
  * It prints JSON: each run's time, from opening the file to closing the scan, and its statistics.
- * With --sample N one more run, not timed, gives each column's CRC-32 over every Nth row. */
+ * With --sample N one more run, not timed, gives each column's CRC-32 over every Nth row.
+ * With --serial one batch is decoded at a time, so that a stage's time is its own. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <libdeflate.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/memory.h"
+#include "scan/batch.h"
 #include "scan/runtime.h"
 #include "scan/scan.h"
 
@@ -20,8 +23,8 @@ enum { MAX_COLUMNS = 2000 };
 
 static const char usage[] =
     "usage: decode_file [--device auto|gpu|cpu] [--columns A,B] [--repeats N] [--threads N]\n"
-    "                   [--host-memory MIB] [--gpu-memory MIB] [--options TEXT] [--sample N] "
-    "FILE\n";
+    "                   [--host-memory MIB] [--gpu-memory MIB] [--options TEXT] [--sample N]\n"
+    "                   [--serial] FILE\n";
 
 typedef struct decode_job {
   const char *path;
@@ -39,6 +42,21 @@ typedef struct decode_run {
   uint32_t columns[MAX_COLUMNS];
   uint32_t checksums[MAX_COLUMNS];
 } decode_run;
+
+static bool is_serial;
+
+/* The linker's --wrap sends the pipeline's calls of pq_batch_run() through run_in_turn(). */
+__typeof__(pq_batch_run) run_batch __asm__("__real_pq_batch_run");
+__typeof__(pq_batch_run) run_in_turn __asm__("__wrap_pq_batch_run");
+
+pq_status run_in_turn(pq_batch *batch, double *surprise, pq_error *error) {
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+  if (!is_serial) return run_batch(batch, surprise, error);
+  pthread_mutex_lock(&turn);
+  pq_status status = run_batch(batch, surprise, error);
+  pthread_mutex_unlock(&turn);
+  return status;
+}
 
 static double now(void) {
   struct timespec time;
@@ -190,6 +208,9 @@ static bool set_option(decode_job *job, int option, const char *value) {
         if (strcmp(value, devices[i]) == 0) return true;
       }
       return false;
+    case '1':
+      is_serial = true;
+      return true;
     case 'c':
       job->column_names = value;
       return true;
@@ -226,6 +247,7 @@ static bool parse_arguments(int count, char **arguments, decode_job *job) {
       {"threads", required_argument, NULL, 't'},
       {"host-memory", required_argument, NULL, 'h'},
       {"gpu-memory", required_argument, NULL, 'g'},
+      {"serial", no_argument, NULL, '1'},
       {0},
   };
   int option;

@@ -10,7 +10,9 @@ import subprocess
 import time
 import zlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import accumulate
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ import pyarrow.parquet as pq
 
 TIME_LIMIT = 400  # seconds for all the runs of one workload on one engine
 SAMPLE_STEP = 97  # decoded batches are compared by every so-manyth row
+STREAM_BYTES = 2 << 20  # of encoded pages, in a run of rows that is read for its answer alone
 
 Rows = list[list[Any]]
 
@@ -31,6 +34,16 @@ class Runs:
     answer: Rows
     stats: list[dict[str, Any]] = field(default_factory=list)  # ours alone, for each run
     table_bytes: int | None = None  # pyarrow's decoded size
+    idle_seconds: list[float] = field(default_factory=list)  # the do-nothing table, after each run
+
+
+@dataclass(frozen=True)
+class Computation:
+    """A query's answer by pyarrow: `part` of any run of rows, then `combine` of those."""
+
+    columns: list[str]
+    part: Callable[[pa.Table], Any]
+    combine: Callable[[list[Any]], Rows]
 
 
 def _answer(pipe: Connection, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
@@ -75,7 +88,9 @@ def _run_program(command: Sequence[str | Path], library_folder: Path | None = No
     return done.stdout
 
 
-def _repeat(count: int, run: Callable[[], Any], stats: Callable[[], Any] | None = None) -> Runs:
+def _repeat(
+    count: int, run: Callable[[], Any], after: Callable[[Runs], None] | None = None
+) -> Runs:
     runs = Runs([], [])
     for number in range(count):
         start = time.perf_counter()
@@ -85,9 +100,31 @@ def _repeat(count: int, run: Callable[[], Any], stats: Callable[[], Any] | None 
         if number and not same_rows(answer, runs.answer):
             raise RuntimeError("the answer changed from one run to the next")
         runs.answer = answer
-        if stats:
-            runs.stats.append(stats())
+        if after:
+            after(runs)
     return runs
+
+
+def _stream(
+    path: Path, columns: list[str] | None, part: Callable[[pa.Table, int], Any]
+) -> list[Any]:
+    """`part` of each small run of rows and the number of its first, in order. Threads take a row
+    group each, and reuse their memory, which costs far less than a whole table."""
+    metadata = pq.read_metadata(path)
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    firsts = list(accumulate((group.num_rows for group in groups), initial=0))
+
+    def read(number: int) -> list[Any]:
+        group, first, parts = groups[number], firsts[number], []
+        size = max(1, group.num_rows * STREAM_BYTES // group.total_byte_size)
+        file = pq.ParquetFile(path, metadata=metadata, buffer_size=1 << 20, pre_buffer=False)
+        for batch in file.iter_batches(size, [number], columns, use_threads=False):
+            parts.append(part(pa.table(batch), first))
+            first += len(batch)
+        return parts
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return [found for parts in pool.map(read, range(len(groups))) for found in parts]
 
 
 def same_rows(these: Rows, those: Rows) -> bool:
@@ -124,22 +161,25 @@ def extension_info(extension: Path) -> Any:
 # ---- Queries, which read a table called t
 
 
-def query_ours(extension: Path, path: Path, device: str, sql: str, count: int) -> Runs:
+def query_ours(
+    extension: Path, path: Path, device: str, sql: str, count: int, idle: tuple[Path, int] | None
+) -> Runs:
+    """`idle` is the do-nothing table's extension and its rows. It takes turns with ours, since a
+    cursor's speed varies more from one process to the next than from one table to the other."""
     database = _connect(extension)
     database.execute(
         f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({_literal(path)}, device={device})"
     )
-    return _repeat(
-        count,
-        lambda: database.execute(sql).fetchall(),
-        lambda: _json_result(database, "parquet_gpu_stats"),
-    )
+    if idle:
+        other = _connect(idle[0])
+        other.execute(f"CREATE VIRTUAL TABLE temp.t USING idle_orders({idle[1]})")
 
+    def after(runs: Runs) -> None:
+        runs.stats.append(_json_result(database, "parquet_gpu_stats"))
+        if idle:
+            runs.idle_seconds += _repeat(1, lambda: other.execute(sql).fetchall()).seconds
 
-def query_idle(programs: Path, rows: int, sql: str, count: int) -> Runs:
-    database = _connect(programs / "idle_orders.so")
-    database.execute(f"CREATE VIRTUAL TABLE temp.t USING idle_orders({rows})")
-    return _repeat(count, lambda: database.execute(sql).fetchall())
+    return _repeat(count, lambda: database.execute(sql).fetchall(), after)
 
 
 def query_duckdb(path: Path, sql: str, count: int) -> Runs:
@@ -149,8 +189,17 @@ def query_duckdb(path: Path, sql: str, count: int) -> Runs:
     return _repeat(count, lambda: database.execute(sql).fetchall())
 
 
-def query_pyarrow(path: Path, compute: Callable[[Path], Rows], count: int) -> Runs:
-    return _repeat(count, lambda: compute(path))
+def query_pyarrow(path: Path, how: Computation, count: int) -> Runs:
+    return _repeat(count, lambda: how.combine([how.part(pq.read_table(path, columns=how.columns))]))
+
+
+def query_answer(path: Path, how: Computation) -> Runs:
+    return Runs([], how.combine(_stream(path, how.columns, lambda table, _: how.part(table))))
+
+
+def first_rows(path: Path, count: int) -> Runs:
+    batch = next(pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False).iter_batches(count))
+    return _repeat(1, lambda: [row.values() for row in batch.to_pylist()])
 
 
 def query_new_shell(
@@ -168,14 +217,16 @@ def query_new_shell(
         stats.append(json.loads(last_line))
         return [list(row.values()) for row in json.loads(rows)]
 
-    return _repeat(count, run, stats.pop)
+    return _repeat(count, run, lambda runs: runs.stats.append(stats.pop()))
 
 
 # ---- Whole files. The answer is the row count, then a checksum of each column's sample.
 
 
-def decode_ours(programs: Path, extension: Path, path: Path, device: str, count: int) -> Runs:
-    options = ["--device", device, "--repeats", str(count), "--sample", str(SAMPLE_STEP)]
+def decode_ours(
+    programs: Path, extension: Path, path: Path, device: str, count: int, flags: Sequence[str]
+) -> Runs:
+    options = ["--device", device, "--repeats", str(count), "--sample", str(SAMPLE_STEP), *flags]
     # nvCOMP lies beside the extension, which the program does not.
     output = json.loads(_run_program([programs / "decode_file", *options, path], extension.parent))
     stats = [run["stats"] for run in output["runs"]]
@@ -183,18 +234,35 @@ def decode_ours(programs: Path, extension: Path, path: Path, device: str, count:
     return Runs([run["seconds"] for run in output["runs"]], answer, stats)
 
 
-def _sample_checksum(column: pa.ChunkedArray) -> int:
-    crc = done = 0
+def _sample_bytes(column: pa.ChunkedArray, first: int) -> bytes:
+    """The sampled values back to back, those of lists and structs as JSON."""
+    parts = []
     for chunk in column.chunks:
-        sample = chunk.take(np.arange(-done % SAMPLE_STEP, len(chunk), SAMPLE_STEP)).drop_null()
-        done += len(chunk)
-        if len(sample):
+        sample = chunk.take(np.arange(-first % SAMPLE_STEP, len(chunk), SAMPLE_STEP)).drop_null()
+        first += len(chunk)
+        if pa.types.is_nested(sample.type):
+            parts += [json.dumps(row, separators=(",", ":")).encode() for row in sample.to_pylist()]
+        elif len(sample):
             if pa.types.is_string(sample.type):
                 size = int(np.frombuffer(sample.buffers()[1], np.int32)[len(sample)])
             else:
                 size = len(sample) * sample.type.byte_width
-            crc = zlib.crc32(sample.buffers()[-1][:size], crc)
-    return crc
+            parts.append(sample.buffers()[-1][:size].to_pybytes())
+    return b"".join(parts)
+
+
+def _sample(table: pa.Table, first: int) -> tuple[int, int, list[bytes]]:
+    return len(table), table.nbytes, [_sample_bytes(column, first) for column in table.columns]
+
+
+def _decoded(seconds: list[float], samples: list[tuple[int, int, list[bytes]]]) -> Runs:
+    rows, sizes, columns = zip(*samples, strict=True)
+    checksums = [zlib.crc32(b"".join(parts)) for parts in zip(*columns, strict=True)]
+    return Runs(seconds, [[sum(rows)], checksums], table_bytes=sum(sizes))
+
+
+def decode_answer(path: Path) -> Runs:
+    return _decoded([], _stream(path, None, _sample))
 
 
 def decode_pyarrow(path: Path, count: int) -> Runs:
@@ -205,5 +273,4 @@ def decode_pyarrow(path: Path, count: int) -> Runs:
         table = pq.read_table(path)
         seconds.append(time.perf_counter() - start)
     assert table is not None
-    answer = [[len(table)], [_sample_checksum(column) for column in table.columns]]
-    return Runs(seconds, answer, table_bytes=table.nbytes)
+    return _decoded(seconds, [_sample(table, 0)])

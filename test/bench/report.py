@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workloads import IDLE, Result
+from workloads import PEERS, Result
 
 
 def _table(lines: Sequence[Sequence[str]], text_columns: int) -> str:
@@ -32,9 +32,8 @@ def _times(results: Sequence[Result]) -> str:
     def rate(result: Result, size: int | None) -> str:
         return f"{size / result['seconds'] / 1e9:.2f}" if size and "table_bytes" in result else ""
 
-    peers = [IDLE, "duckdb", "pyarrow"]
     heading = ["case", "data", "engine", "rows", "ms", "noise", "first ms"]
-    lines = [[*heading, *(f"/{peer}" for peer in peers), "GB/s own", "GB/s Arrow"]]
+    lines = [[*heading, "/do-nothing", *(f"/{peer}" for peer in PEERS), "GB/s own", "GB/s Arrow"]]
     for result in results:
         lines.append(
             [
@@ -43,7 +42,8 @@ def _times(results: Sequence[Result]) -> str:
                 f"{result['seconds'] * 1000:.1f}",
                 f"{result['noise']:.1%}",
                 f"{result['first_seconds'] * 1000:.1f}",
-                *(ratio(result, peer) for peer in peers),
+                f"{result['over_idle']:.2f}" if "over_idle" in result else "",
+                *(ratio(result, peer) for peer in PEERS),
                 rate(result, result.get("stats", {}).get("bytes_decoded")),
                 rate(result, result.get("table_bytes")),
             ]
@@ -53,13 +53,17 @@ def _times(results: Sequence[Result]) -> str:
 
 def _stages(results: Sequence[Result]) -> str:
     stages = list(dict.fromkeys(stage for result in results for stage in result["stats"]["ms"]))
-    lines = [["case", "data", "engine", *stages, "batches", "host MiB", "GPU MiB", "CPU inflated"]]
+    lines = [["case", "data", "engine", *stages, "size/fill", "size share", "batches"]]
+    lines[0] += ["host MiB", "GPU MiB", "CPU inflated"]
     for result in results:
         stats = result["stats"]
+        size, fill = stats["ms"]["size"], stats["ms"]["fill"]
         lines.append(
             [
                 *_label(result),
                 *(f"{ms:.1f}" if ms else "" for ms in map(stats["ms"].get, stages)),
+                f"{size / fill:.2f}" if fill else "",
+                f"{size / (size + fill):.0%}" if fill else "",
                 str(stats["batches"]),
                 f"{stats['peak_host_memory'] / 2**20:.0f}",
                 f"{stats['peak_gpu_memory'] / 2**20:.0f}" if stats["peak_gpu_memory"] else "",
@@ -81,7 +85,8 @@ def render(document: dict[str, Any]) -> str:
         )
     if ours:
         parts.append(
-            "Stages in ms, summed over overlapping batches, and peak memory.\n" + _stages(ours)
+            "Stages in ms, summed over overlapping batches, and peak memory.\n"
+            "The size share is of size and fill together.\n" + _stages(ours)
         )
     parts += [
         f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"
