@@ -94,7 +94,8 @@ static bool read_bound(const pq_rule *rule, pq_bytes bytes, pq_bound *out) {
 static uint64_t integer_key(pq_bytes bytes, sort_order order) {
   uint64_t key = 0;
   memcpy(&key, bytes.data, bytes.size);
-  return order == ORDER_SIGNED ? key ^ UINT64_C(1) << (8 * bytes.size - 1) : key;
+  uint64_t sign = UINT64_C(1) << (bytes.size == sizeof(int32_t) ? 31 : 63);
+  return order == ORDER_SIGNED ? key ^ sign : key;
 }
 
 static bool is_reversed(const pq_rule *rule, sort_order order, const pq_statistics *pair,

@@ -124,7 +124,7 @@ def against_duckdb(connection, path):
         ("parquet_gpu_metadata", "parquet_metadata", {"problem"}),
     ):
         names = {row[1] for row in connection.execute(f"PRAGMA table_info({ours})")} - own
-        rows = duckdb.execute(f"FROM {theirs}(?)", [path]).to_arrow_table().to_pylist()
+        rows = duckdb.sql(f"FROM {theirs}(?)", params=[path]).to_arrow_table().to_pylist()
         expected = [{name: row[name] for name in names} for row in rows]
         for row in expected:
             for name in unlike & names:
