@@ -18,7 +18,7 @@
 
 /* Stages overlap, and each is summed over all batches, so together they can pass the scan's time.
  * `wait` is the time that the caller spent waiting for rows. */
-#define PQ_STAGES(X) X(plan) X(read) X(decompress) X(size) X(fill) X(copy_out) X(wait)
+#define PQ_STAGES(X) X(plan) X(read) X(decompress) X(size) X(fill) X(copy_out) X(render) X(wait)
 
 typedef struct pq_work {
 #define X(name) uint64_t name;

@@ -1,6 +1,8 @@
 #include "scan/batch.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
+#include "scan/render.h"
 
 pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew) {
   pq_batch *batch = pq_calloc(1, sizeof *batch);
@@ -17,6 +19,8 @@ pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, co
 void pq_batch_reset(pq_batch *batch) {
   pq_free(batch->vectors);
   batch->vectors = NULL;
+  pq_buffer_give(&batch->job.host, &batch->text);
+  pq_buffer_give(&batch->job.host, &batch->text_index);
   pq_job_clear(&batch->job);
 }
 
@@ -72,12 +76,23 @@ pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error 
   return status;
 }
 
+static bool has_nested_column(const pq_batch *batch) {
+  const pq_input *input = batch->segments[0].group->input;
+  for (uint32_t i = 0; i < batch->projection->column_count; i++) {
+    if (!input->nodes[i]->is_leaf || input->nodes[i]->repetition == PQ_REPEATED) return true;
+  }
+  return false;
+}
+
 bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
   pq_job *job = &batch->job;
   pq_need need = batch->backend->need(batch->backend, &job->cost);
+  uint64_t likely = (uint64_t)((double)need.host * surprise);
+  /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
+  if (surprise <= 1 && has_nested_column(batch)) likely += job->cost.output;
   if (pq_account_reserve(&job->host, need.host, force) &&
       pq_account_reserve(&job->gpu, need.gpu, force) &&
-      (pq_account_reserve(&job->host, (uint64_t)((double)need.host * surprise), false) || force)) {
+      (pq_account_reserve(&job->host, likely, false) || force)) {
     return true;
   }
   pq_account_settle(&job->host);
@@ -111,12 +126,7 @@ static pq_status make_vectors(pq_batch *batch, pq_error *error) {
     for (uint32_t column = 0; column < projection->column_count; column++, vector++) {
       const pq_node *node = input->nodes[column];
       vector->rule = pq_rule_for(node, &projection->table->options.mapping);
-      if (vector->rule.kind == PQ_RULE_NESTED) {
-        return pq_fail(error, PQ_UNSUPPORTED,
-                       "%s: column \"%s\": lists, maps and structs are not supported",
-                       input->file->path, node->name);
-      }
-      vector->array = batch->job.arrays[leaf];
+      if (vector->rule.kind != PQ_RULE_NESTED) vector->array = batch->job.arrays[leaf];
       leaf += node->leaf_count;
     }
   }
@@ -144,12 +154,15 @@ pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {
     pq_error_prefix(error, "%s: ", batch->segments[0].group->input->file->path);
   }
   if (status == PQ_OK) status = make_vectors(batch, error);
+  uint64_t text_memory = 0, clock = pq_now_ns();
+  if (status == PQ_OK) status = pq_render(batch, &text_memory, error);
   if (status != PQ_OK) return status;
+  if (text_memory > 0) job->work.render_ns = pq_lap_ns(&clock);
 
   count(batch);
   uint64_t expected = batch->backend->need(batch->backend, &job->cost).host;
   uint64_t unexpected = job->output_size - PQ_MIN(job->output_size, job->cost.output);
-  *surprise = 1 + (double)unexpected / (double)(expected + 1);
+  *surprise = 1 + (double)(unexpected + text_memory) / (double)(expected + 1);
   pq_buffer_give(&job->host, &job->sealed);
   pq_account_settle(&job->host);
   pq_account_settle(&job->gpu);

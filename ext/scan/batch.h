@@ -27,6 +27,8 @@ typedef struct pq_batch {
   pq_job job; /* a leaf for each leaf of each segment */
 
   pq_vector *vectors; /* once decoded: for each segment, one for each column of the projection */
+  pq_buffer text, text_index; /* the JSON of nested columns; its offsets and validity */
+  pq_status late_failure; /* with `error`: what the scan fails with once these rows are served */
 } pq_batch;
 
 /* NULL if memory is short. */

@@ -246,6 +246,11 @@ pq_status pq_pipeline_next(pq_pipeline *self, const pq_scan_request *request, co
   pthread_mutex_lock(&self->lock);
   pq_batch *served = self->is_serving ? self->queue : NULL;
   pthread_mutex_unlock(&self->lock);
+  if (served && served->late_failure != PQ_OK) {
+    *out = NULL;
+    *error = served->error;
+    return served->late_failure;
+  }
   if (served) pq_batch_reset(served);
 
   pthread_mutex_lock(&self->lock);
