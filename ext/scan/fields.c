@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NUMBER_SIZE = 12 }; /* "_", a uint32_t and a NUL */
+enum {
+  NUMBER_SIZE = 12,    /* "_", a uint32_t and a NUL */
+  LONGEST_PATH = 1024, /* a leaf with a longer one gets no name */
+  PATHS_SIZE =
+      32 << 20, /* likewise once all paths take this much: each repeats its groups' names */
+};
 
 /* SQLite folds ASCII letters alone, in any locale. */
 static int fold(char letter) {
@@ -24,6 +29,8 @@ static bool is_spelt_as_stored(const pq_named_field *field) {
   return field->spelling == field->node->name;
 }
 
+static bool is_inner(const pq_named_field *field) { return field->owner != NULL; }
+
 static int order_names(const void *a, const void *b) {
   return compare_folded(field_at(a)->name, field_at(b)->name);
 }
@@ -31,13 +38,20 @@ static int order_names(const void *a, const void *b) {
 /* Among equal names, first the field that keeps the name. */
 static int order_claims(const void *a, const void *b) {
   int order = order_names(a, b);
-  if (order == 0) order = is_spelt_as_stored(field_at(b)) - is_spelt_as_stored(field_at(a));
+  if (order == 0) order = is_inner(field_at(a)) - is_inner(field_at(b));
+  if (order == 0 && !is_inner(field_at(a)))
+    order = is_spelt_as_stored(field_at(b)) - is_spelt_as_stored(field_at(a));
   return order ? order : (field_at(a) > field_at(b)) - (field_at(a) < field_at(b));
+}
+
+static int compare_spellings(const pq_named_field *left, const pq_named_field *right) {
+  int order = is_inner(left) - is_inner(right);
+  return order ? order : strcmp(left->spelling, right->spelling);
 }
 
 static int order_spellings(const void *a, const void *b) {
   const pq_named_field *left = field_at(a), *right = field_at(b);
-  int order = strcmp(left->spelling, right->spelling);
+  int order = compare_spellings(left, right);
   return order ? order
                : (left->occurrence > right->occurrence) - (left->occurrence < right->occurrence);
 }
@@ -54,8 +68,9 @@ const pq_named_field *pq_fields_find_name(const pq_fields *fields, const char *n
 }
 
 const pq_named_field *pq_fields_find_spelling(const pq_fields *fields, const char *spelling,
-                                              uint32_t occurrence) {
-  pq_named_field key = {.spelling = spelling, .occurrence = occurrence};
+                                              uint32_t occurrence, bool is_inner) {
+  pq_named_field key = {
+      .spelling = spelling, .occurrence = occurrence, .owner = is_inner ? fields->items : NULL};
   return search(&key, fields->by_spelling, fields->count, order_spellings);
 }
 
@@ -77,7 +92,7 @@ static void count_occurrences(pq_fields *fields) {
   pq_named_field **sorted = fields->by_spelling;
   qsort((void *)sorted, fields->count, sizeof(void *), order_spellings);
   for (uint32_t i = 0; i < fields->count; i++) {
-    bool again = i > 0 && strcmp(sorted[i - 1]->spelling, sorted[i]->spelling) == 0;
+    bool again = i > 0 && compare_spellings(sorted[i - 1], sorted[i]) == 0;
     sorted[i]->occurrence = again ? sorted[i - 1]->occurrence + 1 : 0;
   }
 }
@@ -116,24 +131,82 @@ static bool add_suffixes(pq_fields *fields) {
   return true;
 }
 
+static void add_field(pq_fields *fields, pq_named_field field) {
+  uint32_t place = fields->count++;
+  field.occurrence = place;
+  fields->items[place] = field;
+  fields->by_spelling[place] = fields->by_name[place] = &fields->items[place];
+}
+
+static bool is_struct(const pq_node *node) {
+  return !node->is_leaf && node->repetition != PQ_REPEATED &&
+         node->logical.kind != PQ_LOGICAL_VARIANT;
+}
+
+static const char *join(const char *head, const char *tail, pq_arena *arena) {
+  size_t size = strlen(head) + strlen(tail) + 1;
+  char *text = pq_arena_alloc(arena, size, 1);
+  if (text) (void)snprintf(text, size, "%s%s", head, tail);
+  return text;
+}
+
+/* The leaves of one top-level field. */
+typedef struct leaf_lister {
+  pq_fields *fields;
+  const pq_named_field *owner;
+  size_t paths_size;
+  char path[LONGEST_PATH + 1]; /* below the owner, each name after a dot */
+} leaf_lister;
+
+static bool add_leaves(leaf_lister *self, const pq_node *group, size_t length) {
+  pq_arena *arena = &self->fields->arena;
+  const pq_named_field *owner = self->owner;
+  size_t owner_size = strnlen(owner->name, LONGEST_PATH);
+  uint32_t index = 0;
+  for (const pq_node *node = group->first_child; node; node = node->next_sibling, index++) {
+    if (node->is_leaf ? node->repetition == PQ_REPEATED : !is_struct(node)) continue;
+    const char *name = spell(node, index, arena);
+    if (!name) return false;
+    size_t end = length + 1 + strlen(name);
+    if (owner_size + end > LONGEST_PATH || self->paths_size > PATHS_SIZE) continue;
+    (void)snprintf(self->path + length, sizeof self->path - length, ".%s", name);
+    if (!node->is_leaf) {
+      if (!add_leaves(self, node, end)) return false;
+      continue;
+    }
+    self->paths_size += owner_size + end;
+    pq_named_field leaf = {.node = node, .owner = owner};
+    leaf.name = leaf.spelling = join(owner->spelling, self->path, arena);
+    if (owner->name != owner->spelling) leaf.name = join(owner->name, self->path, arena);
+    if (!leaf.name || !leaf.spelling) return false;
+    add_field(self->fields, leaf);
+  }
+  return true;
+}
+
+/* The top-level fields are named first, so that no leaf has a say in their names. */
 pq_status pq_fields_make(const pq_schema *schema, pq_fields *out, pq_error *error) {
-  uint32_t count = schema->nodes[0].child_count;
-  *out = (pq_fields){.count = count};
-  out->items = pq_arena_alloc(&out->arena, count, sizeof *out->items);
-  out->by_spelling = (pq_named_field **)pq_arena_alloc(&out->arena, count, sizeof(void *));
-  out->by_name = (pq_named_field **)pq_arena_alloc(&out->arena, count, sizeof(void *));
+  *out = (pq_fields){.top_count = schema->nodes[0].child_count};
+  size_t most = schema->node_count - 1;
+  out->items = pq_arena_alloc(&out->arena, most, sizeof *out->items);
+  out->by_spelling = (pq_named_field **)pq_arena_alloc(&out->arena, most, sizeof(void *));
+  out->by_name = (pq_named_field **)pq_arena_alloc(&out->arena, most, sizeof(void *));
   if (!out->items || !out->by_spelling || !out->by_name) return pq_no_memory(error);
 
-  const pq_node *node = schema->nodes[0].first_child;
-  for (uint32_t i = 0; i < count; i++, node = node->next_sibling) {
-    const char *spelling = spell(node, i, &out->arena);
+  for (const pq_node *node = schema->nodes[0].first_child; node; node = node->next_sibling) {
+    const char *spelling = spell(node, out->count, &out->arena);
     if (!spelling) return pq_no_memory(error);
-    out->items[i] =
-        (pq_named_field){.node = node, .spelling = spelling, .occurrence = i, .name = spelling};
-    out->by_spelling[i] = out->by_name[i] = &out->items[i];
+    add_field(out, (pq_named_field){.node = node, .spelling = spelling, .name = spelling});
   }
+  bool ok = add_suffixes(out);
+  leaf_lister lister = {.fields = out};
+  for (uint32_t i = 0; ok && i < out->top_count; i++) {
+    lister.owner = &out->items[i];
+    if (is_struct(lister.owner->node)) ok = add_leaves(&lister, lister.owner->node, 0);
+  }
+  if (ok && out->count > out->top_count) ok = add_suffixes(out);
   count_occurrences(out);
-  return add_suffixes(out) ? PQ_OK : pq_no_memory(error);
+  return ok ? PQ_OK : pq_no_memory(error);
 }
 
 void pq_fields_free(pq_fields *fields) { pq_arena_free(&fields->arena); }

@@ -1,5 +1,5 @@
-/* A file's top-level fields under the names that SQL knows them by. Making the list takes
- * O(n log n) and a search O(log n), whatever the names are. */
+/* A file's top-level fields, and the leaves of its structs, under the names that SQL knows them by.
+ * Making the list takes O(n log n) and a search O(log n), whatever the names are. */
 #ifndef PQ_SCAN_FIELDS_H
 #define PQ_SCAN_FIELDS_H
 
@@ -14,11 +14,12 @@ typedef struct pq_named_field {
   const char *spelling; /* the file's name for it, made non-empty and free of NULs */
   uint32_t occurrence;  /* earlier fields with exactly that spelling */
   const char *name;     /* the spelling, with a suffix if it is not unique under case folding */
+  const struct pq_named_field *owner; /* of a struct's leaf: its top-level field; else NULL */
 } pq_named_field;
 
 typedef struct pq_fields {
-  pq_named_field *items; /* in the file's order */
-  uint32_t count;
+  pq_named_field *items; /* the top-level fields in the file's order, then the leaves likewise */
+  uint32_t count, top_count;
   pq_named_field **by_spelling, **by_name;
   pq_arena arena;
 } pq_fields;
@@ -31,6 +32,6 @@ void pq_fields_free(pq_fields *fields);
 /* These give NULL if there is no such field. */
 const pq_named_field *pq_fields_find_name(const pq_fields *fields, const char *name); /* any case */
 const pq_named_field *pq_fields_find_spelling(const pq_fields *fields, const char *spelling,
-                                              uint32_t occurrence);
+                                              uint32_t occurrence, bool is_inner);
 
 #endif

@@ -5,7 +5,10 @@
 #include "base/memory.h"
 #include "scan/fields.h"
 
-static pq_status add_column(pq_table *table, const pq_named_field *field, pq_error *error) {
+enum { MOST_HIDDEN = 32767 }; /* no build of SQLite takes more columns */
+
+static pq_status add_column(pq_table *table, const pq_named_field *field, bool hidden,
+                            pq_error *error) {
   pq_rule rule = pq_rule_for(field->node, &table->options.mapping);
   pq_column *column = &table->columns[table->column_count++];
   *column = (pq_column){
@@ -13,15 +16,17 @@ static pq_status add_column(pq_table *table, const pq_named_field *field, pq_err
       .declared = pq_rule_declared_type(&rule),
       .spelling = pq_arena_text(&table->arena, field->spelling, strlen(field->spelling)),
       .occurrence = field->occurrence,
+      .is_inner = field->owner != NULL,
+      .hidden = hidden,
   };
   return column->name && column->spelling ? PQ_OK : pq_no_memory(error);
 }
 
 static pq_status fail_unknown(const char *name, const pq_fields *fields, pq_error *error) {
   enum { MOST_SHOWN = 12 };
-  uint32_t shown = PQ_MIN(fields->count, MOST_SHOWN);
+  uint32_t shown = PQ_MIN(fields->top_count, MOST_SHOWN);
   pq_error_set(error, "%s", "");
-  if (shown < fields->count) pq_error_set(error, " and %u more", fields->count - shown);
+  if (shown < fields->top_count) pq_error_set(error, " and %u more", fields->top_count - shown);
   while (shown-- > 0)
     pq_error_prefix(error, "%s\"%s\"", shown ? ", " : "", fields->items[shown].name);
   pq_error_prefix(error, "the columns option names \"%s\", but the file's columns are ", name);
@@ -32,15 +37,25 @@ static pq_status fail_unknown(const char *name, const pq_fields *fields, pq_erro
 static pq_status add_columns(pq_table *table, const pq_fields *fields, pq_error *error) {
   if (fields->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
   char *const *chosen = table->options.column_count ? table->options.columns : NULL;
-  uint32_t count = chosen ? table->options.column_count : fields->count;
-  table->columns = pq_arena_alloc(&table->arena, count, sizeof *table->columns);
-  pq_status status = table->columns ? PQ_OK : pq_no_memory(error);
+  uint32_t count = chosen ? table->options.column_count : fields->top_count;
+  uint32_t most = count + PQ_MIN(fields->count - fields->top_count, MOST_HIDDEN);
+  table->columns = pq_arena_alloc(&table->arena, most, sizeof *table->columns);
+  bool *is_visible = pq_calloc(fields->count, sizeof *is_visible);
+  pq_status status = table->columns && is_visible ? PQ_OK : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
     const pq_named_field *field =
         chosen ? pq_fields_find_name(fields, chosen[i]) : &fields->items[i];
-    status =
-        chosen && !field ? fail_unknown(chosen[i], fields, error) : add_column(table, field, error);
+    status = chosen && !field ? fail_unknown(chosen[i], fields, error)
+                              : add_column(table, field, false, error);
+    if (status == PQ_OK) is_visible[field - fields->items] = true;
   }
+  for (uint32_t i = fields->top_count; status == PQ_OK && i < fields->count; i++) {
+    const pq_named_field *leaf = &fields->items[i];
+    if (table->column_count < most && !is_visible[i] && is_visible[leaf->owner - fields->items]) {
+      status = add_column(table, leaf, true, error);
+    }
+  }
+  pq_free(is_visible);
   return status;
 }
 
@@ -95,7 +110,8 @@ static void match_fields(const pq_table *table, const pq_fields *fields, bool *t
       const pq_column *column = &table->columns[i];
       if (nodes[i] || !column->spelling) continue;
       const pq_named_field *field =
-          pass == 0 ? pq_fields_find_spelling(fields, column->spelling, column->occurrence)
+          pass == 0 ? pq_fields_find_spelling(fields, column->spelling, column->occurrence,
+                                              column->is_inner)
                     : pq_fields_find_name(fields, column->name);
       if (!field || taken[field - fields->items]) continue;
       taken[field - fields->items] = true;

@@ -132,15 +132,15 @@ static pq_status append_columns(pq_vtab *vtab, sqlite3_str *sql, pq_error *error
     vtab->visible_count++;
   }
   vtab->extra_count = PQ_EXTRA_NONE - first_extra(vtab);
-  vtab->column_count = table->column_count + vtab->extra_count;
 
+  /* The table's own hidden columns, which come last, are left out where they do not fit. */
   int limit = sqlite3_limit(vtab->connection->db, SQLITE_LIMIT_COLUMN, -1);
-  if (vtab->column_count > (uint32_t)limit) {
+  vtab->column_count = PQ_MIN(table->column_count + vtab->extra_count, (uint32_t)limit);
+  if (vtab->visible_count + vtab->extra_count > (uint32_t)limit) {
     return pq_fail(error, PQ_TOO_BIG,
                    "%s: too many columns: %u and %u hidden, where SQLite allows %d in all; choose "
                    "some with the option columns=(a, b)",
-                   table->path, vtab->visible_count, vtab->column_count - vtab->visible_count,
-                   limit);
+                   table->path, vtab->visible_count, vtab->extra_count, limit);
   }
   for (uint32_t i = 0; i < vtab->column_count; i++) {
     uint32_t number = 0;
