@@ -1,6 +1,6 @@
 """Writes the files in this folder, each with the library that it is named after.
 
-python3 data/make_fixtures.py [orders] [duckdb] [spark]
+python3 data/make_fixtures.py [orders] [baskets] [duckdb] [spark]
 """
 
 import argparse
@@ -23,6 +23,37 @@ import datasets  # noqa: E402
 
 def write_orders() -> None:
     pq.write_table(datasets.orders(np.random.default_rng(1), 5000), FOLDER / "orders.parquet")
+
+
+def write_baskets(rows: int = 200) -> None:
+    random = np.random.default_rng(3)
+    cities = ["Lima", "Nairobi", "Osaka", "Tromsø"]
+    goods = ["apple", "bread", "coffee", "rice", "tea"]
+
+    def item() -> dict[str, object]:
+        return {"product": str(random.choice(goods)), "quantity": int(random.integers(1, 10))}
+
+    def basket(number: int) -> dict[str, object]:
+        labels = {"channel": str(random.choice(["shop", "web"]))}
+        if random.random() < 0.3:
+            labels["coupon"] = f"SAVE{random.integers(1, 4) * 10}"
+        return {
+            "id": number,
+            "address": {"city": str(random.choice(cities)), "floor": int(random.integers(0, 9))},
+            "items": None if random.random() < 0.1 else [item() for _ in range(random.integers(5))],
+            "labels": labels,
+        }
+
+    schema = pa.schema(
+        {
+            "id": pa.int64(),
+            "address": pa.struct({"city": pa.string(), "floor": pa.int32()}),
+            "items": pa.list_(pa.struct({"product": pa.string(), "quantity": pa.int32()})),
+            "labels": pa.map_(pa.string(), pa.string()),
+        }
+    )
+    table = pa.Table.from_pylist([basket(number) for number in range(rows)], schema)
+    pq.write_table(table, FOLDER / "baskets.parquet")
 
 
 def products(rows: int = 2500) -> pa.Table:
@@ -88,7 +119,12 @@ def write_spark() -> None:
 
 
 def main() -> None:
-    writers = {"orders": write_orders, "duckdb": write_duckdb, "spark": write_spark}
+    writers = {
+        "orders": write_orders,
+        "baskets": write_baskets,
+        "duckdb": write_duckdb,
+        "spark": write_spark,
+    }
     parser = argparse.ArgumentParser(description="Write the fixtures.")
     parser.add_argument("names", nargs="*", metavar="|".join(writers), help="default: all")
     for name in parser.parse_args().names or writers:
