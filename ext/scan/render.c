@@ -368,7 +368,7 @@ pq_status pq_render(pq_batch *batch, uint64_t *memory, pq_error *error) {
     status = pq_parallel_for(&job->crew, self.slice_count, write_slice, &self, error);
   }
   size_t count = self.slice_count;
-  pq_status failure = is_about_a_row(status) ? status : PQ_OK;
+  pq_status failure = count > 0 && is_about_a_row(status) ? status : PQ_OK;
   if (failure != PQ_OK) count = count_good_slices(&self);
   if (failure != PQ_OK && self.slices[count - 1].end_row > 0) status = PQ_OK;
 

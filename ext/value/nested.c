@@ -151,7 +151,7 @@ static uint64_t least_size(const pq_shape *shape, size_t first, size_t end, bool
   for (size_t slot = first; slot < end; slot++) {
     if (!pq_bit_is_set(shape->array ? shape->array->validity : shape->validity, slot)) continue;
     present++;
-    if (shape->kind == PQ_SHAPE_CELL) size += least_cell_size(shape, slot);
+    if (shape->array) size += least_cell_size(shape, slot);
   }
   if (shape->offsets) {
     first = shape->offsets[first];

@@ -87,7 +87,7 @@ static pq_status make_struct(const maker *self, const pq_node *group, shape_make
                              pq_shape *out) {
   pq_status status = add_children(self, PQ_SHAPE_STRUCT, group->child_count, out);
   const pq_node *field = group->first_child;
-  for (uint32_t i = 0; status == PQ_OK && field; i++, field = field->next_sibling) {
+  for (uint32_t i = 0; status == PQ_OK && i < out->child_count; i++, field = field->next_sibling) {
     status = make_label(self, field, &out->children[i]);
     if (status == PQ_OK) status = make(self, field, &out->children[i]);
   }

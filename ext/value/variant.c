@@ -58,7 +58,7 @@ static bool cut_short(const reader *self) { return damaged(self, "a value is cut
 static uint32_t number_at(const uint8_t *numbers, size_t index, unsigned size) {
   uint32_t number = 0;
   memcpy(&number, numbers + index * size, sizeof number); /* arrays are padded */
-  return number & UINT32_MAX >> (32 - 8 * size);
+  return number & (uint32_t)((1ULL << 8 * size) - 1);
 }
 
 /* Take `size` bytes from the front; NULL if there are fewer. */
