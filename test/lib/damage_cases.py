@@ -6,7 +6,7 @@ a dictionary of five entries, a sound page, the page under test (page 2) and ano
 
 import random
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -328,19 +328,18 @@ def first_of_many(cases: Damage) -> None:
     cases.expect_error("first-bad-page", 'column "a", row group 1, page 2: ' + INDEX_RANGE)
 
 
-def write_cases() -> None:
+def write_cases(*more_families: Callable[[Damage], None]) -> None:
     cases = Damage()
     with cases:
         for family in (levels, values, dictionaries, headers, compression, checksums, chunks):
             family(cases)
-        first_of_many(cases)
+        for family in (first_of_many, *more_families):
+            family(cases)
 
 
 def write_mutations(codec: str, count: int) -> int:
-    """CODEC-N.parquet: a sound file with one to three bytes of its pages changed. Every fourth
-    has its footer changed instead, and is called CODEC-footer-N.parquet. Gives the sound rows."""
+    """Of PLAIN and dictionary pages. Gives the sound file's rows."""
     page_rng.seed(codec)
-    rng = random.Random(codec)
     columns = [
         Column(physical, repetition, CODECS[codec])
         for physical in (pb.INT32, pb.BYTE_ARRAY)
@@ -351,6 +350,14 @@ def write_mutations(codec: str, count: int) -> int:
         column.plain(column.with_nulls(column.values(3) * 4))
     nodes = [column.node(f"c{i}") for i, column in enumerate(columns)]
     sound = pb.build(nodes, [pb.RowGroup([column.chunk() for column in columns])])
+    mutate(codec, sound, count)
+    return len(columns[0].cells)
+
+
+def mutate(name: str, sound: bytes, count: int) -> None:
+    """NAME-N.parquet: a sound file with one to three bytes of its pages changed. Every fourth
+    has its footer changed instead, and is called NAME-footer-N.parquet."""
+    rng = random.Random(name)
     footer = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little")
     for number in range(count):
         in_footer = number % 4 == 3
@@ -358,5 +365,4 @@ def write_mutations(codec: str, count: int) -> int:
         for _ in range(rng.choice([1, 1, 2, 3])):
             at = rng.randrange(footer, len(data)) if in_footer else rng.randrange(4, footer)
             data[at] = rng.choice([0, 255, rng.randrange(256), data[at] ^ 1 << rng.randrange(8)])
-        Path(f"{codec}{'-footer' if in_footer else ''}-{number}.parquet").write_bytes(data)
-    return len(columns[0].cells)
+        Path(f"{name}{'-footer' if in_footer else ''}-{number}.parquet").write_bytes(data)

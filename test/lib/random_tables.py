@@ -40,8 +40,8 @@ _TICKS_A_DAY = {"ms": 86400 * 10**3, "us": 86400 * 10**6, "ns": 86400 * 10**9}
 
 @dataclass(frozen=True)
 class Features:
-    encodings: tuple[str, ...] = ("PLAIN", "DICTIONARY", "RLE")
-    codecs: tuple[str, ...] = ("none", "snappy", "zstd")
+    encodings: tuple[str, ...] = tuple(_ENCODED_TYPES)
+    codecs: tuple[str, ...] = ("none", "snappy", "zstd", "gzip", "lz4", "brotli")
     depth: int = 0  # of lists, maps and structs
     leaf_types: tuple[pa.DataType, ...] = LEAF_TYPES
     max_rows: int = 5000
@@ -184,14 +184,24 @@ def write_randomly(rng: random.Random, features: Features, table: pa.Table, path
     )
 
 
-def write_cases(seeds: range, features: Features) -> None:
-    """seed-N.parquet for each seed, and expected.db. A file depends on its seed alone."""
+FLAT = Features()
+NESTED = Features(depth=4, max_rows=600, max_columns=3)
+
+
+def write_cases(seeds: range) -> None:
+    """[cut-]seed-N.parquet for each seed, and expected.db. A file depends on its seed alone."""
     with Cases() as cases:
         for seed in seeds:
             rng = random.Random(seed)
+            features = NESTED if seed % 2 else FLAT
             # Neighbouring seeds start a step apart, so that few of them cover every type.
             start = seed % len(features.leaf_types)
             others = rng.sample(features.leaf_types, len(features.leaf_types))
             table = random_table(rng, features, cycle([features.leaf_types[start], *others]))
-            write_randomly(rng, features, table, f"seed-{seed}.parquet")
-            cases.expect_table(f"seed-{seed}", table)
+            name = f"seed-{seed}"
+            if seed % 5 == 0 and len(table) >= 50:
+                # Wide nulls take memory but no room in the file, so batches end inside pages.
+                ballast = pa.nulls(len(table), pa.binary(2**21 // len(table)))
+                name, table = f"cut-{name}", table.append_column("ballast", ballast)
+            write_randomly(rng, features, table, f"{name}.parquet")
+            cases.expect_table(name, table)

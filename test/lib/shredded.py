@@ -159,9 +159,11 @@ def emit(cases: Cases, name: str, columns: Sequence[Shredded], confirm: bool = T
     cases.expect_rows(name, values, confirm=confirm)
 
 
+def ballast(rows: int) -> Shredded:
+    """Wide nulls, which take no room in the file and 1 MB in memory."""
+    return Shredded(pb.FIXED_LEN_BYTE_ARRAY, [None] * rows, width=2**20 // rows)
+
+
 def emit_cut(cases: Cases, name: str, columns: Sequence[Shredded]) -> None:
-    """The case cut-NAME, which cases.tcl reads in several batches. A last column of wide nulls,
-    which takes no room in the file and 1 MB in memory, sees to that."""
-    rows = len(columns[0].rows)
-    ballast = Shredded(pb.FIXED_LEN_BYTE_ARRAY, [None] * rows, width=2**20 // rows)
-    emit(cases, f"cut-{name}", [*columns, ballast])
+    """The case cut-NAME, which cases.tcl reads in several batches."""
+    emit(cases, f"cut-{name}", [*columns, ballast(len(columns[0].rows))])
