@@ -99,8 +99,15 @@ __device__ pq_fault fill_alp(const pq_page &page, const pq_leaf &leaf, uint8_t *
     for (uint32_t i = threadIdx.x % 32; i < vector.count; i += 32) {
       pq_alp_store(&alp, &vector, i, place, page.value_take, out);
     }
+    /* Positions that do not rise may repeat. One lane then patches in order, so the last wins. */
+    bool rises = true;
+    for (size_t i = threadIdx.x % 32 + 1; i < vector.exception_count; i += 32) {
+      rises &= pq_load16(vector.positions + 2 * i - 2) < pq_load16(vector.positions + 2 * i);
+    }
     __syncwarp();
-    for (uint32_t i = threadIdx.x % 32; i < vector.exception_count; i += 32) {
+    uint32_t lanes = __any_sync(0xFFFFFFFFU, !rises) ? 1 : 32;
+    if (threadIdx.x % 32 >= lanes) continue;
+    for (uint32_t i = threadIdx.x % 32; i < vector.exception_count; i += lanes) {
       is_sound &= pq_alp_patch(&alp, &vector, i, place, page.value_take, out);
     }
   }

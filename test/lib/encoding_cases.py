@@ -114,6 +114,13 @@ def alp_pages(cases: Cases) -> None:
         page = encoders.alp_page(vectors, len(values), 3)
         emit(cases, f"alp-scales-{bits}", [Shredded(physical, values, pb.ALP, encoded=page)])
 
+        # Exceptions are patched in order, so of those for one position the last stays.
+        vector = encoders.alp_vector(physical, [0] * 64, 0, 0, {i: i + 0.5 for i in range(64)})
+        rising, repeating = (np.array(p, "<u2").tobytes() for p in (range(64), [1, 0] * 32))
+        page = encoders.alp_page([vector.replace(rising, repeating)], 64, 6)
+        column = Shredded(physical, [63.5, 62.5] + [0.0] * 62, pb.ALP, encoded=page)
+        emit(cases, f"alp-positions-repeat-{bits}", [column])
+
         odd = [math.inf, -math.inf, math.nan, -0.0, 2.0**-140, 2.0**100]
         shapes = [rng.choices(odd, k=2500), rng.choices([*odd, 1.5, 2.0], k=2500), [7.0] * 2500]
         columns = [Shredded(physical, rows, pb.ALP, layout={"shift": 10}) for rows in shapes]
