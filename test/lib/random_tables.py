@@ -166,12 +166,15 @@ def write_randomly(rng: random.Random, features: Features, table: pa.Table, path
         leaf: rng.choice([e for e in features.encodings if kind in (_ENCODED_TYPES[e] or [kind])])
         for leaf, kind in physical.items()
     }
+    dictionary_limit = rng.choice([16, 600, 1 << 20])  # past it, PLAIN takes over
+    if "ballast" in encodings:
+        encodings["ballast"], dictionary_limit = "DICTIONARY", 1 << 20
     pq.write_table(
         table,
         path,
         use_dictionary=[leaf for leaf, name in encodings.items() if name == "DICTIONARY"],
         column_encoding={leaf: name for leaf, name in encodings.items() if name != "DICTIONARY"},
-        dictionary_pagesize_limit=rng.choice([16, 600, 1 << 20]),  # past it, PLAIN takes over
+        dictionary_pagesize_limit=dictionary_limit,
         compression={leaf: rng.choice(features.codecs) for leaf in physical},
         data_page_version=rng.choice(["1.0", "2.0"]),
         data_page_size=rng.choice([64, 1000, 1 << 20]),
@@ -200,8 +203,10 @@ def write_cases(seeds: range) -> None:
             table = random_table(rng, features, cycle([features.leaf_types[start], *others]))
             name = f"seed-{seed}"
             if seed % 5 == 0 and len(table) >= 50:
-                # Wide nulls take memory but no room in the file, so batches end inside pages.
-                ballast = pa.nulls(len(table), pa.binary(2**21 // len(table)))
-                name, table = f"cut-{name}", table.append_column("ballast", ballast)
+                # One wide value takes memory but little of the file, so batches end inside pages.
+                width = 2**21 // len(table)
+                ballast = pa.field("ballast", pa.binary(width), nullable=False)
+                cells = pa.array([bytes(width)] * len(table), ballast.type)
+                name, table = f"cut-{name}", table.append_column(ballast, cells)
             write_randomly(rng, features, table, f"{name}.parquet")
             cases.expect_table(name, table)

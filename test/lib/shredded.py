@@ -160,8 +160,10 @@ def emit(cases: Cases, name: str, columns: Sequence[Shredded], confirm: bool = T
 
 
 def ballast(rows: int) -> Shredded:
-    """Wide nulls, which take no room in the file and 1 MB in memory."""
-    return Shredded(pb.FIXED_LEN_BYTE_ARRAY, [None] * rows, width=2**20 // rows)
+    """One wide value over and over, which takes little room in the file and 1 MB in memory."""
+    width = 2**20 // rows
+    cells = [bytes(width)] * rows
+    return Shredded(pb.FIXED_LEN_BYTE_ARRAY, cells, pb.RLE_DICTIONARY, required=True, width=width)
 
 
 def emit_cut(cases: Cases, name: str, columns: Sequence[Shredded]) -> None:
