@@ -32,7 +32,8 @@ pq_fault pq_cpu_find_row(const pq_page *page, const pq_leaf *leaf, uint32_t row,
 /* delta.c: `count` values of `width` 4 or 8, after `skip` others. *data becomes what follows. */
 pq_fault pq_cpu_delta(pq_span *data, uint32_t skip, uint32_t count, uint32_t width, void *out);
 
-/* strings.c */
+/* strings.c. The first turns `count` lengths into count + 1 starts, and gives their sum. */
+uint64_t pq_cpu_lengths_to_starts(uint32_t *lengths, uint32_t count);
 pq_fault pq_cpu_size_strings(pq_page *page, const pq_leaf *leaf);
 void pq_cpu_fill_strings(const pq_page *page, const pq_leaf *leaf);
 

@@ -3,7 +3,7 @@
 #include "backend.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cpu/cpu.h"
+#include "cpu/stages.h"
 
 typedef struct decoder {
   pq_job *job;
@@ -92,7 +92,8 @@ static pq_status take_scratch(decoder *self, pq_buffer *scratch, pq_error *error
 }
 
 static pq_status fill(pq_job *job, pq_error *error) {
-  pq_status status = pq_job_take_output(job, &job->host, &pq_plain_memory, &job->output, error);
+  pq_status status =
+      pq_job_take_output(job, &job->host, &pq_plain_memory, job->output_size, &job->output, error);
   if (status != PQ_OK) return status;
   memset(job->output.data, 0, job->bitmaps_size);
   pq_job_lay_out(job, job->output.data);
@@ -110,8 +111,9 @@ static pq_status decode(pq_backend *backend, pq_job *job, pq_error *error) {
   if (status == PQ_OK) {
     status = pq_parallel_for(&job->crew, job->piece_count, size_piece, &self, error);
   }
-  if (status == PQ_OK) status = pq_job_measure(job, error);
+  if (status == PQ_OK) status = pq_job_measure(job, PQ_CPU_TILE, error);
   if (status == PQ_OK) status = fill(job, error);
+  if (status == PQ_OK && job->plan.tile_count > 0) status = pq_cpu_decode_urls(job, error);
   if (status == PQ_OK) {
     pq_job_publish(job);
     job->work.host_pages = job->plan.page_count;

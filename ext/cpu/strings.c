@@ -26,8 +26,7 @@ static pq_fault size_plain(pq_page *page) {
   return PQ_FAULT_NONE;
 }
 
-/* Turn `count` lengths into count + 1 starts, and give their sum. */
-static uint64_t lengths_to_starts(uint32_t *lengths, uint32_t count) {
+uint64_t pq_cpu_lengths_to_starts(uint32_t *lengths, uint32_t count) {
   uint64_t total = 0;
   for (uint32_t i = 0; i < count; i++) {
     uint32_t length = lengths[i];
@@ -44,7 +43,7 @@ static pq_fault size_delta(pq_page *page, const pq_leaf *leaf) {
   if (page->prefixes) fault = pq_cpu_delta(&page->values, 0, count, 4, page->prefixes);
   if (!fault) fault = pq_cpu_delta(&page->values, 0, count, 4, page->suffix_starts);
   if (fault) return fault;
-  if (lengths_to_starts(page->suffix_starts, count) > page->values.size) {
+  if (pq_cpu_lengths_to_starts(page->suffix_starts, count) > page->values.size) {
     return PQ_FAULT_STRING_LENGTH;
   }
   for (uint32_t i = 0; i < count; i++) {
@@ -53,7 +52,7 @@ static pq_fault size_delta(pq_page *page, const pq_leaf *leaf) {
     fault = PQ_MAX(fault, found);
     if (i >= page->value_skip) page->starts[i - page->value_skip] = length;
   }
-  page->string_bytes = lengths_to_starts(page->starts, page->value_take);
+  page->string_bytes = pq_cpu_lengths_to_starts(page->starts, page->value_take);
   return fault;
 }
 

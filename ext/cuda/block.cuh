@@ -98,6 +98,19 @@ __device__ inline uint32_t pq_last_at_most(const uint32_t *starts, uint32_t low,
   return low;
 }
 
+/* How many of `count` sorted numbers are below `value`. Has at least one barrier. */
+__device__ inline uint32_t pq_block_count_below(const uint32_t *sorted, uint32_t count,
+                                                uint32_t value) {
+  for (uint32_t low = 0;;) {
+    uint32_t step = count / PQ_THREADS + 1;
+    uint32_t probe = (threadIdx.x + 1) * step - 1;
+    uint32_t below = step * __syncthreads_count(probe < count && sorted[low + probe] < value);
+    low += below;
+    count = min(count - below, step - 1);
+    if (count == 0) return low;
+  }
+}
+
 /* This block's page, in shared memory. Ends with a barrier, so a later store to the page cannot
  * be seen by some threads and not by others. */
 struct pq_block_page {

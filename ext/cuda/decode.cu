@@ -39,12 +39,16 @@ class decoder {
       has_nvcomp_call = false;
       size();
     }
-    if (ok()) status = pq_job_measure(job, error);
+    if (ok()) status = pq_job_measure(job, PQ_GPU_TILE, error);
     if (ok()) fill();
     if (ok()) status = pq_job_check(job, error);
     if (ok()) {
       pq_job_publish(job);
       job->work.gpu_pages = job->plan.page_count;
+      for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
+        const pq_leaf &leaf = job->plan.leaves[i];
+        if (leaf.url_decode) job->work.url_decode_gpu_rows += leaf.row_count;
+      }
     } else if (lane) {
       cudaStreamSynchronize(lane->stream); /* it may still be using the buffers */
     }
@@ -78,9 +82,9 @@ class decoder {
     if (ok()) status = pq_gpu_check(gpu, result, error);
   }
 
-  void launched(cudaError_t result) {
+  void launched(cudaError_t result, unsigned count = 1) {
     check(result);
-    job->work.launches++;
+    job->work.launches += count;
   }
 
   void copy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
@@ -191,9 +195,12 @@ class decoder {
 
   void fill() {
     if (pq_crew_stopped(&job->crew)) status = pq_fail(error, PQ_STOPPED, "interrupted");
-    if (ok()) status = pq_job_take_output(job, &job->gpu, &gpu->device_memory, &output, error);
     if (ok())
-      status = pq_job_take_output(job, &job->host, &gpu->pinned_memory, &job->output, error);
+      status =
+          pq_job_take_output(job, &job->gpu, &gpu->device_memory, job->output_size, &output, error);
+    if (ok())
+      status = pq_job_take_output(job, &job->host, &gpu->pinned_memory, job->served_size,
+                                  &job->output, error);
     if (!ok()) return;
     pq_job_lay_out(job, output.data);
     uint32_t tile_count = pq_assign_string_tiles(&job->plan);
@@ -208,11 +215,14 @@ class decoder {
     if (ok() && tile_count > 0) launched(pq_fill_strings(plan, tile_count, lane->stream));
     if (ok() && has_levels()) launched(pq_fill_levels(plan, lane->stream));
     mark(PQ_MARK_FILLED);
+    if (ok() && plan.tile_count > 0) launched(pq_decode_urls(plan, lane->stream), 3);
+    mark(PQ_MARK_URLS_DECODED);
     fetch_plan();
-    copy(job->output.data, output.data, job->output_size, cudaMemcpyDeviceToHost);
+    copy(job->output.data, output.data, job->served_size, cudaMemcpyDeviceToHost);
     mark(PQ_MARK_COPIED);
     wait();
     add_time(PQ_MARK_FILLED, &job->work.fill_ns);
+    if (plan.tile_count > 0) add_time(PQ_MARK_URLS_DECODED, &job->work.url_decode_ns);
     add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
   }
 };

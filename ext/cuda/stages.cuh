@@ -17,6 +17,10 @@ cudaError_t pq_fill_strings(const pq_plan &plan, uint32_t tile_count, cudaStream
 
 cudaError_t pq_fill_levels(const pq_plan &plan, cudaStream_t stream);
 
+/* Three launches, over tiles of this many bytes of the filled strings. */
+constexpr uint32_t PQ_GPU_TILE = 4096;
+cudaError_t pq_decode_urls(const pq_plan &plan, cudaStream_t stream);
+
 /* Fails if the build has no code that the current device can run. */
 cudaError_t pq_kernels_load();
 

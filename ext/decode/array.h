@@ -23,6 +23,10 @@ typedef struct pq_array {
   const uint32_t *offsets; /* BYTE_ARRAY: entry i is bytes[offsets[i]] up to bytes[offsets[i+1]] */
   const uint8_t *bytes;    /* never NULL for BYTE_ARRAY; 16 bytes past the end may be read */
 
+  /* The same entries after url_decode, where a scan was asked for both; else NULL. */
+  const uint32_t *decoded_offsets;
+  const uint8_t *decoded_bytes;
+
   /* One buffer for each optional or repeated node from the top down to the leaf, found at the
    * node's definition level less 1. An optional node has a validity bitmap over the slots of its
    * depth, or NULL if none is null. A repeated node has uint32_t offsets, one for each slot of

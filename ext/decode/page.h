@@ -37,7 +37,7 @@ typedef struct pq_page {
   uint32_t *starts;                      /* strings: room for take + 1 */
   uint32_t *suffix_starts;               /* delta strings: room for skip + take + 1 */
   uint32_t *prefixes, *shorter_prefixes; /* DELTA_BYTE_ARRAY: likewise */
-  bool is_inflated; /* by the host, on its way to the GPU */
+  bool is_inflated;                      /* by the host, on its way to the GPU */
 
   /* Set by sizing. */
   uint32_t fault;                  /* a pq_fault; filling may set it too */
@@ -66,11 +66,20 @@ typedef struct pq_leaf {
   uint32_t width; /* of a value; 0 for BYTE_ARRAY */
   uint8_t physical, max_repetition, max_definition;
   bool has_dictionary;
+  uint8_t url_decode; /* a pq_url_mode, for a BYTE_ARRAY */
+  bool keeps_encoded; /* with it: the strings as stored are wanted too */
 
   /* Set by the layout; as in pq_array. */
   uint8_t *values;
   uint32_t *offsets;
   uint8_t *bytes;
+  uint32_t entry_count, byte_count;
+  uint32_t *decoded_offsets;
+  uint8_t *decoded_bytes;
+
+  /* Work on filled strings is shared out in tiles of their bytes. The last holds their end. */
+  uint32_t first_tile, tile_count;
+  uint32_t *tile_starts; /* room for tile_count + 1 */
 } pq_leaf;
 
 typedef struct pq_plan {
@@ -80,8 +89,21 @@ typedef struct pq_plan {
   /* For each page under lists, and each depth from 0 to max_repetition: after sizing, how many
    * slots it starts there; after the layout, the first of them. */
   uint32_t *slots;
-  uint32_t page_count, leaf_count, level_count, slot_count;
+  uint32_t page_count, leaf_count, level_count, slot_count, tile_count;
 } pq_plan;
+
+PQ_SHARED const pq_leaf *pq_leaf_of_tile(const pq_plan *plan, uint32_t tile) {
+  uint32_t low = 0;
+  for (uint32_t high = plan->leaf_count; high - low > 1;) {
+    uint32_t middle = low + (high - low) / 2;
+    if (plan->leaves[middle].first_tile <= tile) {
+      low = middle;
+    } else {
+      high = middle;
+    }
+  }
+  return &plan->leaves[low];
+}
 
 PQ_SHARED uint32_t pq_stored_levels_size(const pq_stored_page *stored) {
   return stored->repetition_size + stored->definition_size;

@@ -8,8 +8,11 @@
 /* Headers lie between pages. Anything longer that does is not worth reading. */
 enum { LONGEST_GAP = 16 << 10 };
 
-pq_leaf pq_leaf_for(const pq_node *node) {
-  return (pq_leaf){.width = node->width,
+pq_leaf pq_leaf_for(const pq_origin *origin) {
+  const pq_node *node = origin->node;
+  return (pq_leaf){.url_decode = origin->url_decode,
+                   .keeps_encoded = origin->keeps_encoded,
+                   .width = node->width,
                    .physical = (uint8_t)node->physical,
                    .max_repetition = (uint8_t)node->repetition_level,
                    .max_definition = (uint8_t)node->definition_level};
@@ -18,7 +21,7 @@ pq_leaf pq_leaf_for(const pq_node *node) {
 pq_status pq_job_add_leaf(pq_job *job, const pq_origin *origin, uint32_t row_count,
                           pq_error *error) {
   pq_plan *plan = &job->plan;
-  pq_leaf leaf = pq_leaf_for(origin->node);
+  pq_leaf leaf = pq_leaf_for(origin);
   leaf.first_page = plan->page_count;
   leaf.first_level = plan->level_count;
   leaf.row_count = row_count;
@@ -172,12 +175,12 @@ pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size) {
 }
 
 pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
-                             pq_buffer *out, pq_error *error) {
+                             size_t size, pq_buffer *out, pq_error *error) {
   /* Fewer rows would still need their whole pages, so only a surprise is worth a split. */
   pq_status status = PQ_OK;
-  if (job->output_size > job->cost.output) status = pq_job_afford(job, account, job->output_size);
+  if (size > job->cost.output) status = pq_job_afford(job, account, size);
   if (status != PQ_OK) return status;
-  return pq_buffer_take(account, allocator, job->output_size, out, error);
+  return pq_buffer_take(account, allocator, size, out, error);
 }
 
 void pq_job_clear(pq_job *job) {

@@ -21,11 +21,13 @@ extern "C" {
 struct pq_file;
 struct pq_node;
 
-/* Where a leaf's pages are stored. */
+/* Where a leaf's pages are stored, and what is wanted of them. */
 typedef struct pq_origin {
   const struct pq_file *file;
   const struct pq_node *node;
   uint32_t row_group;
+  uint8_t url_decode; /* these two are as in pq_leaf */
+  bool keeps_encoded;
 } pq_origin;
 
 /* Neighbouring pages of one file, read by one call. */
@@ -63,8 +65,9 @@ typedef struct pq_job {
   pq_buffer sealed; /* holds all of `plan`, so that one copy moves it; not needed once published */
   size_t sealed_size;
 
-  /* From pq_job_measure() on. The bitmaps come first in the output, and must start as zeros. */
-  size_t output_size, bitmaps_size;
+  /* From pq_job_measure() on. The bitmaps come first in the output, and must start as zeros.
+   * After its first `served_size` bytes comes what only the back end needs. */
+  size_t output_size, bitmaps_size, served_size;
   pq_array *arrays; /* for each leaf; host addresses once published */
   const void **array_levels;
   pq_buffer output; /* on the host; taken by the back end */
@@ -72,7 +75,7 @@ typedef struct pq_job {
 } pq_job;
 
 /* A leaf with no pages yet. */
-pq_leaf pq_leaf_for(const struct pq_node *node);
+pq_leaf pq_leaf_for(const pq_origin *origin);
 
 /* Add what the window of a page costs to *cost. */
 void pq_cost_add_page(pq_cost *cost, const pq_leaf *leaf, const pq_page *page);
@@ -106,15 +109,15 @@ void pq_job_place_piece(pq_job *job, const pq_piece *piece, uint8_t *input);
 /* Report the first page that has a fault. */
 pq_status pq_job_check(const pq_job *job, pq_error *error);
 
-/* Check what sizing found, and work out the size of the output. */
-pq_status pq_job_measure(pq_job *job, pq_error *error);
+/* Check what sizing found, and work out the size of the output and its strings' tiles. */
+pq_status pq_job_measure(pq_job *job, uint32_t tile_size, pq_error *error);
 
 /* Reserve `size` more bytes; PQ_SPLIT if there is no room and half the rows would need less. */
 pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size);
 
 /* Afford and take a buffer for the arrays. */
 pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
-                             pq_buffer *out, pq_error *error);
+                             size_t size, pq_buffer *out, pq_error *error);
 
 /* Point the leaves at their parts of `output`. */
 void pq_job_lay_out(pq_job *job, uint8_t *output);

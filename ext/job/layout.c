@@ -79,24 +79,28 @@ static pq_status check_totals(const pq_job *job, uint32_t index, const totals *s
 }
 
 /* Until the output exists, the arrays hold offsets into it, marked so that none looks like NULL. */
-enum { IN_BITMAPS = 1, IN_REST = 2 };
+enum { IN_BITMAPS = 1, IN_REST = 2, IN_PRIVATE = 3 };
 
-static const void *mark(size_t *used, uint64_t size, unsigned region) {
+static void *mark(size_t *used, uint64_t size, unsigned region) {
   uintptr_t place = *used | region;
   *used += pq_round_up(size, ALIGNMENT);
-  return (const void *)place; /* NOLINT(performance-no-int-to-ptr) */
+  return (void *)place; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static void *resolve(const pq_job *job, uint8_t *output, const void *marked) {
   uintptr_t place = (uintptr_t)marked;
   if (!place) return NULL;
-  return output + (place & IN_REST ? job->bitmaps_size : 0) + (place & ~(uintptr_t)(ALIGNMENT - 1));
+  size_t region = place % ALIGNMENT;
+  size_t start = region == IN_PRIVATE ? job->served_size
+                 : region == IN_REST  ? job->bitmaps_size
+                                      : 0;
+  return output + start + (place - region);
 }
 
 static void mark_arrays(pq_job *job, uint32_t index, const totals *sum) {
   const pq_leaf *leaf = &job->plan.leaves[index];
   pq_array *array = &job->arrays[index];
-  size_t *rest = &job->output_size;
+  size_t *rest = &job->served_size;
   array->count = (uint32_t)sum->slots[leaf->max_repetition];
   bool has_nulls = sum->values < array->count;
 
@@ -115,26 +119,49 @@ static void mark_arrays(pq_job *job, uint32_t index, const totals *sum) {
   if (leaf->physical != PQ_BYTE_ARRAY || leaf->has_dictionary || has_nulls) {
     array->values = mark(rest, (uint64_t)array->count * pq_slot_width(leaf), IN_REST);
   }
-  if (leaf->physical == PQ_BYTE_ARRAY) {
-    array->entry_count = (uint32_t)sum->entries;
-    array->offsets = mark(rest, (sum->entries + 1) * 4, IN_REST);
-    array->bytes = mark(rest, sum->bytes, IN_REST);
+}
+
+static void mark_strings(pq_job *job, uint32_t index, const totals *sum, uint32_t tile_size) {
+  pq_leaf *leaf = &job->plan.leaves[index];
+  pq_array *array = &job->arrays[index];
+  uint64_t offsets_size = (sum->entries + 1) * 4;
+  array->entry_count = leaf->entry_count = (uint32_t)sum->entries;
+  leaf->byte_count = (uint32_t)sum->bytes;
+  array->offsets = leaf->offsets = mark(&job->served_size, offsets_size, IN_REST);
+  array->bytes = leaf->bytes = mark(&job->served_size, sum->bytes, IN_REST);
+  if (!leaf->url_decode) return;
+
+  job->work.url_decode_bytes += sum->bytes;
+  leaf->tile_count = leaf->byte_count / tile_size + 1;
+  leaf->tile_starts = mark(&job->output_size, (leaf->tile_count + 1ULL) * 4, IN_PRIVATE);
+  if (leaf->keeps_encoded) {
+    array->decoded_offsets = leaf->decoded_offsets = mark(&job->served_size, offsets_size, IN_REST);
+    array->decoded_bytes = leaf->decoded_bytes = mark(&job->served_size, sum->bytes, IN_REST);
+  } else {
+    leaf->decoded_offsets = leaf->offsets;
+    leaf->decoded_bytes = leaf->bytes;
+    leaf->offsets = mark(&job->output_size, offsets_size, IN_PRIVATE);
+    leaf->bytes = mark(&job->output_size, sum->bytes, IN_PRIVATE);
   }
 }
 
-pq_status pq_job_measure(pq_job *job, pq_error *error) {
+pq_status pq_job_measure(pq_job *job, uint32_t tile_size, pq_error *error) {
   pq_status status = pq_job_check(job, error);
   for (uint32_t i = 0; status == PQ_OK && i < job->plan.leaf_count; i++) {
-    const pq_leaf *leaf = &job->plan.leaves[i];
+    pq_leaf *leaf = &job->plan.leaves[i];
     totals sum;
     add_up(job, leaf, &sum);
     if (leaf->max_repetition > 0) status = check_joins(job, i, error);
     if (status == PQ_OK) status = check_totals(job, i, &sum, error);
     if (status == PQ_OK) mark_arrays(job, i, &sum);
+    if (status == PQ_OK && leaf->physical == PQ_BYTE_ARRAY) mark_strings(job, i, &sum, tile_size);
+    leaf->first_tile = job->plan.tile_count;
+    job->plan.tile_count += leaf->tile_count;
     job->work.sizing_passes += leaf->page_count - leaf->has_dictionary;
   }
-  job->work.bytes_decoded = job->output_size + job->bitmaps_size;
-  job->output_size += job->bitmaps_size + PQ_PADDING;
+  job->work.bytes_decoded = job->served_size + job->bitmaps_size;
+  job->served_size += job->bitmaps_size + PQ_PADDING;
+  job->output_size += job->served_size + PQ_PADDING;
   return status;
 }
 
@@ -142,8 +169,11 @@ void pq_job_lay_out(pq_job *job, uint8_t *output) {
   for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
     pq_leaf *leaf = &job->plan.leaves[i];
     leaf->values = resolve(job, output, job->arrays[i].values);
-    leaf->offsets = resolve(job, output, job->arrays[i].offsets);
-    leaf->bytes = resolve(job, output, job->arrays[i].bytes);
+    leaf->offsets = resolve(job, output, leaf->offsets);
+    leaf->bytes = resolve(job, output, leaf->bytes);
+    leaf->decoded_offsets = resolve(job, output, leaf->decoded_offsets);
+    leaf->decoded_bytes = resolve(job, output, leaf->decoded_bytes);
+    leaf->tile_starts = resolve(job, output, leaf->tile_starts);
   }
   for (uint32_t i = 0; i < job->plan.level_count; i++) {
     job->plan.levels[i].buffer = resolve(job, output, job->array_levels[i]);
@@ -158,6 +188,8 @@ void pq_job_publish(pq_job *job) {
     array->values = resolve(job, output, array->values);
     array->offsets = resolve(job, output, array->offsets);
     array->bytes = resolve(job, output, array->bytes);
+    array->decoded_offsets = resolve(job, output, array->decoded_offsets);
+    array->decoded_bytes = resolve(job, output, array->decoded_bytes);
   }
   for (uint32_t i = 0; i < job->plan.level_count; i++) {
     job->array_levels[i] = resolve(job, output, job->array_levels[i]);

@@ -36,6 +36,7 @@ static uint64_t output_size(const pq_leaf *leaf, const pq_page *page) {
   uint64_t size = 0;
   if (leaf->physical == PQ_BYTE_ARRAY && pq_page_has_strings(page, leaf)) {
     size += page->stored.body_size + (page->stored.encoding == PQ_PLAIN ? 0 : count * 4);
+    if (leaf->url_decode) size += size + size / 1024 + 256;
   }
   if (pq_page_is_dictionary(page)) return size;
   /* The constant covers the alignment of the leaf's buffers. */

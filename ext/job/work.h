@@ -4,21 +4,24 @@
 
 #include <stdint.h>
 
-#define PQ_WORK_COUNTERS(X)                                                \
-  X(gpu_pages)               /* pages decoded by kernels */                \
-  X(host_pages)              /* pages decoded by the CPU back end */       \
-  X(host_decompressed_pages) /* of gpu_pages, those inflated by the CPU */ \
-  X(bytes_decoded)           /* the size of the arrays */                  \
-  X(sizing_passes)           /* pages whose levels were decoded */         \
-  X(counting_passes)         /* list pages whose rows had to be counted */ \
-  X(trimming_passes)         /* list pages searched for a row's start */   \
-  X(launches)                                                              \
-  X(copies)                                                                \
+#define PQ_WORK_COUNTERS(X)                                                     \
+  X(gpu_pages)               /* pages decoded by kernels */                     \
+  X(host_pages)              /* pages decoded by the CPU back end */            \
+  X(host_decompressed_pages) /* of gpu_pages, those inflated by the CPU */      \
+  X(bytes_decoded)           /* the size of the arrays */                       \
+  X(sizing_passes)           /* pages whose levels were decoded */              \
+  X(counting_passes)         /* list pages whose rows had to be counted */      \
+  X(trimming_passes)         /* list pages searched for a row's start */        \
+  X(url_decode_gpu_rows)     /* cells that kernels percent-decoded */           \
+  X(url_decode_bytes)        /* percent-decoded in bulk, as they were before */ \
+  X(launches)                                                                   \
+  X(copies)                                                                     \
   X(waits)
 
 /* Stages overlap, and each is summed over all batches, so together they can pass the scan's time.
  * `wait` is the time that the caller spent waiting for rows. */
-#define PQ_STAGES(X) X(plan) X(read) X(decompress) X(size) X(fill) X(copy_out) X(render) X(wait)
+#define PQ_STAGES(X) \
+  X(plan) X(read) X(decompress) X(size) X(fill) X(url_decode) X(copy_out) X(render) X(wait)
 
 typedef struct pq_work {
 #define X(name) uint64_t name;

@@ -12,7 +12,7 @@ static pq_status search_page(const pq_chunk *chunk, const pq_stored_page *stored
                              const pq_chunk_tools *tools, uint32_t *level, uint32_t *rows,
                              pq_error *error) {
   const pq_origin *origin = &chunk->origin;
-  pq_leaf leaf = pq_leaf_for(origin->node);
+  pq_leaf leaf = pq_leaf_for(origin);
   pq_page page = {.stored = *stored};
   if (stored->type == PQ_DATA_PAGE_V2) { /* its levels can be read alone */
     page.stored.size = pq_stored_levels_size(stored);
@@ -143,7 +143,7 @@ static pq_status visit(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_c
   for (uint32_t i = from.page; chunk->has_dictionary && !needs_dictionary && i < end_page; i++) {
     needs_dictionary = chunk->pages[i].stored.encoding == PQ_RLE_DICTIONARY;
   }
-  pq_leaf leaf = pq_leaf_for(chunk->origin.node);
+  pq_leaf leaf = pq_leaf_for(&chunk->origin);
   for (int64_t i = (int64_t)from.page - needs_dictionary; status == PQ_OK && i < end_page; i++) {
     pq_page page = {.stored = i < from.page ? chunk->dictionary : chunk->pages[i].stored};
     uint32_t stop = i == to.page ? to.level : page.stored.level_count;

@@ -1,0 +1,13 @@
+/* Percent-decoding on the CPU, as decode/url.h defines it. Nothing outside the given bytes is
+ * read or written. */
+#ifndef PQ_CPU_URL_H
+#define PQ_CPU_URL_H
+
+#include "decode/url.h"
+
+size_t pq_url_decoded_size(const uint8_t *in, size_t size);
+
+/* Gives the bytes written. `room` is what `out` has, at least the decoded size; more is faster. */
+size_t pq_url_decode(const uint8_t *in, size_t size, pq_url_mode mode, uint8_t *out, size_t room);
+
+#endif
