@@ -174,7 +174,8 @@ class decoder {
     if (ok() && has_snappy) launched(pq_inflate_snappy(plan, lane->stream));
     if (ok() && has_nvcomp_call) {
       launched(pq_nvcomp_run(&nvcomp_call, &job->plan, nvcomp_arguments.data,
-                             workspace.data + nvcomp_start, lane->stream));
+                             workspace.data + nvcomp_start, lane->stream),
+               4);
     }
     mark(PQ_MARK_INFLATED);
     if (ok()) launched(pq_size_pages(plan, lane->stream));

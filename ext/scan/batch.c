@@ -7,7 +7,8 @@
 pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew) {
   pq_batch *batch = pq_calloc(1, sizeof *batch);
   if (!batch) return NULL;
-  batch->engine = engine;
+  atomic_init(&batch->references, 1);
+  batch->engine = pq_engine_retain(engine);
   batch->projection = projection;
   batch->job = (pq_job){.crew = *crew,
                         .host = {.budget = &engine->host},
@@ -24,11 +25,12 @@ void pq_batch_reset(pq_batch *batch) {
   pq_job_clear(&batch->job);
 }
 
-void pq_batch_free(pq_batch *batch) {
-  if (!batch) return;
+void pq_batch_release(pq_batch *batch) {
+  if (!batch || atomic_fetch_sub(&batch->references, 1) > 1) return;
   pq_batch_reset(batch);
   for (uint32_t i = 0; i < batch->segment_count; i++) pq_group_release(batch->segments[i].group);
   pq_free(batch->segments);
+  pq_engine_release(batch->engine);
   pq_free(batch);
 }
 
@@ -79,7 +81,8 @@ pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error 
 static bool has_nested_column(const pq_batch *batch) {
   const pq_input *input = batch->segments[0].group->input;
   for (uint32_t i = 0; i < batch->projection->column_count; i++) {
-    if (!input->nodes[i]->is_leaf || input->nodes[i]->repetition == PQ_REPEATED) return true;
+    const pq_node *node = input->nodes[i];
+    if (node && (!node->is_leaf || node->repetition == PQ_REPEATED)) return true;
   }
   return false;
 }
@@ -125,6 +128,10 @@ static pq_status make_vectors(pq_batch *batch, pq_error *error) {
     const pq_input *input = batch->segments[i].group->input;
     for (uint32_t column = 0; column < projection->column_count; column++, vector++) {
       const pq_node *node = input->nodes[column];
+      if (!node) {
+        *vector = input->constants[column];
+        continue;
+      }
       vector->rule = pq_rule_for(node, &projection->table->options.mapping);
       if (vector->rule.kind != PQ_RULE_NESTED) vector->array = batch->job.arrays[leaf];
       leaf += node->leaf_count;

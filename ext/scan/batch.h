@@ -14,6 +14,7 @@ typedef enum pq_batch_state {
 
 typedef struct pq_batch {
   struct pq_batch *next;
+  atomic_uint references; /* the pipeline has one, and each pq_hold another */
   pq_batch_state state;
   pq_status status;
   pq_error error;
@@ -33,7 +34,7 @@ typedef struct pq_batch {
 
 /* NULL if memory is short. */
 pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew);
-void pq_batch_free(pq_batch *batch); /* accepts NULL */
+void pq_batch_release(pq_batch *batch); /* accepts NULL */
 
 pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *error);
 

@@ -21,11 +21,15 @@ static pq_status open_gpu(pq_engine *engine, pq_error *error) {
   return PQ_OK;
 }
 
-pq_status pq_engine_open(pq_engine *engine, const pq_scan_request *request, pq_error *error) {
+pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_error *error) {
+  pq_engine *engine = *out = pq_malloc(sizeof *engine);
+  if (!engine) return pq_no_memory(error);
   const pq_settings *settings = &request->settings;
   const pq_options *options = &request->table->options;
-  *engine = (pq_engine){.table = request->table,
+  *engine = (pq_engine){.references = 1,
+                        .table = request->table,
                         .settings = *settings,
+                        .fork_count = pq_fork_count(),
                         .length_limit = request->length_limit,
                         .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory},
                         .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory}};
@@ -47,7 +51,18 @@ pq_status pq_engine_open(pq_engine *engine, const pq_scan_request *request, pq_e
 
 void pq_engine_close(pq_engine *engine) {
   if (engine->gpu_backend) engine->gpu_backend->close(engine->gpu_backend);
+  pq_engine_release(engine);
+}
+
+pq_engine *pq_engine_retain(pq_engine *engine) {
+  atomic_fetch_add(&engine->references, 1);
+  return engine;
+}
+
+void pq_engine_release(pq_engine *engine) {
+  if (atomic_fetch_sub(&engine->references, 1) > 1) return;
   pthread_mutex_destroy(&engine->lock);
+  pq_free(engine);
 }
 
 static bool chooses_gpu(pq_engine *engine, uint64_t bytes_left, bool is_wanted) {

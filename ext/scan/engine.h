@@ -9,11 +9,13 @@
 #include "scan/scan.h"
 
 typedef struct pq_engine {
+  atomic_uint references; /* its batches may outlast the scan, and still need the budgets */
   const pq_table *table;
   pq_settings settings; /* with the table's own device */
   uint64_t length_limit;
   pq_budget host, gpu;
   uint32_t piece_size;
+  unsigned fork_count; /* when it was opened */
 
   pthread_mutex_t lock; /* for the rest */
   pq_backend *gpu_backend;
@@ -21,9 +23,13 @@ typedef struct pq_engine {
   pq_stats stats;
 } pq_engine;
 
-/* With device=gpu this starts the GPU, or says why not. Close it also after a failure. */
-pq_status pq_engine_open(pq_engine *engine, const pq_scan_request *request, pq_error *error);
+/* With device=gpu this starts the GPU, or says why not. Close *out also after a failure, unless it
+ * is NULL; closing releases the caller's reference. */
+pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_error *error);
 void pq_engine_close(pq_engine *engine);
+
+pq_engine *pq_engine_retain(pq_engine *engine);
+void pq_engine_release(pq_engine *engine);
 
 /* The back end for the next batch, with about `bytes_left` still to decode. `is_wanted` says that
  * the caller has asked for more than the first rows. */

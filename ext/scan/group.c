@@ -9,7 +9,8 @@ pq_group *pq_group_create(pq_input *input, uint32_t index) {
   group->input = pq_input_retain(input);
   group->info = &input->file->row_groups[index];
   for (uint32_t i = 0; i < input->leaf_count; i++) {
-    group->chunks[i].origin = (pq_origin){input->file, input->leaves[i], index};
+    group->chunks[i].origin = input->leaves[i];
+    group->chunks[i].origin.row_group = index;
   }
   return group;
 }
@@ -30,7 +31,7 @@ pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info) {
   const uint64_t most = (uint64_t)1 << 36; /* so that a footer's wild numbers cannot overflow */
   pq_cost cost = {0};
   for (uint32_t i = 0; i < input->leaf_count; i++) {
-    const pq_node *leaf = input->leaves[i];
+    const pq_node *leaf = input->leaves[i].node;
     const pq_chunk_info *chunk = &info->chunks[leaf->first_leaf];
     uint64_t inflated = PQ_MIN(chunk->uncompressed_size, most);
     uint64_t values = PQ_MIN(PQ_MAX(chunk->value_count, info->row_count), most);

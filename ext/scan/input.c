@@ -18,7 +18,7 @@ void pq_input_release(pq_input *input) {
   pq_file_release(input->file);
   pq_free((void *)input->matches);
   pq_free((void *)input->nodes);
-  pq_free((void *)input->leaves);
+  pq_free(input->leaves);
   pq_free(input);
 }
 
@@ -45,18 +45,36 @@ static pq_status find_columns(const pq_projection *projection, const pq_input *s
   return status;
 }
 
-static pq_status list_leaves(const pq_projection *projection, pq_input *input, pq_error *error) {
-  size_t count = 0;
-  for (uint32_t i = 0; i < projection->column_count; i++) count += input->nodes[i]->leaf_count;
-  input->leaves = pq_calloc(count, sizeof(const pq_node *));
-  if (!input->leaves) return pq_no_memory(error);
-  for (uint32_t i = 0; i < projection->column_count; i++) {
-    const pq_node *node = input->nodes[i];
-    for (uint32_t leaf = 0; leaf < node->leaf_count; leaf++) {
-      input->leaves[input->leaf_count++] = input->file->schema.leaves[node->first_leaf + leaf];
-    }
+static pq_status set_url_mode(const pq_projection *projection, uint32_t index, const pq_node *node,
+                              pq_origin *leaf, pq_error *error) {
+  const pq_column *column = &projection->table->columns[projection->columns[index]];
+  pq_rule_kind kind = pq_rule_for(node, &projection->table->options.mapping).kind;
+  if (kind == PQ_RULE_TEXT || kind == PQ_RULE_BLOB) {
+    leaf->url_decode = column->is_url_decoded ? PQ_URL_PLAIN : projection->url_copies[index];
+    leaf->keeps_encoded = !column->is_url_decoded;
+  } else if (column->is_url_decoded && kind != PQ_RULE_NULL) {
+    return pq_fail(error, PQ_INVALID,
+                   "%s: the url_decode option names \"%s\", which is not stored as strings",
+                   leaf->file->path, column->name);
   }
   return PQ_OK;
+}
+
+static pq_status list_leaves(const pq_projection *projection, pq_input *input, pq_error *error) {
+  size_t count = 0;
+  for (uint32_t i = 0; i < projection->column_count; i++) count += pq_column_leaf_count(input, i);
+  input->leaves = pq_calloc(count, sizeof *input->leaves);
+  pq_status status = input->leaves ? PQ_OK : pq_no_memory(error);
+  for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
+    const pq_node *node = input->nodes[i];
+    for (uint32_t k = 0; status == PQ_OK && k < pq_column_leaf_count(input, i); k++) {
+      pq_origin *leaf = &input->leaves[input->leaf_count++];
+      *leaf = (pq_origin){.file = input->file,
+                          .node = input->file->schema.leaves[node->first_leaf + k]};
+      status = set_url_mode(projection, i, node, leaf, error);
+    }
+  }
+  return status;
 }
 
 pq_status pq_inputs_open(const pq_projection *projection, const pq_input *from, pq_inputs **out,

@@ -6,13 +6,15 @@
 
 #include "base/workers.h"
 #include "format/file.h"
-#include "scan/table.h"
+#include "job/job.h"
+#include "scan/scan.h"
 
 /* Columns of a table, by their numbers. */
 typedef struct pq_projection {
   const pq_table *table;
   const uint32_t *columns;
   uint32_t column_count;
+  const uint8_t *url_copies; /* as in pq_scan_request, but for each of `columns` */
 } pq_projection;
 
 /* One open file. It never changes, so threads may share it. */
@@ -21,10 +23,17 @@ typedef struct pq_input {
   pq_file *file;
   uint32_t index;          /* among the scan's files */
   const pq_node **matches; /* for each column of the table; NULL if the file lacks it */
-  const pq_node **nodes;   /* for each column of the projection */
-  const pq_node **leaves;  /* those under the nodes, in their order */
+  /* For each column of the projection: its node, or if the file does not store it, NULL there and
+   * its value in `constants`, which is NULL if no column needs it. */
+  const pq_node **nodes;
+  const pq_vector *constants;
+  pq_origin *leaves; /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
 } pq_input;
+
+static inline uint32_t pq_column_leaf_count(const pq_input *input, uint32_t column) {
+  return input->nodes[column] ? input->nodes[column]->leaf_count : 0;
+}
 
 pq_input *pq_input_retain(pq_input *input);
 void pq_input_release(pq_input *input); /* accepts NULL */

@@ -32,7 +32,7 @@ struct pq_pipeline {
   double surprise; /* the host memory that the last batch took, over what was expected */
   pthread_t drivers[GPU_DRIVERS];
   unsigned driver_count, idle_count, most_drivers;
-  uint32_t columns[];
+  uint32_t columns[]; /* and then the projection's url_copies */
 };
 
 static void *drive(void *argument);
@@ -107,7 +107,7 @@ static void plan(pq_pipeline *self, pq_batch *refused) {
   if (status == PQ_OK && refused) status = pq_batch_build(refused, &tools, &error);
   if (status == PQ_OK && batch) status = pq_batch_build(batch, &tools, &error);
   if (batch && (status != PQ_OK || batch->segment_count == 0)) {
-    pq_batch_free(batch);
+    pq_batch_release(batch);
     batch = NULL;
   }
   part.work.plan_ns = pq_lap_ns(&clock);
@@ -190,12 +190,18 @@ static void *drive(void *argument) {
 
 pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
                            const pq_range *range, pq_pipeline **out, pq_error *error) {
-  pq_pipeline *self = pq_calloc(1, sizeof *self + projection->column_count * sizeof(uint32_t));
+  pq_pipeline *self =
+      pq_calloc(1, sizeof *self + projection->column_count * (sizeof(uint32_t) + 1));
   *out = NULL;
   if (!self) return pq_no_memory(error);
-  for (uint32_t i = 0; i < projection->column_count; i++) self->columns[i] = projection->columns[i];
+  uint8_t *url_copies = (uint8_t *)(self->columns + projection->column_count);
+  for (uint32_t i = 0; i < projection->column_count; i++) {
+    self->columns[i] = projection->columns[i];
+    url_copies[i] = projection->url_copies[i];
+  }
   self->engine = engine;
-  self->projection = (pq_projection){projection->table, self->columns, projection->column_count};
+  self->projection =
+      (pq_projection){projection->table, self->columns, projection->column_count, url_copies};
   self->surprise = 1;
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
@@ -240,7 +246,7 @@ static pq_status wait_for_batch(pq_pipeline *self, const pq_scan_request *reques
   return status;
 }
 
-pq_status pq_pipeline_next(pq_pipeline *self, const pq_scan_request *request, const pq_batch **out,
+pq_status pq_pipeline_next(pq_pipeline *self, const pq_scan_request *request, pq_batch **out,
                            pq_error *error) {
   /* Before the next becomes the first, which would take its memory without asking. */
   pthread_mutex_lock(&self->lock);
@@ -251,7 +257,7 @@ pq_status pq_pipeline_next(pq_pipeline *self, const pq_scan_request *request, co
     *error = served->error;
     return served->late_failure;
   }
-  if (served) pq_batch_reset(served);
+  if (served && atomic_load(&served->references) == 1) pq_batch_reset(served);
 
   pthread_mutex_lock(&self->lock);
   if (served) {
@@ -263,7 +269,7 @@ pq_status pq_pipeline_next(pq_pipeline *self, const pq_scan_request *request, co
   *out = status == PQ_OK ? self->queue : NULL;
   self->is_serving = *out != NULL;
   pthread_mutex_unlock(&self->lock);
-  pq_batch_free(served);
+  pq_batch_release(served);
   return status;
 }
 
@@ -278,7 +284,7 @@ void pq_pipeline_close(pq_pipeline *self) {
   while (self->queue) {
     pq_batch *batch = self->queue;
     self->queue = batch->next;
-    pq_batch_free(batch);
+    pq_batch_release(batch);
   }
   pq_planner_close(&self->planner);
   pthread_cond_destroy(&self->has_batch);

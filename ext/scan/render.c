@@ -270,7 +270,7 @@ static size_t list_targets(renderer *self) {
         size +=
             pq_round_up(offsets_size(segment->row_count) + validity_size(segment->row_count), 64);
       }
-      leaf += segment->group->input->nodes[column]->leaf_count;
+      leaf += pq_column_leaf_count(segment->group->input, column);
     }
     self->first_targets[i + 1] = self->target_count;
     self->row_count += segment->row_count;

@@ -6,13 +6,14 @@
 
 struct pq_scan {
   pq_scan_request request; /* its columns are `columns` */
-  unsigned fork_count;
-  pq_engine engine;
+
+  pq_engine *engine;
   pq_pipeline *pipeline;
-  const pq_batch *batch;
+  pq_batch *batch;
   uint32_t segment; /* of the batch: the one being served */
 
   uint32_t *columns;         /* room for all of the table's */
+  uint8_t *url_copies;       /* for each of those */
   const pq_vector **vectors; /* by the table's column number */
 
   pq_pipeline *fetcher; /* holds the last cell fetched */
@@ -29,9 +30,10 @@ static pq_range range_from(const pq_segment *segment, uint32_t row) {
 }
 
 static pq_status start(pq_scan *scan, const pq_range *range, pq_error *error) {
-  pq_projection projection = {scan->request.table, scan->columns, scan->request.column_count};
+  pq_projection projection = {scan->request.table, scan->columns, scan->request.column_count,
+                              scan->url_copies};
   pq_pipeline *last = scan->pipeline;
-  pq_status status = pq_pipeline_open(&scan->engine, &projection, range, &scan->pipeline, error);
+  pq_status status = pq_pipeline_open(scan->engine, &projection, range, &scan->pipeline, error);
   pq_pipeline_close(last);
   scan->batch = NULL;
   scan->restart_at = 0;
@@ -43,14 +45,19 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
   *out = NULL;
   if (!scan) return pq_no_memory(error);
   scan->request = *request;
-  scan->fork_count = pq_fork_count();
-  pq_status status = pq_engine_open(&scan->engine, request, error);
+
+  pq_status status = pq_engine_open(request, &scan->engine, error);
 
   scan->columns = pq_calloc(request->table->column_count, sizeof *scan->columns);
   scan->vectors = pq_calloc(request->table->column_count, sizeof(const pq_vector *));
-  if (status == PQ_OK && (!scan->columns || !scan->vectors)) status = pq_no_memory(error);
+  scan->url_copies = pq_calloc(request->table->column_count, 1);
+  if (status == PQ_OK && (!scan->url_copies || !scan->columns || !scan->vectors))
+    status = pq_no_memory(error);
   if (status == PQ_OK) {
-    for (uint32_t i = 0; i < request->column_count; i++) scan->columns[i] = request->columns[i];
+    for (uint32_t i = 0; i < request->column_count; i++) {
+      scan->columns[i] = request->columns[i];
+      if (request->url_copies) scan->url_copies[i] = request->url_copies[request->columns[i]];
+    }
     scan->request.columns = scan->columns;
     status = start(scan, &(pq_range){0}, error);
   }
@@ -63,24 +70,25 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
 }
 
 /* The threads stayed with the parent, and one of them may have held any lock. */
-static bool is_inherited(const pq_scan *scan) { return scan->fork_count != pq_fork_count(); }
+static bool is_inherited(const pq_engine *engine) {
+  return engine && engine->fork_count != pq_fork_count();
+}
 
 static pq_status fail_inherited(const pq_scan *scan, pq_error *error) {
   return pq_fail(error, PQ_INVALID, "%s: a scan cannot go on in a forked process: run it again",
                  scan->request.table->path);
 }
 
-static pq_status next_batch(pq_scan *scan, pq_pipeline *pipeline, const pq_batch **out,
-                            pq_error *error) {
+static pq_status next_batch(pq_scan *scan, pq_pipeline *pipeline, pq_batch **out, pq_error *error) {
   uint64_t clock = pq_now_ns();
   pq_status status = pq_pipeline_next(pipeline, &scan->request, out, error);
-  pq_engine_count(&scan->engine, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
+  pq_engine_count(scan->engine, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
   return status;
 }
 
 pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   *rows = (pq_rows){.columns = scan->vectors};
-  if (is_inherited(scan)) return fail_inherited(scan, error);
+  if (is_inherited(scan->engine)) return fail_inherited(scan, error);
   pq_status status = PQ_OK;
   if (scan->restart_at > 0) {
     pq_range range = range_from(segment_of(scan), scan->restart_at);
@@ -106,36 +114,46 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   return PQ_OK;
 }
 
-pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, uint32_t row,
-                        const pq_vector **out, pq_error *error) {
-  if (is_inherited(scan)) return fail_inherited(scan, error);
-  pq_projection projection = {scan->request.table, &column, 1};
-  pq_range range = range_from(segment_of(scan), row);
-  range.is_one_row = true;
-  const pq_batch *batch = NULL;
-  pq_pipeline_close(scan->fetcher);
-  pq_status status = pq_pipeline_open(&scan->engine, &projection, &range, &scan->fetcher, error);
-  if (status == PQ_OK) status = next_batch(scan, scan->fetcher, &batch, error);
-  if (status != PQ_OK) return status;
-  *out = batch->vectors;
-
+pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mode url_copy,
+                        uint32_t row, const pq_vector **out, pq_error *error) {
+  if (is_inherited(scan->engine)) return fail_inherited(scan, error);
   uint32_t known = 0;
   while (known < scan->request.column_count && scan->columns[known] != column) known++;
   if (known == scan->request.column_count) scan->columns[scan->request.column_count++] = column;
+  if (url_copy != PQ_URL_NONE) scan->url_copies[known] = (uint8_t)url_copy;
   rows->count = scan->restart_at = row + 1;
-  return PQ_OK;
+
+  pq_projection projection = {scan->request.table, &column, 1, &scan->url_copies[known]};
+  pq_range range = range_from(segment_of(scan), row);
+  range.is_one_row = true;
+  pq_batch *batch = NULL;
+  pq_pipeline_close(scan->fetcher);
+  pq_status status = pq_pipeline_open(scan->engine, &projection, &range, &scan->fetcher, error);
+  if (status == PQ_OK) status = next_batch(scan, scan->fetcher, &batch, error);
+  if (status == PQ_OK) *out = batch->vectors;
+  return status;
+}
+
+pq_hold *pq_scan_hold(pq_scan *scan) {
+  atomic_fetch_add(&scan->batch->references, 1);
+  return scan->batch;
+}
+
+void pq_hold_release(pq_hold *hold) {
+  if (!is_inherited(hold->engine)) pq_batch_release(hold);
 }
 
 void pq_scan_stats(pq_scan *scan, pq_stats *out) {
   *out = (pq_stats){0};
-  if (!is_inherited(scan)) pq_engine_stats(&scan->engine, out);
+  if (!is_inherited(scan->engine)) pq_engine_stats(scan->engine, out);
 }
 
 void pq_scan_close(pq_scan *scan) {
-  if (!scan || is_inherited(scan)) return;
+  if (!scan || is_inherited(scan->engine)) return;
   pq_pipeline_close(scan->fetcher);
   pq_pipeline_close(scan->pipeline);
-  pq_engine_close(&scan->engine);
+  if (scan->engine) pq_engine_close(scan->engine);
+  pq_free(scan->url_copies);
   pq_free(scan->columns);
   pq_free((void *)scan->vectors);
   pq_free(scan);

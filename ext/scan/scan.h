@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "decode/array.h"
+#include "decode/url.h"
 #include "scan/settings.h"
 #include "scan/stats.h"
 #include "scan/table.h"
@@ -20,6 +21,9 @@ typedef struct pq_scan_request {
   pq_settings settings;    /* the table's `device` option wins over the one here */
   const uint32_t *columns; /* the columns to read; may be none */
   uint32_t column_count;
+  /* By the table's column number, a pq_url_mode: where the column is stored as strings, and the
+   * table does not decode it already, its arrays get a decoded copy. May be NULL. */
+  const uint8_t *url_copies;
   uint64_t length_limit; /* the longest value that the caller can take, in bytes */
 
   /* Asked every few milliseconds while the caller waits, on the caller's thread. May be NULL. */
@@ -31,6 +35,7 @@ typedef struct pq_scan_request {
 typedef struct pq_vector {
   pq_rule rule;
   pq_array array;
+  bool is_constant; /* every row is slot 0: the value is not stored in the file */
 } pq_vector;
 
 /* A run of rows from one row group. */
@@ -47,11 +52,18 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
 /* Give up the last rows and wait for the next. After a failure only closing is left. */
 pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error);
 
-/* Read one cell of a column that was not asked for, in row `row` of the current rows. It is slot 0
- * of *out, valid until the next call on the scan. rows->count shrinks so that this row is the
- * last; the rows after it come again from pq_scan_next(), with this column too. */
-pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, uint32_t row,
-                        const pq_vector **out, pq_error *error);
+/* Read one cell of a column that was not asked for, or not with this decoded copy, in row `row` of
+ * the current rows. It is slot 0 of *out, valid until the next call on the scan. rows->count
+ * shrinks so that this row is the last; the rows after it come again from pq_scan_next(), with this
+ * column and this copy too. PQ_URL_NONE leaves a copy that was asked for as it is. */
+pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mode url_copy,
+                        uint32_t row, const pq_vector **out, pq_error *error);
+
+/* Keep the vectors of the current rows, and their memory, until the hold is released. That may be
+ * after the scan is closed, and on any thread. */
+typedef struct pq_batch pq_hold;
+pq_hold *pq_scan_hold(pq_scan *scan);
+void pq_hold_release(pq_hold *hold);
 
 /* What the scan has done so far. rows_returned is left for the caller to fill. */
 void pq_scan_stats(pq_scan *scan, pq_stats *out);

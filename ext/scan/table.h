@@ -16,7 +16,8 @@ typedef struct pq_column {
   bool hidden;          /* hidden columns come last */
   const char *spelling; /* with `occurrence`, which field it was made from: see scan/fields.h */
   uint32_t occurrence;
-  bool is_inner; /* a leaf of a struct */
+  bool is_inner;       /* a leaf of a struct */
+  bool is_url_decoded; /* by the url_decode option */
 } pq_column;
 
 typedef struct pq_table {

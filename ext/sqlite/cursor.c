@@ -187,8 +187,8 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
                           size_t slot) {
   pq_error error;
   const pq_vector *vector = NULL;
-  pq_status status =
-      pq_scan_fetch(cursor->scan, &cursor->rows, source->column, (uint32_t)slot, &vector, &error);
+  pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, PQ_URL_NONE,
+                                   (uint32_t)slot, &vector, &error);
   if (status != PQ_OK) return fail(cursor, status, &error);
   want(cursor, (uint32_t)(source - cursor->sources));
   cell_source cell = {.column = source->column};
