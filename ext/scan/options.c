@@ -35,8 +35,8 @@ static int compare_names(const void *left, const void *right) {
   return pq_name_compare(*(char *const *)left, *(char *const *)right);
 }
 
-static pq_status set_columns(pq_options *options, const char *name, item_list *value,
-                             pq_error *error) {
+static pq_status take_names(const char *name, item_list *value, char ***names, uint32_t *count,
+                            pq_error *error) {
   char **sorted = (char **)pq_calloc(value->count, sizeof *sorted);
   if (!sorted) return pq_no_memory(error);
   memcpy((void *)sorted, (void *)value->items, value->count * sizeof *sorted);
@@ -50,11 +50,21 @@ static pq_status set_columns(pq_options *options, const char *name, item_list *v
   pq_free((void *)sorted);
   if (status != PQ_OK) return status;
 
-  free_items(options->columns, options->column_count);
-  options->columns = value->items;
-  options->column_count = (uint32_t)value->count;
+  free_items(*names, *count);
+  *names = value->items;
+  *count = (uint32_t)value->count;
   *value = (item_list){0};
   return PQ_OK;
+}
+
+static pq_status set_columns(pq_options *options, const char *name, item_list *value,
+                             pq_error *error) {
+  return take_names(name, value, &options->columns, &options->column_count, error);
+}
+
+static pq_status set_url_decode(pq_options *options, const char *name, item_list *value,
+                                pq_error *error) {
+  return take_names(name, value, &options->url_columns, &options->url_column_count, error);
 }
 
 static pq_status set_checksums(pq_options *options, const char *name, item_list *value,
@@ -104,6 +114,7 @@ static const struct {
     {"decimals", set_decimals, false},
     {"device", set_device, false},
     {"times", set_times, false},
+    {"url_decode", set_url_decode, true},
 };
 
 static pq_status unknown_option(pq_token token, pq_error *error) {
@@ -203,5 +214,6 @@ pq_status pq_options_parse(const char *text, pq_options *options, pq_error *erro
 
 void pq_options_free(pq_options *options) {
   free_items(options->columns, options->column_count);
+  free_items(options->url_columns, options->url_column_count);
   *options = (pq_options){0};
 }

@@ -17,6 +17,8 @@ typedef struct pq_options {
   pq_mapping mapping;
   char **columns; /* the only columns to show, in this order; no two alike; NULL for all */
   uint32_t column_count;
+  char **url_columns; /* those that come out percent-decoded */
+  uint32_t url_column_count;
 } pq_options;
 
 /* Add the comma-separated `name=value` pairs of `text` to *options. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/sql_token.h"
 #include "scan/fields.h"
 
 enum { MOST_HIDDEN = 32767 }; /* no build of SQLite takes more columns */
@@ -59,6 +60,20 @@ static pq_status add_columns(pq_table *table, const pq_fields *fields, pq_error 
   return status;
 }
 
+static pq_status mark_url_columns(pq_table *table, pq_error *error) {
+  for (uint32_t i = 0; i < table->options.url_column_count; i++) {
+    const char *name = table->options.url_columns[i];
+    uint32_t k = 0;
+    while (k < table->column_count && pq_name_compare(table->columns[k].name, name) != 0) k++;
+    if (k == table->column_count) {
+      return pq_fail(error, PQ_INVALID,
+                     "the url_decode option names \"%s\", but the table has no such column", name);
+    }
+    table->columns[k].is_url_decoded = true;
+  }
+  return PQ_OK;
+}
+
 static pq_status describe(pq_table *table, pq_error *error) {
   pq_file *file = NULL;
   pq_status status = pq_file_open(table->path, &file, error);
@@ -68,6 +83,7 @@ static pq_status describe(pq_table *table, pq_error *error) {
   table->row_count = file->row_count;
   status = pq_fields_make(&file->schema, &fields, error);
   if (status == PQ_OK) status = add_columns(table, &fields, error);
+  if (status == PQ_OK) status = mark_url_columns(table, error);
   if (status != PQ_OK) pq_error_prefix(error, "%s: ", table->path);
   pq_fields_free(&fields);
   pq_file_release(file);
