@@ -84,10 +84,8 @@ bool pq_connection_interrupted(void *connection) {
   return code == SQLITE_INTERRUPT;
 }
 
-void pq_connection_cursor_opened(pq_connection *connection) { connection->open_cursors++; }
-
 void pq_connection_cursor_closed(pq_connection *connection) {
-  if (--connection->open_cursors == 0) drop_probe(connection);
+  if (!connection->cursors) drop_probe(connection);
 }
 
 void pq_connection_scan_started(pq_connection *connection) {

@@ -23,8 +23,8 @@ typedef struct pq_connection {
   pq_stats last_stats;           /* of that scan, once it is closed */
   bool has_last_stats;           /* there has been a scan, and the last one got its file open */
 
-  unsigned open_cursors;
-  sqlite3_stmt *probe; /* before SQLite 3.41, stepped to learn of an interrupt */
+  struct pq_cursor *cursors; /* those that are open, newest first */
+  sqlite3_stmt *probe;       /* before SQLite 3.41, stepped to learn of an interrupt */
 
   struct pq_connection *next; /* in the process's list */
 } pq_connection;
@@ -35,7 +35,7 @@ pq_status pq_connection_open(sqlite3 *db, pq_connection **out, pq_error *error);
 pq_connection *pq_connection_retain(pq_connection *connection);
 void pq_connection_release(void *connection);
 
-void pq_connection_cursor_opened(pq_connection *connection);
+/* Once the cursor has left the list. */
 void pq_connection_cursor_closed(pq_connection *connection);
 
 /* A statement has begun to run, so its columns are settled and its binding can go. */

@@ -1,8 +1,8 @@
 /* SQLite's own work on a row is the slowest stage of a scan, so nothing is decided here for each
  * row: when a run of rows arrives, every column in use is given the routine that serves it.
  *
- * Text and blobs are always copied, since SQLite may keep one after its batch is gone. A routine
- * that sets no result gives NULL. */
+ * SQLite may keep a text or a blob after its row is gone, so short ones are copied and long ones
+ * are lent under a lease on their batch. A routine that sets no result gives NULL. */
 #include "sqlite/cursor.h"
 
 #include <string.h>
@@ -10,12 +10,15 @@
 #include "base/memory.h"
 #include "scan/scan.h"
 #include "sqlite/index_plan.h"
+#include "sqlite/lease.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab.h"
 
 #define COLD __attribute__((cold, noinline))
 
 enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
+
+enum { SHORTEST_LENT = 256 };
 
 typedef struct cell_source cell_source;
 
@@ -31,6 +34,7 @@ struct cell_source {
   cell_reader read_value; /* where `read` only looks ahead, or for a null */
   uint32_t column;        /* its number in the table */
   bool wanted;
+  uint8_t url_copy; /* a pq_url_mode: the decoded copy that scans are asked for */
 };
 
 struct pq_cursor {
@@ -40,6 +44,8 @@ struct pq_cursor {
   uint32_t length_limit;
   pq_scan *scan;          /* NULL before the first row and after the last */
   int input;              /* what it scans */
+  pq_lease *lease;        /* on `rows`, once a string of theirs is lent */
+  pq_cursor *next;        /* in the connection's list */
   uint64_t rows_finished; /* in the runs before this one */
 
   /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
@@ -107,12 +113,33 @@ static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
   return source->read_value(cursor, context, source, slot);
 }
 
+/* The last row of a run is copied. That takes the batch out of SQLite's registers before the next
+ * one needs its memory, and covers a fetched cell, which is always last and is in no run's batch.
+ */
+sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size) {
+  if (size < SHORTEST_LENT || cursor->row + 1 == cursor->rows.count) return SQLITE_TRANSIENT;
+  if (!cursor->lease) cursor->lease = pq_lease_open(cursor, cursor->scan);
+  return cursor->lease ? pq_lease_lend(cursor->lease) : SQLITE_TRANSIENT;
+}
+
+static void end_lease(pq_cursor *cursor) {
+  if (cursor->lease) pq_lease_close(cursor->lease);
+  cursor->lease = NULL;
+}
+
+/* Long strings that are lent may never be read through, so the processor sees no pattern. */
+static void prefetch_string(const pq_array *array, size_t slot, size_t size) {
+  if (size < SHORTEST_LENT || slot + PREFETCH_ROWS >= array->count || array->values) return;
+  __builtin_prefetch(array->bytes + array->offsets[slot + PREFETCH_ROWS]);
+}
+
 static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                      size_t slot) {
   uint32_t size = 0;
   const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
   if (size > cursor->length_limit) return fail_length(cursor, source, size);
-  sqlite3_result_text(context, (const char *)bytes, (int)size, SQLITE_TRANSIENT);
+  prefetch_string(&source->vector->array, slot, size);
+  sqlite3_result_text(context, (const char *)bytes, (int)size, pq_cursor_lend(cursor, size));
   return SQLITE_OK;
 }
 
@@ -121,7 +148,8 @@ static int read_blob(pq_cursor *cursor, sqlite3_context *context, const cell_sou
   uint32_t size = 0;
   const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
   if (size > cursor->length_limit) return fail_length(cursor, source, size);
-  sqlite3_result_blob(context, bytes, (int)size, SQLITE_TRANSIENT);
+  prefetch_string(&source->vector->array, slot, size);
+  sqlite3_result_blob(context, bytes, (int)size, pq_cursor_lend(cursor, size));
   return SQLITE_OK;
 }
 
@@ -219,6 +247,61 @@ int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
   return SQLITE_OK;
 }
 
+/* ---- Cells that are percent-decoded in bulk */
+
+static bool cell_equals(const pq_cursor *cursor, const cell_source *source, pq_string string) {
+  if (source->read == read_unplanned) return false;
+  const pq_vector *vector = source->vector;
+  if (vector->rule.kind != PQ_RULE_TEXT && vector->rule.kind != PQ_RULE_BLOB) return false;
+  if (vector->is_constant || !pq_bit_is_set(source->validity, cursor->row)) return false;
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(&vector->array, cursor->row, &size);
+  return size == string.size && (bytes == string.bytes || memcmp(bytes, string.bytes, size) == 0);
+}
+
+static bool read_decoded(const pq_vector *vector, size_t slot, pq_string *out) {
+  pq_array decoded = vector->array;
+  if (!decoded.decoded_offsets) return false;
+  decoded.offsets = decoded.decoded_offsets;
+  decoded.bytes = decoded.decoded_bytes;
+  uint32_t size = 0;
+  out->bytes = pq_array_string(&decoded, slot, &size);
+  out->size = size;
+  prefetch_string(&decoded, slot, size);
+  return true;
+}
+
+/* If this fails the scan still goes on from the next row, and reports any fault that lasts. */
+static COLD bool start_decoding(pq_cursor *cursor, cell_source *source, pq_url_mode mode,
+                                pq_string *out) {
+  source->url_copy = (uint8_t)mode;
+  if (input_of(cursor)->table->columns[source->column].is_url_decoded) return false;
+  pq_error error;
+  const pq_vector *vector = NULL;
+  pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, mode, cursor->row,
+                                   &vector, &error);
+  return status == PQ_OK && read_decoded(vector, 0, out);
+}
+
+pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mode mode,
+                                  pq_string *out) {
+  pq_cursor *new_cursor = NULL;
+  cell_source *new_source = NULL;
+  for (pq_cursor *cursor = first; cursor; cursor = cursor->next) {
+    for (uint32_t i = 0; cursor->row < cursor->rows.count && i < cursor->wanted_count; i++) {
+      cell_source *source = &cursor->sources[cursor->wanted[i]];
+      if (source->url_copy == mode) {
+        if (!cell_equals(cursor, source, encoded)) continue;
+        if (read_decoded(source->vector, cursor->row, out)) return cursor;
+      } else if (!source->url_copy && !new_source && cell_equals(cursor, source, encoded)) {
+        new_cursor = cursor;
+        new_source = source;
+      }
+    }
+  }
+  return new_source && start_decoding(new_cursor, new_source, mode, out) ? new_cursor : NULL;
+}
+
 /* ---- Rows */
 
 void pq_cursor_stats(const pq_cursor *cursor, pq_stats *out) {
@@ -232,6 +315,7 @@ static void end_scan(pq_cursor *cursor) {
     pq_cursor_stats(cursor, &connection->last_stats);
     connection->last_cursor = NULL;
   }
+  end_lease(cursor);
   pq_scan_close(cursor->scan);
   cursor->scan = NULL;
   cursor->rows = (pq_rows){0};
@@ -242,6 +326,7 @@ static void end_scan(pq_cursor *cursor) {
 static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
   if (!cursor->scan) return SQLITE_OK;
   pq_error error;
+  end_lease(cursor);
   cursor->rows_finished += cursor->rows.count;
   cursor->row = 0;
   pq_status status = pq_scan_next(cursor->scan, &cursor->rows, &error);
@@ -298,17 +383,24 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *err
   }
   cursor->input = plan.input;
   cursor->length_limit = (uint32_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1);
+  uint8_t *url_copies = pq_calloc(input_of(cursor)->table->column_count, 1);
+  if (!url_copies) return pq_no_memory(error);
+  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
+    url_copies[cursor->wanted_columns[i]] = cursor->sources[cursor->wanted[i]].url_copy;
+  }
   pq_scan_request request = {
       .table = input_of(cursor)->table,
       .settings = connection->settings,
       .columns = cursor->wanted_columns,
       .column_count = cursor->wanted_count,
+      .url_copies = url_copies,
       .length_limit = cursor->length_limit,
       .interrupted = pq_connection_interrupted,
       .context = connection,
   };
   pq_scan *scan = NULL;
   status = pq_scan_open(&request, &scan, error);
+  pq_free(url_copies);
   if (status != PQ_OK) return status;
   cursor->scan = scan;
   connection->last_cursor = cursor;
@@ -343,7 +435,8 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     if (extra != PQ_EXTRA_NONE) source->column = extra;
   }
   vtab->open_cursors++;
-  pq_connection_cursor_opened(vtab->connection);
+  cursor->next = vtab->connection->cursors;
+  vtab->connection->cursors = cursor;
   *out = &cursor->base;
   return SQLITE_OK;
 }
@@ -352,6 +445,9 @@ int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *cursor = (pq_cursor *)base;
   pq_vtab *vtab = vtab_of(cursor);
   end_scan(cursor);
+  pq_cursor **link = &vtab->connection->cursors;
+  while (*link != cursor) link = &(*link)->next;
+  *link = cursor->next;
   pq_connection_cursor_closed(vtab->connection);
   if (--vtab->open_cursors == 0) pq_binding_release(&vtab->connection->binding, false);
   pq_free(cursor);

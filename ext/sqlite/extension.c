@@ -10,6 +10,7 @@
 #include "sqlite/functions.h"
 #include "sqlite/listing.h"
 #include "sqlite/module.h"
+#include "sqlite/url_functions.h"
 
 static pq_status wants_binding(bool *out, pq_error *error) {
   const char *text = getenv("PARQUET_GPU_BIND");
@@ -21,6 +22,7 @@ static pq_status wants_binding(bool *out, pq_error *error) {
 static int register_all(pq_connection *connection, bool bind) {
   if (!connection->registered) {
     int code = pq_functions_register(connection);
+    if (code == SQLITE_OK) code = pq_url_functions_register(connection);
     if (code == SQLITE_OK) code = pq_listings_register(connection->db);
     if (code == SQLITE_OK) code = pq_module_register(connection);
     if (code != SQLITE_OK) return code;
