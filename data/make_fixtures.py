@@ -1,6 +1,6 @@
 """Writes the files in this folder, each with the library that it is named after.
 
-python3 data/make_fixtures.py [orders] [baskets] [duckdb] [spark]
+python3 data/make_fixtures.py [orders] [baskets] [hits] [duckdb] [spark]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import quote, quote_plus
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +55,25 @@ def write_baskets(rows: int = 200) -> None:
     )
     table = pa.Table.from_pylist([basket(number) for number in range(rows)], schema)
     pq.write_table(table, FOLDER / "baskets.parquet")
+
+
+def write_hits(rows: int = 1000) -> None:
+    random = np.random.default_rng(4)
+    searches = ["green tea", "crème brûlée", "50% off", "salt & pepper", "C++ mug"]
+    pages = ["/", "/shop/café", "/shop/tea cups", "/help/returns"]
+
+    def hit() -> dict[str, object]:
+        kind = random.random()
+        if kind < 0.02:
+            dots = str(random.choice(["..%2F", "%2e%2e/", "%2E%2E%2f"]))
+            return {"url": f"/files/{dots * 2}settings", "status": 403}
+        if kind < 0.4:
+            search = str(random.choice(searches, p=[0.35, 0.25, 0.2, 0.12, 0.08]))
+            return {"url": f"/search?q={quote_plus(search)}", "status": 200}
+        status = 404 if random.random() < 0.05 else 200
+        return {"url": quote(str(random.choice(pages))), "status": status}
+
+    pq.write_table(pa.Table.from_pylist([hit() for _ in range(rows)]), FOLDER / "hits.parquet")
 
 
 def products(rows: int = 2500) -> pa.Table:
@@ -122,6 +142,7 @@ def main() -> None:
     writers = {
         "orders": write_orders,
         "baskets": write_baskets,
+        "hits": write_hits,
         "duckdb": write_duckdb,
         "spark": write_spark,
     }

@@ -3,6 +3,7 @@
 import math
 import os
 from collections import Counter, defaultdict
+from urllib.parse import unquote, unquote_plus
 
 import pyarrow.parquet as pq
 
@@ -69,6 +70,27 @@ def nested():
         *sorted(sold.items()),
         ["city", "baskets", "with_coupon"],
         *([city, count, coupons[city]] for city, count in sorted(baskets.items())),
+    ]
+
+
+def logs():
+    searches, hits, missing, spellings = Counter(), Counter(), Counter(), defaultdict(list)
+    for hit in pq.read_table("data/hits.parquet").to_pylist():
+        url, page = hit["url"], unquote(hit["url"])
+        if url.startswith("/search?q="):
+            searches[unquote_plus(url.removeprefix("/search?q="))] += 1
+        if page.startswith("/shop/"):
+            hits[page] += 1
+            missing[page] += hit["status"] == 404
+        if "../" in page:
+            spellings[page].append(url)
+    return [
+        ["search", "times"],
+        *searches.most_common(3),
+        ["path", "hits", "spellings"],
+        *([page, len(urls), len(set(urls))] for page, urls in sorted(spellings.items())),
+        ["url", "hits", "missing"],
+        *([page, count, missing[page]] for page, count in sorted(hits.items())),
     ]
 
 
