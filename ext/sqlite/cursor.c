@@ -18,7 +18,7 @@
 
 enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
 
-enum { SHORTEST_LENT = 256 };
+enum { SHORTEST_LENT = 128 };
 
 typedef struct cell_source cell_source;
 
@@ -127,10 +127,15 @@ static void end_lease(pq_cursor *cursor) {
   cursor->lease = NULL;
 }
 
-/* Long strings that are lent may never be read through, so the processor sees no pattern. */
-static void prefetch_string(const pq_array *array, size_t slot, size_t size) {
-  if (size < SHORTEST_LENT || slot + PREFETCH_ROWS >= array->count || array->values) return;
-  __builtin_prefetch(array->bytes + array->offsets[slot + PREFETCH_ROWS]);
+/* Long strings that are lent may never be read through, so the processor sees no pattern. Unless
+ * it is inlined, GCC takes this for a routine with no effect and drops the call. */
+static inline __attribute__((always_inline)) void prefetch_string(const pq_array *array,
+                                                                  size_t slot, size_t size) {
+  if (size < SHORTEST_LENT || slot + PREFETCH_ROWS >= array->count) return;
+  uint32_t next_size = 0;
+  const uint8_t *next = pq_array_string(array, slot + PREFETCH_ROWS, &next_size);
+  __builtin_prefetch(next);
+  __builtin_prefetch(next + 31); /* memcmp() loads 32 bytes at once */
 }
 
 static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
@@ -267,7 +272,7 @@ static bool read_decoded(const pq_vector *vector, size_t slot, pq_string *out) {
   uint32_t size = 0;
   out->bytes = pq_array_string(&decoded, slot, &size);
   out->size = size;
-  prefetch_string(&decoded, slot, size);
+  prefetch_string(&decoded, slot, SHORTEST_LENT);
   return true;
 }
 

@@ -129,7 +129,8 @@ static void decode(sqlite3_context *context, int count, sqlite3_value **argument
     give_mended(context, is_blob, decoded);
     if (result.bytes != result.local) pq_free(result.bytes);
   } else if (cursor) {
-    set_result(context, is_blob, decoded, pq_cursor_lend(cursor, decoded.size));
+    /* Lent if the cell was: each change between lending and copying costs SQLite a malloc. */
+    set_result(context, is_blob, decoded, pq_cursor_lend(cursor, encoded.size));
   } else {
     give_buffer(context, is_blob, &result, decoded.size);
   }
