@@ -1,47 +1,9 @@
 /* Filling: the levels that sizing kept become bitmaps and list offsets, and the values move from
  * side by side to their slots. */
-#include "cuda/block.cuh"
+#include "cuda/levels.cuh"
 #include "cuda/stages.cuh"
 
 namespace {
-
-/* A thread takes this many neighbouring levels of each tile, as one load. */
-constexpr uint32_t EACH = 16;
-constexpr uint32_t TILE = EACH * PQ_THREADS;
-
-/* A bit for each of these levels that is at least `least`. */
-__device__ __forceinline__ uint32_t at_least(uint4 levels, uint32_t least) {
-  uint32_t words[4] = {levels.x, levels.y, levels.z, levels.w};
-  uint32_t bits = 0;
-#pragma unroll
-  for (uint32_t k = 0; k < EACH; k++) {
-    bits |= static_cast<uint32_t>((words[k / 4] >> k % 4 * 8 & 0xFF) >= least) << k;
-  }
-  return bits;
-}
-
-/* A thread's levels in one tile. Their room is aligned, and rounded up to whole vectors. */
-struct share {
-  uint4 repetitions, definitions;
-  uint32_t present; /* a bit for each that is within the window */
-
-  __device__ share(const pq_page &page, uint32_t first) {
-    uint32_t count = first < page.take ? min(page.take - first, EACH) : 0;
-    present = (1U << count) - 1;
-    repetitions = load(page.repetitions, first, 0);
-    definitions = load(page.definitions, first, 0xFFFFFFFF);
-  }
-
-  __device__ uint4 load(const uint8_t *levels, uint32_t first, uint32_t otherwise) const {
-    return levels && present ? *reinterpret_cast<const uint4 *>(levels + first)
-                             : make_uint4(otherwise, otherwise, otherwise, otherwise);
-  }
-
-  /* Those that start a slot at this depth. */
-  __device__ uint32_t slots(uint32_t depth, uint32_t least) const {
-    return present & ~at_least(repetitions, depth + 1) & at_least(definitions, least);
-  }
-};
 
 /* The bits of `bits` that `mask` picks, moved together. */
 __device__ uint32_t pack(uint32_t bits, uint32_t mask) {
@@ -70,8 +32,8 @@ __device__ void fill_depth(const pq_plan &plan, const pq_page &page, const pq_le
   uint32_t tile_slot = has_list ? plan.slots[page.first_depth + depth] : page.first_slot;
   uint32_t tile_inner = has_list ? plan.slots[page.first_depth + depth + 1] : 0;
 
-  for (uint32_t tile = 0; tile < page.take; tile += TILE) {
-    share own(page, tile + EACH * threadIdx.x);
+  for (uint32_t tile = 0; tile < page.take; tile += PQ_LEVEL_TILE) {
+    pq_level_share own(page, tile + PQ_LEVELS_EACH * threadIdx.x);
     uint32_t slots = own.slots(depth, least);
     uint32_t inners = has_list ? own.slots(depth + 1, inner_least) : 0;
     uint32_t before = __popc(slots) | __popc(inners) << 16;
@@ -84,7 +46,7 @@ __device__ void fill_depth(const pq_plan &plan, const pq_page &page, const pq_le
 
     for (uint32_t level = least + 1; level < inner_least; level++) {
       uint32_t *bitmap = static_cast<uint32_t *>(levels[level - 1].buffer);
-      if (bitmap) set_bits(bitmap, slot, pack(at_least(own.definitions, level), slots));
+      if (bitmap) set_bits(bitmap, slot, pack(pq_at_least(own.definitions, level), slots));
     }
     for (; has_list && slots; slots &= slots - 1) {
       offsets[slot++] = inner + __popc(inners & (slots - 1) & ~slots);
@@ -107,10 +69,11 @@ __device__ void spread(const pq_page &page, const pq_leaf &leaf, uint32_t least,
   size_t tile_slot = slot_count;
   size_t tile_value = page.value_take;
 
-  for (uint32_t tile = (page.take - 1) / TILE * TILE; tile_slot > tile_value; tile -= TILE) {
-    share own(page, tile + EACH * threadIdx.x);
-    uint32_t slots = own.present & at_least(own.definitions, least);
-    uint32_t values = own.present & at_least(own.definitions, leaf.max_definition);
+  for (uint32_t tile = (page.take - 1) / PQ_LEVEL_TILE * PQ_LEVEL_TILE; tile_slot > tile_value;
+       tile -= PQ_LEVEL_TILE) {
+    pq_level_share own(page, tile + PQ_LEVELS_EACH * threadIdx.x);
+    uint32_t slots = own.present & pq_at_least(own.definitions, least);
+    uint32_t values = own.present & pq_at_least(own.definitions, leaf.max_definition);
     uint32_t before = __popc(slots) | __popc(values) << 16;
     uint32_t total = 0;
     pq_scan32(scratch).ExclusiveSum(before, before, total);
@@ -123,16 +86,16 @@ __device__ void spread(const pq_page &page, const pq_leaf &leaf, uint32_t least,
     __syncthreads();
 
     for (uint32_t unit = 0; unit < units; unit++) {
-      Unit held[EACH];
+      Unit held[PQ_LEVELS_EACH];
 #pragma unroll
-      for (uint32_t k = 0; k < EACH; k++) {
+      for (uint32_t k = 0; k < PQ_LEVELS_EACH; k++) {
         uint32_t i = k * PQ_THREADS + threadIdx.x;
         uint32_t source = i < count ? sources[i] : NO_VALUE;
         held[k] = source == NO_VALUE ? 0 : out[(tile_value + source) * units + unit];
       }
       __syncthreads();
 #pragma unroll
-      for (uint32_t k = 0; k < EACH; k++) {
+      for (uint32_t k = 0; k < PQ_LEVELS_EACH; k++) {
         uint32_t i = k * PQ_THREADS + threadIdx.x;
         if (i < count) out[(tile_slot + i) * units + unit] = held[k];
       }
@@ -141,13 +104,13 @@ __device__ void spread(const pq_page &page, const pq_leaf &leaf, uint32_t least,
 }
 
 __device__ void spread_values(const pq_page &page, const pq_leaf &leaf, uint32_t least) {
-  __shared__ uint16_t sources[TILE];
+  __shared__ uint16_t sources[PQ_LEVEL_TILE];
   uint32_t slots = page.take;
   if (least > 0) {
     slots = 0;
-    for (uint32_t first = EACH * threadIdx.x; first < page.take; first += TILE) {
-      share own(page, first);
-      slots += __popc(own.present & at_least(own.definitions, least));
+    for (uint32_t first = PQ_LEVELS_EACH * threadIdx.x; first < page.take; first += PQ_LEVEL_TILE) {
+      pq_level_share own(page, first);
+      slots += __popc(own.present & pq_at_least(own.definitions, least));
     }
     slots = pq_block_sum(slots);
   }

@@ -1,6 +1,7 @@
 /* Sizing: each page's levels to bytes, its slots counted and its strings measured. */
 #include "cuda/delta.cuh"
 #include "cuda/hybrid.cuh"
+#include "cuda/levels.cuh"
 #include "cuda/stages.cuh"
 
 namespace {
@@ -60,12 +61,13 @@ __device__ pq_fault count_slots(const pq_plan &plan, const pq_page &page, const 
   bool is_broken = false;
   for (uint32_t depth = 0, least = 0; depth <= leaf.max_repetition; depth++) {
     uint32_t slots = 0;
-    for (uint32_t i = threadIdx.x; i < page.take; i += PQ_THREADS) {
-      uint32_t repetition = page.repetitions[i];
-      uint32_t definition = page.definitions[i];
-      slots += repetition <= depth && definition >= least;
-      uint32_t previous = page.definitions[i - (i > 0)];
-      is_broken |= repetition == depth && min(definition, previous) < least;
+    for (uint32_t first = PQ_LEVELS_EACH * threadIdx.x; first < page.take; first += PQ_LEVEL_TILE) {
+      pq_level_share own(page, first);
+      uint32_t within = own.present & ~pq_at_least(own.repetitions, depth + 1);
+      uint32_t reach = pq_at_least(own.definitions, least);
+      uint32_t after_reach = reach << 1 | (first == 0 || page.definitions[first - 1] >= least);
+      slots += __popc(within & reach);
+      is_broken |= (within & pq_at_least(own.repetitions, depth) & ~(reach & after_reach)) != 0;
     }
     slots = pq_block_sum(slots);
     if (threadIdx.x == 0) plan.slots[page.first_depth + depth] = slots;
