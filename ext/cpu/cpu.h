@@ -16,6 +16,11 @@ enum { PQ_CHUNK = 1024 };
 #define PQ_VECTORISED
 #endif
 
+/* The lowest bit of each of eight bytes, side by side. */
+static inline uint32_t pq_low_bits(uint64_t bytes) {
+  return (uint32_t)((bytes & 0x0101010101010101U) * 0x0102040810204080U >> 56);
+}
+
 /* hybrid.c: the next `count` values. False if there are fewer. */
 bool pq_cpu_hybrid(pq_hybrid *stream, uint32_t count, uint32_t *out);
 
@@ -36,6 +41,9 @@ pq_fault pq_cpu_delta(pq_span *data, uint32_t skip, uint32_t count, uint32_t wid
 uint64_t pq_cpu_lengths_to_starts(uint32_t *lengths, uint32_t count);
 pq_fault pq_cpu_size_strings(pq_page *page, const pq_leaf *leaf);
 void pq_cpu_fill_strings(const pq_page *page, const pq_leaf *leaf);
+
+void pq_cpu_gather(const uint8_t *from, const uint32_t *indices, size_t count, size_t width,
+                   uint8_t *out);
 
 /* values.c: the window's values, side by side. For strings these are the numbers of entries. */
 pq_fault pq_cpu_fill_values(const pq_plan *plan, const pq_page *page);

@@ -115,12 +115,12 @@ static pq_status decode(pq_backend *backend, pq_job *job, pq_error *error) {
   if (status == PQ_OK) status = fill(job, error);
   if (status == PQ_OK && job->plan.tile_count > 0) status = pq_cpu_decode_urls(job, error);
   if (status == PQ_OK) {
-    pq_job_publish(job);
+    pq_job_publish(job, job->output.data);
     job->work.host_pages = job->plan.page_count;
   }
   pq_buffer_give(&job->host, &scratch);
   pq_free((void *)self.inputs);
-  return status;
+  return status == PQ_OK && job->sieve ? pq_cpu_sift(job, error) : status;
 }
 
 static pq_need need(const pq_backend *backend, const pq_cost *cost) {

@@ -138,7 +138,7 @@ static inline void set_bits(uint64_t *bitmap, uint32_t slot, uint64_t bits) {
 static inline uint64_t gather_bits(const uint8_t flags[64]) {
   uint64_t bits = 0;
   for (size_t i = 0; i < 8; i++) {
-    bits |= (pq_load64(flags + 8 * i) * 0x0102040810204080U >> 56) << 8 * i;
+    bits |= (uint64_t)pq_low_bits(pq_load64(flags + 8 * i)) << 8 * i;
   }
   return bits;
 }

@@ -3,9 +3,13 @@
 #define PQ_CPU_STAGES_H
 
 #include "cpu/cpu.h"
+#include "decode/filter.h"
 #include "job/job.h"
 
-enum { PQ_CPU_TILE = 256 << 10 }; /* bytes of strings to a task */
+enum {
+  PQ_CPU_TILE = 256 << 10,
+  PQ_CPU_ROWS = 32 << 10
+}; /* bytes of strings, and rows, to a task */
 
 /* The strings that start in one tile of a leaf's bytes. */
 typedef struct pq_cpu_tile {
@@ -28,7 +32,7 @@ static inline uint32_t pq_count_below(const uint32_t *sorted, uint32_t count, ui
 }
 
 static inline pq_cpu_tile pq_cpu_tile_at(const pq_plan *plan, size_t tile) {
-  const pq_leaf *leaf = pq_leaf_of_tile(plan, (uint32_t)tile);
+  const pq_leaf *leaf = &PQ_OWNER(plan->leaves, plan->leaf_count, first_tile, (uint32_t)tile);
   uint64_t index = tile - leaf->first_tile;
   return (pq_cpu_tile){leaf, (uint32_t)index,
                        pq_count_below(leaf->offsets, leaf->entry_count, index * PQ_CPU_TILE),
@@ -36,5 +40,11 @@ static inline pq_cpu_tile pq_cpu_tile_at(const pq_plan *plan, size_t tile) {
 }
 
 pq_status pq_cpu_decode_urls(pq_job *job, pq_error *error);
+
+pq_task pq_cpu_test_strings; /* for each string tile of a pq_selection */
+pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_selection *selection, pq_error *error);
+
+/* Put the rows that a published job's sieve keeps in the place of all its rows. */
+pq_status pq_cpu_sift(pq_job *job, pq_error *error);
 
 #endif

@@ -11,6 +11,17 @@ static inline __attribute__((always_inline)) void gather(const uint8_t *dictiona
   }
 }
 
+void pq_cpu_gather(const uint8_t *from, const uint32_t *indices, size_t count, size_t width,
+                   uint8_t *out) {
+  if (width == 4) {
+    gather(from, indices, count, 4, out);
+  } else if (width == 8) {
+    gather(from, indices, count, 8, out);
+  } else {
+    gather(from, indices, count, width, out);
+  }
+}
+
 static void store_indexed(const pq_page *dictionary, const pq_leaf *leaf, const uint32_t *indices,
                           size_t count, uint8_t *out) {
   if (!dictionary) {
@@ -20,12 +31,8 @@ static void store_indexed(const pq_page *dictionary, const pq_leaf *leaf, const 
   } else if (leaf->physical == PQ_BOOLEAN) {
     for (size_t i = 0; i < count; i++)
       out[i] = (uint8_t)pq_unpack32(dictionary->body, indices[i], 1);
-  } else if (leaf->width == 4) {
-    gather(dictionary->body, indices, count, 4, out);
-  } else if (leaf->width == 8) {
-    gather(dictionary->body, indices, count, 8, out);
   } else {
-    gather(dictionary->body, indices, count, leaf->width, out);
+    pq_cpu_gather(dictionary->body, indices, count, leaf->width, out);
   }
 }
 

@@ -4,9 +4,9 @@
 
 #include <device.cuh>
 
+#include "cuda/runner.cuh"
 #include "decode/page.h"
 
-constexpr uint32_t PQ_THREADS = 256; /* in every block */
 constexpr uint32_t PQ_WARPS = PQ_THREADS / 32;
 constexpr uint32_t PQ_ALL_LANES = 0xFFFFFFFF;
 
@@ -21,6 +21,13 @@ __device__ __forceinline__ uint4 pq_load128(const uint8_t *at) {
   uint32_t shift = offset * 8;
   return make_uint4(__funnelshift_r(a, b, shift), __funnelshift_r(b, c, shift),
                     __funnelshift_r(c, d, shift), __funnelshift_r(d, e, shift));
+}
+
+/* The top bit of each byte that is from `low` to `high`, both below 0x80. One thread's call. */
+__device__ __forceinline__ uint32_t pq_bytes_within(uint32_t word, uint32_t low, uint32_t high) {
+  uint32_t seven = word & 0x7F7F7F7F;
+  return (seven + (0x80 - low) * 0x01010101) & ~(seven + (0x7F - high) * 0x01010101) & ~word &
+         0x80808080;
 }
 
 /* No barrier. */

@@ -22,11 +22,10 @@ bool uses_nvcomp(const gpu_backend *backend) {
   return __atomic_load_n(&backend->uses_nvcomp, __ATOMIC_RELAXED);
 }
 
-/* The first failure sticks, and makes every later step do nothing. */
-class decoder {
+class decoder : pq_runner {
  public:
   decoder(gpu_backend *owner, pq_job *work, pq_error *failure)
-      : backend(owner), gpu(owner->gpu), job(work), error(failure), scope(gpu->index) {}
+      : pq_runner{owner->gpu, work, failure}, backend(owner), scope(gpu->index) {}
 
   pq_status run() {
     check(scope.result);
@@ -39,20 +38,16 @@ class decoder {
       has_nvcomp_call = false;
       size();
     }
-    if (ok()) status = pq_job_measure(job, PQ_GPU_TILE, error);
+    if (ok()) status = pq_job_measure(job, PQ_GPU_TILING.bytes, error);
     if (ok()) fill();
     if (ok()) status = pq_job_check(job, error);
-    if (ok()) {
-      pq_job_publish(job);
-      job->work.gpu_pages = job->plan.page_count;
-      for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
-        const pq_leaf &leaf = job->plan.leaves[i];
-        if (leaf.url_decode) job->work.url_decode_gpu_rows += leaf.row_count;
-      }
-    } else if (lane) {
-      cudaStreamSynchronize(lane->stream); /* it may still be using the buffers */
-    }
+    drain();
     pq_buffer_give(&job->gpu, &workspace);
+    if (ok()) {
+      pq_job_publish(job, job->sieve ? output.data : job->output.data);
+      count();
+    }
+    if (ok() && job->sieve) pq_sift(*this);
     pq_buffer_give(&job->gpu, &output);
     pq_buffer_give(&job->host, &nvcomp_arguments);
     pq_lane_give(gpu, lane);
@@ -61,12 +56,7 @@ class decoder {
 
  private:
   gpu_backend *backend;
-  pq_gpu *gpu;
-  pq_job *job;
-  pq_error *error;
   pq_device_scope scope;
-  pq_status status = PQ_OK;
-  pq_lane *lane = nullptr;
 
   /* The plan, then the pieces, the pages' scratch and nvCOMP's. */
   pq_buffer workspace = {};
@@ -76,45 +66,15 @@ class decoder {
   pq_nvcomp_call nvcomp_call = {};
   bool has_nvcomp_call = false;
 
-  bool ok() const { return status == PQ_OK; }
+  void send_plan() { send(workspace.data, job->sealed.data, job->sealed_size); }
+  void fetch_plan() { fetch(job->sealed.data, workspace.data, job->sealed_size); }
 
-  void check(cudaError_t result) {
-    if (ok()) status = pq_gpu_check(gpu, result, error);
-  }
-
-  void launched(cudaError_t result, unsigned count = 1) {
-    check(result);
-    job->work.launches += count;
-  }
-
-  void copy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
-    if (ok()) check(cudaMemcpyAsync(to, from, size, kind, lane->stream));
-    job->work.copies++;
-  }
-
-  void send_plan() {
-    copy(workspace.data, job->sealed.data, job->sealed_size, cudaMemcpyHostToDevice);
-  }
-  void fetch_plan() {
-    copy(job->sealed.data, workspace.data, job->sealed_size, cudaMemcpyDeviceToHost);
-  }
-
-  void mark(pq_mark point) {
-    if (ok()) check(cudaEventRecord(lane->marks[point], lane->stream));
-  }
-
-  void wait() {
-    if (ok()) check(cudaEventRecord(lane->idle, lane->stream));
-    if (ok()) check(cudaEventSynchronize(lane->idle));
-    job->work.waits++;
-  }
-
-  /* The time from the mark before `point` to it. */
-  void add_time(pq_mark point, uint64_t *sum) {
-    float milliseconds = 0;
-    if (ok())
-      check(cudaEventElapsedTime(&milliseconds, lane->marks[point - 1], lane->marks[point]));
-    *sum += static_cast<uint64_t>(milliseconds * 1e6);
+  void count() {
+    job->work.gpu_pages = job->plan.page_count;
+    for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
+      const pq_leaf &leaf = job->plan.leaves[i];
+      if (leaf.url_decode) job->work.url_decode_gpu_rows += leaf.row_count;
+    }
   }
 
   static size_t room_for(const pq_piece &piece) { return pq_round_up(piece.size + PQ_PADDING, 16); }
@@ -171,14 +131,14 @@ class decoder {
     pq_plan plan = pq_job_plan_at(job, workspace.data);
     send_plan();
     mark(PQ_MARK_SENT);
-    if (ok() && has_snappy) launched(pq_inflate_snappy(plan, lane->stream));
+    if (has_snappy) pq_inflate_snappy(plan, *this);
     if (ok() && has_nvcomp_call) {
-      launched(pq_nvcomp_run(&nvcomp_call, &job->plan, nvcomp_arguments.data,
-                             workspace.data + nvcomp_start, lane->stream),
-               4);
+      job->work.launches += 4;
+      check(pq_nvcomp_run(&nvcomp_call, &job->plan, nvcomp_arguments.data,
+                          workspace.data + nvcomp_start, lane->stream));
     }
     mark(PQ_MARK_INFLATED);
-    if (ok()) launched(pq_size_pages(plan, lane->stream));
+    pq_size_pages(plan, *this);
     mark(PQ_MARK_SIZED);
     fetch_plan();
     wait();
@@ -195,13 +155,12 @@ class decoder {
   }
 
   void fill() {
-    if (pq_crew_stopped(&job->crew)) status = pq_fail(error, PQ_STOPPED, "interrupted");
-    if (ok())
-      status =
-          pq_job_take_output(job, &job->gpu, &gpu->device_memory, job->output_size, &output, error);
-    if (ok())
+    status =
+        pq_job_take_output(job, &job->gpu, &gpu->device_memory, job->output_size, &output, error);
+    if (ok() && !job->sieve) {
       status = pq_job_take_output(job, &job->host, &gpu->pinned_memory, job->served_size,
                                   &job->output, error);
+    }
     if (!ok()) return;
     pq_job_lay_out(job, output.data);
     uint32_t tile_count = pq_assign_string_tiles(&job->plan);
@@ -209,21 +168,19 @@ class decoder {
     pq_plan plan = pq_job_plan_at(job, workspace.data);
     send_plan();
     mark(PQ_MARK_LAID_OUT);
-    if (ok() && job->bitmaps_size > 0) {
-      check(cudaMemsetAsync(output.data, 0, job->bitmaps_size, lane->stream));
-    }
-    if (ok()) launched(pq_fill_values(plan, lane->stream));
-    if (ok() && tile_count > 0) launched(pq_fill_strings(plan, tile_count, lane->stream));
-    if (ok() && has_levels()) launched(pq_fill_levels(plan, lane->stream));
+    zero(output.data, job->bitmaps_size);
+    pq_fill_values(plan, *this);
+    pq_fill_strings(plan, tile_count, *this);
+    if (has_levels()) pq_fill_levels(plan, *this);
     mark(PQ_MARK_FILLED);
-    if (ok() && plan.tile_count > 0) launched(pq_decode_urls(plan, lane->stream), 3);
-    mark(PQ_MARK_URLS_DECODED);
+    if (plan.tile_count > 0) pq_decode_urls(plan, *this);
+    mark(PQ_MARK_FINISHED);
     fetch_plan();
-    copy(job->output.data, output.data, job->served_size, cudaMemcpyDeviceToHost);
+    if (!job->sieve) fetch(job->output.data, output.data, job->served_size);
     mark(PQ_MARK_COPIED);
     wait();
     add_time(PQ_MARK_FILLED, &job->work.fill_ns);
-    if (plan.tile_count > 0) add_time(PQ_MARK_URLS_DECODED, &job->work.url_decode_ns);
+    if (plan.tile_count > 0) add_time(PQ_MARK_FINISHED, &job->work.url_decode_ns);
     add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
   }
 };

@@ -145,6 +145,6 @@ __global__ void __launch_bounds__(PQ_THREADS, 3) fill_levels(pq_plan plan) {
 
 }  // namespace
 
-cudaError_t pq_fill_levels(const pq_plan &plan, cudaStream_t stream) {
-  return pq_launch(fill_levels, plan.page_count, PQ_THREADS, stream, plan);
+void pq_fill_levels(const pq_plan &plan, pq_runner &runner) {
+  runner.launch(fill_levels, plan.page_count, plan);
 }

@@ -223,6 +223,6 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) size_pages(pq_plan plan) {
 
 }  // namespace
 
-cudaError_t pq_size_pages(const pq_plan &plan, cudaStream_t stream) {
-  return pq_launch(size_pages, plan.page_count, PQ_THREADS, stream, plan);
+void pq_size_pages(const pq_plan &plan, pq_runner &runner) {
+  runner.launch(size_pages, plan.page_count, plan);
 }

@@ -247,8 +247,8 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) inflate_snappy(pq_plan plan) {
 
 }  // namespace
 
-cudaError_t pq_inflate_snappy(const pq_plan &plan, cudaStream_t stream) {
-  return pq_launch(inflate_snappy, plan.page_count, PQ_THREADS, stream, plan);
+void pq_inflate_snappy(const pq_plan &plan, pq_runner &runner) {
+  runner.launch(inflate_snappy, plan.page_count, plan);
 }
 
 cudaError_t pq_kernels_load() {

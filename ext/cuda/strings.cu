@@ -72,22 +72,14 @@ __device__ void copy_prefixed(const pq_page &page, strings_in_reach reach, vecto
   }
 }
 
-__device__ uint32_t page_of_tile(const pq_plan &plan, uint32_t tile) {
-  uint32_t low = 0;
-  for (uint32_t high = plan.page_count; high - low > 1;) {
-    uint32_t middle = low + (high - low) / 2;
-    (plan.pages[middle].first_tile <= tile ? low : high) = middle;
-  }
-  return low;
-}
-
 /* Grid:   one block to each tile of a page's output. Tiles start at multiples of 16 in memory, and
  *         a thread makes whole aligned vectors, but for the two at the page's ends.
  * Errors: none; sizing has checked every length. */
 __global__ void __launch_bounds__(PQ_THREADS) fill_strings(pq_plan plan) {
   __shared__ uint32_t bounds[2];
-  const auto &[page, leaf] =
-      pq_load_page(plan, threadIdx.x == 0 ? page_of_tile(plan, blockIdx.x) : 0);
+  const auto &[page, leaf] = pq_load_page(
+      plan,
+      threadIdx.x == 0 ? PQ_OWNER_INDEX(plan.pages, plan.page_count, first_tile, blockIdx.x) : 0);
   uint8_t *out = pq_page_string_output(&page, &leaf);
   int64_t size = static_cast<int64_t>(page.string_bytes);
   int64_t tile = static_cast<int64_t>(blockIdx.x - page.first_tile) * TILE -
@@ -134,6 +126,6 @@ uint32_t pq_assign_string_tiles(pq_plan *plan) {
   return count;
 }
 
-cudaError_t pq_fill_strings(const pq_plan &plan, uint32_t tile_count, cudaStream_t stream) {
-  return pq_launch(fill_strings, tile_count, PQ_THREADS, stream, plan);
+void pq_fill_strings(const pq_plan &plan, uint32_t tile_count, pq_runner &runner) {
+  runner.launch(fill_strings, tile_count, plan);
 }

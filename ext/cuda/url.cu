@@ -12,16 +12,9 @@ namespace {
 
 constexpr uint32_t EACH = 16;
 constexpr uint32_t TILE = EACH * PQ_THREADS;
-static_assert(TILE == PQ_GPU_TILE);
+static_assert(TILE == PQ_GPU_TILING.bytes);
 
-/* Bit 7 of each byte that is from `low` to `high`, both below 0x80. */
-__device__ __forceinline__ uint32_t within(uint32_t word, uint32_t low, uint32_t high) {
-  uint32_t seven = word & 0x7F7F7F7F;
-  return (seven + (0x80 - low) * 0x01010101) & ~(seven + (0x7F - high) * 0x01010101) & ~word &
-         0x80808080;
-}
-
-/* Those four bits, side by side. */
+/* The top bits of four bytes, side by side. */
 __device__ __forceinline__ uint32_t gather(uint32_t bits) { return bits * 0x00204081 >> 28; }
 
 /* One thread's bytes of a tile. */
@@ -59,8 +52,9 @@ __device__ share classify(const pq_leaf &leaf, uint32_t tile) {
 #pragma unroll
   for (uint32_t k = 0; k < EACH / 4 + 2; k++) {
     uint32_t word = k ? own.words[k - 1] : before;
-    percents |= gather(within(word, '%', '%')) << 4 * k;
-    digits |= gather(within(word, '0', '9') | within(word | 0x20202020, 'a', 'f')) << 4 * k;
+    percents |= gather(pq_bytes_within(word, '%', '%')) << 4 * k;
+    digits |= gather(pq_bytes_within(word, '0', '9') | pq_bytes_within(word | 0x20202020, 'a', 'f'))
+              << 4 * k;
   }
   uint32_t bit = EACH * threadIdx.x + 28;
   digits &= ~__funnelshift_r(starts[bit / 32], starts[bit / 32 + 1], bit);
@@ -73,7 +67,7 @@ __device__ share classify(const pq_leaf &leaf, uint32_t tile) {
 
 /* Grid: one block to each tile of each leaf's bytes; those not to be decoded leave at once. */
 __global__ void __launch_bounds__(PQ_THREADS) count_url_bytes(pq_plan plan) {
-  const pq_leaf &leaf = *pq_leaf_of_tile(&plan, blockIdx.x);
+  const pq_leaf &leaf = PQ_OWNER(plan.leaves, plan.leaf_count, first_tile, blockIdx.x);
   if (!leaf.url_decode) return;
   uint32_t tile = blockIdx.x - leaf.first_tile;
   uint32_t size = pq_block_sum(__popc(classify(leaf, tile * TILE).kept));
@@ -91,7 +85,7 @@ __global__ void __launch_bounds__(PQ_THREADS) write_url_bytes(pq_plan plan) {
   __shared__ pq_scan32::TempStorage scratch;
   __shared__ uint8_t staged[TILE];
   __shared__ uint32_t shares[PQ_THREADS]; /* where each starts in the output, and its `kept` */
-  const pq_leaf &leaf = *pq_leaf_of_tile(&plan, blockIdx.x);
+  const pq_leaf &leaf = PQ_OWNER(plan.leaves, plan.leaf_count, first_tile, blockIdx.x);
   if (!leaf.url_decode) return;
   uint32_t tile = (blockIdx.x - leaf.first_tile) * TILE;
   uint32_t tile_start = leaf.tile_starts[blockIdx.x - leaf.first_tile];
@@ -127,10 +121,8 @@ __global__ void __launch_bounds__(PQ_THREADS) write_url_bytes(pq_plan plan) {
 
 }  // namespace
 
-cudaError_t pq_decode_urls(const pq_plan &plan, cudaStream_t stream) {
-  cudaError_t result = pq_launch(count_url_bytes, plan.tile_count, PQ_THREADS, stream, plan);
-  if (result != cudaSuccess) return result;
-  result = pq_launch(place_url_tiles, plan.leaf_count, PQ_THREADS, stream, plan);
-  if (result != cudaSuccess) return result;
-  return pq_launch(write_url_bytes, plan.tile_count, PQ_THREADS, stream, plan);
+void pq_decode_urls(const pq_plan &plan, pq_runner &runner) {
+  runner.launch(count_url_bytes, plan.tile_count, plan);
+  runner.launch(place_url_tiles, plan.leaf_count, plan);
+  runner.launch(write_url_bytes, plan.tile_count, plan);
 }

@@ -172,6 +172,6 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) fill_values(pq_plan plan) {
 
 }  // namespace
 
-cudaError_t pq_fill_values(const pq_plan &plan, cudaStream_t stream) {
-  return pq_launch(fill_values, plan.page_count, PQ_THREADS, stream, plan);
+void pq_fill_values(const pq_plan &plan, pq_runner &runner) {
+  runner.launch(fill_values, plan.page_count, plan);
 }

@@ -92,18 +92,25 @@ typedef struct pq_plan {
   uint32_t page_count, leaf_count, level_count, slot_count, tile_count;
 } pq_plan;
 
-PQ_SHARED const pq_leaf *pq_leaf_of_tile(const pq_plan *plan, uint32_t tile) {
+/* Which of `count` descriptors, `stride` bytes apart, is the last whose first tile is not after
+ * `tile`. One that has no tiles shares its first with the next, and so is never found. */
+PQ_SHARED uint32_t pq_find_owner(const uint32_t *first, size_t stride, uint32_t count,
+                                 uint32_t tile) {
   uint32_t low = 0;
-  for (uint32_t high = plan->leaf_count; high - low > 1;) {
-    uint32_t middle = low + (high - low) / 2;
-    if (plan->leaves[middle].first_tile <= tile) {
+  while (count - low > 1) {
+    uint32_t middle = low + (count - low) / 2;
+    if (first[middle * (stride / sizeof *first)] <= tile) {
       low = middle;
     } else {
-      high = middle;
+      count = middle;
     }
   }
-  return &plan->leaves[low];
+  return low;
 }
+
+#define PQ_OWNER_INDEX(items, count, field, tile) \
+  pq_find_owner(&(items)->field, sizeof *(items), count, tile)
+#define PQ_OWNER(items, count, field, tile) (items)[PQ_OWNER_INDEX(items, count, field, tile)]
 
 PQ_SHARED uint32_t pq_stored_levels_size(const pq_stored_page *stored) {
   return stored->repetition_size + stored->definition_size;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "format/file.h"
+#include "job/sieve.h"
 
 /* Headers lie between pages. Anything longer that does is not worth reading. */
 enum { LONGEST_GAP = 16 << 10 };
@@ -184,6 +185,7 @@ pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_al
 }
 
 void pq_job_clear(pq_job *job) {
+  pq_sieve_free(job);
   if (!job->is_sealed) free_unsealed(&job->plan);
   pq_buffer_give(&job->host, &job->sealed);
   pq_buffer_give(&job->host, &job->output);

@@ -2,7 +2,8 @@
  *
  * The scan adds leaves and pages. A back end then calls, in order: pq_job_seal(), pq_job_place(),
  * its own sizing, pq_job_measure(), pq_job_lay_out(), its own filling, pq_job_check() and
- * pq_job_publish(). Messages from here name the file, and the column and page where there is one.
+ * pq_job_publish(); then what job/sieve.h says, if there is a sieve. Messages from here name the
+ * file, and the column and page where there is one.
  */
 #ifndef PQ_JOB_JOB_H
 #define PQ_JOB_JOB_H
@@ -53,6 +54,7 @@ typedef struct pq_job {
   uint32_t piece_size; /* a piece is no larger, unless it is one page */
   bool may_split;      /* it has more than one row */
 
+  struct pq_sieve *sieve; /* NULL if every row is wanted; the job frees it */
   pq_plan plan;
   pq_origin *origins; /* for each leaf */
   pq_cost cost;
@@ -122,8 +124,8 @@ pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_al
 /* Point the leaves at their parts of `output`. */
 void pq_job_lay_out(pq_job *job, uint8_t *output);
 
-/* Point the arrays at their parts of job->output. */
-void pq_job_publish(pq_job *job);
+/* Point the arrays at their parts of `output`, or of a copy of it. */
+void pq_job_publish(pq_job *job, uint8_t *output);
 
 /* Put `PATH: column "a", row group 0, page 1: ` before the message; no page if it is negative. */
 void pq_origin_prefix(const pq_origin *origin, int64_t page_number, pq_error *error);

@@ -180,8 +180,7 @@ void pq_job_lay_out(pq_job *job, uint8_t *output) {
   }
 }
 
-void pq_job_publish(pq_job *job) {
-  uint8_t *output = job->output.data;
+void pq_job_publish(pq_job *job, uint8_t *output) {
   for (uint32_t i = 0; i < job->plan.leaf_count; i++) {
     pq_array *array = &job->arrays[i];
     array->validity = resolve(job, output, array->validity);

@@ -1,34 +1,23 @@
 /* The memory that a page needs between sizing and filling. */
-#include "base/memory.h"
+#include "job/carver.h"
 #include "job/job.h"
 
-/* Hands out aligned places. With no base it only adds up their sizes. */
-typedef struct carver {
-  uint8_t *base;
-  uint64_t used;
-} carver;
-
-static void *carve(carver *from, uint64_t size) {
-  uint8_t *place = from->base ? from->base + from->used : NULL;
-  from->used += pq_round_up(size, 16);
-  return place;
-}
-
-static void place_page(carver *scratch, const pq_leaf *leaf, pq_page *page) {
+static void place_page(pq_carver *scratch, const pq_leaf *leaf, pq_page *page) {
   const pq_stored_page *stored = &page->stored;
-  if (stored->codec != PQ_UNCOMPRESSED) page->body = carve(scratch, stored->body_size + PQ_PADDING);
+  if (stored->codec != PQ_UNCOMPRESSED)
+    page->body = pq_carve(scratch, stored->body_size + PQ_PADDING);
   if (!pq_page_is_dictionary(page)) {
-    if (leaf->max_repetition > 0) page->repetitions = carve(scratch, page->take);
-    if (leaf->max_definition > 0) page->definitions = carve(scratch, page->take);
+    if (leaf->max_repetition > 0) page->repetitions = pq_carve(scratch, page->take);
+    if (leaf->max_definition > 0) page->definitions = pq_carve(scratch, page->take);
   }
   if (!pq_page_has_strings(page, leaf)) return;
-  page->starts = carve(scratch, (page->take + 1ULL) * 4);
+  page->starts = pq_carve(scratch, (page->take + 1ULL) * 4);
   if (stored->encoding == PQ_PLAIN) return;
   uint64_t size = ((uint64_t)page->skip + page->take + 1) * 4;
-  page->suffix_starts = carve(scratch, size);
+  page->suffix_starts = pq_carve(scratch, size);
   if (stored->encoding != PQ_DELTA_BYTE_ARRAY) return;
-  page->prefixes = carve(scratch, size);
-  page->shorter_prefixes = carve(scratch, size);
+  page->prefixes = pq_carve(scratch, size);
+  page->shorter_prefixes = pq_carve(scratch, size);
 }
 
 static uint64_t output_size(const pq_leaf *leaf, const pq_page *page) {
@@ -46,7 +35,7 @@ static uint64_t output_size(const pq_leaf *leaf, const pq_page *page) {
 
 void pq_cost_add_page(pq_cost *cost, const pq_leaf *leaf, const pq_page *page) {
   enum { HEADER_SIZE = 128 };
-  carver scratch = {0};
+  pq_carver scratch = {0};
   pq_page copy = *page;
   place_page(&scratch, leaf, &copy);
   uint64_t descriptors =
@@ -59,7 +48,7 @@ void pq_cost_add_page(pq_cost *cost, const pq_leaf *leaf, const pq_page *page) {
 }
 
 void pq_job_place(pq_job *job, uint8_t *scratch) {
-  carver from = {scratch, 0};
+  pq_carver from = {scratch, 0};
   for (uint32_t i = 0; i < job->plan.page_count; i++) {
     pq_page *page = &job->plan.pages[i];
     place_page(&from, &job->plan.leaves[page->leaf], page);

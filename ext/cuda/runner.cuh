@@ -1,0 +1,72 @@
+/* One batch's calls on its stream. The first failure sticks, and makes every later call do
+ * nothing. */
+#ifndef PQ_CUDA_RUNNER_CUH
+#define PQ_CUDA_RUNNER_CUH
+
+#include "cuda/gpu.cuh"
+
+constexpr uint32_t PQ_THREADS = 256; /* in every block */
+
+struct pq_runner {
+  pq_gpu *gpu;
+  pq_job *job;
+  pq_error *error;
+  pq_lane *lane = nullptr;
+  pq_status status = PQ_OK;
+
+  bool ok() const { return status == PQ_OK; }
+
+  void check(cudaError_t result) {
+    if (ok()) status = pq_gpu_check(gpu, result, error);
+  }
+
+  template <class... P, class... A>
+  void launch(void (*kernel)(P...), uint32_t blocks, A... arguments) {
+    if (!ok() || blocks == 0) return;
+    check(pq_launch(kernel, blocks, PQ_THREADS, lane->stream, arguments...));
+    job->work.launches++;
+  }
+
+  void send(void *device, const void *host, size_t size) {
+    copy(device, host, size, cudaMemcpyHostToDevice);
+  }
+  void fetch(void *host, const void *device, size_t size) {
+    copy(host, device, size, cudaMemcpyDeviceToHost);
+  }
+
+  void zero(void *device, size_t size) {
+    if (ok() && size > 0) check(cudaMemsetAsync(device, 0, size, lane->stream));
+  }
+
+  void mark(pq_mark point) {
+    if (ok()) check(cudaEventRecord(lane->marks[point], lane->stream));
+  }
+
+  void wait() {
+    if (ok()) check(cudaEventRecord(lane->idle, lane->stream));
+    if (ok()) check(cudaEventSynchronize(lane->idle));
+    job->work.waits++;
+    if (ok() && pq_crew_stopped(&job->crew)) status = pq_fail(error, PQ_STOPPED, "interrupted");
+  }
+
+  /* After a wait: the time from the mark before `point` to it. */
+  void add_time(pq_mark point, uint64_t *sum) {
+    float milliseconds = 0;
+    if (ok())
+      check(cudaEventElapsedTime(&milliseconds, lane->marks[point - 1], lane->marks[point]));
+    *sum += static_cast<uint64_t>(milliseconds * 1e6);
+  }
+
+  /* A buffer may only be given back once the stream is done with it, also after a failure. */
+  void drain() {
+    if (!ok() && lane) cudaStreamSynchronize(lane->stream);
+  }
+
+ private:
+  void copy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
+    if (ok()) check(cudaMemcpyAsync(to, from, size, kind, lane->stream));
+    job->work.copies++;
+  }
+};
+
+#endif

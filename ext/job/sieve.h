@@ -1,0 +1,84 @@
+/* The rows that a job is to keep, and what both back ends do about that on the host.
+ *
+ * Once a back end has filled and published a job that has a sieve, it calls, in order:
+ * pq_sieve_plan(), pq_sieve_place(), its own tests, pq_sieve_measure(), pq_sieve_lay_out(), its own
+ * gathering, and pq_sieve_publish(). All the job's leaves must be outside lists. */
+#ifndef PQ_JOB_SIEVE_H
+#define PQ_JOB_SIEVE_H
+
+#include "decode/filter.h"
+#include "job/job.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pq_leaf_test {
+  uint32_t leaf; /* in the job */
+  const pq_predicate *predicate;
+} pq_leaf_test;
+
+/* Neighbouring leaves of a job that hold the same rows. */
+typedef struct pq_sieve_part {
+  uint32_t first_leaf, leaf_count, row_count;
+  uint32_t first_test, test_count;
+  pq_top top; /* only its count, direction and keying */
+  uint32_t top_leaf;
+
+  /* The result. For rows that were chosen beforehand, `kept` is given. */
+  uint32_t kept;
+  uint32_t *positions; /* of the rows kept, ascending; in job->output */
+  bool is_unsure;      /* some were kept that no test could judge */
+} pq_sieve_part;
+
+/* How a back end shares out the work. */
+typedef struct pq_tiling {
+  uint32_t bytes, rows, picks;
+  uint32_t least_group_shift, most_group_shift;
+} pq_tiling;
+
+typedef struct pq_sieve {
+  /* Set by the scan: either tests, or by pq_job_thin() the slots to take from each leaf. */
+  pq_sieve_part *parts;
+  uint32_t part_count;
+  pq_leaf_test *tests;
+  uint32_t test_count;
+  uint32_t *slots;
+  size_t *leaf_slots; /* for each leaf, where its own start in `slots` */
+  size_t slot_count;
+
+  /* The descriptors, the constants and the slots are `sealed`. The scratch starts with zeros. */
+  pq_tiling tiling;
+  pq_selection selection;
+  pq_buffer sealed;
+  size_t descriptors_size, sealed_size, zeros_size, scratch_size;
+  size_t output_size;
+} pq_sieve;
+
+/* Find the sizes, and take sieve->sealed, of this kind of host memory. */
+pq_status pq_sieve_plan(pq_job *job, const pq_tiling *tiling, const pq_allocator *allocator,
+                        pq_error *error);
+
+/* Fill sieve->sealed for a copy of it that is at `copy`, with the scratch at `rest`. */
+void pq_sieve_place(pq_job *job, uint8_t *copy, uint8_t *rest);
+
+pq_selection pq_sieve_selection_at(const pq_sieve *sieve, uint8_t *copy);
+
+/* From the rows kept and the sizes of their strings. May give PQ_SPLIT. */
+pq_status pq_sieve_measure(pq_job *job, pq_error *error);
+
+void pq_sieve_lay_out(pq_job *job, uint8_t *output);
+
+/* Point the job's arrays and the parts' positions into job->output. */
+void pq_sieve_publish(pq_job *job);
+
+/* For a job that is not yet sealed, and whose parts have their `kept` and `positions`: leave out
+ * the pages that hold none of those rows, and make the sieve take those rows from the rest. */
+pq_status pq_job_thin(pq_job *job, pq_error *error);
+
+void pq_sieve_free(pq_job *job);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
