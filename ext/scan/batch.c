@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "scan/render.h"
+#include "scan/sifting.h"
 
 pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew) {
   pq_batch *batch = pq_calloc(1, sizeof *batch);
@@ -10,19 +11,26 @@ pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, co
   atomic_init(&batch->references, 1);
   batch->engine = pq_engine_retain(engine);
   batch->projection = projection;
-  batch->job = (pq_job){.crew = *crew,
-                        .host = {.budget = &engine->host},
-                        .gpu = {.budget = &engine->gpu},
-                        .piece_size = engine->piece_size};
+  for (int role = 0; role < PQ_JOB_COUNT; role++) {
+    batch->jobs[role] = (pq_job){.crew = *crew,
+                                 .host = {.budget = &engine->host},
+                                 .gpu = {.budget = &engine->gpu},
+                                 .piece_size = engine->piece_size};
+  }
   return batch;
 }
 
 void pq_batch_reset(pq_batch *batch) {
+  pq_account *host = &batch->jobs[PQ_JOB_WHOLE].host;
   pq_free(batch->vectors);
+  pq_free(batch->roles);
   batch->vectors = NULL;
-  pq_buffer_give(&batch->job.host, &batch->text);
-  pq_buffer_give(&batch->job.host, &batch->text_index);
-  pq_job_clear(&batch->job);
+  batch->roles = NULL;
+  batch->is_sifted = false;
+  pq_buffer_give(host, &batch->text);
+  pq_buffer_give(host, &batch->text_index);
+  pq_buffer_give(host, &batch->verdicts);
+  for (int role = 0; role < PQ_JOB_COUNT; role++) pq_job_clear(&batch->jobs[role]);
 }
 
 void pq_batch_release(pq_batch *batch) {
@@ -48,7 +56,9 @@ pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error) {
   if (batch->segment_count == 1) {
     pq_segment *kept = &batch->segments[0];
     uint32_t half = kept->row_count / 2;
-    pq_segment moved = {kept->group, kept->first_row + half, kept->row_count - half};
+    pq_segment moved = {.group = kept->group,
+                        .first_row = kept->first_row + half,
+                        .row_count = kept->row_count - half};
     kept->row_count = half;
     return pq_batch_add(rest, &moved, error);
   }
@@ -63,17 +73,34 @@ pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error) {
   return PQ_OK;
 }
 
-pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error) {
+static pq_status add_to_jobs(pq_batch *batch, uint32_t index, const pq_chunk_tools *tools,
+                             pq_error *error) {
+  pq_segment *segment = &batch->segments[index];
+  pq_chunk *chunk = segment->group->chunks;
   pq_status status = PQ_OK;
-  for (uint32_t i = 0; i < batch->segment_count; i++) {
-    const pq_segment *segment = &batch->segments[i];
-    pq_group *group = segment->group;
-    batch->job.may_split = i > 0 || segment->row_count > 1;
-    for (uint32_t leaf = 0; status == PQ_OK && leaf < group->input->leaf_count; leaf++) {
-      status =
-          pq_chunk_add_to_job(&group->chunks[leaf], segment->first_row,
-                              segment->first_row + segment->row_count, tools, &batch->job, error);
+  segment->kept = segment->row_count;
+  segment->positions = NULL;
+  for (uint32_t column = 0; column < batch->projection->column_count; column++) {
+    pq_job *job = &batch->jobs[pq_batch_jobs_of(batch, index)[column]];
+    for (uint32_t left = pq_column_leaf_count(segment->group->input, column);
+         status == PQ_OK && left > 0; left--) {
+      status = pq_chunk_add_to_job(chunk++, segment->first_row,
+                                   segment->first_row + segment->row_count, tools, job, error);
     }
+  }
+  return status;
+}
+
+pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error) {
+  if (batch->segment_count == 0) return PQ_OK;
+  for (int role = 0; role < PQ_JOB_COUNT; role++) {
+    batch->jobs[role].may_split = batch->segment_count > 1 || batch->segments[0].row_count > 1;
+  }
+  batch->roles = pq_calloc(batch->segment_count, batch->projection->column_count);
+  pq_status status = batch->roles ? PQ_OK : pq_no_memory(error);
+  if (status == PQ_OK && batch->projection->filter) status = pq_sifting_plan(batch, error);
+  for (uint32_t i = 0; status == PQ_OK && i < batch->segment_count; i++) {
+    status = add_to_jobs(batch, i, tools, error);
   }
   return status;
 }
@@ -81,26 +108,33 @@ pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error 
 static bool has_nested_column(const pq_batch *batch) {
   const pq_input *input = batch->segments[0].group->input;
   for (uint32_t i = 0; i < batch->projection->column_count; i++) {
-    const pq_node *node = input->nodes[i];
-    if (node && (!node->is_leaf || node->repetition == PQ_REPEATED)) return true;
+    if (input->nodes[i] && pq_is_nested(input->nodes[i])) return true;
   }
   return false;
 }
 
-bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
-  pq_job *job = &batch->job;
-  pq_need need = batch->backend->need(batch->backend, &job->cost);
-  uint64_t likely = (uint64_t)((double)need.host * surprise);
-  /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
-  if (surprise <= 1 && has_nested_column(batch)) likely += job->cost.output;
-  if (pq_account_reserve(&job->host, need.host, force) &&
-      pq_account_reserve(&job->gpu, need.gpu, force) &&
-      (pq_account_reserve(&job->host, likely, false) || force)) {
-    return true;
+static void settle(pq_batch *batch) {
+  for (int role = 0; role < PQ_JOB_COUNT; role++) {
+    pq_account_settle(&batch->jobs[role].host);
+    pq_account_settle(&batch->jobs[role].gpu);
   }
-  pq_account_settle(&job->host);
-  pq_account_settle(&job->gpu);
-  return false;
+}
+
+bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
+  bool granted = true;
+  for (int role = 0; granted && role < PQ_JOB_COUNT; role++) {
+    pq_job *job = &batch->jobs[role];
+    pq_need need = batch->backend->need(batch->backend, &job->cost);
+    uint64_t likely = (uint64_t)((double)need.host * surprise);
+    /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
+    if (role == PQ_JOB_WHOLE && surprise <= 1 && has_nested_column(batch))
+      likely += job->cost.output;
+    granted = pq_account_reserve(&job->host, need.host, force) &&
+              pq_account_reserve(&job->gpu, need.gpu, force) &&
+              (pq_account_reserve(&job->host, likely, false) || force);
+  }
+  if (!granted) settle(batch);
+  return granted;
 }
 
 /* A file that was written to meanwhile explains any fault, and spoils any rows. */
@@ -123,7 +157,7 @@ static pq_status make_vectors(pq_batch *batch, pq_error *error) {
       pq_calloc((size_t)batch->segment_count * projection->column_count, sizeof *vector);
   if (!vector) return pq_no_memory(error);
   batch->vectors = vector;
-  uint32_t leaf = 0;
+  uint32_t leaves[PQ_JOB_COUNT] = {0};
   for (uint32_t i = 0; i < batch->segment_count; i++) {
     const pq_input *input = batch->segments[i].group->input;
     for (uint32_t column = 0; column < projection->column_count; column++, vector++) {
@@ -132,18 +166,24 @@ static pq_status make_vectors(pq_batch *batch, pq_error *error) {
         *vector = input->constants[column];
         continue;
       }
+      uint8_t role = pq_batch_jobs_of(batch, i)[column];
       vector->rule = pq_rule_for(node, &projection->table->options.mapping);
-      if (vector->rule.kind != PQ_RULE_NESTED) vector->array = batch->job.arrays[leaf];
-      leaf += node->leaf_count;
+      if (vector->rule.kind != PQ_RULE_NESTED && batch->segments[i].kept > 0) {
+        vector->array = batch->jobs[role].arrays[leaves[role]];
+      }
+      leaves[role] += node->leaf_count;
     }
   }
   return PQ_OK;
 }
 
 static void count(const pq_batch *batch) {
-  const pq_job *job = &batch->job;
-  pq_stats part = {.on_gpu = job->work.gpu_pages > 0, .batches = 1, .work = job->work};
-  for (uint32_t i = 0; i < job->piece_count; i++) part.bytes_read += job->pieces[i].size;
+  pq_stats part = {.batches = 1, .pages_skipped = batch->pages_skipped};
+  for (const pq_job *job = batch->jobs; job < batch->jobs + PQ_JOB_COUNT; job++) {
+    pq_work_add(&part.work, &job->work);
+    for (uint32_t i = 0; i < job->piece_count; i++) part.bytes_read += job->pieces[i].size;
+  }
+  part.on_gpu = part.work.gpu_pages > 0;
   for (uint32_t i = 0; i < batch->segment_count; i++) {
     part.row_groups_read += batch->segments[i].first_row == 0;
     part.rows_decoded += batch->segments[i].row_count;
@@ -151,27 +191,62 @@ static void count(const pq_batch *batch) {
   pq_engine_count(batch->engine, &part);
 }
 
-pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {
-  pq_job *job = &batch->job;
-  pq_status status = PQ_OK;
-  if (job->plan.page_count > 0) {
-    status = check_files(batch, batch->backend->decode(batch->backend, job, error), error);
-  }
+static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
+  pq_job *job = &batch->jobs[role];
+  if (job->plan.page_count == 0) return PQ_OK;
+  pq_status status = check_files(batch, batch->backend->decode(batch->backend, job, error), error);
   if (status == PQ_GPU || status == PQ_NO_MEMORY) {
     pq_error_prefix(error, "%s: ", batch->segments[0].group->input->file->path);
   }
+  pq_buffer_give(&job->host, &job->sealed);
+  return status;
+}
+
+static bool has_rows(const pq_batch *batch) {
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    if (batch->segments[i].kept > 0) return true;
+  }
+  return false;
+}
+
+/* A row that cannot be rendered ends its segment. */
+static void keep_within(pq_segment *segment) {
+  while (segment->kept > 0 && (segment->positions ? segment->positions[segment->kept - 1]
+                                                  : segment->kept - 1) >= segment->row_count) {
+    segment->kept--;
+  }
+}
+
+static pq_status make_rows(pq_batch *batch, uint64_t *text_memory, pq_error *error) {
+  pq_job *whole = &batch->jobs[PQ_JOB_WHOLE];
+  pq_status status = decode(batch, PQ_JOB_GATHERED, error);
+  if (status == PQ_OK) status = decode(batch, PQ_JOB_WHOLE, error);
   if (status == PQ_OK) status = make_vectors(batch, error);
-  uint64_t text_memory = 0, clock = pq_now_ns();
-  if (status == PQ_OK) status = pq_render(batch, &text_memory, error);
+  uint64_t clock = pq_now_ns();
+  if (status == PQ_OK) status = pq_render(batch, text_memory, error);
+  if (*text_memory > 0) whole->work.render_ns = pq_lap_ns(&clock);
   if (status != PQ_OK) return status;
-  if (text_memory > 0) job->work.render_ns = pq_lap_ns(&clock);
+  keep_within(&batch->segments[batch->segment_count - 1]);
+  if (!batch->projection->filter) return PQ_OK;
+  status = pq_sifting_finish(batch, error);
+  whole->work.filter_ns += pq_lap_ns(&clock);
+  return status;
+}
+
+pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {
+  uint64_t unexpected = 0;
+  pq_status status = decode(batch, PQ_JOB_TESTED, error);
+  if (status == PQ_OK && batch->is_sifted) status = pq_sifting_choose(batch, error);
+  if (status == PQ_OK && has_rows(batch)) status = make_rows(batch, &unexpected, error);
+  if (status != PQ_OK) return status;
 
   count(batch);
-  uint64_t expected = batch->backend->need(batch->backend, &job->cost).host;
-  uint64_t unexpected = job->output_size - PQ_MIN(job->output_size, job->cost.output);
-  *surprise = 1 + (double)(unexpected + text_memory) / (double)(expected + 1);
-  pq_buffer_give(&job->host, &job->sealed);
-  pq_account_settle(&job->host);
-  pq_account_settle(&job->gpu);
+  uint64_t expected = 1;
+  for (const pq_job *job = batch->jobs; job < batch->jobs + PQ_JOB_COUNT; job++) {
+    expected += batch->backend->need(batch->backend, &job->cost).host;
+    unexpected += job->output_size - PQ_MIN(job->output_size, job->cost.output);
+  }
+  *surprise = 1 + (double)unexpected / (double)expected;
+  settle(batch);
   return PQ_OK;
 }

@@ -1,9 +1,10 @@
-/* A batch: segments that are decoded together, as one job, and then served one by one. */
+/* A batch: segments that are decoded together, and then served one by one. */
 #ifndef PQ_SCAN_BATCH_H
 #define PQ_SCAN_BATCH_H
 
 #include "scan/engine.h"
 #include "scan/group.h"
+#include "scan/predicates.h"
 
 typedef enum pq_batch_state {
   PQ_BATCH_PLANNED, /* waits for memory and a thread */
@@ -11,6 +12,9 @@ typedef enum pq_batch_state {
   PQ_BATCH_REFUSED, /* to be planned again: in halves, or for the CPU */
   PQ_BATCH_DONE,    /* decoded, or failed */
 } pq_batch_state;
+
+/* Without conditions a batch is one job. See sifting.h for the others. */
+typedef enum pq_job_role { PQ_JOB_WHOLE, PQ_JOB_TESTED, PQ_JOB_GATHERED, PQ_JOB_COUNT } pq_job_role;
 
 typedef struct pq_batch {
   struct pq_batch *next;
@@ -25,12 +29,20 @@ typedef struct pq_batch {
   pq_segment *segments; /* each holds a reference to its group */
   uint32_t segment_count;
   size_t segment_capacity;
-  pq_job job; /* a leaf for each leaf of each segment */
+  pq_job jobs[PQ_JOB_COUNT];
+  uint8_t *roles; /* for each segment and column: the pq_job_role of the job that has its leaves */
+  bool is_sifted; /* the back end chooses rows */
+  uint32_t pages_skipped;
+  pq_buffer verdicts; /* the positions that the host chose */
 
   pq_vector *vectors; /* once decoded: for each segment, one for each column of the projection */
   pq_buffer text, text_index; /* the JSON of nested columns; its offsets and validity */
   pq_status late_failure; /* with `error`: what the scan fails with once these rows are served */
 } pq_batch;
+
+static inline uint8_t *pq_batch_jobs_of(const pq_batch *batch, uint32_t segment) {
+  return batch->roles + (size_t)segment * batch->projection->column_count;
+}
 
 /* NULL if memory is short. */
 pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew);

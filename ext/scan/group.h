@@ -18,7 +18,19 @@ typedef struct pq_segment {
   pq_group *group;
   uint64_t first_row; /* in the group */
   uint32_t row_count;
+
+  /* Once decoded: the rows that meet the scan's conditions, and which they are; NULL for the first.
+   */
+  uint32_t kept;
+  uint32_t *positions;
+  bool needs_host; /* the back end cannot judge them all */
 } pq_segment;
+
+static inline int64_t pq_segment_first_rowid(const pq_segment *segment) {
+  const pq_group *group = segment->group;
+  return (int64_t)(((uint64_t)group->input->index << 40) + group->info->first_row +
+                   segment->first_row + 1);
+}
 
 enum { PQ_MAX_SEGMENT_ROWS = 1 << 30 };
 

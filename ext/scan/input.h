@@ -15,6 +15,7 @@ typedef struct pq_projection {
   const uint32_t *columns;
   uint32_t column_count;
   const uint8_t *url_copies; /* as in pq_scan_request, but for each of `columns` */
+  struct pq_filter *filter;  /* NULL if every row is wanted */
 } pq_projection;
 
 /* One open file. It never changes, so threads may share it. */
@@ -30,6 +31,10 @@ typedef struct pq_input {
   pq_origin *leaves; /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
 } pq_input;
+
+static inline bool pq_is_nested(const pq_node *node) {
+  return !node->is_leaf || node->repetition == PQ_REPEATED;
+}
 
 static inline uint32_t pq_column_leaf_count(const pq_input *input, uint32_t column) {
   return input->nodes[column] ? input->nodes[column]->leaf_count : 0;

@@ -78,7 +78,7 @@ static void plan(pq_pipeline *self, pq_batch *refused) {
   pq_crew crew = crew_of(self, 0);
   pq_stats part = {0};
   pq_chunk_tools tools = {&crew, &self->engine->host, &part.work};
-  pq_crew batch_crew = refused ? refused->job.crew : crew_of(self, self->planned_count + 1);
+  pq_crew batch_crew = refused ? refused->jobs[0].crew : crew_of(self, self->planned_count + 1);
   double surprise = self->surprise;
   bool is_alone = !self->queue;
   bool is_wanted = self->served_count > 0;
@@ -200,8 +200,8 @@ pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
     url_copies[i] = projection->url_copies[i];
   }
   self->engine = engine;
-  self->projection =
-      (pq_projection){projection->table, self->columns, projection->column_count, url_copies};
+  self->projection = (pq_projection){projection->table, self->columns, projection->column_count,
+                                     url_copies, projection->filter};
   self->surprise = 1;
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);

@@ -227,7 +227,7 @@ static pq_status fill(filler *self, pq_batch *batch, pq_error *error) {
     last_input = group->input;
 
     bool is_first = batch->segment_count == 0;
-    pq_segment segment = {group, planner->next_row, 1};
+    pq_segment segment = {.group = group, .first_row = planner->next_row, .row_count = 1};
     double weight = self->size->stretch + 1;
     if (!planner->is_one_row && planner->next_row == 0 &&
         group->info->row_count <= PQ_MAX_SEGMENT_ROWS) {

@@ -64,7 +64,7 @@ static bool is_about_a_row(pq_status status) {
 /* Offsets have 31 bits. One row may pass that in all, since each of its values is within it. */
 static pq_status take(renderer *self, uint64_t size, uint64_t total, pq_buffer *out,
                       pq_error *error) {
-  pq_job *job = &self->batch->job;
+  pq_job *job = &self->batch->jobs[PQ_JOB_WHOLE];
   if (job->may_split && total > INT32_MAX) return PQ_SPLIT;
   if (total > job->host.budget->limit / FREE_SHARE + LEAST_DRAFT) {
     pq_status status = pq_job_afford(job, &job->host, size);
@@ -86,7 +86,7 @@ static bool resize_draft(slice *self, size_t size) {
 
   size_t used = self->draft.data ? pq_json_size(json) : 0;
   if (used) memcpy(larger.data, json->start, used);
-  pq_buffer_give(&owner->batch->job.host, &self->draft);
+  pq_buffer_give(&owner->batch->jobs[PQ_JOB_WHOLE].host, &self->draft);
   self->draft = larger;
   json->start = (char *)larger.data;
   json->at = json->start + used;
@@ -98,7 +98,7 @@ static bool resize_draft(slice *self, size_t size) {
 static bool grow_draft(pq_json *json, size_t room) {
   slice *self = (slice *)json;
   const renderer *owner = self->owner;
-  if (pq_crew_stopped(&owner->batch->job.crew))
+  if (pq_crew_stopped(&owner->batch->jobs[PQ_JOB_WHOLE].crew))
     return pq_json_fail(json, PQ_STOPPED, "interrupted");
   size_t used = pq_json_size(json), written = used - json->value_start;
   if (self->unmeasured && written + room > LONG_VALUE) {
@@ -116,7 +116,7 @@ static bool grow_draft(pq_json *json, size_t room) {
 
 static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
   pq_json *json = &self->json;
-  const pq_crew *crew = &self->owner->batch->job.crew;
+  const pq_crew *crew = &self->owner->batch->jobs[PQ_JOB_WHOLE].crew;
   uint32_t *offsets = rows->target->offsets;
   for (uint32_t row = rows->first_row; row < rows->end_row; row++) {
     if (pq_crew_stopped(crew)) return pq_fail(json->error, PQ_STOPPED, "interrupted");
@@ -141,7 +141,8 @@ static pq_status write_part(slice *self, const pq_segment *segment, part *rows, 
   const pq_table *table = batch->projection->table;
   const pq_input *input = segment->group->input;
   const pq_node *node = input->nodes[rows->target->column];
-  const pq_array *arrays = node->leaf_count ? &batch->job.arrays[rows->target->first_leaf] : NULL;
+  const pq_array *arrays =
+      node->leaf_count ? &batch->jobs[PQ_JOB_WHOLE].arrays[rows->target->first_leaf] : NULL;
   const char *name = table->columns[batch->projection->columns[rows->target->column]].name;
 
   pq_arena arena = {0};
@@ -175,7 +176,8 @@ static pq_status write_slice(void *context, size_t index, pq_error *error) {
   const pq_batch *batch = owner->batch;
   slice *self = &owner->slices[index];
   self->json.error = error;
-  uint64_t guess = PQ_MIN(batch->job.output_size / owner->slice_count / 4, LONG_VALUE);
+  uint64_t guess =
+      PQ_MIN(batch->jobs[PQ_JOB_WHOLE].output_size / owner->slice_count / 4, LONG_VALUE);
   if (!resize_draft(self, guess + LEAST_DRAFT)) return self->json.status;
 
   pq_status failure = PQ_OK;
@@ -220,7 +222,7 @@ static pq_status copy_slice(void *context, size_t index, pq_error *error) {
       offsets[row + 1] += shift;
     }
   }
-  pq_buffer_give(&self->batch->job.host, &from->draft);
+  pq_buffer_give(&self->batch->jobs[PQ_JOB_WHOLE].host, &from->draft);
   return PQ_OK;
 }
 
@@ -247,7 +249,7 @@ static pq_status join(renderer *self, size_t count, pq_error *error) {
   }
   pq_status status = take(self, size + PADDING, size, &batch->text, error);
   if (status != PQ_OK) return status;
-  return pq_parallel_for(&batch->job.crew, count, copy_slice, self, error);
+  return pq_parallel_for(&batch->jobs[PQ_JOB_WHOLE].crew, count, copy_slice, self, error);
 }
 
 /* ---- The batch */
@@ -270,7 +272,9 @@ static size_t list_targets(renderer *self) {
         size +=
             pq_round_up(offsets_size(segment->row_count) + validity_size(segment->row_count), 64);
       }
-      leaf += pq_column_leaf_count(segment->group->input, column);
+      if (pq_batch_jobs_of(batch, i)[column] == PQ_JOB_WHOLE) {
+        leaf += pq_column_leaf_count(segment->group->input, column);
+      }
     }
     self->first_targets[i + 1] = self->target_count;
     self->row_count += segment->row_count;
@@ -293,7 +297,7 @@ static void start_vector(const pq_batch *batch, const pq_segment *segment, targe
     to->vector->array.validity = memset(validity, 0, validity_size(count));
     return;
   }
-  const void *bits = batch->job.arrays[to->first_leaf].levels[0];
+  const void *bits = batch->jobs[PQ_JOB_WHOLE].arrays[to->first_leaf].levels[0];
   if (bits) to->vector->array.validity = memcpy(validity, bits, validity_size(count));
 }
 
@@ -311,8 +315,8 @@ static pq_status prepare(renderer *self, size_t nested_count, pq_error *error) {
     }
   }
 
-  uint64_t threads = batch->job.crew.threads;
-  uint64_t count = PQ_MIN(batch->job.output_size / LEAST_SLICE + 1, self->row_count);
+  uint64_t threads = batch->jobs[PQ_JOB_WHOLE].crew.threads;
+  uint64_t count = PQ_MIN(batch->jobs[PQ_JOB_WHOLE].output_size / LEAST_SLICE + 1, self->row_count);
   count = threads > 1 ? PQ_MIN(count, threads * SLICES_PER_THREAD) : 1;
   self->slices = pq_calloc(count, sizeof *self->slices);
   if (!self->slices) return pq_no_memory(error);
@@ -362,7 +366,7 @@ pq_status pq_render(pq_batch *batch, uint64_t *memory, pq_error *error) {
   if (nested_count == 0) return PQ_OK;
 
   renderer self = {.batch = batch};
-  pq_job *job = &batch->job;
+  pq_job *job = &batch->jobs[PQ_JOB_WHOLE];
   pq_status status = prepare(&self, nested_count, error);
   if (status == PQ_OK) {
     status = pq_parallel_for(&job->crew, self.slice_count, write_slice, &self, error);

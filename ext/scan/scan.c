@@ -8,6 +8,7 @@ struct pq_scan {
   pq_scan_request request; /* its columns are `columns` */
 
   pq_engine *engine;
+  pq_filter filter;
   pq_pipeline *pipeline;
   pq_batch *batch;
   uint32_t segment; /* of the batch: the one being served */
@@ -30,8 +31,9 @@ static pq_range range_from(const pq_segment *segment, uint32_t row) {
 }
 
 static pq_status start(pq_scan *scan, const pq_range *range, pq_error *error) {
-  pq_projection projection = {scan->request.table, scan->columns, scan->request.column_count,
-                              scan->url_copies};
+  pq_projection projection = {
+      scan->request.table, scan->columns, scan->request.column_count, scan->url_copies,
+      scan->filter.condition_count > 0 || scan->filter.top.count > 0 ? &scan->filter : NULL};
   pq_pipeline *last = scan->pipeline;
   pq_status status = pq_pipeline_open(scan->engine, &projection, range, &scan->pipeline, error);
   pq_pipeline_close(last);
@@ -45,6 +47,9 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
   *out = NULL;
   if (!scan) return pq_no_memory(error);
   scan->request = *request;
+  scan->filter = (pq_filter){.conditions = request->conditions,
+                             .condition_count = request->condition_count,
+                             .top = request->top};
 
   pq_status status = pq_engine_open(request, &scan->engine, error);
 
@@ -86,6 +91,22 @@ static pq_status next_batch(pq_scan *scan, pq_pipeline *pipeline, pq_batch **out
   return status;
 }
 
+/* The next that has rows. There is no batch at the end. */
+static pq_status next_segment(pq_scan *scan, pq_error *error) {
+  for (bool is_first = true;; is_first = false) {
+    if (!scan->batch || ++scan->segment == scan->batch->segment_count) {
+      if (!is_first && scan->request.interrupted &&
+          scan->request.interrupted(scan->request.context)) {
+        return pq_fail(error, PQ_STOPPED, "interrupted");
+      }
+      scan->segment = 0;
+      pq_status status = next_batch(scan, scan->pipeline, &scan->batch, error);
+      if (status != PQ_OK || !scan->batch) return status;
+    }
+    if (segment_of(scan)->kept > 0) return PQ_OK;
+  }
+}
+
 pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   *rows = (pq_rows){.columns = scan->vectors};
   if (is_inherited(scan->engine)) return fail_inherited(scan, error);
@@ -96,10 +117,7 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
     scan->fetcher = NULL;
     status = start(scan, &range, error);
   }
-  if (status == PQ_OK && (!scan->batch || ++scan->segment == scan->batch->segment_count)) {
-    scan->segment = 0;
-    status = next_batch(scan, scan->pipeline, &scan->batch, error);
-  }
+  if (status == PQ_OK) status = next_segment(scan, error);
   if (status != PQ_OK || !scan->batch) return status;
 
   const pq_segment *segment = segment_of(scan);
@@ -108,8 +126,9 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   for (uint32_t i = 0; i < count; i++) {
     scan->vectors[scan->columns[i]] = &scan->batch->vectors[(size_t)scan->segment * count + i];
   }
-  rows->count = segment->row_count;
-  rows->first_rowid = (int64_t)(((uint64_t)input->index << 40) + range_from(segment, 1).first_row);
+  rows->count = segment->kept;
+  rows->positions = segment->positions;
+  rows->first_rowid = pq_segment_first_rowid(segment);
   rows->path = input->file->path;
   return PQ_OK;
 }
@@ -121,10 +140,12 @@ pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mo
   while (known < scan->request.column_count && scan->columns[known] != column) known++;
   if (known == scan->request.column_count) scan->columns[scan->request.column_count++] = column;
   if (url_copy != PQ_URL_NONE) scan->url_copies[known] = (uint8_t)url_copy;
-  rows->count = scan->restart_at = row + 1;
+  uint32_t position = rows->positions ? rows->positions[row] : row;
+  rows->count = row + 1;
+  scan->restart_at = position + 1;
 
-  pq_projection projection = {scan->request.table, &column, 1, &scan->url_copies[known]};
-  pq_range range = range_from(segment_of(scan), row);
+  pq_projection projection = {scan->request.table, &column, 1, &scan->url_copies[known], NULL};
+  pq_range range = range_from(segment_of(scan), position);
   range.is_one_row = true;
   pq_batch *batch = NULL;
   pq_pipeline_close(scan->fetcher);
@@ -154,6 +175,7 @@ void pq_scan_close(pq_scan *scan) {
   pq_pipeline_close(scan->pipeline);
   if (scan->engine) pq_engine_close(scan->engine);
   pq_free(scan->url_copies);
+  pq_filter_free(&scan->filter);
   pq_free(scan->columns);
   pq_free((void *)scan->vectors);
   pq_free(scan);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "decode/array.h"
 #include "decode/url.h"
+#include "scan/condition.h"
 #include "scan/settings.h"
 #include "scan/stats.h"
 #include "scan/table.h"
@@ -24,6 +25,9 @@ typedef struct pq_scan_request {
   /* By the table's column number, a pq_url_mode: where the column is stored as strings, and the
    * table does not decode it already, its arrays get a decoded copy. May be NULL. */
   const uint8_t *url_copies;
+  const pq_condition *conditions; /* must outlive the scan */
+  uint32_t condition_count;
+  pq_top_hint top;       /* its column must be among those read */
   uint64_t length_limit; /* the longest value that the caller can take, in bytes */
 
   /* Asked every few milliseconds while the caller waits, on the caller's thread. May be NULL. */
@@ -42,9 +46,14 @@ typedef struct pq_vector {
 typedef struct pq_rows {
   uint32_t count; /* 0 at the end of the scan */
   int64_t first_rowid;
+  const uint32_t *positions; /* row i is that far after first_rowid; NULL if that is i */
   const char *path;
   const pq_vector *const *columns; /* by the table's column number; NULL if it was not read */
 } pq_rows;
+
+static inline int64_t pq_rows_rowid(const pq_rows *rows, uint32_t row) {
+  return rows->first_rowid + (rows->positions ? rows->positions[row] : row);
+}
 
 /* Open the file as it is now and start reading. The caller frees *out with pq_scan_close(). */
 pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *error);
