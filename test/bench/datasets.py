@@ -1,20 +1,16 @@
 """The benchmark's data sets, from seeded generators.
 
-    python3 test/bench/datasets.py DIR [--scale F] [--sets orders] [--split]
+    python3 test/bench/datasets.py DIR [--scale F] [--sets orders]
 
-A set is 16 parts, each written by pyarrow with its default pages and row groups. They are kept as
-16 files (--split), or their row groups are joined into one file. To add a set, write a function
-that makes a table of so many rows and list it in SETS.
+A set is a folder of 16 files, each written by pyarrow with its default pages and row groups. To add
+a set, write a function that makes a table of so many rows and list it in SETS.
 """
 
 import argparse
 import multiprocessing
 import os
-import shutil
-import struct
-import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,11 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
-import thrift_compact as thrift  # noqa: E402
-
 PARTS = 16
 ROW_GROUP_ROWS = 1024 * 1024  # pyarrow's default
+URL_PIECES = 8192
 WORDS = [f"w{number}x" for number in range(2000)]
 
 
@@ -86,6 +80,34 @@ def nested(random: np.random.Generator, rows: int) -> pa.Table:
     return pa.table({"events": pa.ListArray.from_arrays(events, event)})
 
 
+def _urls(random: np.random.Generator, piece_counts: np.ndarray) -> pa.Array:
+    """A piece is five letters and five escapes in any order. One URL in 2,000 holds a/b?c."""
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    escapes = np.array([f"%{ord(mark):02X}" for mark in " !#$&'()*+,/:;=?@[]"])
+    parts = [random.choice(kind, (URL_PIECES, 5)) for kind in (letters, escapes)]
+    pieces = ["".join(row) for row in random.permuted(np.hstack(parts), axis=1)]
+    offsets = np.concatenate([[0], np.cumsum(piece_counts)]).astype(np.int32)
+    chosen = random.integers(0, URL_PIECES, offsets[-1], dtype=np.int16)
+    chosen[offsets[1:][random.random(len(piece_counts)) < 1 / 2000] - 1] = URL_PIECES
+    words = pa.array([*pieces, "%20%3Da%2Fb%3Fc%26xy"]).take(chosen)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, words), "")
+
+
+def urls(random: np.random.Generator, rows: int) -> pa.Table:
+    counts = np.clip(np.rint(random.gamma(3, 40 / 3, rows)), 1, 234).astype(np.int64)
+    return pa.table({"url": _urls(random, counts)})
+
+
+def short_urls(random: np.random.Generator, rows: int) -> pa.Table:
+    numbers = pa.array(random.integers(10**9, 10**10, rows)).cast(pa.string())
+    pieces = _urls(random, np.ones(rows, np.int64))
+    return pa.table({"url": pc.binary_join_element_wise(pieces, numbers, "")})
+
+
+def keys(random: np.random.Generator, rows: int) -> pa.Table:
+    return pa.table({"key": random.integers(0, 10_000_000, rows)})
+
+
 @dataclass(frozen=True)
 class DataSet:
     make: Callable[[np.random.Generator, int], pa.Table]
@@ -98,6 +120,9 @@ SETS = {
     "orders": DataSet(orders, 64_000_000, ("snappy", "zstd"), seed=1),
     "texts": DataSet(texts, 320_000, ("snappy",), seed=2),
     "nested": DataSet(nested, 4_000_000, ("zstd",), seed=3),
+    "urls": DataSet(urls, 1_800_000, ("snappy",), seed=4),
+    "short_urls": DataSet(short_urls, 16_000_000, ("snappy",), seed=5),
+    "keys": DataSet(keys, 10_000_000, ("snappy",), seed=6),
 }
 
 
@@ -118,71 +143,26 @@ def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None
         writer.close()
 
 
-def _read_footer(path: Path) -> tuple[thrift.Struct, int]:
-    """The footer, and its offset."""
-    with path.open("rb") as file:
-        file.seek(-8, os.SEEK_END)
-        (size,) = struct.unpack("<I", file.read(4))
-        offset = file.seek(-8 - size, os.SEEK_END)
-        return thrift.Reader(file.read(size)).struct(), offset
+def files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.parquet"))
 
 
-def _move_row_group(row_group: thrift.Struct, distance: int) -> None:
-    """The numbers are those of the fields in parquet.thrift."""
-
-    def move(fields: thrift.Struct, *numbers: int) -> None:
-        for number in numbers:
-            if number in fields and fields[number][1] > 0:
-                fields[number] = (thrift.I64, fields[number][1] + distance)
-
-    move(row_group, 5)  # file_offset
-    row_group.pop(7, None)  # ordinal
-    for chunk in row_group[1][1][1]:
-        move(chunk, 2)  # file_offset
-        move(chunk[3][1], 9, 10, 11, 14)  # data, index and dictionary pages; Bloom filter
-        for number in (4, 5, 6, 7):  # page indexes, whose own offsets would be stale
-            chunk.pop(number, None)
+def repeated(folder: Path, times: int) -> Path:
+    """A folder with so many links to each of the files."""
+    target = folder.with_name(f"{folder.name}-x{times}")
+    target.mkdir(exist_ok=True)
+    for number in range(times):
+        for file in files(folder):
+            link = target / f"{number}-{file.name}"
+            link.unlink(missing_ok=True)
+            link.hardlink_to(file)
+    return target
 
 
-def join_files(parts: Sequence[Path], target: Path) -> None:
-    """One file with the row groups of all the parts, their pages unchanged."""
-    footers = [_read_footer(part) for part in parts]
-    row_groups, copies, end = [], [], 4
-    for part, (footer, size) in zip(parts, footers, strict=True):
-        for row_group in footer[4][1][1]:
-            _move_row_group(row_group, end - 4)
-            row_groups.append(row_group)
-        copies.append((part, end, size - 4))
-        end += size - 4
-    tail = thrift.encode(
-        {
-            **footers[0][0],
-            3: (thrift.I64, sum(footer[3][1] for footer, _ in footers)),
-            4: (thrift.LIST, (thrift.STRUCT, row_groups)),
-        }
-    )
-    with target.open("wb") as out:
-        out.write(b"PAR1")
-        out.seek(end)
-        out.write(tail + struct.pack("<I", len(tail)) + b"PAR1")
-
-    def copy(part: Path, offset: int, size: int) -> None:
-        block = memoryview(bytearray(8 << 20))
-        with part.open("rb") as source, target.open("r+b") as out:
-            source.seek(4)
-            out.seek(offset)
-            for done in range(0, size, len(block)):
-                out.write(block[: source.readinto(block[: size - done])])
-
-    with ThreadPoolExecutor(PARTS) as pool:
-        list(pool.map(copy, *zip(*copies, strict=True)))
-
-
-def ensure(folder: Path, name: str, scale: float, split: bool = False) -> dict[str, Path]:
-    """Each codec's file, or with `split` its folder of files. Only what is missing is written."""
+def ensure(folder: Path, name: str, scale: float) -> dict[str, Path]:
+    """Each codec's folder of files. Only what is missing is written."""
     rows = row_count(name, scale)
-    suffix = "" if split else ".parquet"
-    targets = {codec: folder / f"{name}-{rows}-{codec}{suffix}" for codec in SETS[name].codecs}
+    targets = {codec: folder / f"{name}-{rows}-{codec}" for codec in SETS[name].codecs}
     drafts = {c: path.with_suffix(".draft") for c, path in targets.items() if not path.exists()}
     if not drafts:
         return targets
@@ -200,12 +180,7 @@ def ensure(folder: Path, name: str, scale: float, split: bool = False) -> dict[s
         for job in jobs:
             job.result()
     for codec, draft in drafts.items():
-        if split:
-            draft.rename(targets[codec])
-        else:
-            join_files([draft / file for file in names], draft / "joined")
-            (draft / "joined").rename(targets[codec])
-            shutil.rmtree(draft)
+        draft.rename(targets[codec])
     return targets
 
 
@@ -214,10 +189,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=1.0, help="share of the full row count")
     parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
-    parser.add_argument("--split", action="store_true", help=f"{PARTS} files in place of one")
     arguments = parser.parse_args()
     for name in arguments.sets:
-        for path in ensure(arguments.folder, name, arguments.scale, arguments.split).values():
+        for path in ensure(arguments.folder, name, arguments.scale).values():
             print(path)
 
 

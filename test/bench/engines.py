@@ -12,11 +12,14 @@ import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
+import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,6 +47,15 @@ class Computation:
     columns: list[str]
     part: Callable[[pa.Table], Any]
     combine: Callable[[list[Any]], Rows]
+
+
+@dataclass(frozen=True)
+class Script:
+    """A query of a table called t."""
+
+    sql: str
+    prelude: str = ""  # statements that run once before it, and are not timed
+    options: str = ""  # of our table
 
 
 def _answer(pipe: Connection, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
@@ -110,15 +122,17 @@ def _stream(
 ) -> list[Any]:
     """`part` of each small run of rows and the number of its first, in order. Threads take a row
     group each, and reuse their memory, which costs far less than a whole table."""
-    metadata = pq.read_metadata(path)
-    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    footers = {file: pq.read_metadata(file) for file in datasets.files(path)}
+    places = [(file, i) for file, footer in footers.items() for i in range(footer.num_row_groups)]
+    groups = [footers[file].row_group(i) for file, i in places]
     firsts = list(accumulate((group.num_rows for group in groups), initial=0))
 
     def read(number: int) -> list[Any]:
         group, first, parts = groups[number], firsts[number], []
         size = max(1, group.num_rows * STREAM_BYTES // group.total_byte_size)
-        file = pq.ParquetFile(path, metadata=metadata, buffer_size=1 << 20, pre_buffer=False)
-        for batch in file.iter_batches(size, [number], columns, use_threads=False):
+        name, index = places[number]
+        file = pq.ParquetFile(name, metadata=footers[name], buffer_size=1 << 20, pre_buffer=False)
+        for batch in file.iter_batches(size, [index], columns, use_threads=False):
             parts.append(part(pa.table(batch), first))
             first += len(batch)
         return parts
@@ -162,14 +176,20 @@ def extension_info(extension: Path) -> Any:
 
 
 def query_ours(
-    extension: Path, path: Path, device: str, sql: str, count: int, idle: tuple[Path, int] | None
+    extension: Path,
+    path: Path,
+    device: str,
+    script: Script,
+    count: int,
+    idle: tuple[Path, int] | None,
 ) -> Runs:
     """`idle` is the do-nothing table's extension and its rows. It takes turns with ours, since a
     cursor's speed varies more from one process to the next than from one table to the other."""
     database = _connect(extension)
-    database.execute(
-        f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({_literal(path)}, device={device})"
-    )
+    sql = script.sql
+    arguments = ", ".join(filter(None, [_literal(path), f"device={device}", script.options]))
+    database.execute(f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({arguments})")
+    database.executescript(script.prelude)
     if idle:
         other = _connect(idle[0])
         other.execute(f"CREATE VIRTUAL TABLE temp.t USING idle_orders({idle[1]})")
@@ -182,11 +202,13 @@ def query_ours(
     return _repeat(count, lambda: database.execute(sql).fetchall(), after)
 
 
-def query_duckdb(path: Path, sql: str, count: int) -> Runs:
+def query_duckdb(path: Path, script: Script, count: int) -> Runs:
     database = importlib.import_module("duckdb").connect()
     database.execute("SET enable_external_file_cache = false")
-    database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path)})")
-    return _repeat(count, lambda: database.execute(sql).fetchall())
+    database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path / '*.parquet')})")
+    if script.prelude:
+        database.execute(script.prelude)
+    return _repeat(count, lambda: database.execute(script.sql).fetchall())
 
 
 def query_pyarrow(path: Path, how: Computation, count: int) -> Runs:
@@ -198,7 +220,8 @@ def query_answer(path: Path, how: Computation) -> Runs:
 
 
 def first_rows(path: Path, count: int) -> Runs:
-    batch = next(pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False).iter_batches(count))
+    file = pq.ParquetFile(datasets.files(path)[0], buffer_size=1 << 20, pre_buffer=False)
+    batch = next(file.iter_batches(count))
     return _repeat(1, lambda: [row.values() for row in batch.to_pylist()])
 
 
@@ -220,7 +243,7 @@ def query_new_shell(
     return _repeat(count, run, lambda runs: runs.stats.append(stats.pop()))
 
 
-# ---- Whole files. The answer is the row count, then a checksum of each column's sample.
+# ---- Whole sets. The answer is the row count, then a checksum of each column's sample.
 
 
 def decode_ours(
@@ -234,13 +257,15 @@ def decode_ours(
     return Runs([run["seconds"] for run in output["runs"]], answer, stats)
 
 
-def _sample_bytes(column: pa.ChunkedArray, first: int) -> bytes:
+def _sample_bytes(column: pa.ChunkedArray, first: int, url_decode: bool) -> bytes:
     """The sampled values back to back, those of lists and structs as JSON."""
-    parts = []
+    parts: list[bytes] = []
     for chunk in column.chunks:
         sample = chunk.take(np.arange(-first % SAMPLE_STEP, len(chunk), SAMPLE_STEP)).drop_null()
         first += len(chunk)
-        if pa.types.is_nested(sample.type):
+        if url_decode:
+            parts += map(unquote_to_bytes, sample.to_pylist())
+        elif pa.types.is_nested(sample.type):
             parts += [json.dumps(row, separators=(",", ":")).encode() for row in sample.to_pylist()]
         elif len(sample):
             if pa.types.is_string(sample.type):
@@ -251,8 +276,9 @@ def _sample_bytes(column: pa.ChunkedArray, first: int) -> bytes:
     return b"".join(parts)
 
 
-def _sample(table: pa.Table, first: int) -> tuple[int, int, list[bytes]]:
-    return len(table), table.nbytes, [_sample_bytes(column, first) for column in table.columns]
+def _sample(table: pa.Table, first: int, url_decode: bool = False) -> tuple[int, int, list[bytes]]:
+    samples = [_sample_bytes(column, first, url_decode) for column in table.columns]
+    return len(table), table.nbytes, samples
 
 
 def _decoded(seconds: list[float], samples: list[tuple[int, int, list[bytes]]]) -> Runs:
@@ -261,8 +287,8 @@ def _decoded(seconds: list[float], samples: list[tuple[int, int, list[bytes]]]) 
     return Runs(seconds, [[sum(rows)], checksums], table_bytes=sum(sizes))
 
 
-def decode_answer(path: Path) -> Runs:
-    return _decoded([], _stream(path, None, _sample))
+def decode_answer(path: Path, url_decode: bool) -> Runs:
+    return _decoded([], _stream(path, None, partial(_sample, url_decode=url_decode)))
 
 
 def decode_pyarrow(path: Path, count: int) -> Runs:

@@ -54,9 +54,10 @@ def _times(results: Sequence[Result]) -> str:
 def _stages(results: Sequence[Result]) -> str:
     stages = list(dict.fromkeys(stage for result in results for stage in result["stats"]["ms"]))
     lines = [["case", "data", "engine", *stages, "size/fill", "size share", "batches"]]
-    lines[0] += ["host MiB", "GPU MiB", "CPU inflated"]
+    lines[0] += ["host MiB", "GPU MiB", "CPU inflated", "URL GB/s"]
     for result in results:
         stats = result["stats"]
+        url_ms = stats["ms"]["url_decode"]
         size, fill = stats["ms"]["size"], stats["ms"]["fill"]
         lines.append(
             [
@@ -68,6 +69,7 @@ def _stages(results: Sequence[Result]) -> str:
                 f"{stats['peak_host_memory'] / 2**20:.0f}",
                 f"{stats['peak_gpu_memory'] / 2**20:.0f}" if stats["peak_gpu_memory"] else "",
                 str(stats["host_decompressed_pages"] or ""),
+                f"{stats['url_decode_bytes'] / url_ms / 1e6:.1f}" if url_ms else "",
             ]
         )
     return _table(lines, 3)
@@ -86,7 +88,8 @@ def render(document: dict[str, Any]) -> str:
     if ours:
         parts.append(
             "Stages in ms, summed over overlapping batches, and peak memory.\n"
-            "The size share is of size and fill together.\n" + _stages(ours)
+            "The size share is of size and fill together; URL GB/s is url_decode's input.\n"
+            + _stages(ours)
         )
     parts += [
         f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"

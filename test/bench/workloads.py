@@ -2,6 +2,7 @@
 and a Computation that finds the same answer with pyarrow."""
 
 import abc
+import datetime
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,10 @@ from typing import Any
 
 import datasets
 import engines
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from engines import Computation, Rows, Runs, in_new_process
+from engines import Computation, Rows, Runs, Script, in_new_process
 
 Result = dict[str, Any]
 PEERS = ("duckdb", "pyarrow")
@@ -35,7 +37,7 @@ class Setup:
 
 @dataclass
 class Trial:
-    """One case on one file. Peers go first: ours must give their answer."""
+    """One case on one folder. Peers go first: ours must give their answer."""
 
     setup: Setup
     case: str
@@ -55,7 +57,7 @@ class Trial:
             return None
         first, *samples = runs.seconds
         result |= {
-            "stored_bytes": self.path.stat().st_size,
+            "stored_bytes": sum(file.stat().st_size for file in datasets.files(self.path)),
             "first_seconds": first,
             "samples": samples,
             "seconds": statistics.median(samples),
@@ -126,16 +128,43 @@ class Query(Case):
     sql: str
     with_pyarrow: Computation
     against_idle: bool = False  # every row goes through the cursor
+    times_pyarrow: bool = True  # False where it has no routine for the job
+    prelude: str = ""
+    ours: Script | None = None  # where we ask in other words
 
     def measure(self, trial: Trial) -> None:
         setup = trial.setup
-        trial.peer("pyarrow", engines.query_pyarrow, trial.path, self.with_pyarrow)
-        trial.peer("duckdb", engines.query_duckdb, trial.path, self.sql)
+        script = Script(self.sql, self.prelude)
+        if self.times_pyarrow:
+            trial.peer("pyarrow", engines.query_pyarrow, trial.path, self.with_pyarrow)
+        trial.peer("duckdb", engines.query_duckdb, trial.path, script)
         trial.ensure_answer(engines.query_answer, trial.path, self.with_pyarrow)
         idle = (setup.programs / "idle_orders.so", trial.rows) if self.against_idle else None
         for device in setup.devices:
-            ours = (setup.extension, trial.path, device, self.sql, setup.runs, idle)
+            ours = (setup.extension, trial.path, device, self.ours or script, setup.runs, idle)
             trial.ours(device, partial(in_new_process, engines.query_ours, *ours))
+
+
+@dataclass(frozen=True)
+class UrlBudget(Case):
+    """url_all over seven times the set, which is 10 GB, in little GPU memory."""
+
+    def measure(self, trial: Trial) -> None:
+        setup, times, budget = trial.setup, 7, 512 << 20
+        trial.ensure_answer(engines.query_answer, trial.path, _URL_ALL.with_pyarrow)
+        trial = replace(trial, path=datasets.repeated(trial.path, times), rows=trial.rows * times)
+        script = Script(_URL_ALL.sql, f"SELECT parquet_gpu_config('gpu_memory', {budget})")
+
+        def within_budget(device: str) -> Runs:
+            arguments = (setup.extension, trial.path, device, script, 3, None)
+            runs: Runs = in_new_process(engines.query_ours, *arguments)
+            peak = max(stats["peak_gpu_memory"] for stats in runs.stats)
+            if peak > budget:
+                raise RuntimeError(f"{peak} bytes of GPU memory were used")
+            return runs
+
+        for device in setup.devices:
+            trial.ours(device, partial(within_budget, device))
 
 
 @dataclass(frozen=True)
@@ -156,13 +185,15 @@ class Decode(Case):
     """Every column into host batches, with no cursor."""
 
     serial: bool = False  # one batch at a time, so that no stage's time holds another batch's work
+    url_decode: bool = False  # of the one column, url
 
     def measure(self, trial: Trial) -> None:
         setup = trial.setup
         if not self.serial:
             trial.peer("pyarrow", engines.decode_pyarrow, trial.path)
-        trial.ensure_answer(engines.decode_answer, trial.path)
+        trial.ensure_answer(engines.decode_answer, trial.path, self.url_decode)
         flags = ["--serial"] if self.serial else []
+        flags += ["--options", "url_decode=url"] if self.url_decode else []
         for device in setup.devices:
             arguments = (setup.programs, setup.extension, trial.path, device, setup.runs, flags)
             trial.ours(device, partial(engines.decode_ours, *arguments))
@@ -201,6 +232,76 @@ def _count_matches(table: pa.Table) -> Any:
     return pc.sum(pc.match_substring_regex(table["body"], "w123x w45x")).as_py()
 
 
+def _count_needles(table: pa.Table) -> Any:
+    return pc.sum(pc.match_substring_regex(table["note"], "w123x w45")).as_py()
+
+
+def _dearest(table: pa.Table) -> Any:
+    return table["price"].take(pc.top_k_unstable(table["price"], 10)).to_pylist()
+
+
+def _dearest_of_all(parts: list[list[float]]) -> Rows:
+    return [[price] for price in sorted((p for part in parts for p in part), reverse=True)[:10]]
+
+
+def _revenue(table: pa.Table) -> Any:
+    shipped, discount = pc.field("shipped"), pc.field("discount")
+    in_year = (shipped >= datetime.date(1994, 1, 1)) & (shipped < datetime.date(1995, 1, 1))
+    is_small = (discount >= 0.05) & (discount <= 0.07) & (pc.field("quantity") < 24)
+    kept = table.filter(in_year & is_small)
+    return pc.sum(pc.multiply(kept["price"], kept["discount"]), min_count=0).as_py()
+
+
+def _sum_keys(table: pa.Table) -> Any:
+    return pc.sum(table["key"]).as_py()
+
+
+def _sum_picked_keys(table: pa.Table) -> Any:
+    keys = table["key"].to_numpy()
+    return int(keys[keys % 100 == 0].sum())
+
+
+def _decoded_urls(table: pa.Table) -> pa.Array:
+    """In these sets every % starts an escape, in upper case."""
+    urls = pa.concat_arrays(table["url"].chunks)
+    offsets = np.frombuffer(urls.buffers()[1], np.int32, len(urls) + 1)
+    text = np.frombuffer(urls.buffers()[2], np.uint8, offsets[-1]).copy()
+    starts = np.flatnonzero(text == ord("%"))
+    high, low = ((digit & 15) + (digit >> 6) * 9 for digit in (text[1:][starts], text[2:][starts]))
+    text[starts] = high << 4 | low
+    kept = np.ones(len(text), bool)
+    kept[1:][starts] = kept[2:][starts] = False
+    offsets = (offsets - 2 * np.searchsorted(starts, offsets)).astype(np.int32)
+    return pa.StringArray.from_buffers(len(urls), pa.py_buffer(offsets), pa.py_buffer(text[kept]))
+
+
+def _last_url(table: pa.Table) -> Any:
+    return pc.max(_decoded_urls(table)).as_py()
+
+
+def _greatest(parts: list[str]) -> Rows:
+    return [[max(parts)]]
+
+
+def _count_urls(table: pa.Table) -> Any:
+    return pc.sum(pc.match_substring_regex(_decoded_urls(table), r"a/b\?c")).as_py()
+
+
+_URL_ALL = Query(
+    "urls",
+    sql="SELECT max(url_decode(url)) FROM t",
+    with_pyarrow=Computation(["url"], _last_url, _greatest),
+    times_pyarrow=False,
+)
+
+# The 100,000 multiples of 100 that a key can be.
+_PICKS = """
+    CREATE TABLE picks (key BIGINT);
+    INSERT INTO picks
+    WITH digits(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9))
+    SELECT 100 * (a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n)
+    FROM digits a, digits b, digits c, digits d, digits e"""
+
 _SCAN = Query(
     "orders",
     sql="SELECT sum(quantity + part) FROM t",
@@ -234,4 +335,44 @@ CASES: dict[str, Case] = {
         with_pyarrow=Computation(["body"], _count_matches, _total),
     ),
     "decode_texts": Decode("texts"),
+    "needle": Query(
+        "orders",
+        sql="SELECT count(*) FROM t WHERE note LIKE '%w123x w45%'",
+        with_pyarrow=Computation(["note"], _count_needles, _total),
+    ),
+    "top": Query(
+        "orders",
+        sql="SELECT price FROM t ORDER BY price DESC LIMIT 10",
+        with_pyarrow=Computation(["price"], _dearest, _dearest_of_all),
+    ),
+    "filter": Query(
+        "orders",
+        sql="SELECT sum(price * discount) FROM t"
+        " WHERE shipped >= '1994-01-01' AND shipped < '1995-01-01'"
+        " AND discount BETWEEN 0.05 AND 0.07 AND quantity < 24",
+        with_pyarrow=Computation(["quantity", "price", "discount", "shipped"], _revenue, _total),
+    ),
+    "join": Query(
+        "keys",
+        sql="SELECT sum(t.key) FROM picks JOIN t ON t.key = picks.key",
+        prelude=_PICKS,
+        with_pyarrow=Computation(["key"], _sum_picked_keys, _total),
+        times_pyarrow=False,
+    ),
+    "join_sum": Query(
+        "keys",
+        sql="SELECT sum(key) FROM t",
+        with_pyarrow=Computation(["key"], _sum_keys, _total),
+    ),
+    "url_all": _URL_ALL,
+    "url_filter": Query(
+        "urls",
+        sql="SELECT count(*) FROM t WHERE url_decode(url) LIKE '%a/b?c%'",
+        ours=Script("SELECT count(*) FROM t WHERE url LIKE '%a/b?c%'", options="url_decode=url"),
+        with_pyarrow=Computation(["url"], _count_urls, _total),
+        times_pyarrow=False,
+    ),
+    "url_kernel": Decode("urls", serial=True, url_decode=True),
+    "url_kernel_short": Decode("short_urls", serial=True, url_decode=True),
+    "url_budget": UrlBudget("urls", by_default=False),
 }
