@@ -190,10 +190,10 @@ pq_status decode(pq_backend *base, pq_job *job, pq_error *error) {
 }
 
 pq_need need(const pq_backend *base, const pq_cost *cost) {
-  /* nvCOMP asks for about three times its output as scratch. */
+  /* nvCOMP asks for about four times its output as scratch. */
   bool has_nvcomp = uses_nvcomp(reinterpret_cast<const gpu_backend *>(base));
   return {cost->output + cost->descriptors,
-          cost->stored + cost->scratch + cost->output + (has_nvcomp ? 3 * cost->zstd : 0)};
+          cost->stored + cost->scratch + cost->output + (has_nvcomp ? 4 * cost->zstd : 0)};
 }
 
 void close(pq_backend *base) {

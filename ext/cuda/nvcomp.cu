@@ -97,9 +97,12 @@ bool pq_nvcomp_plan(const pq_plan *plan, pq_nvcomp_call *out) {
     out->body_bytes += page.body_size;
   }
   out->arguments_size = pq_round_up(arrays::size(out->page_count), ALIGNMENT);
+  /* nvCOMP allows for one block to a chunk or to each 128 KB, and traps if the tables of a frame's
+   * smaller blocks overflow that. So ask as if each block that the check admits were a chunk. */
+  size_t blocks = pq_zstd_most_blocks(out->page_count, out->body_bytes);
   if (!loaded_version[0] || out->page_count == 0 ||
-      get_scratch_size(out->page_count, largest, nvcompBatchedZstdDecompressDefaultOpts,
-                       &out->scratch_size, out->body_bytes) != nvcompSuccess) {
+      get_scratch_size(blocks, largest, nvcompBatchedZstdDecompressDefaultOpts, &out->scratch_size,
+                       out->body_bytes) != nvcompSuccess) {
     return false;
   }
   size_t for_check = pq_zstd_check_scratch_size(out->page_count, out->body_bytes);

@@ -31,9 +31,6 @@ struct lists {
   size_t block_room; /* a batch that needs more is refused whole */
 };
 
-/* Writers fill their blocks with 128 KB, or split them into parts of some kilobytes. */
-size_t block_room(size_t count, size_t output_bytes) { return 16 * count + output_bytes / 1024; }
-
 /* Grid: one thread a frame. */
 __global__ void __launch_bounds__(WARP) list_blocks(pq_zstd_batch batch, lists out) {
   size_t index = size_t{blockIdx.x} * WARP + threadIdx.x;
@@ -44,6 +41,7 @@ __global__ void __launch_bounds__(WARP) list_blocks(pq_zstd_batch batch, lists o
   listed_frame listed = {};
   if (pq_zstd_list_blocks(in, size, &listed.frame, nullptr)) {
     unsigned long long count = listed.frame.block_count;
+    atomicAdd(&batch.tally->all_blocks, count + listed.frame.plain_count);
     unsigned long long first = atomicAdd(&batch.tally->blocks, count);
     if (first + count <= out.block_room) {
       listed.blocks = out.blocks + first;
@@ -108,7 +106,9 @@ __global__ void __launch_bounds__(WARP) join_blocks(pq_zstd_batch batch, lists i
   size_t index = size_t{blockIdx.x} * WARP + threadIdx.x;
   if (index >= batch.count) return;
   listed_frame listed = in.frames[index];
-  if (listed.blocks && pq_zstd_join(&listed.frame, listed.blocks)) return;
+  if (batch.tally->all_blocks <= in.block_room && listed.blocks &&
+      pq_zstd_join(&listed.frame, listed.blocks))
+    return;
   batch.inputs[index] = EMPTY.bytes;
   batch.input_sizes[index] = sizeof EMPTY.bytes;
   atomicAdd(&batch.tally->refused, 1U);
@@ -117,11 +117,12 @@ __global__ void __launch_bounds__(WARP) join_blocks(pq_zstd_batch batch, lists i
 }  // namespace
 
 size_t pq_zstd_check_scratch_size(size_t count, size_t output_bytes) {
-  return block_room(count, output_bytes) * sizeof(pq_zstd_block) + count * sizeof(listed_frame);
+  return pq_zstd_most_blocks(count, output_bytes) * sizeof(pq_zstd_block) +
+         count * sizeof(listed_frame);
 }
 
 cudaError_t pq_zstd_check(const pq_zstd_batch &batch, uint8_t *scratch, cudaStream_t stream) {
-  size_t room = block_room(batch.count, batch.output_bytes);
+  size_t room = pq_zstd_most_blocks(batch.count, batch.output_bytes);
   pq_zstd_block *blocks = reinterpret_cast<pq_zstd_block *>(scratch);
   lists both = {blocks, reinterpret_cast<listed_frame *>(blocks + room), room};
   unsigned warps = static_cast<unsigned>((batch.count + WARP - 1) / WARP);

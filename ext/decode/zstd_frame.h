@@ -47,6 +47,7 @@ typedef struct pq_zstd_frame {
   uint32_t size; /* of its output */
   uint32_t window, largest_block;
   uint32_t block_count; /* compressed ones */
+  uint32_t plain_count; /* the others */
   uint32_t plain_after; /* the output of the blocks after the last of them */
 } pq_zstd_frame;
 
@@ -138,7 +139,7 @@ PQ_SHARED bool pq_zstd_read_block(pq_span in, uint32_t earlier, pq_zstd_block *b
 PQ_SHARED bool pq_zstd_list_blocks(pq_span in, uint32_t size, pq_zstd_frame *frame,
                                    pq_zstd_block *blocks) {
   frame->size = size;
-  frame->block_count = frame->plain_after = 0;
+  frame->block_count = frame->plain_count = frame->plain_after = 0;
   if (!pq_zstd_take_frame_header(&in, frame)) return false;
   pq_zstd_block block;
   memset(&block, 0, sizeof block);
@@ -162,6 +163,7 @@ PQ_SHARED bool pq_zstd_list_blocks(pq_span in, uint32_t size, pq_zstd_frame *fra
       frame->block_count++;
       frame->plain_after = 0;
     } else {
+      frame->plain_count++;
       frame->plain_after += block_size;
       if (frame->plain_after > size) return false;
     }
