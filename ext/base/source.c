@@ -9,7 +9,8 @@
 
 static pq_status fail_system(const char *action, pq_error *error) {
   char text[128];
-  return pq_fail(error, PQ_IO, "cannot %s the file: %s", action,
+  bool is_exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+  return pq_fail(error, is_exhausted ? PQ_EXHAUSTED : PQ_IO, "cannot %s the file: %s", action,
                  strerror_r(errno, text, sizeof text));
 }
 

@@ -11,7 +11,8 @@
 typedef struct pq_engine {
   atomic_uint references; /* its batches may outlast the scan, and still need the budgets */
   const pq_table *table;
-  pq_settings settings; /* with the table's own device */
+  struct pq_file_set *files; /* the scan's, which it sets */
+  pq_settings settings;      /* with the table's own device */
   uint64_t length_limit;
   pq_budget host, gpu;
   uint32_t piece_size;

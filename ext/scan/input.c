@@ -3,9 +3,29 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "scan/constant.h"
+
+enum {
+  MOST_AHEAD = 16,         /* files opened at once; each holds a descriptor */
+  FOOTERS_SIZE = 16 << 20, /* fewer, if their footers would take more than this */
+};
+
+/* A file that has been opened ahead, or why it could not be. */
+typedef struct opening {
+  uint32_t index;
+  pq_input *input;
+  bool is_skipped;
+  pq_status status;
+  pq_error error;
+} opening;
 
 struct pq_inputs {
-  pq_input *next;
+  const pq_projection *projection;
+  pq_file_set *set;
+  uint64_t next_index;             /* the first file that is not yet in `ahead` */
+  uint32_t taken, count, capacity; /* of `ahead` */
+  uint32_t wanted; /* how many to open next: it grows, so that the first rows come at once */
+  opening ahead[];
 };
 
 pq_input *pq_input_retain(pq_input *input) {
@@ -19,7 +39,39 @@ void pq_input_release(pq_input *input) {
   pq_free((void *)input->matches);
   pq_free((void *)input->nodes);
   pq_free(input->leaves);
+  pq_arena_free(&input->arena);
   pq_free(input);
+}
+
+static pq_status set_constant(const pq_projection *projection, uint32_t index,
+                              const pq_vector *value, pq_input *input, pq_vector **constants,
+                              pq_error *error) {
+  if (!*constants) {
+    *constants = pq_arena_alloc(&input->arena, projection->column_count, sizeof **constants);
+    if (!*constants) return pq_no_memory(error);
+    memset(*constants, 0, projection->column_count * sizeof **constants);
+    input->constants = *constants;
+  }
+  input->nodes[index] = NULL;
+  (*constants)[index] = *value;
+  return PQ_OK;
+}
+
+/* The value of a column that does not come from the file; else *out is left alone. */
+static pq_status find_constant(const pq_table *table, uint32_t column, pq_input *input,
+                               pq_vector *out, pq_error *error) {
+  const char *path = input->file->path;
+  bool is_stored = input->matches[column] != NULL;
+  if (is_stored && !table->columns[column].is_partition) return PQ_OK;
+  pq_status status = pq_constant_from_path(table, column, path, &input->arena, out, error);
+  if (status != PQ_OK || out->is_constant || is_stored) return status;
+  if (table->options.union_by_name) {
+    *out = pq_constant_null();
+    return PQ_OK;
+  }
+  return pq_fail(error, PQ_INVALID, "%s: the file has no column \"%s\"%s", path,
+                 table->columns[column].name,
+                 strcmp(path, table->path) != 0 ? "; union_by_name=yes makes it NULL there" : "");
 }
 
 static pq_status find_columns(const pq_projection *projection, const pq_input *same_file,
@@ -36,11 +88,14 @@ static pq_status find_columns(const pq_projection *projection, const pq_input *s
   } else {
     status = pq_table_match(table, input->file, matches, error);
   }
+  pq_vector *constants = NULL;
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
+    pq_vector value = {0};
     input->nodes[i] = matches[projection->columns[i]];
-    if (input->nodes[i]) continue;
-    status = pq_fail(error, PQ_INVALID, "%s: the file has no column \"%s\"", input->file->path,
-                     table->columns[projection->columns[i]].name);
+    status = find_constant(table, projection->columns[i], input, &value, error);
+    if (status == PQ_OK && value.is_constant) {
+      status = set_constant(projection, i, &value, input, &constants, error);
+    }
   }
   return status;
 }
@@ -67,6 +122,7 @@ static pq_status list_leaves(const pq_projection *projection, pq_input *input, p
   pq_status status = input->leaves ? PQ_OK : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
     const pq_node *node = input->nodes[i];
+    if (!node) continue;
     for (uint32_t k = 0; status == PQ_OK && k < pq_column_leaf_count(input, i); k++) {
       pq_origin *leaf = &input->leaves[input->leaf_count++];
       *leaf = (pq_origin){.file = input->file,
@@ -77,41 +133,107 @@ static pq_status list_leaves(const pq_projection *projection, pq_input *input, p
   return status;
 }
 
-pq_status pq_inputs_open(const pq_projection *projection, const pq_input *from, pq_inputs **out,
-                         pq_error *error) {
-  pq_inputs *inputs = pq_calloc(1, sizeof *inputs);
-  pq_input *input = inputs ? pq_calloc(1, sizeof *input) : NULL;
+static void open_input(const pq_inputs *inputs, const pq_input *same_file, opening *out) {
+  const pq_projection *projection = inputs->projection;
+  pq_error *error = &out->error;
+  pq_input *input = out->input = pq_calloc(1, sizeof *input);
   pq_status status = input ? PQ_OK : pq_no_memory(error);
-  if (status == PQ_OK) {
-    inputs->next = input;
+  if (input) {
     atomic_init(&input->references, 1);
-    if (from) {
-      input->file = pq_file_retain(from->file);
+    input->index = out->index;
+    if (same_file) {
+      input->file = pq_file_retain(same_file->file);
     } else {
-      status = pq_file_open(projection->table->path, &input->file, error);
+      status = pq_file_open(inputs->set->paths.items[out->index], &input->file, error);
     }
   }
-  if (status == PQ_OK) status = find_columns(projection, from, input, error);
+  out->is_skipped = pq_table_skips(projection->table, status);
+  if (status == PQ_OK) status = find_columns(projection, same_file, input, error);
   if (status == PQ_OK) status = list_leaves(projection, input, error);
+  out->status = status;
+}
+
+static pq_status open_ahead(void *context, size_t index, pq_error *error) {
+  (void)error;
+  pq_inputs *inputs = context;
+  open_input(inputs, NULL, &inputs->ahead[index]);
+  return PQ_OK;
+}
+
+/* Give the next files their places in `ahead`, which is empty. */
+static void choose_files(pq_inputs *inputs, uint32_t most) {
+  inputs->taken = inputs->count = 0;
+  for (; inputs->count < most && inputs->next_index < inputs->set->paths.count;
+       inputs->next_index += inputs->set->step) {
+    opening *place = &inputs->ahead[inputs->count++];
+    place->index = (uint32_t)inputs->next_index;
+    place->input = NULL;
+  }
+}
+
+/* Bring a file that is not to be skipped to the front of `ahead`, unless none is left. */
+static pq_status find_next(pq_inputs *inputs, const pq_crew *crew, const pq_watch *watch,
+                           pq_error *error) {
+  for (;;) {
+    pq_status status = PQ_OK;
+    if (inputs->taken == inputs->count) {
+      choose_files(inputs, inputs->wanted);
+      inputs->wanted = PQ_MIN(inputs->wanted * 4, inputs->capacity);
+      status = pq_parallel_for(crew, inputs->count, open_ahead, inputs, error);
+      if (status != PQ_OK || inputs->count == 0) return status;
+    }
+    opening *next = &inputs->ahead[inputs->taken];
+    if (!next->is_skipped) return PQ_OK;
+    inputs->taken++;
+    pq_input_release(next->input);
+    *error = next->error;
+    status = pq_file_set_skip(inputs->set, next->index, error);
+    if (status == PQ_OK) status = pq_watch_check(watch, error);
+    if (status != PQ_OK) return status;
+  }
+}
+
+pq_status pq_inputs_open(const pq_projection *projection, pq_file_set *set, const pq_input *from,
+                         pq_inputs **out, pq_error *error) {
+  uint32_t first = from ? from->index : set->first;
+  uint32_t capacity = PQ_MIN(pq_file_set_left(set, first), MOST_AHEAD);
+  pq_inputs *inputs = *out = pq_malloc(sizeof *inputs + capacity * sizeof(opening));
+  if (!inputs) return pq_no_memory(error);
+  *inputs = (pq_inputs){
+      .projection = projection, .set = set, .next_index = first, .capacity = capacity, .wanted = 1};
+  if (from) {
+    choose_files(inputs, 1);
+    open_input(inputs, from, &inputs->ahead[0]);
+  }
+  pq_status status = find_next(inputs, &(pq_crew){.threads = 1}, &set->watch, error);
   if (status != PQ_OK) {
     pq_inputs_close(inputs);
-    inputs = NULL;
+    *out = NULL;
   }
-  *out = inputs;
   return status;
 }
 
 pq_status pq_inputs_next(pq_inputs *inputs, const pq_crew *crew, pq_input **out, pq_error *error) {
-  (void)crew;
-  (void)error;
-  *out = inputs->next;
-  inputs->next = NULL;
+  *out = NULL;
+  pq_status status = find_next(inputs, crew, &(pq_watch){0}, error);
+  if (status != PQ_OK || inputs->count == 0) return status;
+  opening *next = &inputs->ahead[inputs->taken];
+  if (next->status != PQ_OK) {
+    *error = next->error;
+    return next->status;
+  }
+  inputs->taken++;
+  *out = next->input;
+  inputs->wanted = PQ_MIN(inputs->wanted, FOOTERS_SIZE / (next->input->file->footer_size + 1) + 1);
   return PQ_OK;
 }
 
-uint64_t pq_inputs_left(const pq_inputs *inputs) { return inputs->next != NULL; }
+uint64_t pq_inputs_left(const pq_inputs *inputs) {
+  return inputs->count - inputs->taken + pq_file_set_left(inputs->set, inputs->next_index);
+}
 
 void pq_inputs_close(pq_inputs *inputs) {
-  if (inputs) pq_input_release(inputs->next);
+  if (!inputs) return;
+  for (uint32_t i = inputs->taken; i < inputs->count; i++) pq_input_release(inputs->ahead[i].input);
   pq_free(inputs);
 }

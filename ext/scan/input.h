@@ -7,6 +7,7 @@
 #include "base/workers.h"
 #include "format/file.h"
 #include "job/job.h"
+#include "scan/file_set.h"
 #include "scan/scan.h"
 
 /* Columns of a table, by their numbers. */
@@ -22,7 +23,7 @@ typedef struct pq_projection {
 typedef struct pq_input {
   atomic_uint references;
   pq_file *file;
-  uint32_t index;          /* among the scan's files */
+  uint32_t index;          /* among the table's files, those of other shards too */
   const pq_node **matches; /* for each column of the table; NULL if the file lacks it */
   /* For each column of the projection: its node, or if the file does not store it, NULL there and
    * its value in `constants`, which is NULL if no column needs it. */
@@ -30,6 +31,7 @@ typedef struct pq_input {
   const pq_vector *constants;
   pq_origin *leaves; /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
+  pq_arena arena; /* holds the constants */
 } pq_input;
 
 static inline bool pq_is_nested(const pq_node *node) {
@@ -45,12 +47,13 @@ void pq_input_release(pq_input *input); /* accepts NULL */
 
 typedef struct pq_inputs pq_inputs;
 
-/* The table's files as they are now; or with `from`, that very file of an earlier pass and those
- * after it. The projection must outlive *out. */
-pq_status pq_inputs_open(const pq_projection *projection, const pq_input *from, pq_inputs **out,
-                         pq_error *error);
+/* The files of the set; or with `from`, that very file of an earlier pass and those after it. Only
+ * on the caller's thread. The projection and the set must outlive *out. */
+pq_status pq_inputs_open(const pq_projection *projection, pq_file_set *set, const pq_input *from,
+                         pq_inputs **out, pq_error *error);
 
-/* *out is NULL after the last. The caller releases it. */
+/* *out is NULL after the last. The caller releases it. The crew reads a few footers ahead, but a
+ * failure comes only in its turn. */
 pq_status pq_inputs_next(pq_inputs *inputs, const pq_crew *crew, pq_input **out, pq_error *error);
 
 /* The files that pq_inputs_next() has yet to give. */

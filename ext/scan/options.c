@@ -103,17 +103,78 @@ static pq_status set_binary_as_text(pq_options *options, const char *name, item_
   return pq_parse_switch(name, value->items[0], &options->mapping.binary_as_text, error);
 }
 
+static pq_status set_union_by_name(pq_options *options, const char *name, item_list *value,
+                                   pq_error *error) {
+  return pq_parse_switch(name, value->items[0], &options->union_by_name, error);
+}
+
+static pq_status set_bad_files(pq_options *options, const char *name, item_list *value,
+                               pq_error *error) {
+  static const char *const choices[] = {"error", "skip", NULL};
+  int choice = 0;
+  pq_status status = pq_parse_choice(name, value->items[0], choices, &choice, error);
+  options->skip_bad_files = choice == 1;
+  return status;
+}
+
+static pq_status set_hive(pq_options *options, const char *name, item_list *value,
+                          pq_error *error) {
+  static const char *const choices[] = {
+      [PQ_HIVE_YES] = "yes", [PQ_HIVE_TEXT] = "text", [PQ_HIVE_NO] = "no", NULL};
+  bool is_on = false;
+  int choice = 0;
+  pq_status status = pq_parse_switch(name, value->items[0], &is_on, error);
+  if (status == PQ_OK) {
+    choice = is_on ? PQ_HIVE_YES : PQ_HIVE_NO;
+  } else {
+    status = pq_parse_choice(name, value->items[0], choices, &choice, error);
+  }
+  options->hive = (pq_hive)choice;
+  return status;
+}
+
+/* Pass over up to nine digits. */
+static uint32_t take_number(const char **text) {
+  uint32_t number = 0;
+  for (int i = 0; i < 9 && **text >= '0' && **text <= '9'; i++) {
+    number = number * 10 + (uint32_t)(*(*text)++ - '0');
+  }
+  return number;
+}
+
+static pq_status set_shard(pq_options *options, const char *name, item_list *value,
+                           pq_error *error) {
+  const char *at = value->items[0];
+  uint32_t share = take_number(&at);
+  uint32_t count = 0;
+  if (*at == '/') {
+    at++;
+    count = take_number(&at);
+  }
+  if (*at || share < 1 || share > count) {
+    return pq_fail(error, PQ_INVALID, "%s must be K/N with K from 1 to N, as in 2/8, not \"%s\"%s",
+                   name, value->items[0], pq_typing_hint(value->items[0]));
+  }
+  options->shard_index = share - 1;
+  options->shard_count = count;
+  return PQ_OK;
+}
+
 static const struct {
   const char *name;
   pq_status (*set)(pq_options *options, const char *name, item_list *value, pq_error *error);
   bool takes_list;
 } known[] = {
+    {"bad_files", set_bad_files, false},
     {"binary_as_text", set_binary_as_text, false},
     {"checksums", set_checksums, false},
     {"columns", set_columns, true},
     {"decimals", set_decimals, false},
     {"device", set_device, false},
+    {"hive", set_hive, false},
+    {"shard", set_shard, false},
     {"times", set_times, false},
+    {"union_by_name", set_union_by_name, false},
     {"url_decode", set_url_decode, true},
 };
 

@@ -9,6 +9,8 @@
 #include "scan/settings.h"
 #include "value/value.h"
 
+typedef enum pq_hive { PQ_HIVE_YES, PQ_HIVE_TEXT, PQ_HIVE_NO } pq_hive;
+
 /* All zeros is the default. */
 typedef struct pq_options {
   bool has_device; /* if not, the `device` setting decides */
@@ -19,6 +21,9 @@ typedef struct pq_options {
   uint32_t column_count;
   char **url_columns; /* those that come out percent-decoded */
   uint32_t url_column_count;
+  bool union_by_name, skip_bad_files;
+  pq_hive hive;
+  uint32_t shard_index, shard_count; /* from 0; the count is 0 if there is no such option */
 } pq_options;
 
 /* Add the comma-separated `name=value` pairs of `text` to *options. */

@@ -41,7 +41,8 @@ static const pq_row_group *pass_group(pq_planner *planner) {
 pq_status pq_planner_open(pq_planner *planner, pq_engine *engine, const pq_projection *projection,
                           const pq_range *range, pq_error *error) {
   *planner = (pq_planner){.engine = engine, .is_one_row = range->is_one_row};
-  pq_status status = pq_inputs_open(projection, range->input, &planner->inputs, error);
+  pq_status status =
+      pq_inputs_open(projection, engine->files, range->input, &planner->inputs, error);
   if (status == PQ_OK) status = next_file(planner, &(pq_crew){.threads = 1}, error);
   if (status != PQ_OK || !planner->input) return status;
   if (!range->input) count_file(planner);

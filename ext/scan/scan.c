@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "scan/pipeline.h"
+#include "scan/progress.h"
 
 struct pq_scan {
-  pq_scan_request request; /* its columns are `columns` */
+  pq_scan_request request; /* its columns are `columns`, and it asks while_waiting() */
+  pq_file_set files;       /* with the caller's own routines */
+  pq_progress progress;
 
   pq_engine *engine;
   pq_filter filter;
@@ -42,6 +45,36 @@ static pq_status start(pq_scan *scan, const pq_range *range, pq_error *error) {
   return status;
 }
 
+static bool while_waiting(void *context) {
+  pq_scan *scan = context;
+  const pq_watch *watch = &scan->files.watch;
+  pq_file_set_warn(&scan->files);
+  pq_progress_show(&scan->progress);
+  return watch->interrupted && watch->interrupted(watch->context);
+}
+
+static pq_status list_files(pq_scan *scan, pq_error *error) {
+  pq_scan_request *request = &scan->request;
+  pq_watch watch = {request->interrupted, request->warn, request->context};
+  request->interrupted = while_waiting;
+  request->context = scan;
+  pq_progress_start(&scan->progress, request->settings.progress);
+  return pq_file_set_open(&scan->files, request->table, &watch, error);
+}
+
+/* Each file counts the same, since the sizes of those to come are not known. */
+static void report_progress(pq_scan *scan, const pq_segment *segment) {
+  pq_file_set *files = &scan->files;
+  pq_file_set_warn(files);
+  if (!scan->progress.is_on) return;
+  const pq_input *input = segment->group->input;
+  double left = pq_file_set_left(files, input->index) -
+                (double)range_from(segment, 0).first_row / (double)input->file->row_count;
+  scan->progress.share = 1 - left / pq_file_set_left(files, files->first);
+  pq_progress_show(&scan->progress);
+  scan->progress.rows += segment->row_count;
+}
+
 pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *error) {
   pq_scan *scan = pq_calloc(1, sizeof *scan);
   *out = NULL;
@@ -51,7 +84,9 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
                              .condition_count = request->condition_count,
                              .top = request->top};
 
-  pq_status status = pq_engine_open(request, &scan->engine, error);
+  pq_status status = list_files(scan, error);
+  if (status == PQ_OK) status = pq_engine_open(request, &scan->engine, error);
+  if (status == PQ_OK) scan->engine->files = &scan->files;
 
   scan->columns = pq_calloc(request->table->column_count, sizeof *scan->columns);
   scan->vectors = pq_calloc(request->table->column_count, sizeof(const pq_vector *));
@@ -130,6 +165,7 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   rows->positions = segment->positions;
   rows->first_rowid = pq_segment_first_rowid(segment);
   rows->path = input->file->path;
+  report_progress(scan, segment);
   return PQ_OK;
 }
 
@@ -166,7 +202,9 @@ void pq_hold_release(pq_hold *hold) {
 
 void pq_scan_stats(pq_scan *scan, pq_stats *out) {
   *out = (pq_stats){0};
-  if (!is_inherited(scan->engine)) pq_engine_stats(scan->engine, out);
+  if (is_inherited(scan->engine)) return;
+  pq_engine_stats(scan->engine, out);
+  out->files_skipped = pq_file_set_skipped(&scan->files);
 }
 
 void pq_scan_close(pq_scan *scan) {
@@ -174,6 +212,8 @@ void pq_scan_close(pq_scan *scan) {
   pq_pipeline_close(scan->fetcher);
   pq_pipeline_close(scan->pipeline);
   if (scan->engine) pq_engine_close(scan->engine);
+  pq_progress_end(&scan->progress);
+  pq_file_set_close(&scan->files);
   pq_free(scan->url_copies);
   pq_filter_free(&scan->filter);
   pq_free(scan->columns);

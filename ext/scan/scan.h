@@ -32,6 +32,7 @@ typedef struct pq_scan_request {
 
   /* Asked every few milliseconds while the caller waits, on the caller's thread. May be NULL. */
   bool (*interrupted)(void *context);
+  void (*warn)(void *context, const char *message); /* of a skipped file; likewise */
   void *context;
 } pq_scan_request;
 

@@ -9,7 +9,15 @@
 #include "base/memory.h"
 #include "base/sql_token.h"
 
-typedef enum setting_id { DEVICE, GPU, THREADS, HOST_MEMORY, GPU_MEMORY, SETTING_COUNT } setting_id;
+typedef enum setting_id {
+  DEVICE,
+  GPU,
+  THREADS,
+  HOST_MEMORY,
+  GPU_MEMORY,
+  PROGRESS,
+  SETTING_COUNT
+} setting_id;
 
 static const struct {
   const char *name, *variable;
@@ -19,6 +27,7 @@ static const struct {
     [THREADS] = {"threads", "PARQUET_GPU_THREADS"},
     [HOST_MEMORY] = {"host_memory", "PARQUET_GPU_HOST_MEMORY"},
     [GPU_MEMORY] = {"gpu_memory", "PARQUET_GPU_GPU_MEMORY"},
+    [PROGRESS] = {"progress", "PARQUET_GPU_PROGRESS"},
 };
 
 static const char *const devices[] = {
@@ -160,6 +169,8 @@ pq_setting_value pq_setting_get(const pq_settings *settings, size_t setting) {
       return (pq_setting_value){.number = settings->gpu};
     case THREADS:
       return (pq_setting_value){.number = settings->threads};
+    case PROGRESS:
+      return (pq_setting_value){.number = settings->progress};
     case HOST_MEMORY:
       return (pq_setting_value){.number = (int64_t)settings->host_memory};
     default:
@@ -181,6 +192,8 @@ static pq_status set(pq_settings *settings, size_t setting, const char *name, co
       if (status == PQ_OK) settings->threads = (unsigned)threads;
       return status;
     }
+    case PROGRESS:
+      return pq_parse_switch(name, text, &settings->progress, error);
     case HOST_MEMORY:
       return parse_budget(name, text, &settings->host_memory, error);
     default:

@@ -20,6 +20,7 @@ typedef struct pq_settings {
   unsigned threads;     /* 1 to PQ_MAX_THREADS; by default the cores that the process may use */
   uint64_t host_memory; /* bytes; 1 GiB by default */
   uint64_t gpu_memory;  /* bytes; 8 GiB by default; never more than half of what was free is used */
+  bool progress;
 } pq_settings;
 
 /* The defaults, changed by PARQUET_GPU_<NAME> in the environment. */

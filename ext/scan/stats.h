@@ -10,6 +10,7 @@
 /* Counters of the scan itself; those of the back end are in PQ_WORK_COUNTERS. */
 #define PQ_SCAN_COUNTERS(X) \
   X(files_read)             \
+  X(files_skipped)          \
   X(row_groups_read)        \
   X(row_groups_skipped)     \
   X(pages_skipped)          \

@@ -3,57 +3,54 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/sql_token.h"
-#include "scan/fields.h"
+#include "base/workers.h"
+#include "scan/catalog.h"
 
-enum { MOST_HIDDEN = 32767 }; /* no build of SQLite takes more columns */
+enum {
+  MOST_HIDDEN = 32767, /* no build of SQLite takes more columns */
+  FOOTERS_AT_ONCE = 16,
+};
 
-static pq_status add_column(pq_table *table, const pq_named_field *field, bool hidden,
-                            pq_error *error) {
-  pq_rule rule = pq_rule_for(field->node, &table->options.mapping);
-  pq_column *column = &table->columns[table->column_count++];
-  *column = (pq_column){
-      .name = pq_arena_text(&table->arena, field->name, strlen(field->name)),
-      .declared = pq_rule_declared_type(&rule),
-      .spelling = pq_arena_text(&table->arena, field->spelling, strlen(field->spelling)),
-      .occurrence = field->occurrence,
-      .is_inner = field->owner != NULL,
-      .hidden = hidden,
-  };
-  return column->name && column->spelling ? PQ_OK : pq_no_memory(error);
-}
-
-static pq_status fail_unknown(const char *name, const pq_fields *fields, pq_error *error) {
+static pq_status fail_unknown(const char *name, const pq_catalog *catalog, pq_error *error) {
   enum { MOST_SHOWN = 12 };
-  uint32_t shown = PQ_MIN(fields->top_count, MOST_SHOWN);
+  const char *shown[MOST_SHOWN];
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < catalog->count; i++) {
+    if (catalog->columns[i].hidden) continue;
+    if (count < MOST_SHOWN) shown[count] = catalog->columns[i].name;
+    count++;
+  }
   pq_error_set(error, "%s", "");
-  if (shown < fields->top_count) pq_error_set(error, " and %u more", fields->top_count - shown);
-  while (shown-- > 0)
-    pq_error_prefix(error, "%s\"%s\"", shown ? ", " : "", fields->items[shown].name);
+  if (count > MOST_SHOWN) pq_error_set(error, " and %u more", count - MOST_SHOWN);
+  for (uint32_t i = PQ_MIN(count, MOST_SHOWN); i-- > 0;) {
+    pq_error_prefix(error, "%s\"%s\"", i ? ", " : "", shown[i]);
+  }
   pq_error_prefix(error, "the columns option names \"%s\", but the file's columns are ", name);
   return PQ_INVALID;
 }
 
 /* The option's parser has refused repeated names. */
-static pq_status add_columns(pq_table *table, const pq_fields *fields, pq_error *error) {
-  if (fields->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
-  char *const *chosen = table->options.column_count ? table->options.columns : NULL;
-  uint32_t count = chosen ? table->options.column_count : fields->top_count;
-  uint32_t most = count + PQ_MIN(fields->count - fields->top_count, MOST_HIDDEN);
-  table->columns = pq_arena_alloc(&table->arena, most, sizeof *table->columns);
-  bool *is_visible = pq_calloc(fields->count, sizeof *is_visible);
+static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_error *error) {
+  if (catalog->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
+  char *const *chosen = table->options.columns;
+  uint32_t count = chosen ? table->options.column_count : catalog->count;
+  table->columns = pq_arena_alloc(&table->arena, catalog->count, sizeof *table->columns);
+  bool *is_visible = pq_calloc(catalog->count, sizeof *is_visible);
   pq_status status = table->columns && is_visible ? PQ_OK : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
-    const pq_named_field *field =
-        chosen ? pq_fields_find_name(fields, chosen[i]) : &fields->items[i];
-    status = chosen && !field ? fail_unknown(chosen[i], fields, error)
-                              : add_column(table, field, false, error);
-    if (status == PQ_OK) is_visible[field - fields->items] = true;
+    uint32_t place = chosen ? pq_columns_find(catalog->columns, catalog->count, chosen[i]) : i;
+    if (chosen && place == catalog->count) {
+      status = fail_unknown(chosen[i], catalog, error);
+    } else if (chosen || !catalog->columns[place].hidden) {
+      is_visible[place] = true;
+      table->columns[table->column_count] = catalog->columns[place];
+      table->columns[table->column_count++].hidden = false;
+    }
   }
-  for (uint32_t i = fields->top_count; status == PQ_OK && i < fields->count; i++) {
-    const pq_named_field *leaf = &fields->items[i];
-    if (table->column_count < most && !is_visible[i] && is_visible[leaf->owner - fields->items]) {
-      status = add_column(table, leaf, true, error);
+  uint32_t most = table->column_count + MOST_HIDDEN;
+  for (uint32_t i = 0; status == PQ_OK && i < catalog->count && table->column_count < most; i++) {
+    if (!is_visible[i] && is_visible[catalog->owners[i]]) {
+      table->columns[table->column_count++] = catalog->columns[i];
     }
   }
   pq_free(is_visible);
@@ -63,34 +60,100 @@ static pq_status add_columns(pq_table *table, const pq_fields *fields, pq_error 
 static pq_status mark_url_columns(pq_table *table, pq_error *error) {
   for (uint32_t i = 0; i < table->options.url_column_count; i++) {
     const char *name = table->options.url_columns[i];
-    uint32_t k = 0;
-    while (k < table->column_count && pq_name_compare(table->columns[k].name, name) != 0) k++;
-    if (k == table->column_count) {
+    uint32_t place = pq_columns_find(table->columns, table->column_count, name);
+    if (place == table->column_count) {
       return pq_fail(error, PQ_INVALID,
                      "the url_decode option names \"%s\", but the table has no such column", name);
     }
-    table->columns[k].is_url_decoded = true;
+    table->columns[place].is_url_decoded = true;
   }
   return PQ_OK;
 }
 
-static pq_status describe(pq_table *table, pq_error *error) {
-  pq_file *file = NULL;
-  pq_status status = pq_file_open(table->path, &file, error);
-  if (status != PQ_OK) return status;
+bool pq_table_skips(const pq_table *table, pq_status status) {
+  return table->options.skip_bad_files && (status == PQ_IO || status == PQ_CORRUPT ||
+                                           status == PQ_UNSUPPORTED || status == PQ_TOO_BIG);
+}
 
-  pq_fields fields;
-  table->row_count = file->row_count;
-  status = pq_fields_make(&file->schema, &fields, error);
-  if (status == PQ_OK) status = add_columns(table, &fields, error);
-  if (status == PQ_OK) status = mark_url_columns(table, error);
-  if (status != PQ_OK) pq_error_prefix(error, "%s: ", table->path);
-  pq_fields_free(&fields);
-  pq_file_release(file);
+/* The reading of the footers that give a table its columns. */
+typedef struct survey {
+  pq_table *table;
+  pq_paths paths;
+  pq_catalog catalog;
+  uint32_t next; /* the path of files[0] */
+  pq_file *files[FOOTERS_AT_ONCE];
+  uint32_t first_read, read_count;
+  double rows;
+} survey;
+
+static pq_status open_file(void *context, size_t index, pq_error *error) {
+  survey *self = context;
+  pq_status status =
+      pq_file_open(self->paths.items[self->next + index], &self->files[index], error);
+  return pq_table_skips(self->table, status) ? PQ_OK : status;
+}
+
+static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq_error *error) {
+  pq_status status = pq_parallel_for(&(pq_crew){.threads = threads}, count, open_file, self, error);
+  for (uint32_t i = 0; i < count; i++) {
+    pq_file *file = self->files[i];
+    if (status == PQ_OK && file) {
+      if (self->read_count++ == 0) self->first_read = self->next + i;
+      self->rows += (double)file->row_count;
+      status = pq_catalog_add_file(&self->catalog, file, &self->table->options, error);
+    }
+    pq_file_release(file);
+    self->files[i] = NULL;
+  }
+  self->next += count;
   return status;
 }
 
-pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, pq_error *error) {
+/* Every shard looks at the same files, so that all have the same columns. */
+static pq_status gather(survey *self, unsigned threads, const pq_watch *watch, pq_error *error) {
+  const pq_options *options = &self->table->options;
+  pq_status status = pq_paths_find(self->table->path, watch, &self->paths, error);
+  while (status == PQ_OK && self->next < self->paths.count &&
+         (options->union_by_name || self->read_count == 0)) {
+    uint32_t wanted = options->union_by_name ? FOOTERS_AT_ONCE : 1;
+    if (self->next > 0) status = pq_watch_check(watch, error);
+    if (status != PQ_OK) break;
+    status = read_footers(self, threads, PQ_MIN(wanted, self->paths.count - self->next), error);
+  }
+  if (status != PQ_OK) return status;
+  if (self->read_count == 0) {
+    return pq_fail(error, PQ_IO, "%s: no file can be read, so the columns are not known",
+                   self->table->path);
+  }
+  return pq_catalog_add_keys(&self->catalog, &self->paths, self->first_read, options, error);
+}
+
+static void estimate_size(pq_table *table, const survey *found) {
+  enum { USUAL_ROWS = 1000 }; /* an empty first file says nothing of the rest */
+  uint32_t shards = PQ_MAX(table->options.shard_count, 1);
+  double each = found->rows / found->read_count;
+  if (each == 0 && found->next < found->paths.count) each = USUAL_ROWS;
+  table->file_count = (found->paths.count - 1) / shards + 1;
+  table->row_count = (uint64_t)(each * table->file_count);
+}
+
+static pq_status describe(pq_table *table, unsigned threads, const pq_watch *watch,
+                          pq_error *error) {
+  survey found = {.table = table, .catalog.arena = &table->arena};
+  pq_status status = gather(&found, threads, watch, error);
+  if (status == PQ_OK) {
+    estimate_size(table, &found);
+    status = choose_columns(table, &found.catalog, error);
+    if (status == PQ_OK) status = mark_url_columns(table, error);
+    if (status != PQ_OK) pq_error_prefix(error, "%s: ", table->path);
+  }
+  pq_catalog_free(&found.catalog);
+  pq_paths_free(&found.paths);
+  return status;
+}
+
+pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned threads,
+                                const pq_watch *watch, pq_table **out, pq_error *error) {
   pq_table *table = pq_calloc(1, sizeof *table);
   if (table) {
     table->options = *options;
@@ -100,13 +163,18 @@ pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, p
   }
   *options = (pq_options){0};
 
-  pq_status status = table && table->path ? describe(table, error) : pq_no_memory(error);
+  pq_status status =
+      table && table->path ? describe(table, threads, watch, error) : pq_no_memory(error);
   if (status != PQ_OK) {
     pq_table_close(table);
     table = NULL;
   }
   *out = table;
   return status;
+}
+
+pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, pq_error *error) {
+  return pq_table_open_watched(path, options, 1, &(pq_watch){0}, out, error);
 }
 
 void pq_table_close(pq_table *table) {
@@ -116,34 +184,7 @@ void pq_table_close(pq_table *table) {
   pq_free(table);
 }
 
-/* Exact spellings come first, so that "a" and "A" keep their own data in a file that has them in
- * the other order. No field serves two columns. */
-static void match_fields(const pq_table *table, const pq_fields *fields, bool *taken,
-                         const pq_node **nodes) {
-  for (uint32_t i = 0; i < table->column_count; i++) nodes[i] = NULL;
-  for (int pass = 0; pass < 2; pass++) {
-    for (uint32_t i = 0; i < table->column_count; i++) {
-      const pq_column *column = &table->columns[i];
-      if (nodes[i] || !column->spelling) continue;
-      const pq_named_field *field =
-          pass == 0 ? pq_fields_find_spelling(fields, column->spelling, column->occurrence,
-                                              column->is_inner)
-                    : pq_fields_find_name(fields, column->name);
-      if (!field || taken[field - fields->items]) continue;
-      taken[field - fields->items] = true;
-      nodes[i] = field->node;
-    }
-  }
-}
-
 pq_status pq_table_match(const pq_table *table, const pq_file *file, const pq_node **nodes,
                          pq_error *error) {
-  pq_fields fields;
-  pq_status status = pq_fields_make(&file->schema, &fields, error);
-  bool *taken = pq_calloc(fields.count, sizeof *taken);
-  if (status == PQ_OK && !taken) status = pq_no_memory(error);
-  if (status == PQ_OK) match_fields(table, &fields, taken, nodes);
-  pq_free(taken);
-  pq_fields_free(&fields);
-  return status;
+  return pq_columns_match(table->columns, table->column_count, file, nodes, error);
 }

@@ -1,4 +1,4 @@
-/* A table: a path, its options, and the columns that the file had when the table was opened. */
+/* A table: a path, its options, and the columns that its files had when the table was opened. */
 #ifndef PQ_SCAN_TABLE_H
 #define PQ_SCAN_TABLE_H
 
@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "format/file.h"
 #include "scan/options.h"
 #include "value/value.h"
@@ -18,6 +19,7 @@ typedef struct pq_column {
   uint32_t occurrence;
   bool is_inner;       /* a leaf of a struct */
   bool is_url_decoded; /* by the url_decode option */
+  bool is_partition;   /* a Hive key: in a file whose path has it, the path gives the value */
 } pq_column;
 
 typedef struct pq_table {
@@ -25,13 +27,21 @@ typedef struct pq_table {
   pq_options options;
   pq_column *columns;
   uint32_t column_count;
-  uint64_t row_count; /* when it was opened: for the planner only */
-  pq_arena arena;     /* holds the path and the columns */
+  uint32_t file_count; /* when it was opened: for the planner only */
+  uint64_t row_count;  /* an estimate, likewise */
+  pq_arena arena;      /* holds the path and the columns */
 } pq_table;
 
-/* Read the footer for the columns. No file stays open. The table takes over *options, also when
- * this fails. The caller frees *out with pq_table_close(). */
+/* Read the first footer for the columns, or with union_by_name all. No file stays open. The table
+ * takes over *options, also when this fails. The caller frees *out with pq_table_close(). */
 pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, pq_error *error);
+
+/* The same, with this many threads, and so that it can be interrupted. */
+pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned threads,
+                                const pq_watch *watch, pq_table **out, pq_error *error);
+
+/* Whether bad_files leaves out a file for which pq_file_open() gave this status. */
+bool pq_table_skips(const pq_table *table, pq_status status);
 
 void pq_table_close(pq_table *table); /* accepts NULL */
 

@@ -1,6 +1,7 @@
 #include "sqlite/connection.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "scan/runtime.h"
@@ -58,16 +59,27 @@ void pq_connection_release(void *connection) {
   pq_runtime_release();
 }
 
+#define PROBE_NAME "parquet_gpu_interrupt_probe"
+
+/* Some applications finalize every statement of the connection before they close it. */
+static sqlite3_stmt *probe_of(pq_connection *connection) {
+  sqlite3_stmt *at = connection->probe ? sqlite3_next_stmt(connection->db, NULL) : NULL;
+  while (at && at != connection->probe) at = sqlite3_next_stmt(connection->db, at);
+  const char *name = at ? sqlite3_column_name(at, 0) : NULL;
+  if (!name || strcmp(name, PROBE_NAME) != 0) connection->probe = NULL;
+  return connection->probe;
+}
+
 static void drop_probe(pq_connection *connection) {
-  (void)sqlite3_finalize(connection->probe);
+  (void)sqlite3_finalize(probe_of(connection));
   connection->probe = NULL;
 }
 
 /* Preparing anything while tables await disconnection would expire the running statement. For the
  * same reason this is the legacy prepare, which never prepares again by itself. */
 static int make_probe(pq_connection *connection) {
-  if (connection->probe || connection->binding.left_tables) return SQLITE_OK;
-  return sqlite3_prepare(connection->db, "SELECT 1", -1, &connection->probe, NULL);
+  if (probe_of(connection) || connection->binding.left_tables) return SQLITE_OK;
+  return sqlite3_prepare(connection->db, "SELECT 1 AS " PROBE_NAME, -1, &connection->probe, NULL);
 }
 
 bool pq_connection_interrupted(void *connection) {
@@ -84,12 +96,58 @@ bool pq_connection_interrupted(void *connection) {
   return code == SQLITE_INTERRUPT;
 }
 
+void pq_connection_warn(void *connection, const char *message) {
+  (void)connection;
+  sqlite3_log(SQLITE_WARNING, "parquet_gpu: %s", message);
+}
+
+/* While a statement is compiled none may be running, and then stepping the probe would clear the
+ * interrupt. So another is left running meanwhile. */
+static bool opening_interrupted(void *connection) {
+  pq_connection *self = connection;
+  if (!pq_sqlite_interrupt_test() && !self->anchor && !self->binding.left_tables) {
+    int code = sqlite3_prepare_v2(self->db, "SELECT 1", -1, &self->anchor, NULL);
+    if (code == SQLITE_OK) code = sqlite3_step(self->anchor);
+    if (code == SQLITE_INTERRUPT) return true;
+  }
+  return pq_connection_interrupted(self);
+}
+
+pq_status pq_connection_open_table(pq_connection *connection, const char *path, pq_options *options,
+                                   pq_table **out, pq_error *error) {
+  pq_watch watch = {.interrupted = opening_interrupted, .context = connection};
+  pq_status status =
+      pq_table_open_watched(path, options, connection->settings.threads, &watch, out, error);
+  if (connection->anchor) {
+    (void)sqlite3_finalize(connection->anchor);
+    connection->anchor = NULL;
+    if (!connection->cursors) drop_probe(connection);
+  }
+  return status;
+}
+
+void pq_connection_table_connected(pq_connection *connection) {
+  connection->table_count++;
+  connection->binding.left_tables = false; /* the prepare began by disconnecting them */
+}
+
+/* sqlite3_close() disconnects the tables before it looks for statements that are left. */
+void pq_connection_table_disconnected(pq_connection *connection) {
+  if (--connection->table_count == 0) drop_probe(connection);
+}
+
+/* The probe stays for the statement's next run if it could not be made again then. */
 void pq_connection_cursor_closed(pq_connection *connection) {
-  if (!connection->cursors) drop_probe(connection);
+  const pq_binding *binding = &connection->binding;
+  if (!connection->cursors && !binding->left_tables && !binding->sql) drop_probe(connection);
 }
 
 void pq_connection_scan_started(pq_connection *connection) {
-  if (!connection->binding.sql || pq_binding_must_stay(&connection->binding)) return;
-  if (!pq_sqlite_interrupt_test()) (void)make_probe(connection);
-  pq_binding_release(&connection->binding, false);
+  pq_binding *binding = &connection->binding;
+  if (!binding->sql) return;
+  if (!pq_sqlite_interrupt_test() && !binding->left_tables) {
+    drop_probe(connection); /* one that was kept has expired */
+    (void)make_probe(connection);
+  }
+  if (!pq_binding_must_stay(binding)) pq_binding_release(binding, false);
 }

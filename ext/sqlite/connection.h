@@ -6,6 +6,7 @@
 
 #include "scan/settings.h"
 #include "scan/stats.h"
+#include "scan/table.h"
 #include "sqlite/api.h"
 #include "sqlite/binding.h"
 
@@ -25,6 +26,8 @@ typedef struct pq_connection {
 
   struct pq_cursor *cursors; /* those that are open, newest first */
   sqlite3_stmt *probe;       /* before SQLite 3.41, stepped to learn of an interrupt */
+  sqlite3_stmt *anchor;      /* likewise: running while a table is opened */
+  unsigned table_count;      /* those that are connected */
 
   struct pq_connection *next; /* in the process's list */
 } pq_connection;
@@ -43,5 +46,16 @@ void pq_connection_scan_started(pq_connection *connection);
 
 /* Whether sqlite3_interrupt() has been called. Only while a cursor is open. */
 bool pq_connection_interrupted(void *connection);
+
+/* Pass a message to sqlite3_log(). */
+void pq_connection_warn(void *connection, const char *message);
+
+/* pq_table_open() with the connection's threads, which sqlite3_interrupt() can end. */
+pq_status pq_connection_open_table(pq_connection *connection, const char *path, pq_options *options,
+                                   pq_table **out, pq_error *error);
+
+/* Each virtual table that may ask for interrupts calls these, in xConnect and xDisconnect. */
+void pq_connection_table_connected(pq_connection *connection);
+void pq_connection_table_disconnected(pq_connection *connection);
 
 #endif

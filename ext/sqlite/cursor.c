@@ -187,6 +187,12 @@ static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cel
   return SQLITE_OK;
 }
 
+static int read_constant(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                         size_t slot) {
+  (void)slot;
+  return read_converted(cursor, context, source, 0);
+}
+
 static void point_at(cell_source *source, const pq_vector *vector) {
   static const cell_reader direct[] = {
       [PQ_RULE_BOOLEAN] = read_boolean, [PQ_RULE_INT32] = read_int32, [PQ_RULE_INT64] = read_int64,
@@ -195,7 +201,9 @@ static void point_at(cell_source *source, const pq_vector *vector) {
   source->vector = vector;
   source->values = vector->array.values;
   source->validity = vector->array.validity;
-  if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
+  if (vector->is_constant) {
+    source->read = read_constant;
+  } else if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
     source->read_value = direct[vector->rule.kind];
     source->read = source->validity ? read_nullable : source->read_value;
     bool is_string = vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB;
@@ -401,6 +409,7 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *err
       .url_copies = url_copies,
       .length_limit = cursor->length_limit,
       .interrupted = pq_connection_interrupted,
+      .warn = pq_connection_warn,
       .context = connection,
   };
   pq_scan *scan = NULL;

@@ -8,6 +8,7 @@
 /* In the planner's unit, of which a row of an ordinary table's full scan costs about 3. Each scan
  * opens the file and waits for a first batch, which matters in a join's inner loop. */
 static const double START_COST = 5000;
+static const double FILE_COST = 1000; /* for each after the first */
 static const double ROW_COST = 1;
 static const double CELL_COST = 0.5;
 static const double NEVER_COST = 1e300;
@@ -105,10 +106,11 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     info->estimatedCost = NEVER_COST;
     return SQLITE_OK;
   }
-  uint64_t rows = vtab->inputs[info->idxNum].table->row_count;
+  const pq_table *table = vtab->inputs[info->idxNum].table;
+  uint64_t rows = table->row_count;
   info->estimatedRows = rows > 0 ? (sqlite3_int64)rows : 1;
-  info->estimatedCost =
-      START_COST + (double)rows * (ROW_COST + CELL_COST * __builtin_popcountll(used));
+  info->estimatedCost = START_COST + FILE_COST * (table->file_count - 1) +
+                        (double)rows * (ROW_COST + CELL_COST * __builtin_popcountll(used));
   return SQLITE_OK;
 }
 

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/paths.h"
+#include "sqlite/connection.h"
 
 /* The argument comes first, so that its number is the same in every listing. */
 enum { ARGUMENT_COLUMN, FILE_NAME_COLUMN, FIRST_OWN_COLUMN };
@@ -11,13 +13,14 @@ enum { PLAN_WITHOUT_PATH, PLAN_WITH_PATH };
 typedef struct listing_table {
   sqlite3_vtab base;
   const pq_listing *listing;
+  pq_connection *connection;
 } listing_table;
 
 typedef struct listing_cursor {
   sqlite3_vtab_cursor base;
   char *argument;
-  char **paths; /* the files that it names */
-  size_t path_count, next_path;
+  pq_paths paths; /* the files that it names */
+  uint32_t next_path;
   pq_file *file;           /* NULL after the last row */
   uint64_t row, row_count; /* of that file */
   sqlite3_int64 rowid;
@@ -48,8 +51,7 @@ static const pq_listing *listing_of(const listing_cursor *cursor) {
 
 static void clear(listing_cursor *cursor) {
   pq_file_release(cursor->file);
-  for (size_t i = 0; i < cursor->path_count; i++) pq_free(cursor->paths[i]);
-  pq_free((void *)cursor->paths);
+  pq_paths_free(&cursor->paths);
   pq_free(cursor->argument);
   *cursor = (listing_cursor){.base = cursor->base};
 }
@@ -71,21 +73,25 @@ static pq_status take_argument(listing_cursor *cursor, sqlite3_value *value, pq_
   return cursor->argument ? PQ_OK : pq_no_memory(error);
 }
 
-static pq_status find_paths(listing_cursor *cursor, pq_error *error) {
-  cursor->paths = (char **)pq_calloc(1, sizeof *cursor->paths);
-  if (!cursor->paths) return pq_no_memory(error);
-  cursor->paths[cursor->path_count++] = pq_strdup(cursor->argument);
-  return cursor->paths[0] ? PQ_OK : pq_no_memory(error);
+static pq_connection *connection_of(const listing_cursor *cursor) {
+  return ((const listing_table *)cursor->base.pVtab)->connection;
+}
+
+static pq_watch watch_of(const listing_cursor *cursor) {
+  return (pq_watch){.interrupted = pq_connection_interrupted, .context = connection_of(cursor)};
 }
 
 /* Go to the first row of the next file that has any. */
 static pq_status next_file(listing_cursor *cursor, pq_error *error) {
+  pq_watch watch = watch_of(cursor);
   cursor->row = 0;
   do {
     pq_file_release(cursor->file);
     cursor->file = NULL;
-    if (cursor->next_path == cursor->path_count) return PQ_OK;
-    pq_status status = pq_file_open(cursor->paths[cursor->next_path++], &cursor->file, error);
+    if (cursor->next_path == cursor->paths.count) return PQ_OK;
+    const char *path = cursor->paths.items[cursor->next_path++];
+    pq_status status = cursor->next_path > 1 ? pq_watch_check(&watch, error) : PQ_OK;
+    if (status == PQ_OK) status = pq_file_open(path, &cursor->file, error);
     if (status != PQ_OK) return status;
     cursor->row_count = listing_of(cursor)->count_rows(cursor->file);
   } while (cursor->row_count == 0);
@@ -97,10 +103,11 @@ static int filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, in
   (void)plan_text, (void)count;
   listing_cursor *cursor = (listing_cursor *)base;
   pq_error error;
+  pq_watch watch = watch_of(cursor);
   clear(cursor);
   cursor->rowid = 1;
   pq_status status = take_argument(cursor, plan == PLAN_WITH_PATH ? arguments[0] : NULL, &error);
-  if (status == PQ_OK) status = find_paths(cursor, &error);
+  if (status == PQ_OK) status = pq_paths_find(cursor->argument, &watch, &cursor->paths, &error);
   if (status == PQ_OK) status = next_file(cursor, &error);
   return pq_sqlite_report(status, &error, &base->pVtab->zErrMsg);
 }
@@ -141,6 +148,7 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **out) {
 
 static int close_cursor(sqlite3_vtab_cursor *base) {
   clear((listing_cursor *)base);
+  pq_connection_cursor_closed(connection_of((listing_cursor *)base));
   pq_free(base);
   return SQLITE_OK;
 }
@@ -150,7 +158,7 @@ static int close_cursor(sqlite3_vtab_cursor *base) {
 /* SQLite adds the argument after the constraints of the WHERE clause, so it is the last. Its
  * absence is no error yet, since SQLite also asks about each side of an OR without it. */
 static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *info) {
-  (void)table;
+  ((listing_table *)table)->connection->binding.left_tables = false; /* as in any prepare */
   info->idxNum = PLAN_WITHOUT_PATH;
   info->estimatedCost = 1e300;
   for (int i = info->nConstraint - 1; i >= 0; i--) {
@@ -180,13 +188,21 @@ static int connect_table(sqlite3 *db, void *data, int count, const char *const *
   if (code != SQLITE_OK) return code;
 
   listing_table *table = pq_calloc(1, sizeof *table);
-  if (!table) return SQLITE_NOMEM;
+  pq_error error;
+  if (!table || pq_connection_open(db, &table->connection, &error) != PQ_OK) {
+    pq_free(table);
+    return SQLITE_NOMEM;
+  }
+  pq_connection_table_connected(table->connection);
   table->listing = listing;
   *out = &table->base;
   return SQLITE_OK;
 }
 
 static int disconnect_table(sqlite3_vtab *table) {
+  pq_connection *connection = ((listing_table *)table)->connection;
+  pq_connection_table_disconnected(connection);
+  pq_connection_release(connection);
   sqlite3_free(table->zErrMsg);
   pq_free(table);
   return SQLITE_OK;

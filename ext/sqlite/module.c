@@ -106,7 +106,8 @@ static pq_status open_file(pq_vtab *vtab, const pq_form *form, const char *path,
  * back. */
 static pq_status keep_droppable(pq_vtab *vtab, pq_status status, pq_error *error) {
   pq_activity activity = pq_statements_activity(vtab->connection->db);
-  if (status == PQ_NO_MEMORY || activity.creating || activity.preparing > 0) return status;
+  if (status == PQ_NO_MEMORY || status == PQ_STOPPED) return status;
+  if (activity.creating || activity.preparing > 0) return status;
   vtab->failure = pq_strdup(error->message);
   return vtab->failure ? pq_vtab_declare(vtab, error) : pq_no_memory(error);
 }

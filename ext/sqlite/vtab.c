@@ -15,6 +15,7 @@ pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind) {
   if (!vtab) return NULL;
   vtab->connection = pq_connection_retain(connection);
   vtab->kind = kind;
+  pq_connection_table_connected(connection);
   return vtab;
 }
 
@@ -29,6 +30,7 @@ void pq_vtab_free(pq_vtab *vtab) {
   pq_free(vtab->inputs);
   pq_free(vtab->failure);
   sqlite3_free(vtab->base.zErrMsg);
+  pq_connection_table_disconnected(vtab->connection);
   pq_connection_release(vtab->connection);
   pq_free(vtab);
 }
@@ -56,14 +58,16 @@ static bool same_columns(const pq_table *left, const pq_table *right) {
   return true;
 }
 
-static pq_status open_input(const char *path, const char *text, pq_vtab_source *input,
-                            pq_error *error) {
+static pq_status open_input(pq_connection *connection, const char *path, const char *text,
+                            pq_vtab_source *input, pq_error *error) {
   if (!*path) return pq_fail(error, PQ_INVALID, "parquet_gpu: the path is empty");
   input->options = pq_strdup(text);
   if (!input->options) return pq_no_memory(error);
   pq_options options = {0};
   pq_status status = pq_options_parse(text, &options, error);
-  if (status == PQ_OK) return pq_table_open(path, &options, &input->table, error);
+  if (status == PQ_OK) {
+    return pq_connection_open_table(connection, path, &options, &input->table, error);
+  }
   pq_options_free(&options);
   pq_error_prefix(error, "%s: ", path);
   return status;
@@ -83,7 +87,7 @@ pq_status pq_vtab_input(pq_vtab *vtab, const char *path, const char *options, in
   }
 
   *index = -1;
-  pq_status status = open_input(path, options, &input, error);
+  pq_status status = open_input(vtab->connection, path, options, &input, error);
   if (status == PQ_OK &&
       (vtab->input_count == 0 || same_columns(vtab->inputs[0].table, input.table))) {
     if (pq_grow((void *)&vtab->inputs, &vtab->input_capacity, vtab->input_count + 1,

@@ -1,6 +1,6 @@
 # make bench [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none] [OUT=results.json]
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-files bench-programs
 
 BENCH_BUILD := $(BUILD)/bench
 BENCH_DATA ?= $(BENCH_BUILD)/data
@@ -21,5 +21,8 @@ bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
 	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(PEERS),--peers '$(PEERS)') \
 	  $(if $(OUT),--out '$(OUT)')
+
+bench-files: $(EXTENSION) python-env
+	$(PYTHON) test/bench/many_files.py --extension $(EXTENSION) --data $(BENCH_DATA)
 
 -include $(BENCH_OBJECTS:.o=.d)

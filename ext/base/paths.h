@@ -1,0 +1,24 @@
+/* The files that a path names: itself, those in a folder at any depth, or those that match a glob.
+ * docs/sql.md has the rules. Links are followed, but never into a folder that is being searched. */
+#ifndef PQ_BASE_PATHS_H
+#define PQ_BASE_PATHS_H
+
+#include <stdint.h>
+
+#include "base/watch.h"
+
+enum { PQ_MAX_FILES = 1 << 23 }; /* a rowid has 23 bits for the file */
+
+typedef struct pq_paths {
+  const char **items; /* in byte order, no two alike; they point into `block` */
+  uint32_t count;
+  char *block;
+} pq_paths;
+
+/* To find no file is an error. Messages name the path. The caller frees *out with pq_paths_free(),
+ * also after a failure. */
+pq_status pq_paths_find(const char *path, const pq_watch *watch, pq_paths *out, pq_error *error);
+
+void pq_paths_free(pq_paths *paths);
+
+#endif

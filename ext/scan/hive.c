@@ -1,0 +1,51 @@
+#include "scan/hive.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sql_token.h"
+#include "cpu/url.h"
+
+static uint32_t decode(const char *from, const char *to, uint8_t out[static NAME_MAX + 1]) {
+  size_t size =
+      pq_url_decode((const uint8_t *)from, (size_t)(to - from), PQ_URL_PLAIN, out, NAME_MAX + 1);
+  out[size] = 0;
+  return (uint32_t)size;
+}
+
+static void classify(pq_hive_pair *pair) {
+  static const char null[] = "__HIVE_DEFAULT_PARTITION__";
+  const char *text = (const char *)pair->text;
+  size_t sign = text[0] == '-';
+  pair->is_null = pair->size == sizeof null - 1 && strcmp(text, null) == 0;
+  errno = 0;
+  pair->integer = strtoll(text, NULL, 10);
+  pair->is_integer =
+      errno == 0 && pair->size > sign && sign + strspn(text + sign, "0123456789") == pair->size;
+}
+
+bool pq_hive_next(const char **path, pq_hive_pair *out) {
+  for (const char *end = strchr(*path, '/'); end; end = strchr(*path, '/')) {
+    const char *folder = *path;
+    const char *equals = memchr(folder, '=', (size_t)(end - folder));
+    *path = end + 1;
+    if (!equals || equals == folder || end - folder > NAME_MAX) continue;
+    size_t key_size = decode(folder, equals, (uint8_t *)out->key);
+    if (key_size != strlen(out->key)) continue;
+    out->size = decode(equals + 1, end, out->text);
+    classify(out);
+    return true;
+  }
+  return false;
+}
+
+bool pq_hive_find(const char *path, const char *key, pq_hive_pair *out) {
+  bool found = false;
+  for (pq_hive_pair pair; pq_hive_next(&path, &pair);) {
+    if (pq_name_compare(pair.key, key) != 0) continue;
+    *out = pair;
+    found = true;
+  }
+  return found;
+}
