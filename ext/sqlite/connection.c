@@ -59,14 +59,14 @@ void pq_connection_release(void *connection) {
   pq_runtime_release();
 }
 
-#define PROBE_NAME "parquet_gpu_interrupt_probe"
+#define PROBE_SQL "SELECT 1 AS parquet_gpu_interrupt_probe"
 
 /* Some applications finalize every statement of the connection before they close it. */
 static sqlite3_stmt *probe_of(pq_connection *connection) {
   sqlite3_stmt *at = connection->probe ? sqlite3_next_stmt(connection->db, NULL) : NULL;
   while (at && at != connection->probe) at = sqlite3_next_stmt(connection->db, at);
-  const char *name = at ? sqlite3_column_name(at, 0) : NULL;
-  if (!name || strcmp(name, PROBE_NAME) != 0) connection->probe = NULL;
+  const char *sql = at ? sqlite3_sql(at) : NULL;
+  if (!sql || strcmp(sql, PROBE_SQL) != 0) connection->probe = NULL;
   return connection->probe;
 }
 
@@ -79,7 +79,7 @@ static void drop_probe(pq_connection *connection) {
  * same reason this is the legacy prepare, which never prepares again by itself. */
 static int make_probe(pq_connection *connection) {
   if (probe_of(connection) || connection->binding.left_tables) return SQLITE_OK;
-  return sqlite3_prepare(connection->db, "SELECT 1 AS " PROBE_NAME, -1, &connection->probe, NULL);
+  return sqlite3_prepare(connection->db, PROBE_SQL, -1, &connection->probe, NULL);
 }
 
 bool pq_connection_interrupted(void *connection) {
