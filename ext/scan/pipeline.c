@@ -57,10 +57,18 @@ static uint64_t share_of(const pq_budget *budget, bool is_alone) {
   return is_alone ? PQ_MAX(PQ_MIN(share, pq_budget_unreserved(budget) / 2), share / 16) : share;
 }
 
+/* How many batches' worth of caution to skip. A filter makes the first rows less likely to be near
+ * the start, and the first in some order cannot be known before the end. */
+static uint64_t head_start(const pq_pipeline *self) {
+  const pq_filter *filter = self->projection.filter;
+  return !filter ? 0 : filter->top.count > 0 ? 2 : 1;
+}
+
 static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is_alone) {
   const pq_engine *engine = self->engine;
   uint64_t ramp = FIRST_BATCH;
-  for (uint64_t i = 0; i < self->planned_count && ramp < LARGEST_BATCH; i++) ramp *= GROWTH;
+  for (uint64_t i = 0; i < self->planned_count + head_start(self) && ramp < LARGEST_BATCH; i++)
+    ramp *= GROWTH;
   uint64_t share = share_of(&engine->host, is_alone);
   uint64_t host = PQ_MIN(share, PQ_MIN(ramp, LARGEST_BATCH));
   pq_batch_size size = {.target = {(uint64_t)((double)host / surprise) + 1,
@@ -167,7 +175,8 @@ static bool step(pq_pipeline *self) {
     run(self, batch);
   } else {
     /* Reading runs further ahead as the caller shows that it wants the rows. */
-    uint64_t window = PQ_MIN(2 + 3 * self->served_count, self->most_drivers + 2);
+    uint64_t window =
+        PQ_MIN(2 + 3 * (self->served_count + head_start(self)), self->most_drivers + 2);
     if (self->is_planning || (!batch && (self->is_planned || length >= window))) return false;
     plan(self, batch);
   }
