@@ -44,7 +44,16 @@ int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int 
 
 sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint) {
   sqlite3_value *value = NULL;
+  if (sqlite3_libversion_number() < 3038000) return NULL;
   return sqlite3_vtab_rhs_value(info, constraint, &value) == SQLITE_OK ? value : NULL;
+}
+
+bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint) {
+  return sqlite3_libversion_number() >= 3038000 && sqlite3_vtab_in(info, constraint, 1);
+}
+
+int pq_sqlite_list_item(sqlite3_value *list, bool is_first, sqlite3_value **out) {
+  return is_first ? sqlite3_vtab_in_first(list, out) : sqlite3_vtab_in_next(list, out);
 }
 
 #else
@@ -59,6 +68,16 @@ int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int 
 sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint) {
   (void)info, (void)constraint;
   return NULL;
+}
+
+bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint) {
+  (void)info, (void)constraint;
+  return false;
+}
+
+int pq_sqlite_list_item(sqlite3_value *list, bool is_first, sqlite3_value **out) {
+  (void)list, (void)is_first, (void)out;
+  return SQLITE_MISUSE;
 }
 
 #endif

@@ -28,6 +28,12 @@ int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int 
 /* In xBestIndex, the right side of a constraint if it is a literal, else NULL. */
 sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint);
 
+/* In xBestIndex: if the constraint is an IN, ask for its whole list at once, and say so. */
+bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint);
+
+/* In xFilter, the first or next item of such a list. SQLITE_DONE after the last. */
+int pq_sqlite_list_item(sqlite3_value *list, bool is_first, sqlite3_value **out);
+
 /* sqlite3_is_interrupted(), or NULL before SQLite 3.41. */
 typedef int (*pq_interrupt_test)(sqlite3 *db);
 pq_interrupt_test pq_sqlite_interrupt_test(void);

@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "scan/scan.h"
+#include "sqlite/conditions.h"
 #include "sqlite/index_plan.h"
 #include "sqlite/lease.h"
 #include "sqlite/statements.h"
@@ -42,11 +43,12 @@ struct pq_cursor {
   uint32_t row; /* in `rows` */
   pq_rows rows;
   uint32_t length_limit;
-  pq_scan *scan;          /* NULL before the first row and after the last */
-  int input;              /* what it scans */
-  pq_lease *lease;        /* on `rows`, once a string of theirs is lent */
-  pq_cursor *next;        /* in the connection's list */
-  uint64_t rows_finished; /* in the runs before this one */
+  pq_scan *scan;            /* NULL before the first row and after the last */
+  int input;                /* what it scans */
+  pq_lease *lease;          /* on `rows`, once a string of theirs is lent */
+  pq_cursor *next;          /* in the connection's list */
+  uint64_t rows_finished;   /* in the runs before this one */
+  pq_conditions conditions; /* of the scan */
 
   /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
    * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
@@ -72,7 +74,7 @@ static COLD int fail_cell(pq_cursor *cursor, const cell_source *source, pq_statu
                           pq_error *error) {
   pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", cursor->rows.path,
                   input_of(cursor)->table->columns[source->column].name,
-                  (long long)cursor->rows.first_rowid + cursor->row);
+                  (long long)pq_rows_rowid(&cursor->rows, cursor->row));
   return fail(cursor, status, error);
 }
 
@@ -256,7 +258,7 @@ int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int in
 
 int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
   const pq_cursor *cursor = (const pq_cursor *)base;
-  *out = cursor->rows.first_rowid + cursor->row;
+  *out = pq_rows_rowid(&cursor->rows, cursor->row);
   return SQLITE_OK;
 }
 
@@ -331,6 +333,7 @@ static void end_scan(pq_cursor *cursor) {
   end_lease(cursor);
   pq_scan_close(cursor->scan);
   cursor->scan = NULL;
+  pq_conditions_clear(&cursor->conditions);
   cursor->rows = (pq_rows){0};
   cursor->row = 0;
   cursor->rows_finished = 0;
@@ -377,7 +380,22 @@ static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
   return status != PQ_OK || spelt ? status : pq_vtab_refuse_spelling(path, error);
 }
 
-static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *error) {
+static pq_status add_conditions(pq_cursor *cursor, const pq_index_plan *plan,
+                                sqlite3_value **arguments, pq_error *error) {
+  const pq_vtab *vtab = vtab_of(cursor);
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; status == PQ_OK && i < plan->terms.count; i++) {
+    const pq_term *term = &plan->terms.items[i];
+    if (pq_term_column(vtab, term) < PQ_COLUMN_FILE) want(cursor, (uint32_t)term->column);
+    status = pq_conditions_add(&cursor->conditions, vtab, term,
+                               arguments[(uint32_t)plan->first_argument + i], plan->terms.is_utf16,
+                               error);
+  }
+  return status;
+}
+
+static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, sqlite3_value **arguments,
+                            pq_error *error) {
   const pq_vtab *vtab = vtab_of(cursor);
   pq_connection *connection = vtab->connection;
   connection->last_cursor = NULL;
@@ -389,6 +407,7 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *err
         "without its arguments, which older SQLite drops after RIGHT JOIN or FULL JOIN", error);
   }
   pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
+  if (status == PQ_OK) status = add_conditions(cursor, &plan, arguments, error);
   if (status != PQ_OK) return status;
 
   for (uint32_t i = 0; i < PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
@@ -407,6 +426,8 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *err
       .columns = cursor->wanted_columns,
       .column_count = cursor->wanted_count,
       .url_copies = url_copies,
+      .conditions = cursor->conditions.items,
+      .condition_count = cursor->conditions.count,
       .length_limit = cursor->length_limit,
       .interrupted = pq_connection_interrupted,
       .warn = pq_connection_warn,
@@ -425,12 +446,13 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, pq_error *err
 /* A call's arguments are literals, which xBestIndex has already turned into an input. */
 int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
                      sqlite3_value **arguments) {
-  (void)count, (void)arguments;
+  (void)count;
   pq_cursor *cursor = (pq_cursor *)base;
   pq_error error;
   end_scan(cursor);
   pq_connection_scan_started(vtab_of(cursor)->connection);
-  pq_status status = start_scan(cursor, pq_index_plan_read(plan_number, plan_text), &error);
+  pq_status status =
+      start_scan(cursor, pq_index_plan_read(plan_number, plan_text), arguments, &error);
   return status == PQ_OK ? next_rows(cursor) : fail(cursor, status, &error);
 }
 

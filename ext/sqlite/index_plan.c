@@ -11,6 +11,7 @@ static const double START_COST = 5000;
 static const double FILE_COST = 1000; /* for each after the first */
 static const double ROW_COST = 1;
 static const double CELL_COST = 0.5;
+static const double DECODE_SHARE = 0.6; /* of those two: what a row costs even if it is dropped */
 static const double NEVER_COST = 1e300;
 
 /* Take the constraint that carries one of a call's arguments. SQLite adds these after those of the
@@ -66,8 +67,29 @@ static pq_status choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *inpu
   return status;
 }
 
-static char *describe_columns(uint64_t used) {
-  sqlite3_str *text = sqlite3_str_new(NULL);
+/* As a plan's text has them. None begins with an earlier one. */
+static const char *const OPERATORS[PQ_OP_COUNT] = {
+    [PQ_OP_EQ] = " = ?",
+    [PQ_OP_NE] = " != ?",
+    [PQ_OP_LT] = " < ?",
+    [PQ_OP_LE] = " <= ?",
+    [PQ_OP_GT] = " > ?",
+    [PQ_OP_GE] = " >= ?",
+    [PQ_OP_IS] = " IS ?",
+    [PQ_OP_IS_NOT] = " IS NOT ?",
+    [PQ_OP_IS_NULL] = " IS NULL",
+    [PQ_OP_NOT_NULL] = " IS NOT NULL",
+    [PQ_OP_IN] = " IN (...)",
+    [PQ_OP_LIKE] = " LIKE ?",
+    [PQ_OP_GLOB] = " GLOB ?",
+    [PQ_OP_FROM_PREFIX] = " >= prefix",
+    [PQ_OP_TO_PREFIX] = " < prefix",
+};
+static const char RECHECKED[] = " (rechecked)";
+static const char UTF16[] = "; UTF-16";
+static const char AFTER_ARGUMENTS[] = "; arguments ";
+
+static void describe_columns(sqlite3_str *text, uint64_t used) {
   const char *before = "columns ";
   for (int i = 0; i <= PQ_PLAN_COLUMNS; i++) {
     if (!(used >> i & 1)) continue;
@@ -75,7 +97,44 @@ static char *describe_columns(uint64_t used) {
     before = ",";
   }
   if (!used) sqlite3_str_appendall(text, "no columns");
-  return sqlite3_str_finish(text);
+}
+
+static void describe_terms(sqlite3_str *text, const pq_vtab *vtab, const pq_index_plan *plan) {
+  for (uint32_t i = 0; i < plan->terms.count; i++) {
+    const pq_term *term = &plan->terms.items[i];
+    uint32_t column = pq_term_column(vtab, term);
+    const char *name = column == PQ_COLUMN_ROWID ? "rowid" : "_file";
+    if (column < PQ_COLUMN_FILE) name = vtab->inputs[0].table->columns[column].name;
+    sqlite3_str_appendf(text, "; \"%w\" #%d%s%s", name, term->column, OPERATORS[term->op],
+                        term->is_exact ? "" : RECHECKED);
+  }
+  if (plan->terms.count == 0) return;
+  if (plan->terms.is_utf16) sqlite3_str_appendall(text, UTF16);
+  if (plan->first_argument)
+    sqlite3_str_appendf(text, "%s%d", AFTER_ARGUMENTS, plan->first_argument);
+}
+
+/* The share of rows that a term is taken to keep, since nothing is known of the values. */
+static double selectivity(pq_operator op) {
+  if (op == PQ_OP_EQ || op == PQ_OP_IS) return 0.01;
+  if (op == PQ_OP_NE || op == PQ_OP_IS_NOT || op == PQ_OP_NOT_NULL) return 0.9;
+  return op == PQ_OP_IN || op == PQ_OP_IS_NULL || op == PQ_OP_LIKE || op == PQ_OP_GLOB ? 0.1 : 0.3;
+}
+
+/* A term saves the cursor's work on the rows that it drops, but its column is still decoded. That
+ * keeps a filtered scan above half the cost of a whole one, so an OR stays one scan. */
+static void estimate(const pq_table *table, const pq_index_plan *plan, sqlite3_index_info *info) {
+  double rows = (double)table->row_count;
+  double kept = rows;
+  for (uint32_t i = 0; i < plan->terms.count; i++) {
+    const pq_term *term = &plan->terms.items[i];
+    kept *= selectivity(term->op);
+    if (term->column < 0 && (term->op == PQ_OP_EQ || term->op == PQ_OP_IS)) kept = 0;
+  }
+  double row_cost = ROW_COST + CELL_COST * __builtin_popcountll(plan->columns);
+  info->estimatedRows = kept > 1 ? (sqlite3_int64)kept : 1;
+  info->estimatedCost = START_COST + FILE_COST * (table->file_count - 1) +
+                        row_cost * (rows * DECODE_SHARE + kept * (1 - DECODE_SHARE));
 }
 
 /* SQLite marks a call's arguments as used, which says nothing of the file. */
@@ -97,30 +156,65 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     return pq_sqlite_report(status, &error, &base->zErrMsg);
   }
 
-  uint64_t used = used_columns(vtab, info->colUsed);
-  info->idxStr = describe_columns(used);
-  info->needToFreeIdxStr = 1;
-  if (!info->idxStr) return SQLITE_NOMEM;
-
-  if (info->idxNum < 0) { /* SQLite also asks about each side of an OR, without the arguments */
+  pq_index_plan plan = {.input = info->idxNum, .columns = used_columns(vtab, info->colUsed)};
+  if (plan.input < 0) { /* SQLite also asks about each side of an OR, without the arguments */
     info->estimatedCost = NEVER_COST;
-    return SQLITE_OK;
+  } else {
+    for (int i = 0; i < info->nConstraint; i++) {
+      plan.first_argument += info->aConstraintUsage[i].argvIndex > 0;
+    }
+    pq_terms_take(vtab, info, &plan.terms);
+    estimate(vtab->inputs[plan.input].table, &plan, info);
   }
-  const pq_table *table = vtab->inputs[info->idxNum].table;
-  uint64_t rows = table->row_count;
-  info->estimatedRows = rows > 0 ? (sqlite3_int64)rows : 1;
-  info->estimatedCost = START_COST + FILE_COST * (table->file_count - 1) +
-                        (double)rows * (ROW_COST + CELL_COST * __builtin_popcountll(used));
-  return SQLITE_OK;
+
+  sqlite3_str *text = sqlite3_str_new(NULL);
+  describe_columns(text, plan.columns);
+  describe_terms(text, vtab, &plan);
+  info->idxStr = sqlite3_str_finish(text);
+  info->needToFreeIdxStr = 1;
+  return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static bool take(const char **at, const char *words) {
+  size_t size = strlen(words);
+  if (strncmp(*at, words, size) != 0) return false;
+  *at += size;
+  return true;
+}
+
+static long take_number(const char **at) {
+  char *end = NULL;
+  long number = strtol(*at, &end, 10);
+  *at = end;
+  return number;
+}
+
+/* To the start of the next clause, or the end. A quoted name may hold anything. */
+static const char *skip_to(const char *at, char mark) {
+  for (bool is_quoted = false; *at && (is_quoted || *at != mark); at++) is_quoted ^= *at == '"';
+  return at;
+}
+
+static void read_clause(const char *at, pq_index_plan *plan) {
+  if (take(&at, UTF16)) {
+    plan->terms.is_utf16 = true;
+  } else if (take(&at, AFTER_ARGUMENTS)) {
+    plan->first_argument = (int)take_number(&at);
+  } else if (take(&at, "; ") && *at == '"') {
+    pq_term *term = &plan->terms.items[plan->terms.count++];
+    at = skip_to(at, '#') + 1;
+    term->column = (int)take_number(&at);
+    while (term->op + 1 < PQ_OP_COUNT && !take(&at, OPERATORS[term->op])) term->op++;
+    term->is_exact = !take(&at, RECHECKED);
+  }
 }
 
 pq_index_plan pq_index_plan_read(int number, const char *text) {
   pq_index_plan plan = {.input = number};
-  for (const char *at = strpbrk(text, "0123456789"); at;) {
-    char *end = NULL;
-    unsigned long column = strtoul(at, &end, 10);
+  for (bool more = take(&text, "columns "); more; more = take(&text, ",")) {
+    long column = take_number(&text);
     if (column < PQ_PLAN_COLUMNS) plan.columns |= (uint64_t)1 << column;
-    at = *end == ',' ? end + 1 : NULL;
   }
+  for (text = skip_to(text, ';'); *text; text = skip_to(text + 1, ';')) read_clause(text, &plan);
   return plan;
 }

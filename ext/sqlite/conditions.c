@@ -1,0 +1,287 @@
+/* SQLite compares under one of three affinities, chosen from both sides, and hands over a value
+ * before applying it. Unless the column is numeric, which one is not known:
+ *
+ *   s < '5'                 that of the column
+ *   s < CAST(x AS TEXT)     none
+ *   s < o.integer_column    numeric, even where that column holds text
+ *
+ * So a term that SQLite checks again gets the affinity under which the most rows pass. */
+#include "sqlite/conditions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "sqlite/affinity.h"
+#include "sqlite/patterns.h"
+
+static bool is_number(const pq_literal *value) {
+  return value->type == PQ_VALUE_INTEGER || value->type == PQ_VALUE_REAL;
+}
+
+/* Strings are copied, with a NUL after them. False if memory is short. */
+static bool read_literal(pq_conditions *self, sqlite3_value *value, pq_literal *out) {
+  int type = sqlite3_value_type(value);
+  *out = (pq_literal){.type = PQ_VALUE_NULL};
+  if (type == SQLITE_INTEGER) {
+    *out = (pq_literal){.type = PQ_VALUE_INTEGER, .integer = sqlite3_value_int64(value)};
+  } else if (type == SQLITE_FLOAT) {
+    *out = (pq_literal){.type = PQ_VALUE_REAL, .real = sqlite3_value_double(value)};
+  } else if (type != SQLITE_NULL) {
+    sqlite3_value *copy = sqlite3_value_dup(value); /* reading may change its encoding */
+    if (!copy) return false;
+    const void *bytes = type == SQLITE_TEXT ? sqlite3_value_text(copy) : sqlite3_value_blob(copy);
+    size_t size = (size_t)sqlite3_value_bytes(copy);
+    bool is_read = bytes || (type == SQLITE_BLOB && size == 0);
+    uint8_t *kept = is_read ? pq_arena_alloc(&self->arena, size + 1, 1) : NULL;
+    if (kept && bytes) memcpy(kept, bytes, size);
+    if (kept) kept[size] = 0;
+    sqlite3_value_free(copy);
+    *out = (pq_literal){
+        .type = type == SQLITE_TEXT ? PQ_VALUE_TEXT : PQ_VALUE_BLOB, .bytes = kept, .size = size};
+    return kept != NULL;
+  }
+  return true;
+}
+
+/* *out is `literal`, which was read from `value`, under numeric affinity. */
+static bool read_number(sqlite3_value *value, const pq_literal *literal, pq_literal *out) {
+  *out = *literal;
+  if (literal->type != PQ_VALUE_TEXT) return true;
+  sqlite3_value *copy = sqlite3_value_dup(value);
+  if (!copy) return false;
+  int type = sqlite3_value_numeric_type(copy);
+  if (type == SQLITE_INTEGER) {
+    *out = (pq_literal){.type = PQ_VALUE_INTEGER, .integer = sqlite3_value_int64(copy)};
+  } else if (type == SQLITE_FLOAT) {
+    *out = (pq_literal){.type = PQ_VALUE_REAL, .real = sqlite3_value_double(copy)};
+  }
+  sqlite3_value_free(copy);
+  return true;
+}
+
+/* ---- Sets */
+
+static int compare_edges(const pq_edge *a, const pq_edge *b) {
+  int order = pq_literal_compare(&a->value, &b->value);
+  return order ? order : a->is_after - b->is_after;
+}
+
+/* Narrow *into to what is in `other` too. */
+static bool intersect(pq_conditions *self, pq_condition *into, const pq_condition *other) {
+  pq_edge *edges =
+      pq_arena_alloc(&self->arena, (size_t)into->edge_count + other->edge_count + 1, sizeof *edges);
+  if (!edges) return false;
+  uint32_t count = 0;
+  bool inside = into->starts_inside && other->starts_inside;
+  for (uint32_t a = 0, b = 0; a < into->edge_count || b < other->edge_count;) {
+    int order = (a == into->edge_count) - (b == other->edge_count);
+    if (order == 0) order = compare_edges(&into->edges[a], &other->edges[b]);
+    edges[count] = order <= 0 ? into->edges[a] : other->edges[b];
+    a += order <= 0;
+    b += order >= 0;
+    bool is_in_both = (a & 1) != into->starts_inside && (b & 1) != other->starts_inside;
+    count += is_in_both != inside;
+    inside = is_in_both;
+  }
+  into->starts_inside &= other->starts_inside;
+  into->keeps_null &= other->keeps_null;
+  into->edges = edges;
+  into->edge_count = count;
+  return true;
+}
+
+/* Sets on one column become one, which takes one pass. */
+static bool append(pq_conditions *self, pq_condition condition) {
+  condition.convert = pq_affinity_convert;
+  for (uint32_t i = 0; condition.needle_size == 0 && i < self->count; i++) {
+    pq_condition *known = &self->items[i];
+    if (known->column == condition.column && known->affinity == condition.affinity &&
+        known->needle_size == 0) {
+      return intersect(self, known, &condition);
+    }
+  }
+  if (!pq_grow((void *)&self->items, &self->capacity, self->count + 1, sizeof condition)) {
+    return false;
+  }
+  if (self->count == 0) pq_affinity_retain();
+  self->items[self->count++] = condition;
+  return true;
+}
+
+/* ---- Comparisons */
+
+/* Set *affinity, which starts as the column's, and *value, for a column that is not numeric and a
+ * term that is not exact. False if no choice keeps every row that SQLite might. */
+static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *as_number,
+                          pq_literal *value, pq_affinity *affinity) {
+  bool is_equal = op == PQ_OP_EQ || op == PQ_OP_IS;
+  bool is_less = op == PQ_OP_LT || op == PQ_OP_LE;
+  if (is_number(value)) {
+    if (*affinity == PQ_AFFINITY_TEXT) return false;
+    if (is_equal || is_less) *affinity = PQ_AFFINITY_NUMERIC;
+    return true;
+  }
+  if (!is_parameter && is_number(as_number)) { /* another virtual table's INTEGER may hold '5' */
+    *value = *as_number;
+    *affinity = PQ_AFFINITY_NUMERIC;
+    return is_equal && value->type == PQ_VALUE_INTEGER;
+  }
+  /* Text that looks like a number is less than any text under numeric affinity. If the value starts
+   * after the digits, it is less than that anyway. */
+  if (is_less && !is_parameter && value->bytes[0] <= '9') {
+    *affinity = PQ_AFFINITY_NUMERIC;
+  } else if (is_less || op == PQ_OP_NE || op == PQ_OP_IS_NOT) {
+    *affinity = PQ_AFFINITY_NONE;
+  }
+  return true;
+}
+
+static bool add_set(pq_conditions *self, pq_condition set, pq_operator op, pq_literal value) {
+  pq_edge *edges = pq_arena_alloc(&self->arena, 2, sizeof *edges);
+  if (!edges) return false;
+  edges[0] = (pq_edge){value, op == PQ_OP_LE || op == PQ_OP_GT};
+  edges[1] = (pq_edge){value, true};
+  if (op == PQ_OP_TO_PREFIX) edges[1] = (pq_edge){{.type = PQ_VALUE_BLOB, .bytes = value.bytes}, 0};
+  bool is_unequal = op == PQ_OP_NE || op == PQ_OP_IS_NOT;
+  set.edges = edges;
+  set.edge_count = is_unequal || op == PQ_OP_EQ || op == PQ_OP_IS || op == PQ_OP_TO_PREFIX ? 2 : 1;
+  set.starts_inside = is_unequal || op == PQ_OP_LT || op == PQ_OP_LE || op == PQ_OP_TO_PREFIX;
+  set.keeps_null = op == PQ_OP_IS_NOT;
+  return append(self, set);
+}
+
+static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term *term,
+                           sqlite3_value *argument, bool is_utf16) {
+  pq_operator op = term->op;
+  pq_literal value = {.type = PQ_VALUE_NULL};
+  pq_literal as_number;
+  if (op != PQ_OP_IS_NULL && op != PQ_OP_NOT_NULL && !read_literal(self, argument, &value)) {
+    return false;
+  }
+  if (value.type == PQ_VALUE_NULL) {
+    set.keeps_null = op == PQ_OP_IS || op == PQ_OP_IS_NULL;
+    set.starts_inside = op == PQ_OP_IS_NOT || op == PQ_OP_NOT_NULL;
+    set.affinity = PQ_AFFINITY_NONE;
+    return append(self, set);
+  }
+  if (!read_number(argument, &value, &as_number)) return false;
+
+  if (value.type == PQ_VALUE_BLOB) {
+    set.affinity = PQ_AFFINITY_NONE;
+  } else if (set.affinity == PQ_AFFINITY_NUMERIC) {
+    value = as_number;
+  } else if (op == PQ_OP_FROM_PREFIX || op == PQ_OP_TO_PREFIX) {
+    if (!pq_is_ascii(value.bytes, value.size)) return true;
+  } else if (!term->is_exact && !choose_widest(op, sqlite3_value_frombind(argument), &as_number,
+                                               &value, &set.affinity)) {
+    return true;
+  }
+  if (is_utf16 && value.type == PQ_VALUE_TEXT &&
+      !pq_term_ignores_encoding(term, value.bytes, value.size)) {
+    return true;
+  }
+  return add_set(self, set, op, value);
+}
+
+/* ---- IN */
+
+typedef struct item_list {
+  pq_literal *items;
+  size_t count, capacity;
+  bool has_number;
+} item_list;
+
+static bool read_items(pq_conditions *self, sqlite3_value *list, bool as_numbers, item_list *out) {
+  sqlite3_value *item = NULL;
+  int code = pq_sqlite_list_item(list, true, &item);
+  for (out->count = 0; code == SQLITE_OK; code = pq_sqlite_list_item(list, false, &item)) {
+    pq_literal value;
+    if (!read_literal(self, item, &value)) return false;
+    if (value.type == PQ_VALUE_NULL) continue;
+    if (!pq_grow((void *)&out->items, &out->capacity, out->count + 1, sizeof value)) return false;
+    out->has_number |= is_number(&value);
+    out->items[out->count] = value;
+    if (as_numbers && !read_number(item, &value, &out->items[out->count])) return false;
+    out->count++;
+  }
+  return code == SQLITE_DONE;
+}
+
+static int compare_literals(const void *a, const void *b) { return pq_literal_compare(a, b); }
+
+static bool add_items(pq_conditions *self, pq_condition set, item_list *list) {
+  pq_edge *edges = pq_arena_alloc(&self->arena, 2 * list->count + 1, sizeof *edges);
+  if (!edges) return false;
+  if (list->count > 1) qsort(list->items, list->count, sizeof *list->items, compare_literals);
+  for (size_t i = 0; i < list->count; i++) {
+    if (i > 0 && pq_literal_compare(&list->items[i - 1], &list->items[i]) == 0) continue;
+    edges[set.edge_count++] = (pq_edge){list->items[i], false};
+    edges[set.edge_count++] = (pq_edge){list->items[i], true};
+  }
+  set.edges = edges;
+  return append(self, set);
+}
+
+/* The items have had the affinity applied, so only a number leaves it in doubt. */
+static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
+                     sqlite3_value *argument, bool is_utf16) {
+  item_list list = {0};
+  bool ok = read_items(self, argument, set.affinity == PQ_AFFINITY_NUMERIC, &list);
+  if (ok && list.has_number && set.affinity == PQ_AFFINITY_NONE) {
+    set.affinity = PQ_AFFINITY_NUMERIC;
+    ok = read_items(self, argument, true, &list);
+  }
+  bool is_usable = !list.has_number || set.affinity == PQ_AFFINITY_NUMERIC;
+  for (size_t i = 0; is_utf16 && i < list.count; i++) {
+    const pq_literal *item = &list.items[i];
+    is_usable &=
+        item->type != PQ_VALUE_TEXT || pq_term_ignores_encoding(term, item->bytes, item->size);
+  }
+  if (ok && is_usable) ok = add_items(self, set, &list);
+  pq_free(list.items);
+  return ok;
+}
+
+/* ---- LIKE and GLOB */
+
+static bool add_needles(pq_conditions *self, sqlite3 *db, uint32_t column, bool is_glob,
+                        sqlite3_value *argument) {
+  pq_literal pattern;
+  if (!read_literal(self, argument, &pattern)) return false;
+  if (pattern.type != PQ_VALUE_TEXT) return true;
+  pq_needle needles[2];
+  pq_pattern_needles((uint8_t *)pattern.bytes, is_glob, needles);
+  for (size_t i = 0; i < PQ_COUNT(needles) && needles[i].size > 0; i++) {
+    signed char *is_builtin = &self->is_builtin[is_glob];
+    if (*is_builtin == 0) *is_builtin = pq_pattern_is_builtin(db, is_glob) ? 1 : -1;
+    pq_condition condition = {.column = column,
+                              .needle = needles[i].bytes,
+                              .needle_size = needles[i].size,
+                              .folds_case = !is_glob};
+    if (*is_builtin > 0 && !append(self, condition)) return false;
+  }
+  return true;
+}
+
+pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
+                            sqlite3_value *value, bool is_utf16, pq_error *error) {
+  pq_condition set = {.column = pq_term_column(vtab, term),
+                      .affinity = pq_term_affinity(vtab, term)};
+  bool ok = false;
+  if (term->op == PQ_OP_LIKE || term->op == PQ_OP_GLOB) {
+    ok = add_needles(self, vtab->connection->db, set.column, term->op == PQ_OP_GLOB, value);
+  } else if (term->op == PQ_OP_IN) {
+    ok = add_list(self, set, term, value, is_utf16);
+  } else {
+    ok = add_comparison(self, set, term, value, is_utf16);
+  }
+  return ok ? PQ_OK : pq_no_memory(error);
+}
+
+void pq_conditions_clear(pq_conditions *self) {
+  if (self->count > 0) pq_affinity_release();
+  pq_free(self->items);
+  pq_arena_free(&self->arena);
+  *self = (pq_conditions){.is_builtin = {self->is_builtin[0], self->is_builtin[1]}};
+}

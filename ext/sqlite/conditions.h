@@ -1,0 +1,25 @@
+/* In xFilter: from a plan's terms and their values to the conditions of a scan. */
+#ifndef PQ_SQLITE_CONDITIONS_H
+#define PQ_SQLITE_CONDITIONS_H
+
+#include "format/arena.h"
+#include "sqlite/terms.h"
+
+/* All zeros is empty. It must outlive the scan that is given its items. */
+typedef struct pq_conditions {
+  pq_condition *items;
+  uint32_t count;
+  size_t capacity;
+  pq_arena arena;            /* holds their edges and bytes */
+  signed char is_builtin[2]; /* like() and glob(): 1, -1, or 0 until it is needed */
+} pq_conditions;
+
+/* Add what follows from one term and its value: exactly that if the term is exact, and otherwise
+ * conditions that at least the term's rows meet, which may be none. */
+pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
+                            sqlite3_value *value, bool is_utf16, pq_error *error);
+
+/* Free them. What is known of the connection's functions stays, for the same run of a statement. */
+void pq_conditions_clear(pq_conditions *self);
+
+#endif

@@ -1,0 +1,56 @@
+/* The constraints that a plan takes from SQLite, before their values are known. */
+#ifndef PQ_SQLITE_TERMS_H
+#define PQ_SQLITE_TERMS_H
+
+#include "scan/condition.h"
+#include "sqlite/vtab.h"
+
+enum { PQ_MOST_TERMS = 32 }; /* past that many constraints, SQLite makes an IN look like = */
+
+typedef enum pq_operator {
+  PQ_OP_EQ,
+  PQ_OP_NE,
+  PQ_OP_LT,
+  PQ_OP_LE,
+  PQ_OP_GT,
+  PQ_OP_GE,
+  PQ_OP_IS,
+  PQ_OP_IS_NOT,
+  PQ_OP_IS_NULL,
+  PQ_OP_NOT_NULL,
+  PQ_OP_IN,
+  PQ_OP_LIKE,
+  PQ_OP_GLOB,
+  PQ_OP_FROM_PREFIX, /* the >= and the < that SQLite derives from a pattern's first characters */
+  PQ_OP_TO_PREFIX,
+  PQ_OP_COUNT,
+} pq_operator;
+
+typedef struct pq_term {
+  int column; /* SQLite's number; -1 for the rowid */
+  pq_operator op;
+  bool is_exact; /* SQLite does not check it again */
+} pq_term;
+
+typedef struct pq_terms {
+  uint32_t count;
+  bool is_utf16; /* the database may not hold text as UTF-8 */
+  pq_term items[PQ_MOST_TERMS];
+} pq_terms;
+
+/* In xBestIndex: take the constraints that a scan can use. Their values become xFilter's next
+ * arguments, in order, after those that `info` has already. */
+void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out);
+
+/* The column as a condition names it. */
+uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term);
+
+/* The affinity of the column itself. */
+pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term);
+
+/* Whether two texts compare alike in UTF-8 and in UTF-16, given that one of them is this. */
+bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t size);
+
+bool pq_is_ascii(const uint8_t *text, size_t size);
+
+#endif
