@@ -1,6 +1,6 @@
 """Writes the files in this folder, each with the library that it is named after.
 
-python3 data/make_fixtures.py [orders] [baskets] [hits] [duckdb] [spark]
+python3 data/make_fixtures.py [orders] [baskets] [hits] [duckdb] [bloom] [spark]
 """
 
 import argparse
@@ -124,6 +124,19 @@ def write_duckdb() -> None:
         )
 
 
+def write_bloom() -> None:
+    """Each row group has every fourth number below 128, so that only its filters tell it apart."""
+    connection = importlib.import_module("duckdb").connect()
+    connection.execute("SET threads = 1")
+    connection.execute(
+        """COPY (SELECT n::INTEGER AS small, n::BIGINT AS big, n / 4 AS real, 'word ' || n AS word,
+                        (n / 100)::DECIMAL(9, 2) AS price, DATE '1970-01-01' + n::INTEGER AS day
+                 FROM (SELECT i % 32 * 4 + i // 2048 AS n FROM range(8192) AS rows(i)))
+           TO ? (FORMAT parquet, ROW_GROUP_SIZE 2048, BLOOM_FILTER_FALSE_POSITIVE_RATIO 0.0001)""",
+        [str(FOLDER / "bloom-duckdb.parquet")],
+    )
+
+
 def write_spark() -> None:
     builder = importlib.import_module("pyspark.sql").SparkSession.builder
     builder = builder.master("local[1]").config("spark.ui.enabled", "false")
@@ -144,6 +157,7 @@ def main() -> None:
         "baskets": write_baskets,
         "hits": write_hits,
         "duckdb": write_duckdb,
+        "bloom": write_bloom,
         "spark": write_spark,
     }
     parser = argparse.ArgumentParser(description="Write the fixtures.")

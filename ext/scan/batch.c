@@ -185,7 +185,7 @@ static void count(const pq_batch *batch) {
   }
   part.on_gpu = part.work.gpu_pages > 0;
   for (uint32_t i = 0; i < batch->segment_count; i++) {
-    part.row_groups_read += batch->segments[i].first_row == 0;
+    part.row_groups_read += batch->segments[i].starts_group;
     part.rows_decoded += batch->segments[i].row_count;
   }
   pq_engine_count(batch->engine, &part);

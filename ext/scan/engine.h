@@ -17,6 +17,8 @@ typedef struct pq_engine {
   pq_budget host, gpu;
   uint32_t piece_size;
   unsigned fork_count; /* when it was opened */
+  int64_t counted_to;  /* the planner's: the first rowid of the last row group that it has weighed,
+                          since a pass that starts again must not count what it skips twice */
 
   pthread_mutex_t lock; /* for the rest */
   pq_backend *gpu_backend;

@@ -16,11 +16,17 @@ pq_status pq_file_set_open(pq_file_set *set, const pq_table *table, const pq_wat
 void pq_file_set_close(pq_file_set *set) {
   pq_file_set_warn(set);
   pq_paths_free(&set->paths);
+  pq_free(set->left);
   pthread_mutex_destroy(&set->lock);
 }
 
 uint32_t pq_file_set_left(const pq_file_set *set, uint64_t index) {
+  if (set->left && index < set->paths.count) return set->left[index];
   return index < set->paths.count ? (set->paths.count - 1 - (uint32_t)index) / set->step + 1 : 0;
+}
+
+bool pq_file_set_is_pruned(const pq_file_set *set, uint64_t index) {
+  return pq_file_set_left(set, index) == pq_file_set_left(set, index + set->step);
 }
 
 pq_status pq_file_set_skip(pq_file_set *set, uint32_t index, pq_error *error) {

@@ -11,6 +11,8 @@ typedef struct pq_file_set {
   pq_paths paths;
   uint32_t first, step; /* the shard: the scan reads first, first + step, ... */
   pq_watch watch;
+  uint32_t *left; /* for each file of the shard, those from it on that were not pruned; or NULL */
+  uint32_t pruned_count;
 
   pthread_mutex_t lock;   /* for the rest */
   uint32_t skipped_below; /* a pass that starts again meets the same bad files */
@@ -25,8 +27,11 @@ pq_status pq_file_set_open(pq_file_set *set, const pq_table *table, const pq_wat
 void pq_file_set_close(pq_file_set *set);
 
 /* How many of the scan's files there are from number `index` on, which is one of them or past
- * the end. */
+ * the end. Those that were pruned do not count. */
 uint32_t pq_file_set_left(const pq_file_set *set, uint64_t index);
+
+/* Whether the scan's conditions rule out one of the shard's files. */
+bool pq_file_set_is_pruned(const pq_file_set *set, uint64_t index);
 
 /* Note, on any thread, that a file is left out for the reason in *error. */
 pq_status pq_file_set_skip(pq_file_set *set, uint32_t index, pq_error *error);

@@ -23,8 +23,43 @@ pq_group *pq_group_retain(pq_group *group) {
 void pq_group_release(pq_group *group) {
   if (atomic_fetch_sub(&group->references, 1) > 1) return;
   for (uint32_t i = 0; i < group->input->leaf_count; i++) pq_chunk_free(&group->chunks[i]);
+  pq_spans_free(&group->rows);
   pq_input_release(group->input);
   pq_free(group);
+}
+
+/* Each segment decodes the dictionaries again, and the pages that it shares with the last. */
+static uint64_t cheap_gap(const pq_group *group) {
+  double rows = (double)group->info->row_count;
+  double again = 1024;
+  double whole = rows;
+  for (uint32_t i = 0; i < group->input->leaf_count; i++) {
+    const pq_chunk *chunk = &group->chunks[i];
+    double size = 0;
+    for (uint32_t k = 0; k < chunk->page_count; k++) size += chunk->pages[k].stored.body_size;
+    whole += size;
+    again += size / PQ_MAX(chunk->page_count, 1) / 2;
+    if (chunk->has_dictionary) again += chunk->dictionary.body_size;
+  }
+  return (uint64_t)PQ_MIN(rows, rows * again / whole);
+}
+
+uint64_t pq_group_settle_rows(pq_group *group) {
+  const pq_spans *rows = &group->rows;
+  if (rows->count > 1) pq_spans_join(&group->rows, cheap_gap(group));
+  uint64_t skipped = 0;
+  for (uint32_t i = 0; i < group->input->leaf_count; i++) {
+    const pq_chunk *chunk = &group->chunks[i];
+    if (chunk->origin.node->repetition_level > 0) continue;
+    size_t span = 0;
+    for (uint32_t k = 0; k < chunk->page_count; k++) {
+      const pq_chunk_page *page = &chunk->pages[k];
+      while (span < rows->count && rows->items[span].end <= page->first_row) span++;
+      skipped +=
+          span == rows->count || rows->items[span].first >= page->first_row + page->row_count;
+    }
+  }
+  return skipped;
 }
 
 pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info) {

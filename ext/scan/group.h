@@ -4,12 +4,20 @@
 
 #include "scan/chunk.h"
 #include "scan/input.h"
+#include "scan/spans.h"
 
 typedef struct pq_group {
   struct pq_group *next; /* in the planner's queue */
   atomic_uint references;
   pq_input *input;
   const pq_row_group *info;
+
+  /* The planner's. */
+  pq_spans rows;    /* those to read; it uses them up from the front */
+  size_t next_span; /* the first that has rows left */
+  bool is_indexed;  /* a Bloom filter or a page index may narrow them */
+  bool is_started;  /* a segment has been made of it, perhaps by an earlier pass */
+
   pq_chunk chunks[]; /* for each of the input's leaves; their pages are not yet listed */
 } pq_group;
 
@@ -18,6 +26,7 @@ typedef struct pq_segment {
   pq_group *group;
   uint64_t first_row; /* in the group */
   uint32_t row_count;
+  bool starts_group; /* no other segment of the group comes before it */
 
   /* Once decoded: the rows that meet the scan's conditions, and which they are; NULL for the first.
    */
@@ -26,10 +35,13 @@ typedef struct pq_segment {
   bool needs_host; /* the back end cannot judge them all */
 } pq_segment;
 
+static inline int64_t pq_rowid(uint32_t file, uint64_t row) {
+  return (int64_t)(((uint64_t)file << 40) + row + 1);
+}
+
 static inline int64_t pq_segment_first_rowid(const pq_segment *segment) {
   const pq_group *group = segment->group;
-  return (int64_t)(((uint64_t)group->input->index << 40) + group->info->first_row +
-                   segment->first_row + 1);
+  return pq_rowid(group->input->index, group->info->first_row + segment->first_row);
 }
 
 enum { PQ_MAX_SEGMENT_ROWS = 1 << 30 };
@@ -37,6 +49,10 @@ enum { PQ_MAX_SEGMENT_ROWS = 1 << 30 };
 pq_group *pq_group_create(pq_input *input, uint32_t index); /* NULL if memory is short */
 pq_group *pq_group_retain(pq_group *group);
 void pq_group_release(pq_group *group);
+
+/* Once its pages are listed: fill in the gaps in its rows that cost less to decode than to skip.
+ * Gives the number of data pages, outside lists, that are then left out. */
+uint64_t pq_group_settle_rows(pq_group *group);
 
 /* What the footer alone suggests that a whole row group costs. */
 pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info);

@@ -165,6 +165,7 @@ static void choose_files(pq_inputs *inputs, uint32_t most) {
   inputs->taken = inputs->count = 0;
   for (; inputs->count < most && inputs->next_index < inputs->set->paths.count;
        inputs->next_index += inputs->set->step) {
+    if (pq_file_set_is_pruned(inputs->set, inputs->next_index)) continue;
     opening *place = &inputs->ahead[inputs->count++];
     place->index = (uint32_t)inputs->next_index;
     place->input = NULL;

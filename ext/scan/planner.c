@@ -4,6 +4,7 @@
 
 enum {
   MOST_GROUPS = 1024, /* in a batch, or listed at once */
+  MOST_PROBED = 256,  /* row groups whose indexes are read at once, beyond a batch's worth */
   MOST_FILES = 8,     /* likewise: each stays open until its batch has been served */
 };
 
@@ -20,8 +21,15 @@ static pq_status next_file(pq_planner *planner, const pq_crew *crew, pq_error *e
   pq_status status = pq_inputs_next(planner->inputs, crew, &planner->input, error);
   if (!planner->input) return status;
   const pq_file *file = planner->input->file;
+  if (!pq_grow(&planner->prospects, &planner->prospect_capacity, file->row_group_count, 1))
+    return pq_no_memory(error);
   for (uint32_t i = 0; i < file->row_group_count; i++) {
-    planner->bytes_left += estimate(planner->input, &file->row_groups[i]);
+    const pq_row_group *info = &file->row_groups[i];
+    pq_prospect prospect = info->row_count > 0
+                               ? pq_prune_by_footer(&planner->pruner, planner->input, info)
+                               : PQ_PROSPECT_NONE;
+    planner->prospects[i] = (uint8_t)prospect;
+    if (prospect != PQ_PROSPECT_NONE) planner->bytes_left += estimate(planner->input, info);
   }
   planner->file_bytes = planner->bytes_left;
   return PQ_OK;
@@ -33,14 +41,16 @@ static void count_file(const pq_planner *planner) {
 
 /* Pass over the next row group of the file. */
 static const pq_row_group *pass_group(pq_planner *planner) {
-  const pq_row_group *info = &planner->input->file->row_groups[planner->next_group++];
-  planner->bytes_left -= estimate(planner->input, info);
+  const pq_row_group *info = &planner->input->file->row_groups[planner->next_group];
+  if (planner->prospects[planner->next_group++] != PQ_PROSPECT_NONE)
+    planner->bytes_left -= estimate(planner->input, info);
   return info;
 }
 
 pq_status pq_planner_open(pq_planner *planner, pq_engine *engine, const pq_projection *projection,
                           const pq_range *range, pq_error *error) {
   *planner = (pq_planner){.engine = engine, .is_one_row = range->is_one_row};
+  pq_pruner_open(&planner->pruner, projection);
   pq_status status =
       pq_inputs_open(projection, engine->files, range->input, &planner->inputs, error);
   if (status == PQ_OK) status = next_file(planner, &(pq_crew){.threads = 1}, error);
@@ -48,10 +58,10 @@ pq_status pq_planner_open(pq_planner *planner, pq_engine *engine, const pq_proje
   if (!range->input) count_file(planner);
 
   const pq_file *file = planner->input->file;
-  planner->next_row = range->first_row;
+  planner->first_row = range->first_row;
   while (planner->next_group < file->row_group_count &&
-         planner->next_row >= file->row_groups[planner->next_group].row_count) {
-    planner->next_row -= pass_group(planner)->row_count;
+         planner->first_row >= file->row_groups[planner->next_group].row_count) {
+    planner->first_row -= pass_group(planner)->row_count;
   }
   return PQ_OK;
 }
@@ -69,6 +79,8 @@ void pq_planner_close(pq_planner *planner) {
   drop_groups(&planner->queue);
   pq_input_release(planner->input);
   pq_inputs_close(planner->inputs);
+  pq_pruner_close(&planner->pruner);
+  pq_free(planner->prospects);
 }
 
 uint64_t pq_planner_bytes_left(const pq_planner *planner) {
@@ -77,7 +89,10 @@ uint64_t pq_planner_bytes_left(const pq_planner *planner) {
                  (double)planner->file_bytes * (double)pq_inputs_left(planner->inputs);
   for (const pq_group *group = planner->queue; group; group = group->next) {
     uint64_t rows = group->info->row_count;
-    uint64_t left = rows - (group == planner->queue ? planner->next_row : 0);
+    uint64_t left = 0;
+    for (size_t i = group->next_span; i < group->rows.count; i++) {
+      left += group->rows.items[i].end - group->rows.items[i].first;
+    }
     bytes += (double)estimate(group->input, group->info) * (double)left / (double)rows;
   }
   return (uint64_t)PQ_MIN(bytes, 1e18);
@@ -91,6 +106,10 @@ typedef struct filler {
   const pq_backend *backend;
   pq_chunk **unlisted;
   size_t unlisted_count, unlisted_capacity;
+  pq_group **unpruned; /* NULL in place of one that has been pruned */
+  size_t unpruned_count, unpruned_capacity, indexed_count;
+  int64_t counted_to; /* the engine's, before these groups were queued */
+  pq_stats skipped;
 } filler;
 
 /* A cost in units of the target. */
@@ -100,12 +119,48 @@ static double load(const filler *self, const pq_cost *cost) {
                 (double)need.gpu / (double)self->size->target.gpu);
 }
 
+static bool is_uncounted(const filler *self, const pq_input *input, const pq_row_group *info) {
+  return self->planner->pruner.filter.condition_count > 0 &&
+         pq_rowid(input->index, info->first_row) > self->counted_to;
+}
+
+/* Move past the file's next row group. *out is left alone if the footer rules it out. */
+static pq_status take_group(filler *self, pq_group **out, pq_error *error) {
+  pq_planner *planner = self->planner;
+  pq_input *input = planner->input;
+  uint32_t index = planner->next_group;
+  const pq_row_group *info = pass_group(planner);
+  uint64_t first_row = planner->first_row;
+  planner->first_row = 0;
+  if (info->row_count == 0) return PQ_OK;
+  bool is_new = is_uncounted(self, input, info);
+  if (is_new) planner->engine->counted_to = pq_rowid(input->index, info->first_row);
+  if (planner->prospects[index] == PQ_PROSPECT_NONE) {
+    self->skipped.row_groups_skipped += is_new;
+    return PQ_OK;
+  }
+  pq_group *group = pq_group_create(input, index);
+  if (!group) return pq_no_memory(error);
+  if (!pq_spans_add(&group->rows, first_row, info->row_count) ||
+      !pq_grow(&self->unpruned, &self->unpruned_capacity, self->unpruned_count + 1,
+               sizeof(pq_group *))) {
+    pq_group_release(group);
+    return pq_no_memory(error);
+  }
+  group->is_started = first_row > 0;
+  group->is_indexed = planner->prospects[index] == PQ_PROSPECT_INDEXED;
+  self->indexed_count += group->is_indexed;
+  *out = self->unpruned[self->unpruned_count++] = group;
+  return PQ_OK;
+}
+
 /* Queue about a batch's worth of row groups, by what their footers say. */
 static pq_status queue_groups(filler *self, pq_error *error) {
   pq_planner *planner = self->planner;
   pq_group **link = &planner->queue;
   double queued = 0;
-  for (unsigned groups = 0, files = 0; planner->input && queued < 1 && groups < MOST_GROUPS;) {
+  for (unsigned groups = 0, files = 0;
+       planner->input && (queued < 1 || groups < planner->least_groups) && groups < MOST_GROUPS;) {
     if (planner->next_group == planner->input->file->row_group_count) {
       if (groups > 0 && ++files == MOST_FILES) break;
       pq_status status = next_file(planner, self->tools->crew, error);
@@ -113,23 +168,48 @@ static pq_status queue_groups(filler *self, pq_error *error) {
       count_file(planner);
       continue;
     }
-    const pq_row_group *info = pass_group(planner);
-    if (info->row_count == 0) continue;
-    uint32_t leaves = planner->input->leaf_count;
-    if (pq_grow(&self->unlisted, &self->unlisted_capacity, self->unlisted_count + leaves,
-                sizeof(pq_chunk *))) {
-      *link = pq_group_create(planner->input, planner->next_group - 1);
-    }
-    if (!*link) return pq_no_memory(error);
-    for (uint32_t i = 0; i < leaves; i++) {
-      self->unlisted[self->unlisted_count++] = &(*link)->chunks[i];
-    }
+    pq_status status = take_group(self, link, error);
+    if (status != PQ_OK) return status;
+    if (!*link) continue;
+    pq_cost cost = pq_row_group_estimate(planner->input, (*link)->info);
+    queued += planner->is_one_row ? 1 : load(self, &cost);
     link = &(*link)->next;
     groups++;
-    pq_cost cost = pq_row_group_estimate(planner->input, info);
-    queued += planner->is_one_row ? 1 : load(self, &cost);
   }
   return PQ_OK;
+}
+
+static pq_status prune_group(void *context, size_t index, pq_error *error) {
+  const filler *self = context;
+  pq_status status = pq_prune_rows(&self->planner->pruner, self->unpruned[index], error);
+  if (status == PQ_OK) self->unpruned[index] = NULL;
+  return status;
+}
+
+/* Narrow the rows of the queued groups, and drop those that have none left. */
+static void prune_queue(filler *self) {
+  pq_planner *planner = self->planner;
+  pq_crew crew = *self->tools->crew;
+  crew.threads = (unsigned)PQ_MIN(crew.threads, self->indexed_count / 2 + 1);
+  pq_status status =
+      pq_parallel_for(&crew, self->unpruned_count, prune_group, self, &planner->error);
+  if (status != PQ_OK) planner->failure = status;
+
+  unsigned dropped = 0;
+  pq_group **link = &planner->queue;
+  for (size_t i = 0; *link && !self->unpruned[i]; i++) {
+    pq_group *group = *link;
+    if (group->rows.count > 0) {
+      link = &group->next;
+      continue;
+    }
+    self->skipped.row_groups_skipped += is_uncounted(self, group->input, group->info);
+    *link = group->next;
+    pq_group_release(group);
+    dropped++;
+  }
+  drop_groups(link);
+  planner->least_groups = PQ_MIN(4 * dropped, MOST_PROBED);
 }
 
 static pq_status list_chunk(void *context, size_t index, pq_error *error) {
@@ -150,22 +230,46 @@ static bool is_listed(const pq_group *group) {
   return true;
 }
 
-static void refill(filler *self) {
-  pq_planner *planner = self->planner;
-  if (planner->queue || planner->failure != PQ_OK) return;
+static pq_status list_queue(filler *self, pq_error *error) {
   self->unlisted_count = 0;
-  planner->failure = queue_groups(self, &planner->error);
-
+  for (pq_group *group = self->planner->queue; group; group = group->next) {
+    uint32_t leaves = group->input->leaf_count;
+    if (!pq_grow(&self->unlisted, &self->unlisted_capacity, self->unlisted_count + leaves,
+                 sizeof(pq_chunk *))) {
+      return pq_no_memory(error);
+    }
+    for (uint32_t i = 0; i < leaves; i++)
+      self->unlisted[self->unlisted_count++] = &group->chunks[i];
+  }
   /* Waking a worker costs about as much as listing a few small chunks. */
   pq_crew crew = *self->tools->crew;
-  if (planner->file_bytes < 1 << 20) crew.threads = PQ_MIN(crew.threads, self->unlisted_count / 16);
-  pq_status status =
-      pq_parallel_for(&crew, self->unlisted_count, list_chunk, self, &planner->error);
-  if (status == PQ_OK) return;
-  planner->failure = status;
-  pq_group **link = &planner->queue;
-  while (*link && is_listed(*link)) link = &(*link)->next;
-  drop_groups(link);
+  if (self->planner->file_bytes < 1 << 20)
+    crew.threads = PQ_MIN(crew.threads, self->unlisted_count / 16);
+  return pq_parallel_for(&crew, self->unlisted_count, list_chunk, self, error);
+}
+
+static void refill(filler *self) {
+  pq_planner *planner = self->planner;
+  bool has_conditions = planner->pruner.filter.condition_count > 0;
+  while (!planner->queue && planner->input && planner->failure == PQ_OK) {
+    self->unpruned_count = self->indexed_count = 0;
+    if (has_conditions) self->counted_to = planner->engine->counted_to;
+    planner->failure = queue_groups(self, &planner->error);
+    if (has_conditions) prune_queue(self);
+    pq_status status = list_queue(self, &planner->error);
+    if (status != PQ_OK) planner->failure = status;
+
+    pq_group **link = &planner->queue;
+    for (; *link && is_listed(*link); link = &(*link)->next) {
+      uint64_t pages = has_conditions ? pq_group_settle_rows(*link) : 0;
+      if (is_uncounted(self, (*link)->input, (*link)->info)) self->skipped.pages_skipped += pages;
+    }
+    drop_groups(link);
+  }
+}
+
+static pq_row_span *next_span(const pq_group *group) {
+  return &group->rows.items[group->next_span];
 }
 
 static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_count, double *out,
@@ -177,12 +281,12 @@ static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_cou
   return status;
 }
 
-/* Choose how many of a row group's remaining rows to take. Even one row needs a whole page of each
+/* Choose how many of a span's remaining rows to take. Even one row needs a whole page of each
  * column, and its dictionary; where those pass the target, take enough rows to make them pay,
  * as far as the budget goes. */
 static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
   pq_group *group = segment->group;
-  uint64_t left = PQ_MIN(group->info->row_count - segment->first_row, PQ_MAX_SEGMENT_ROWS);
+  uint64_t left = PQ_MIN(next_span(group)->end - segment->first_row, PQ_MAX_SEGMENT_ROWS);
   double least = 0;
   double found = 0;
   pq_status status = weigh(self, segment, 1, &least, error);
@@ -204,15 +308,18 @@ static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
 }
 
 static void advance(pq_planner *planner, const pq_segment *segment) {
-  planner->next_row += segment->row_count;
+  pq_group *group = segment->group;
+  pq_row_span *span = next_span(group);
+  span->first += segment->row_count;
+  group->is_started = true;
+  planner->is_cut = span->first < span->end;
   if (planner->is_one_row) {
     drop_groups(&planner->queue);
     pq_input_release(planner->input);
     planner->input = NULL;
-  } else if (planner->next_row == segment->group->info->row_count) {
-    planner->next_row = 0;
-    planner->queue = segment->group->next;
-    pq_group_release(segment->group);
+  } else if (!planner->is_cut && ++group->next_span == group->rows.count) {
+    planner->queue = group->next;
+    pq_group_release(group);
   }
 }
 
@@ -228,11 +335,15 @@ static pq_status fill(filler *self, pq_batch *batch, pq_error *error) {
     last_input = group->input;
 
     bool is_first = batch->segment_count == 0;
-    pq_segment segment = {.group = group, .first_row = planner->next_row, .row_count = 1};
+    const pq_row_span *span = next_span(group);
+    pq_segment segment = {.group = group,
+                          .first_row = span->first,
+                          .row_count = 1,
+                          .starts_group = !group->is_started};
     double weight = self->size->stretch + 1;
-    if (!planner->is_one_row && planner->next_row == 0 &&
-        group->info->row_count <= PQ_MAX_SEGMENT_ROWS) {
-      status = weigh(self, &segment, group->info->row_count, &weight, error);
+    if (!planner->is_one_row && !planner->is_cut &&
+        span->end - span->first <= PQ_MAX_SEGMENT_ROWS) {
+      status = weigh(self, &segment, span->end - span->first, &weight, error);
     }
     if (!is_first && filled + weight > 1.25) break;
     if (status == PQ_OK && !planner->is_one_row && weight > self->size->stretch) {
@@ -251,6 +362,8 @@ pq_status pq_planner_fill(pq_planner *planner, const pq_batch_size *size,
                           const pq_chunk_tools *tools, pq_batch *batch, pq_error *error) {
   filler self = {.planner = planner, .size = size, .tools = tools, .backend = batch->backend};
   pq_status status = fill(&self, batch, error);
+  pq_engine_count(planner->engine, &self.skipped);
   pq_free((void *)self.unlisted);
+  pq_free((void *)self.unpruned);
   return status;
 }

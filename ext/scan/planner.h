@@ -1,9 +1,11 @@
 /* Dividing a scan's rows into batches of a wanted size. For one thread at a time.
- * Small row groups share a batch, and a large one is cut between rows. */
+ * Small row groups share a batch, a large one is cut between rows, and what is pruned is in none.
+ */
 #ifndef PQ_SCAN_PLANNER_H
 #define PQ_SCAN_PLANNER_H
 
 #include "scan/batch.h"
+#include "scan/prune.h"
 
 /* The part of a table to scan. All zeros is the whole. */
 typedef struct pq_range {
@@ -23,10 +25,15 @@ typedef struct pq_planner {
   pq_inputs *inputs;
   pq_input *input;     /* the file whose row groups are being queued; NULL after the last */
   uint32_t next_group; /* in it */
-  uint64_t file_bytes; /* estimates: of all of it */
-  uint64_t bytes_left; /* and of its row groups not yet queued */
-  pq_group *queue;     /* row groups with their pages listed */
-  uint64_t next_row;   /* in the first of them */
+  uint64_t first_row;  /* in that row group: where the scan's range starts */
+  uint8_t *prospects;  /* a pq_prospect for each of the file's row groups */
+  size_t prospect_capacity;
+  uint64_t file_bytes;   /* estimates: of all of it that may be read */
+  uint64_t bytes_left;   /* and of its row groups not yet queued */
+  pq_group *queue;       /* row groups with their pages listed */
+  bool is_cut;           /* some of the next span of the first of them has been taken */
+  unsigned least_groups; /* to queue at once: more while indexes are ruling them out */
+  pq_pruner pruner;
   bool is_one_row;
   pq_status failure; /* what comes after the queue, if not more rows */
   pq_error error;

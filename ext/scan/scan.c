@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "scan/pipeline.h"
 #include "scan/progress.h"
+#include "scan/prune.h"
 
 struct pq_scan {
   pq_scan_request request; /* its columns are `columns`, and it asks while_waiting() */
@@ -85,6 +86,7 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
                              .top = request->top};
 
   pq_status status = list_files(scan, error);
+  if (status == PQ_OK) status = pq_prune_files(&scan->files, request->table, &scan->filter, error);
   if (status == PQ_OK) status = pq_engine_open(request, &scan->engine, error);
   if (status == PQ_OK) scan->engine->files = &scan->files;
 
@@ -204,7 +206,9 @@ void pq_scan_stats(pq_scan *scan, pq_stats *out) {
   *out = (pq_stats){0};
   if (is_inherited(scan->engine)) return;
   pq_engine_stats(scan->engine, out);
+  out->scans = 1;
   out->files_skipped = pq_file_set_skipped(&scan->files);
+  out->files_pruned = scan->files.pruned_count;
 }
 
 void pq_scan_close(pq_scan *scan) {

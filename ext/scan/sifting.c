@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "job/sieve.h"
+#include "scan/prune.h"
 
 uint32_t pq_projection_find(const pq_projection *projection, uint32_t column) {
   uint32_t place = 0;
@@ -37,7 +38,8 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
     if (find_rule(batch, segment, place, &rule)) {
       pq_status status = pq_filter_predicate(filter, i, &rule, &predicate, error);
       if (status != PQ_OK) return status;
-    } else if (condition->column != PQ_COLUMN_ROWID) {
+    } else if (condition->column != PQ_COLUMN_ROWID ||
+               pq_rowids_all_hold(condition, pq_segment_first_rowid(segment), segment->row_count)) {
       continue; /* it is the same for the whole segment */
     }
     segment->needs_host |= !predicate && condition->needle_size == 0;

@@ -11,12 +11,19 @@
 #define PQ_SCAN_COUNTERS(X) \
   X(files_read)             \
   X(files_skipped)          \
+  X(files_pruned)           \
   X(row_groups_read)        \
   X(row_groups_skipped)     \
   X(pages_skipped)          \
   X(bytes_read)             \
   X(rows_decoded)           \
   X(rows_returned)          \
+  X(rows_ranked)            \
+  X(scans)                  \
+  X(cached_scans)           \
+  X(index_lookups)          \
+  X(index_rows)             \
+  X(bytes_spilled)          \
   X(batches)                \
   X(peak_host_memory)       \
   X(peak_gpu_memory)

@@ -3,7 +3,7 @@
  *   SELECT path_in_schema, compression, stats_min_value FROM parquet_gpu_metadata('f.parquet'); */
 #include "format/names.h"
 #include "format/statistics.h"
-#include "sqlite/bounds.h"
+#include "scan/bounds.h"
 #include "sqlite/listing.h"
 
 #define COLUMNS(X)                                               \

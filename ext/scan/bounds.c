@@ -1,7 +1,7 @@
 /* Statistics hold two pairs of bounds. The newer follows the order of the column's type. The legacy
  * pair was found by comparing signed numbers or signed bytes, which is right only for some types.
  */
-#include "sqlite/bounds.h"
+#include "scan/bounds.h"
 
 #include <string.h>
 
@@ -52,12 +52,10 @@ static int compare_bytes(pq_bytes left, pq_bytes right) {
 }
 
 /* The statistics with the pair to believe, if there is one, in `min` and `max`. */
-static pq_statistics choose_pair(const pq_file *file, const pq_chunk_info *chunk, uint32_t leaf,
+static pq_statistics choose_pair(const pq_file *file, pq_statistics stored, uint32_t leaf,
                                  sort_order order) {
   const pq_statistics nothing = {0};
-  pq_statistics stored = pq_statistics_parse(chunk->statistics);
-  if (chunk->problem || order == ORDER_NONE) return nothing;
-  if (stored.null_count == (int64_t)chunk->value_count) return nothing;
+  if (order == ORDER_NONE) return nothing;
   /* parquet-mr kept pointers into buffers that it went on to reuse. */
   if (order >= ORDER_BYTES && pq_writer_before(file->created_by, "parquet-mr", 1, 8, 0))
     return nothing;
@@ -110,19 +108,26 @@ static bool is_reversed(const pq_rule *rule, sort_order order, const pq_statisti
   return min->type == PQ_VALUE_INTEGER && min->integer > max->integer;
 }
 
+void pq_bounds_convert(const pq_file *file, const pq_node *leaf, const pq_rule *rule,
+                       const pq_statistics *statistics, pq_bound *min, pq_bound *max) {
+  sort_order order = order_of(leaf);
+  pq_statistics pair = choose_pair(file, *statistics, leaf->first_leaf, order);
+  *min = (pq_bound){.exactness = pair.min_exactness};
+  *max = (pq_bound){.exactness = pair.max_exactness};
+  /* One bad bound casts doubt on the other: a NaN upsets the comparisons that found both. */
+  if (!read_bound(rule, pair.min, min) || !read_bound(rule, pair.max, max) ||
+      is_reversed(rule, order, &pair, &min->value, &max->value)) {
+    min->value.type = max->value.type = PQ_VALUE_NULL;
+  }
+}
+
 void pq_bounds_read(const pq_file *file, const pq_chunk_info *chunk, uint32_t leaf, pq_bound *min,
                     pq_bound *max) {
   pq_node single = *file->schema.leaves[leaf];
   single.repetition = PQ_REQUIRED; /* the bounds of a repeated leaf are those of its elements */
   pq_rule rule = pq_rule_for(&single, &(pq_mapping){0});
-  sort_order order = order_of(&single);
-  pq_statistics pair = choose_pair(file, chunk, leaf, order);
-
-  *min = (pq_bound){.exactness = pair.min_exactness};
-  *max = (pq_bound){.exactness = pair.max_exactness};
-  /* One bad bound casts doubt on the other: a NaN upsets the comparisons that found both. */
-  if (!read_bound(&rule, pair.min, min) || !read_bound(&rule, pair.max, max) ||
-      is_reversed(&rule, order, &pair, &min->value, &max->value)) {
-    min->value.type = max->value.type = PQ_VALUE_NULL;
-  }
+  pq_statistics stored = pq_statistics_parse(chunk->statistics);
+  if (chunk->problem || stored.null_count == (int64_t)chunk->value_count)
+    stored = (pq_statistics){0};
+  pq_bounds_convert(file, &single, &rule, &stored, min, max);
 }

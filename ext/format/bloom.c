@@ -1,0 +1,57 @@
+#include "format/bloom.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/memory.h"
+#include "format/thrift.h"
+
+enum { BLOCK_SIZE = 32, LONGEST_HEADER = 256 };
+
+bool pq_bloom_open(const pq_file *file, const pq_chunk_info *chunk, pq_bloom *out) {
+  uint64_t offset = chunk->bloom_filter_offset;
+  if (offset == 0 || offset >= file->source.size) return false;
+  uint8_t header[LONGEST_HEADER];
+  uint64_t room = file->source.size - offset;
+  size_t size = PQ_MIN(room, sizeof header);
+  pq_error ignored;
+  if (pq_source_read(&file->source, offset, size, header, &ignored) != PQ_OK) return false;
+
+  int32_t bytes = 0;
+  uint16_t choices[3] = {0}; /* the algorithm, hash and compression: each has one known member */
+  pq_thrift thrift = pq_thrift_over(header, size);
+  for (pq_field field = {0}; pq_thrift_next(&thrift, &field);) {
+    switch (field.key) {
+      case PQ_FIELD(1, INTEGER):
+        bytes = pq_thrift_i32(&thrift);
+        break;
+      case PQ_FIELD(2, STRUCT):
+      case PQ_FIELD(3, STRUCT):
+      case PQ_FIELD(4, STRUCT):
+        choices[field.number - 2] = pq_thrift_choice(&thrift);
+        break;
+      default:
+        pq_thrift_skip(&thrift, &field);
+    }
+  }
+  if (thrift.fault || choices[0] != 1 || choices[1] != 1 || choices[2] != 1) return false;
+  if (bytes <= 0 || bytes % BLOCK_SIZE != 0) return false;
+  size_t header_size = size - pq_thrift_left(&thrift);
+  uint64_t whole = header_size + (uint64_t)bytes;
+  *out = (pq_bloom){&file->source, offset + header_size, (uint32_t)bytes / BLOCK_SIZE};
+  return whole <= room && (chunk->bloom_filter_size == 0 || chunk->bloom_filter_size == whole);
+}
+
+bool pq_bloom_may_hold(const pq_bloom *bloom, const void *value, size_t size) {
+  static const uint32_t salts[] = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
+                                   0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
+  uint64_t hash = XXH64(value ? value : "", size, 0);
+  uint64_t offset = bloom->offset + ((hash >> 32) * bloom->block_count >> 32) * BLOCK_SIZE;
+  uint32_t words[PQ_COUNT(salts)];
+  pq_error ignored;
+  if (pq_source_read(bloom->source, offset, sizeof words, words, &ignored) != PQ_OK) return true;
+  for (size_t i = 0; i < PQ_COUNT(salts); i++) {
+    if (!(words[i] >> ((uint32_t)hash * salts[i] >> 27) & 1)) return false;
+  }
+  return true;
+}

@@ -1,0 +1,33 @@
+/* A column chunk's page index: the ColumnIndex, with the statistics of each data page, and the
+ * OffsetIndex, with its first row. Both are checked whole and then walked where they lie, so the
+ * memory taken is their size in the file. */
+#ifndef PQ_FORMAT_PAGE_INDEX_H
+#define PQ_FORMAT_PAGE_INDEX_H
+
+#include "format/file.h"
+#include "format/statistics.h"
+#include "format/thrift.h"
+
+typedef struct pq_page_index {
+  uint8_t *bytes;
+  uint32_t pages_left;
+  uint64_t next_row, row_count;
+  pq_thrift locations, null_pages, mins, maxes, null_counts; /* each at its list's next item */
+} pq_page_index;
+
+typedef struct pq_indexed_page {
+  uint64_t first_row, row_count; /* in the row group; the pages cover it without a gap */
+  pq_statistics statistics;      /* points into the index */
+} pq_indexed_page;
+
+/* *out has no pages if the chunk has no index, or one that is damaged or too large. It fails only
+ * if memory is short. Close it also then. */
+pq_status pq_page_index_open(const pq_file *file, const pq_chunk_info *chunk, uint64_t row_count,
+                             pq_page_index *out, pq_error *error);
+
+/* False after the last page. */
+bool pq_page_index_next(pq_page_index *index, pq_indexed_page *out);
+
+void pq_page_index_close(pq_page_index *index);
+
+#endif
