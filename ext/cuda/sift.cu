@@ -55,6 +55,12 @@ void pq_sift(pq_runner &runner) {
                             error);
   if (runner.ok()) choose(runner, scratch.data);
   if (runner.ok()) status = pq_sieve_measure(job, error);
+
+  /* The scan may have reserved host memory for only a part of the rows. */
+  bool is_small = sieve->output_size <= job->host.budget->limit / 32;
+  if (runner.ok() &&
+      !pq_account_reserve(&job->host, sieve->output_size, is_small || !job->may_split))
+    status = PQ_SPLIT;
   if (runner.ok())
     status = pq_job_take_output(job, &job->gpu, device, sieve->output_size, &output, error);
   if (runner.ok())

@@ -113,6 +113,13 @@ static bool has_nested_column(const pq_batch *batch) {
   return false;
 }
 
+/* Only the rows kept reach the host. While they are few, more batches can be under way. */
+enum { FEW = 4 };
+
+static bool is_sifted_on_gpu(const pq_batch *batch, int role) {
+  return batch->backend->is_gpu && role != PQ_JOB_WHOLE;
+}
+
 static void settle(pq_batch *batch) {
   for (int role = 0; role < PQ_JOB_COUNT; role++) {
     pq_account_settle(&batch->jobs[role].host);
@@ -125,6 +132,10 @@ bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
   for (int role = 0; granted && role < PQ_JOB_COUNT; role++) {
     pq_job *job = &batch->jobs[role];
     pq_need need = batch->backend->need(batch->backend, &job->cost);
+    if (is_sifted_on_gpu(batch, role) &&
+        !__atomic_load_n(&batch->engine->keeps_many, __ATOMIC_RELAXED)) {
+      need.host = job->cost.descriptors + job->cost.output / FEW;
+    }
     uint64_t likely = (uint64_t)((double)need.host * surprise);
     /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
     if (role == PQ_JOB_WHOLE && surprise <= 1 && has_nested_column(batch))
@@ -199,6 +210,10 @@ static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
     pq_error_prefix(error, "%s: ", batch->segments[0].group->input->file->path);
   }
   pq_buffer_give(&job->host, &job->sealed);
+  if (is_sifted_on_gpu(batch, role) &&
+      (status == PQ_SPLIT || job->output.size > job->cost.output / FEW)) {
+    __atomic_store_n(&batch->engine->keeps_many, true, __ATOMIC_RELAXED);
+  }
   return status;
 }
 

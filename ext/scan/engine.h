@@ -23,6 +23,7 @@ typedef struct pq_engine {
   pthread_mutex_t lock; /* for the rest */
   pq_backend *gpu_backend;
   bool gpu_failed;
+  bool keeps_many; /* a batch has kept many of its rows; read and written atomically */
   pq_stats stats;
 } pq_engine;
 

@@ -5,7 +5,7 @@
 
 enum {
   CPU_DRIVERS = 2,       /* one's workers fill while the other plans or lays out */
-  GPU_DRIVERS = 6,       /* each mostly waits, for its reads, its copies or its kernels */
+  GPU_DRIVERS = 10,      /* each mostly waits, for its reads, its copies or its kernels */
   TINY_SCAN = 256 << 10, /* up to this the caller does all the work itself */
   FIRST_BATCH = 2 << 20, /* small, so that the first rows come at once */
   GROWTH = 8,            /* from each batch to the next */
@@ -175,8 +175,8 @@ static bool step(pq_pipeline *self) {
     run(self, batch);
   } else {
     /* Reading runs further ahead as the caller shows that it wants the rows. */
-    uint64_t window =
-        PQ_MIN(2 + 3 * (self->served_count + head_start(self)), self->most_drivers + 2);
+    uint64_t window = PQ_MIN(2 + 4 * (self->served_count + head_start(self)),
+                             PQ_MIN(self->most_drivers + 2, GPU_DRIVERS));
     if (self->is_planning || (!batch && (self->is_planned || length >= window))) return false;
     plan(self, batch);
   }

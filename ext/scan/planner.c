@@ -5,7 +5,7 @@
 enum {
   MOST_GROUPS = 1024, /* in a batch, or listed at once */
   MOST_PROBED = 256,  /* row groups whose indexes are read at once, beyond a batch's worth */
-  MOST_FILES = 8,     /* likewise: each stays open until its batch has been served */
+  MOST_FILES = 6,     /* likewise: each stays open until its batch has been served */
 };
 
 static uint64_t estimate(const pq_input *input, const pq_row_group *info) {
