@@ -61,7 +61,7 @@ static uint64_t share_of(const pq_budget *budget, bool is_alone) {
  * the start, and the first in some order cannot be known before the end. */
 static uint64_t head_start(const pq_pipeline *self) {
   const pq_filter *filter = self->projection.filter;
-  return !filter ? 0 : filter->top.count > 0 ? 2 : 1;
+  return !filter ? 0 : filter->top.count > 0 ? 2 : !pq_prunes_exactly(filter);
 }
 
 static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is_alone) {

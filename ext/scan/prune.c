@@ -47,6 +47,14 @@ bool pq_rowids_all_hold(const pq_condition *condition, int64_t first, uint64_t c
          place == place_of_rowid(condition, first, count - 1);
 }
 
+bool pq_prunes_exactly(const pq_filter *filter) {
+  for (uint32_t i = 0; i < filter->condition_count; i++) {
+    const pq_condition *condition = &filter->conditions[i];
+    if (!is_on_rowids(condition) && condition->column != PQ_COLUMN_FILE) return false;
+  }
+  return true;
+}
+
 static bool constant_holds(const pq_condition *condition, const pq_vector *constant) {
   pq_value cell;
   pq_error ignored;

@@ -13,6 +13,9 @@ pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filte
 /* Whether each of these rowids, of which there is at least one, meets a condition on the rowid. */
 bool pq_rowids_all_hold(const pq_condition *condition, int64_t first, uint64_t count);
 
+/* Whether pruning alone finds the rows, so that the first to be decoded are wanted. */
+bool pq_prunes_exactly(const pq_filter *filter);
+
 typedef struct pq_pruner {
   const pq_projection *projection;
   pthread_mutex_t lock; /* for `filter` */

@@ -4,7 +4,7 @@ import decimal
 import random
 import struct
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,7 @@ def write_odd_statistics() -> None:
     )
 
 
-def write_indexed(name: str, change: Callable[[dict[str, Any]], object]) -> None:
+def write_indexed(name: str, change: dict[str, Any]) -> None:
     """Rows 0 to 1499 in 3 pages, with a page index and a Bloom filter that `change` may spoil.
     The filter, which is empty, is there only if it sets `bloom`."""
     column = pb.leaf("a", pb.INT64, pb.OPTIONAL)
@@ -148,8 +148,8 @@ def write_indexed(name: str, change: Callable[[dict[str, Any]], object]) -> None
         "null_counts": [0] * 3,
         "fields": {},
         "bloom": None,
+        **change,
     }
-    change(parts)
     places = zip(parts["offsets"], sizes, parts["rows"], strict=False)
     locations = [{1: (I64, at), 2: (I32, size), 3: (I64, row)} for at, size, row in places]
     offsets = thrift.encode({1: (LIST, (STRUCT, locations))})
@@ -209,7 +209,7 @@ def write_damaged() -> None:
     }
     changes = indexes | {name: {"bloom": fields} for name, fields in blooms.items()}
     for name, change in (changes | {"index-sound": {}, "bloom-sound": {"bloom": {}}}).items():
-        write_indexed(name, lambda parts, change=change: parts.update(change))  # type: ignore[misc]
+        write_indexed(name, change)
     print(*indexes)
     print(*blooms)
 
