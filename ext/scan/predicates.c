@@ -151,6 +151,12 @@ static void make_strings(const pq_condition *condition, pq_value_type type, made
   predicate->constants_size = offsets[predicate->count] = size;
 }
 
+/* The text of a date or a time is left as it is by numeric affinity. */
+static bool is_never_a_number(const pq_rule *rule, pq_value_type type) {
+  return type == PQ_VALUE_TEXT && (rule->kind == PQ_RULE_DATE || rule->kind == PQ_RULE_TIME ||
+                                   rule->kind == PQ_RULE_TIMESTAMP || rule->kind == PQ_RULE_INT96);
+}
+
 static bool make(const pq_condition *condition, made_predicate *made) {
   pq_predicate *predicate = &made->predicate;
   *predicate = (pq_predicate){.keeps_null = condition->keeps_null,
@@ -167,7 +173,9 @@ static bool make(const pq_condition *condition, made_predicate *made) {
   }
   pq_value zero = {.type = made->rule.kind == PQ_RULE_TEXT ? PQ_VALUE_TEXT : PQ_VALUE_BLOB};
   if (!is_string) read_key(&made->rule, &predicate->keying, PQ_KEY_OF_ZERO, &zero);
-  if (pq_condition_converts(condition, zero.type)) return false;
+  if (pq_condition_converts(condition, zero.type) && !is_never_a_number(&made->rule, zero.type)) {
+    return false;
+  }
   predicate->kind = is_string ? PQ_TEST_STRINGS : PQ_TEST_KEYS;
   if (is_string) {
     make_strings(condition, zero.type, made);

@@ -1,10 +1,9 @@
 #include "sqlite/affinity.h"
 
 #include <pthread.h>
-#include <stdlib.h>
+#include <stdatomic.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "sqlite/api.h"
 
 enum { SAFE_DIGITS = 18 /* any integer this long fits */ };
@@ -12,7 +11,8 @@ enum { SAFE_DIGITS = 18 /* any integer this long fits */ };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_guard = PTHREAD_ONCE_INIT;
 static unsigned users;
-static sqlite3_stmt *echo; /* SELECT ?1, made on first use */
+static atomic_uint failures;
+static sqlite3_stmt *echo; /* gives its parameter as text; made on first use */
 
 static void enter(void) { pthread_mutex_lock(&lock); }
 static void leave(void) { pthread_mutex_unlock(&lock); }
@@ -36,30 +36,51 @@ void pq_affinity_release(void) {
   sqlite3_close(db);
 }
 
-/* A copy that the caller frees, or NULL if memory is short. */
+unsigned pq_affinity_failures(void) { return atomic_load(&failures); }
+
+/* With the lock held. */
 static sqlite3_value *to_sqlite(const pq_value *value) {
-  sqlite3_value *copy = NULL;
-  enter();
   if (!echo) {
     sqlite3 *db = NULL;
     if (sqlite3_open(":memory:", &db) == SQLITE_OK) {
-      sqlite3_prepare_v2(db, "SELECT ?1", -1, &echo, NULL);
+      sqlite3_prepare_v2(db, "SELECT ?1 || ''", -1, &echo, NULL);
     }
     if (!echo) sqlite3_close(db);
   }
-  if (echo) {
-    int code = value->type == PQ_VALUE_REAL
-                   ? sqlite3_bind_double(echo, 1, value->real)
-                   : sqlite3_bind_text64(echo, 1, (const char *)value->bytes, value->size,
-                                         SQLITE_STATIC, SQLITE_UTF8);
-    if (code == SQLITE_OK && sqlite3_step(echo) == SQLITE_ROW) {
-      copy = sqlite3_value_dup(sqlite3_column_value(echo, 0));
-    }
-    sqlite3_reset(echo);
-    sqlite3_clear_bindings(echo);
+  if (!echo) return NULL;
+  int code = value->type == PQ_VALUE_REAL
+                 ? sqlite3_bind_double(echo, 1, value->real)
+                 : sqlite3_bind_text64(echo, 1, (const char *)value->bytes, value->size,
+                                       SQLITE_STATIC, SQLITE_UTF8);
+  return code == SQLITE_OK && sqlite3_step(echo) == SQLITE_ROW ? sqlite3_column_value(echo, 0)
+                                                               : NULL;
+}
+
+static void take_text(pq_value *value) {
+  value->type = PQ_VALUE_TEXT;
+  value->bytes = (const uint8_t *)value->text;
+  value->size = strlen(value->text);
+}
+
+/* A REAL becomes text, and text a number if it is one. SQLite 3.53 crashes when asked for the
+ * numeric type of a value from sqlite3_value_dup(), so the statement's own is used. */
+static void convert_in_sqlite(pq_value *value) {
+  enter();
+  sqlite3_value *text = to_sqlite(value);
+  if (!text || !sqlite3_value_text(text)) {
+    atomic_fetch_add(&failures, 1);
+  } else if (value->type == PQ_VALUE_REAL) {
+    sqlite3_snprintf(sizeof value->text, value->text, "%s", sqlite3_value_text(text));
+    take_text(value);
+  } else if (sqlite3_value_numeric_type(text) == SQLITE_INTEGER) {
+    value->type = PQ_VALUE_INTEGER;
+    value->integer = sqlite3_value_int64(text);
+  } else if (sqlite3_value_type(text) == SQLITE_FLOAT) {
+    value->type = PQ_VALUE_REAL;
+    value->real = sqlite3_value_double(text);
   }
+  sqlite3_reset(echo);
   leave();
-  return copy;
 }
 
 /* False only for text that is no number. Some versions of SQLite stop reading at a NUL. */
@@ -86,46 +107,15 @@ static bool read_integer(const uint8_t *bytes, size_t size, int64_t *out) {
   return true;
 }
 
-static void to_number(pq_value *value) {
-  if (!may_be_number(value->bytes, value->size)) return;
-  if (read_integer(value->bytes, value->size, &value->integer)) {
-    value->type = PQ_VALUE_INTEGER;
-    return;
-  }
-  sqlite3_value *copy = to_sqlite(value);
-  int type = copy ? sqlite3_value_numeric_type(copy) : SQLITE_TEXT;
-  if (type == SQLITE_INTEGER) {
-    value->type = PQ_VALUE_INTEGER;
-    value->integer = sqlite3_value_int64(copy);
-  } else if (type == SQLITE_FLOAT) {
-    value->type = PQ_VALUE_REAL;
-    value->real = sqlite3_value_double(copy);
-  }
-  sqlite3_value_free(copy);
-}
-
-static void to_text(pq_value *value) {
+void pq_affinity_convert(pq_affinity affinity, pq_value *value) {
+  if (affinity == PQ_AFFINITY_NUMERIC && !may_be_number(value->bytes, value->size)) return;
   if (value->type == PQ_VALUE_INTEGER) {
     sqlite3_snprintf(sizeof value->text, value->text, "%lld", (long long)value->integer);
+    take_text(value);
+  } else if (value->type == PQ_VALUE_TEXT &&
+             read_integer(value->bytes, value->size, &value->integer)) {
+    value->type = PQ_VALUE_INTEGER;
   } else {
-    sqlite3_value *copy = to_sqlite(value);
-    const unsigned char *text = copy ? sqlite3_value_text(copy) : NULL;
-    if (text) {
-      sqlite3_snprintf(sizeof value->text, value->text, "%s", text);
-    } else {
-      sqlite3_snprintf(sizeof value->text, value->text, "%!.15g", value->real);
-    }
-    sqlite3_value_free(copy);
-  }
-  value->type = PQ_VALUE_TEXT;
-  value->bytes = (const uint8_t *)value->text;
-  value->size = strlen(value->text);
-}
-
-void pq_affinity_convert(pq_affinity affinity, pq_value *value) {
-  if (affinity == PQ_AFFINITY_NUMERIC) {
-    to_number(value);
-  } else {
-    to_text(value);
+    convert_in_sqlite(value);
   }
 }

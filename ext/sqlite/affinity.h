@@ -12,4 +12,7 @@ void pq_affinity_convert(pq_affinity affinity, pq_value *value);
 void pq_affinity_retain(void);
 void pq_affinity_release(void);
 
+/* How many conversions in this process have run out of memory, and left their value as it was. */
+unsigned pq_affinity_failures(void);
+
 #endif

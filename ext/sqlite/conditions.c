@@ -44,20 +44,11 @@ static bool read_literal(pq_conditions *self, sqlite3_value *value, pq_literal *
   return true;
 }
 
-/* *out is `literal`, which was read from `value`, under numeric affinity. */
-static bool read_number(sqlite3_value *value, const pq_literal *literal, pq_literal *out) {
-  *out = *literal;
-  if (literal->type != PQ_VALUE_TEXT) return true;
-  sqlite3_value *copy = sqlite3_value_dup(value);
-  if (!copy) return false;
-  int type = sqlite3_value_numeric_type(copy);
-  if (type == SQLITE_INTEGER) {
-    *out = (pq_literal){.type = PQ_VALUE_INTEGER, .integer = sqlite3_value_int64(copy)};
-  } else if (type == SQLITE_FLOAT) {
-    *out = (pq_literal){.type = PQ_VALUE_REAL, .real = sqlite3_value_double(copy)};
-  }
-  sqlite3_value_free(copy);
-  return true;
+static pq_literal under_numeric_affinity(const pq_literal *literal) {
+  if (literal->type != PQ_VALUE_TEXT) return *literal;
+  pq_value value = {.type = PQ_VALUE_TEXT, .bytes = literal->bytes, .size = literal->size};
+  pq_affinity_convert(PQ_AFFINITY_NUMERIC, &value);
+  return pq_literal_of(&value);
 }
 
 /* ---- Sets */
@@ -104,7 +95,6 @@ static bool append(pq_conditions *self, pq_condition condition) {
   if (!pq_grow((void *)&self->items, &self->capacity, self->count + 1, sizeof condition)) {
     return false;
   }
-  if (self->count == 0) pq_affinity_retain();
   self->items[self->count++] = condition;
   return true;
 }
@@ -155,7 +145,6 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
                            sqlite3_value *argument, bool is_utf16) {
   pq_operator op = term->op;
   pq_literal value = {.type = PQ_VALUE_NULL};
-  pq_literal as_number;
   if (op != PQ_OP_IS_NULL && op != PQ_OP_NOT_NULL && !read_literal(self, argument, &value)) {
     return false;
   }
@@ -165,7 +154,7 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
     set.affinity = PQ_AFFINITY_NONE;
     return append(self, set);
   }
-  if (!read_number(argument, &value, &as_number)) return false;
+  pq_literal as_number = under_numeric_affinity(&value);
 
   if (value.type == PQ_VALUE_BLOB) {
     set.affinity = PQ_AFFINITY_NONE;
@@ -192,18 +181,16 @@ typedef struct item_list {
   bool has_number;
 } item_list;
 
-static bool read_items(pq_conditions *self, sqlite3_value *list, bool as_numbers, item_list *out) {
+static bool read_items(pq_conditions *self, sqlite3_value *list, item_list *out) {
   sqlite3_value *item = NULL;
   int code = pq_sqlite_list_item(list, true, &item);
-  for (out->count = 0; code == SQLITE_OK; code = pq_sqlite_list_item(list, false, &item)) {
+  for (; code == SQLITE_OK; code = pq_sqlite_list_item(list, false, &item)) {
     pq_literal value;
     if (!read_literal(self, item, &value)) return false;
     if (value.type == PQ_VALUE_NULL) continue;
     if (!pq_grow((void *)&out->items, &out->capacity, out->count + 1, sizeof value)) return false;
     out->has_number |= is_number(&value);
-    out->items[out->count] = value;
-    if (as_numbers && !read_number(item, &value, &out->items[out->count])) return false;
-    out->count++;
+    out->items[out->count++] = value;
   }
   return code == SQLITE_DONE;
 }
@@ -227,10 +214,10 @@ static bool add_items(pq_conditions *self, pq_condition set, item_list *list) {
 static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
                      sqlite3_value *argument, bool is_utf16) {
   item_list list = {0};
-  bool ok = read_items(self, argument, set.affinity == PQ_AFFINITY_NUMERIC, &list);
-  if (ok && list.has_number && set.affinity == PQ_AFFINITY_NONE) {
-    set.affinity = PQ_AFFINITY_NUMERIC;
-    ok = read_items(self, argument, true, &list);
+  bool ok = read_items(self, argument, &list);
+  if (list.has_number && set.affinity == PQ_AFFINITY_NONE) set.affinity = PQ_AFFINITY_NUMERIC;
+  for (size_t i = 0; set.affinity == PQ_AFFINITY_NUMERIC && i < list.count; i++) {
+    list.items[i] = under_numeric_affinity(&list.items[i]);
   }
   bool is_usable = !list.has_number || set.affinity == PQ_AFFINITY_NUMERIC;
   for (size_t i = 0; is_utf16 && i < list.count; i++) {
@@ -268,6 +255,11 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
                             sqlite3_value *value, bool is_utf16, pq_error *error) {
   pq_condition set = {.column = pq_term_column(vtab, term),
                       .affinity = pq_term_affinity(vtab, term)};
+  if (!self->is_retained) {
+    pq_affinity_retain();
+    self->is_retained = true;
+    self->failures = pq_affinity_failures();
+  }
   bool ok = false;
   if (term->op == PQ_OP_LIKE || term->op == PQ_OP_GLOB) {
     ok = add_needles(self, vtab->connection->db, set.column, term->op == PQ_OP_GLOB, value);
@@ -276,11 +268,16 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
   } else {
     ok = add_comparison(self, set, term, value, is_utf16);
   }
-  return ok ? PQ_OK : pq_no_memory(error);
+  return ok ? pq_conditions_check(self, error) : pq_no_memory(error);
+}
+
+pq_status pq_conditions_check(const pq_conditions *self, pq_error *error) {
+  bool has_failed = self->is_retained && self->failures != pq_affinity_failures();
+  return has_failed ? pq_no_memory(error) : PQ_OK;
 }
 
 void pq_conditions_clear(pq_conditions *self) {
-  if (self->count > 0) pq_affinity_release();
+  if (self->is_retained) pq_affinity_release();
   pq_free(self->items);
   pq_arena_free(&self->arena);
   *self = (pq_conditions){.is_builtin = {self->is_builtin[0], self->is_builtin[1]}};
