@@ -108,7 +108,10 @@ static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *a
   bool is_equal = op == PQ_OP_EQ || op == PQ_OP_IS;
   bool is_less = op == PQ_OP_LT || op == PQ_OP_LE;
   if (is_number(value)) {
-    if (*affinity == PQ_AFFINITY_TEXT) return false;
+    /* An integer's text reads back as that integer, which gives a join its key. */
+    if (*affinity == PQ_AFFINITY_TEXT && !(is_equal && value->type == PQ_VALUE_INTEGER)) {
+      return false;
+    }
     if (is_equal || is_less) *affinity = PQ_AFFINITY_NUMERIC;
     return true;
   }

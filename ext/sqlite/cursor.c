@@ -12,6 +12,7 @@
 #include "sqlite/conditions.h"
 #include "sqlite/index_plan.h"
 #include "sqlite/lease.h"
+#include "sqlite/loops.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab.h"
 
@@ -43,7 +44,10 @@ struct pq_cursor {
   uint32_t row; /* in `rows` */
   pq_rows rows;
   uint32_t length_limit;
-  pq_scan *scan;            /* NULL before the first row and after the last */
+  pq_scan *scan; /* NULL before the first row and after the last */
+  pq_feed *feed; /* in its place, for rows that are sorted or kept */
+  pq_loops loops;
+  pq_repeat *repeat;        /* of the plan being run */
   int input;                /* what it scans */
   pq_lease *lease;          /* on `rows`, once a string of theirs is lent */
   pq_cursor *next;          /* in the connection's list */
@@ -120,6 +124,7 @@ static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
  */
 sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size) {
   if (size < SHORTEST_LENT || cursor->row + 1 == cursor->rows.count) return SQLITE_TRANSIENT;
+  if (cursor->feed) return SQLITE_TRANSIENT;
   if (!cursor->lease) cursor->lease = pq_lease_open(cursor, cursor->scan);
   return cursor->lease ? pq_lease_lend(cursor->lease) : SQLITE_TRANSIENT;
 }
@@ -230,6 +235,11 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
                           size_t slot) {
   pq_error error;
   const pq_vector *vector = NULL;
+  if (cursor->feed) { /* it has every column that the plan might use */
+    cell_source kept = {.column = source->column};
+    point_at(&kept, cursor->rows.columns[source->column]);
+    return kept.read(cursor, context, &kept, slot);
+  }
   pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, PQ_URL_NONE,
                                    (uint32_t)slot, &vector, &error);
   if (status != PQ_OK) return fail(cursor, status, &error);
@@ -265,7 +275,7 @@ int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
 /* ---- Cells that are percent-decoded in bulk */
 
 static bool cell_equals(const pq_cursor *cursor, const cell_source *source, pq_string string) {
-  if (source->read == read_unplanned) return false;
+  if (cursor->feed || source->read == read_unplanned) return false;
   const pq_vector *vector = source->vector;
   if (vector->rule.kind != PQ_RULE_TEXT && vector->rule.kind != PQ_RULE_BLOB) return false;
   if (vector->is_constant || !pq_bit_is_set(source->validity, cursor->row)) return false;
@@ -320,7 +330,12 @@ pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mo
 /* ---- Rows */
 
 void pq_cursor_stats(const pq_cursor *cursor, pq_stats *out) {
-  pq_scan_stats(cursor->scan, out);
+  if (cursor->feed) {
+    cursor->feed->stats(cursor->feed, out);
+  } else {
+    pq_scan_stats(cursor->scan, out);
+    out->scans += pq_repeat_scans(cursor->repeat);
+  }
   out->rows_returned = cursor->rows_finished + PQ_MIN(cursor->row + 1, cursor->rows.count);
 }
 
@@ -331,6 +346,9 @@ static void end_scan(pq_cursor *cursor) {
     connection->last_cursor = NULL;
   }
   end_lease(cursor);
+  if (cursor->feed) cursor->feed->close(cursor->feed);
+  cursor->feed = NULL;
+  if (cursor->scan) pq_repeat_charge(cursor->repeat, cursor->scan);
   pq_scan_close(cursor->scan);
   cursor->scan = NULL;
   pq_conditions_clear(&cursor->conditions);
@@ -340,12 +358,14 @@ static void end_scan(pq_cursor *cursor) {
 }
 
 static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
-  if (!cursor->scan) return SQLITE_OK;
+  if (!cursor->scan && !cursor->feed) return SQLITE_OK;
   pq_error error;
   end_lease(cursor);
   cursor->rows_finished += cursor->rows.count;
   cursor->row = 0;
-  pq_status status = pq_scan_next(cursor->scan, &cursor->rows, &error);
+  pq_status status = cursor->feed ? cursor->feed->next(cursor->feed, &cursor->rows, &error)
+                                  : pq_scan_next(cursor->scan, &cursor->rows, &error);
+  if (status == PQ_OK) status = pq_conditions_check(&cursor->conditions, &error);
   if (status != PQ_OK || cursor->rows.count == 0) {
     cursor->rows.count = 0;
     end_scan(cursor);
@@ -394,8 +414,8 @@ static pq_status add_conditions(pq_cursor *cursor, const pq_index_plan *plan,
   return status;
 }
 
-static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, sqlite3_value **arguments,
-                            pq_error *error) {
+static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *plan_text, int count,
+                            sqlite3_value **arguments, pq_error *error) {
   const pq_vtab *vtab = vtab_of(cursor);
   pq_connection *connection = vtab->connection;
   connection->last_cursor = NULL;
@@ -434,7 +454,10 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, sqlite3_value
       .context = connection,
   };
   pq_scan *scan = NULL;
-  status = pq_scan_open(&request, &scan, error);
+  if (plan.order.is_taken) request.top = pq_order_plan_hint(&plan.order, vtab, arguments + count);
+  status = pq_loops_start(&cursor->loops, vtab, &plan, plan_text, &request, &cursor->repeat,
+                          &cursor->feed, error);
+  if (status == PQ_OK && !cursor->feed) status = pq_scan_open(&request, &scan, error);
   pq_free(url_copies);
   if (status != PQ_OK) return status;
   cursor->scan = scan;
@@ -446,13 +469,12 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, sqlite3_value
 /* A call's arguments are literals, which xBestIndex has already turned into an input. */
 int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
                      sqlite3_value **arguments) {
-  (void)count;
   pq_cursor *cursor = (pq_cursor *)base;
   pq_error error;
   end_scan(cursor);
   pq_connection_scan_started(vtab_of(cursor)->connection);
-  pq_status status =
-      start_scan(cursor, pq_index_plan_read(plan_number, plan_text), arguments, &error);
+  pq_status status = start_scan(cursor, pq_index_plan_read(plan_number, plan_text), plan_text,
+                                count, arguments, &error);
   return status == PQ_OK ? next_rows(cursor) : fail(cursor, status, &error);
 }
 
@@ -484,6 +506,9 @@ int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor **link = &vtab->connection->cursors;
   while (*link != cursor) link = &(*link)->next;
   *link = cursor->next;
+  pq_cursor *newest = vtab->connection->cursors;
+  bool has_heir = newest && newest != cursor->next && vtab_of(newest) == vtab;
+  pq_loops_close(&cursor->loops, has_heir ? &newest->loops : NULL);
   pq_connection_cursor_closed(vtab->connection);
   if (--vtab->open_cursors == 0) pq_binding_release(&vtab->connection->binding, false);
   pq_free(cursor);

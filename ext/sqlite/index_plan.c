@@ -12,6 +12,7 @@ static const double FILE_COST = 1000; /* for each after the first */
 static const double ROW_COST = 1;
 static const double CELL_COST = 0.5;
 static const double DECODE_SHARE = 0.6; /* of those two: what a row costs even if it is dropped */
+static const double PAGE_ROWS = 20000;
 static const double NEVER_COST = 1e300;
 
 /* Take the constraint that carries one of a call's arguments. SQLite adds these after those of the
@@ -129,12 +130,35 @@ static void estimate(const pq_table *table, const pq_index_plan *plan, sqlite3_i
   for (uint32_t i = 0; i < plan->terms.count; i++) {
     const pq_term *term = &plan->terms.items[i];
     kept *= selectivity(term->op);
-    if (term->column < 0 && (term->op == PQ_OP_EQ || term->op == PQ_OP_IS)) kept = 0;
+    if (term->column >= 0) continue;
+
+    /* Rowids say which pages to read. */
+    bool is_one = term->op == PQ_OP_EQ || term->op == PQ_OP_IS;
+    if (is_one) kept = 0;
+    if (rows > PAGE_ROWS) rows = is_one ? PAGE_ROWS : rows * selectivity(term->op);
   }
   double row_cost = ROW_COST + CELL_COST * __builtin_popcountll(plan->columns);
   info->estimatedRows = kept > 1 ? (sqlite3_int64)kept : 1;
   info->estimatedCost = START_COST + FILE_COST * (table->file_count - 1) +
                         row_cost * (rows * DECODE_SHARE + kept * (1 - DECODE_SHARE));
+}
+
+/* An equality whose value is not known yet may be a join's, and then is looked up in an index after
+ * the first few times. SQLite has no place for a cost that is paid once, so that is spread. */
+static void estimate_lookup(sqlite3_index_info *info, const pq_index_plan *plan,
+                            sqlite3_str *text) {
+  static const double LOOKUP_COST = 30;
+  static const double LOOKUP_COUNT = 100000;
+  static const sqlite3_int64 LOOKUP_ROWS = 100; /* with fewer, SQLite would not index the others */
+  for (int i = 0; i < info->nConstraint; i++) {
+    int term = info->aConstraintUsage[i].argvIndex - 1 - plan->first_argument;
+    if (term < 0 || term >= (int)plan->terms.count || pq_sqlite_literal(info, i)) continue;
+    if (plan->terms.items[term].op != PQ_OP_EQ && plan->terms.items[term].op != PQ_OP_IS) continue;
+    info->estimatedCost = LOOKUP_COST + info->estimatedCost / LOOKUP_COUNT;
+    if (info->estimatedRows > LOOKUP_ROWS) info->estimatedRows = LOOKUP_ROWS;
+    sqlite3_str_appendall(text, "; indexed if repeated");
+    return;
+  }
 }
 
 /* SQLite marks a call's arguments as used, which says nothing of the file. */
@@ -170,6 +194,10 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   sqlite3_str *text = sqlite3_str_new(NULL);
   describe_columns(text, plan.columns);
   describe_terms(text, vtab, &plan);
+  if (plan.input >= 0) {
+    estimate_lookup(info, &plan, text);
+    pq_order_plan_take(vtab, info, text);
+  }
   info->idxStr = sqlite3_str_finish(text);
   info->needToFreeIdxStr = 1;
   return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
@@ -196,6 +224,7 @@ static const char *skip_to(const char *at, char mark) {
 }
 
 static void read_clause(const char *at, pq_index_plan *plan) {
+  if (pq_order_plan_read(at, &plan->order)) return;
   if (take(&at, UTF16)) {
     plan->terms.is_utf16 = true;
   } else if (take(&at, AFTER_ARGUMENTS)) {
@@ -214,6 +243,7 @@ pq_index_plan pq_index_plan_read(int number, const char *text) {
   for (bool more = take(&text, "columns "); more; more = take(&text, ",")) {
     long column = take_number(&text);
     if (column < PQ_PLAN_COLUMNS) plan.columns |= (uint64_t)1 << column;
+    plan.has_unnamed_columns = column == PQ_PLAN_COLUMNS;
   }
   for (text = skip_to(text, ';'); *text; text = skip_to(text + 1, ';')) read_clause(text, &plan);
   return plan;

@@ -7,19 +7,25 @@
  *             ; "price" #4 >= ?
  *             ; "note" #8 LIKE ? (rechecked)
  *           and "; UTF-16" in such a database. A reader passes over clauses that are not its own.
+ *           Last, what is done for joins and for ORDER BY:
+ *             ; indexed if repeated
+ *             ; top 10 by "price" #4 DESC
  */
 #ifndef PQ_SQLITE_INDEX_PLAN_H
 #define PQ_SQLITE_INDEX_PLAN_H
 
 #include <stdint.h>
 
+#include "sqlite/order_plan.h"
 #include "sqlite/terms.h"
 
 enum { PQ_PLAN_COLUMNS = 63 }; /* how many a plan can name */
 
 typedef struct pq_index_plan {
   int input;
-  uint64_t columns; /* a bit for each column below PQ_PLAN_COLUMNS that is used */
+  uint64_t columns;         /* a bit for each column below PQ_PLAN_COLUMNS that is used */
+  bool has_unnamed_columns; /* some later one is used too */
+  pq_order_plan order;
   pq_terms terms;
   int first_argument; /* of xFilter's, that of the first term; the others follow */
 } pq_index_plan;

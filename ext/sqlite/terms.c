@@ -40,7 +40,7 @@ bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t s
   return is_equality && pq_is_ascii(text, size);
 }
 
-static bool is_utf8(sqlite3 *db) {
+bool pq_database_is_utf8(sqlite3 *db) {
   sqlite3_stmt *probe = NULL;
   sqlite3_prepare_v2(db, "SELECT CAST('a' AS BLOB)", -1, &probe, NULL);
   bool result = probe && sqlite3_step(probe) == SQLITE_ROW && sqlite3_column_bytes(probe, 0) == 1;
@@ -137,7 +137,7 @@ void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out)
     sqlite3_value *literal = term->op == PQ_OP_IN ? NULL : pq_sqlite_literal(info, i);
     bool has_value = term->op != PQ_OP_IS_NULL && term->op != PQ_OP_NOT_NULL;
     if (!knows_encoding && has_value && (!literal || sqlite3_value_type(literal) == SQLITE_TEXT)) {
-      out->is_utf16 = !is_utf8(vtab->connection->db);
+      out->is_utf16 = !pq_database_is_utf8(vtab->connection->db);
       knows_encoding = true;
     }
     if (out->is_utf16 && term->op >= PQ_OP_LIKE) continue;

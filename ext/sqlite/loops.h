@@ -1,0 +1,27 @@
+/* What a cursor remembers between calls of xFilter, for each of its plans: an OR may have several.
+ * It ends with the cursor, and so with the run of the statement. */
+#ifndef PQ_SQLITE_LOOPS_H
+#define PQ_SQLITE_LOOPS_H
+
+#include "scan/repeat.h"
+#include "sqlite/index_plan.h"
+
+typedef struct pq_loop pq_loop;
+
+/* All zeros is empty. */
+typedef struct pq_loops {
+  pq_loop *first;
+  bool has_run; /* xFilter has been called on this cursor */
+} pq_loops;
+
+/* Start the plan, whose text is xFilter's own pointer. Either *feed gives the rows, or it is NULL
+ * and the caller scans, and charges *repeat when that scan ends. */
+pq_status pq_loops_start(pq_loops *loops, const pq_vtab *vtab, const pq_index_plan *plan,
+                         const char *text, const pq_scan_request *request, pq_repeat **repeat,
+                         pq_feed **feed, pq_error *error);
+
+/* Older SQLite opens a new cursor for each run of a correlated subquery, and then closes the last.
+ * So a closing cursor leaves its loops to `heir`, if not NULL: the newest on the same table. */
+void pq_loops_close(pq_loops *loops, pq_loops *heir);
+
+#endif
