@@ -92,6 +92,8 @@ bool pq_connection_interrupted(void *connection) {
     (void)sqlite3_step(self->probe);
     code = sqlite3_reset(self->probe);
     if (code != SQLITE_OK) drop_probe(self);
+    /* Every statement has expired already, so preparing another probe can do no more harm. */
+    if (code == SQLITE_SCHEMA) self->binding.left_tables = false;
   }
   return code == SQLITE_INTERRUPT;
 }
