@@ -235,7 +235,7 @@ static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
 
 /* ---- LIKE and GLOB */
 
-static bool add_needles(pq_conditions *self, sqlite3 *db, uint32_t column, bool is_glob,
+static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
                         sqlite3_value *argument) {
   pq_literal pattern;
   if (!read_literal(self, argument, &pattern)) return false;
@@ -243,13 +243,11 @@ static bool add_needles(pq_conditions *self, sqlite3 *db, uint32_t column, bool 
   pq_needle needles[2];
   pq_pattern_needles((uint8_t *)pattern.bytes, is_glob, needles);
   for (size_t i = 0; i < PQ_COUNT(needles) && needles[i].size > 0; i++) {
-    signed char *is_builtin = &self->is_builtin[is_glob];
-    if (*is_builtin == 0) *is_builtin = pq_pattern_is_builtin(db, is_glob) ? 1 : -1;
     pq_condition condition = {.column = column,
                               .needle = needles[i].bytes,
                               .needle_size = needles[i].size,
                               .folds_case = !is_glob};
-    if (*is_builtin > 0 && !append(self, condition)) return false;
+    if (!append(self, condition)) return false;
   }
   return true;
 }
@@ -265,7 +263,7 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
   }
   bool ok = false;
   if (term->op == PQ_OP_LIKE || term->op == PQ_OP_GLOB) {
-    ok = add_needles(self, vtab->connection->db, set.column, term->op == PQ_OP_GLOB, value);
+    ok = add_needles(self, set.column, term->op == PQ_OP_GLOB, value);
   } else if (term->op == PQ_OP_IN) {
     ok = add_list(self, set, term, value, is_utf16);
   } else {
@@ -283,5 +281,5 @@ void pq_conditions_clear(pq_conditions *self) {
   if (self->is_retained) pq_affinity_release();
   pq_free(self->items);
   pq_arena_free(&self->arena);
-  *self = (pq_conditions){.is_builtin = {self->is_builtin[0], self->is_builtin[1]}};
+  *self = (pq_conditions){0};
 }

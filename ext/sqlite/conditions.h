@@ -10,9 +10,8 @@ typedef struct pq_conditions {
   pq_condition *items;
   uint32_t count;
   size_t capacity;
-  pq_arena arena;            /* holds their edges and bytes */
-  signed char is_builtin[2]; /* like() and glob(): 1, -1, or 0 until it is needed */
-  bool is_retained;          /* see sqlite/affinity.h */
+  pq_arena arena;   /* holds their edges and bytes */
+  bool is_retained; /* see sqlite/affinity.h */
   unsigned failures;
 } pq_conditions;
 

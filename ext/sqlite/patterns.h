@@ -15,7 +15,9 @@ typedef struct pq_needle {
  * `pattern`, which ends at its first NUL; that of a LIKE is put in lower case. */
 void pq_pattern_needles(uint8_t *pattern, bool is_glob, pq_needle out[2]);
 
-/* Whether the connection's like() or glob() is known to be the built-in one. */
+/* Whether the connection's like() or glob() is known to be the built-in one. Ask in xBestIndex:
+ * that is when a statement takes its functions, and to prepare another while it runs may expire it.
+ */
 bool pq_pattern_is_builtin(sqlite3 *db, bool is_glob);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "sqlite/patterns.h"
 
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term) {
   uint32_t column = PQ_COLUMN_ROWID;
@@ -114,7 +115,10 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
   if (term->column >= 0 && pq_vtab_column(vtab, (uint32_t)term->column, &column) < PQ_EXTRA_FILE) {
     return false;
   }
-  if (is_pattern(term->op)) return pq_term_column(vtab, term) < PQ_COLUMN_FILE;
+  if (is_pattern(term->op)) {
+    return pq_term_column(vtab, term) < PQ_COLUMN_FILE &&
+           pq_pattern_is_builtin(vtab->connection->db, term->op == PQ_OP_GLOB);
+  }
   if (sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0) return false;
   if (starts_prefix(info, index) || starts_prefix(info, index - 1)) {
     term->op = term->op == PQ_OP_GE ? PQ_OP_FROM_PREFIX : PQ_OP_TO_PREFIX;
