@@ -21,8 +21,9 @@ typedef struct pq_filter {
 /* False if values read by this rule have no keys. */
 bool pq_keying_for(const pq_rule *rule, pq_keying *out);
 
-/* *out lasts as long as the filter; it is NULL if only the host can judge such values. */
-pq_status pq_filter_predicate(pq_filter *filter, uint32_t condition, const pq_rule *rule,
+/* For condition `index`. *out lasts as long as the filter; it is NULL if only the host can judge
+ * such values. */
+pq_status pq_filter_predicate(pq_filter *filter, uint32_t index, const pq_rule *rule,
                               const pq_predicate **out, pq_error *error);
 
 void pq_filter_free(pq_filter *filter);
