@@ -22,9 +22,7 @@ pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
   const pq_column *column = &vtab->inputs[0].table->columns[number];
   if (strcmp(column->declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
   if (strcmp(column->declared, "BLOB") == 0) return PQ_AFFINITY_NONE;
-
-  /* Where there is no type, SQLite takes the word HIDDEN for one. */
-  return *column->declared || column->hidden ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
+  return *column->declared ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
 
 bool pq_is_ascii(const uint8_t *text, size_t size) {

@@ -152,8 +152,9 @@ static pq_status append_columns(pq_vtab *vtab, sqlite3_str *sql, pq_error *error
     if (i > 0) sqlite3_str_appendall(sql, ",");
     if (extra == PQ_EXTRA_NONE) {
       const pq_column *column = &table->columns[number];
-      sqlite3_str_appendf(sql, "\"%w\" %s%s", column->name, column->declared,
-                          column->hidden ? " HIDDEN" : "");
+      /* SQLite would take HIDDEN alone for a numeric type. BLOB compares as no type does. */
+      const char *type = column->hidden && !*column->declared ? "BLOB" : column->declared;
+      sqlite3_str_appendf(sql, "\"%w\" %s%s", column->name, type, column->hidden ? " HIDDEN" : "");
     } else {
       append_extra(sql, table, extra);
     }
