@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "sqlite/affinity.h"
 #include "sqlite/patterns.h"
+#include "sqlite/statements.h"
 
 static bool is_number(const pq_literal *value) {
   return value->type == PQ_VALUE_INTEGER || value->type == PQ_VALUE_REAL;
@@ -252,10 +253,27 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
   return true;
 }
 
+/* SQLite hands over each part of `(s, i) IN (...)` as a plain `=`, and checks it again under the
+ * affinity of `s` alone. If that is TEXT and the part a number, rows are lost or repeated whatever
+ * the scan returns. xBestIndex cannot tell such a term from a join's, so it is refused here. */
+static bool is_misjudged(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value) {
+  if (term->op != PQ_OP_EQ || term->is_exact || pq_term_affinity(vtab, term) != PQ_AFFINITY_TEXT)
+    return false;
+  int type = sqlite3_value_type(value);
+  return (type == SQLITE_INTEGER || type == SQLITE_FLOAT) &&
+         pq_statements_have_row_value_in(vtab->connection->db);
+}
+
 pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
                             sqlite3_value *value, bool is_utf16, pq_error *error) {
   pq_condition set = {.column = pq_term_column(vtab, term),
                       .affinity = pq_term_affinity(vtab, term)};
+  if (is_misjudged(vtab, term, value)) {
+    return pq_fail(
+        error, PQ_UNSUPPORTED,
+        "a TEXT column is compared with a number in a statement that has a row-value IN, which "
+        "SQLite gets wrong for a virtual table: write ((a, b) IN (...)) IS TRUE, or use EXISTS");
+  }
   if (!self->is_retained) {
     pq_affinity_retain();
     self->is_retained = true;

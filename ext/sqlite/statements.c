@@ -1,5 +1,6 @@
 #include "sqlite/statements.h"
 
+#include "base/memory.h"
 #include "sqlite/mentions.h"
 
 static bool creates_virtual_table(const char *sql) {
@@ -44,4 +45,40 @@ pq_status pq_statements_spell(sqlite3 *db, const char *name, bool *out, pq_error
     if (sql && sqlite3_stmt_busy(at)) status = pq_mentions_spell(sql, name, out, error);
   }
   return status;
+}
+
+static bool may_start_operand(pq_token before) {
+  static const char *const words[] = {"where", "on", "and", "or", "having"};
+  for (size_t i = 0; i < PQ_COUNT(words); i++) {
+    if (pq_token_is(before, words[i])) return true;
+  }
+  return pq_token_is(before, "(");
+}
+
+/* Each mask has a bit for each open parenthesis, the innermost lowest. */
+static bool has_row_value_in(const char *sql) {
+  uint64_t operands = 0;
+  uint64_t lists = 0;
+  pq_token before = pq_token_first(sql);
+  for (pq_token token = before; token.kind != PQ_TOKEN_END;
+       before = token, token = pq_token_next(token)) {
+    if (pq_token_is(token, "(")) {
+      operands = operands << 1 | may_start_operand(before);
+      lists <<= 1;
+    } else if (pq_token_is(token, ")")) {
+      if (operands & lists & 1 && pq_token_is(pq_token_next(token), "in")) return true;
+      operands >>= 1;
+      lists >>= 1;
+    }
+    lists |= pq_token_is(token, ",");
+  }
+  return false;
+}
+
+bool pq_statements_have_row_value_in(sqlite3 *db) {
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    const char *sql = sqlite3_sql(at);
+    if (sql && sqlite3_stmt_busy(at) && has_row_value_in(sql)) return true;
+  }
+  return false;
 }
