@@ -1,0 +1,69 @@
+/* The Arrow type of a column, as a tree that also says where its buffers are among the decoded
+ * leaves. docs/arrow.md is the specification. */
+#ifndef PQ_ARROW_FIELD_H
+#define PQ_ARROW_FIELD_H
+
+#include "decode/cast.h"
+#include "format/file.h"
+#include "value/value.h"
+
+struct ArrowSchema;
+
+typedef enum pq_field_kind {
+  PQ_FIELD_NULL, /* Arrow's null type, which has no buffers */
+  PQ_FIELD_LEAF,
+  PQ_FIELD_STRUCT,
+  PQ_FIELD_LIST, /* one child; a map is a list of structs, with another format */
+} pq_field_kind;
+
+typedef struct pq_field {
+  pq_field_kind kind;
+  const char *name, *format;
+  pq_bytes metadata; /* in the C data interface's encoding; empty for none */
+  bool is_nullable;
+
+  /* The leaf whose pq_array has this field's buffers, counted from the column's first. With no leaf
+   * under it a field has no buffers there, and both levels are 0: it is then all null if it is
+   * nullable, and else a list is all empty. */
+  uint32_t leaf;
+  uint32_t validity_level; /* its bitmap is pq_array.levels[validity_level - 1]; 0 if it has none */
+  uint32_t offsets_level;  /* of a list: likewise */
+  pq_cast cast;            /* of a leaf. Of a list, only `width`: that of an offset, 4 or 8 */
+
+  struct pq_field *children;
+  uint32_t child_count;
+} pq_field;
+
+/* What the files' writer noted of the Arrow types that it was given, such as time zones. */
+typedef struct pq_stored_schema pq_stored_schema;
+
+/* *out is NULL if the file has no such note, or none that can be used. It is kept in the arena. */
+pq_status pq_stored_schema_read(const pq_file *file, pq_arena *arena, const pq_stored_schema **out,
+                                pq_error *error);
+
+/* The field of a top-level node, or of a struct's leaf that is not under a list, named as the file
+ * names it. All of it is in the arena, and nothing points into the file. `stored` may be NULL. The
+ * message of a failure names the column, but not the file. */
+pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
+                        const pq_mapping *mapping, pq_arena *arena, pq_field *out, pq_error *error);
+
+/* A nullable column of 64-bit integers or of strings, which no file stores: a Hive key. */
+pq_field pq_field_of_key(const char *name, bool is_integer);
+
+/* Let it and all within it hold nulls, but for a map's keys and entries: other files may. */
+void pq_field_allow_nulls(pq_field *field);
+
+/* Make another file's field come out as the stream's type `wanted`, where no value changes by it:
+ * offsets of the other width, a wider integer or decimal, another time zone's name. Names of a
+ * struct's fields may differ in letter case and order; field->children are put in the wanted order.
+ * A null type fits anything. Otherwise PQ_INVALID, with a message that gives both types. */
+pq_status pq_field_fit(pq_field *field, const pq_field *wanted, pq_error *error);
+
+/* schema.c: a copy that owns its memory, as each child does, so that one may be moved out. */
+pq_status pq_field_export(const pq_field *field, struct ArrowSchema *out, pq_error *error);
+
+/* schema.c: the metadata of the stream's schema: the file's key-value pairs, without the stored
+ * schema. It is kept in the arena. */
+pq_status pq_metadata_of_file(const pq_file *file, pq_arena *arena, pq_bytes *out, pq_error *error);
+
+#endif
