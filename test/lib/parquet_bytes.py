@@ -28,8 +28,8 @@ REQUIRED, OPTIONAL, REPEATED = range(3)
 UNCOMPRESSED, SNAPPY, GZIP, LZO, BROTLI, LZ4, ZSTD, LZ4_RAW = range(8)
 PLAIN = 0
 PLAIN_DICTIONARY, RLE, BIT_PACKED, DELTA_BINARY_PACKED, DELTA_LENGTH_BYTE_ARRAY = range(2, 7)
-DELTA_BYTE_ARRAY, RLE_DICTIONARY, BYTE_STREAM_SPLIT, ALP = range(7, 11)
-DATA_PAGE, INDEX_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = range(4)
+DELTA_BYTE_ARRAY, RLE_DICTIONARY, BYTE_STREAM_SPLIT, ALP, FSST = range(7, 12)
+DATA_PAGE, INDEX_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2, SYMBOL_TABLE_PAGE = range(5)
 # Converted types.
 UTF8, MAP, MAP_KEY_VALUE, LIST, ENUM, DECIMAL, DATE, TIME_MILLIS, TIME_MICROS = range(9)
 TIMESTAMP_MILLIS, TIMESTAMP_MICROS, UINT_8, UINT_16, UINT_32, UINT_64 = range(9, 15)
@@ -68,13 +68,15 @@ _PAGE_HEADER = _struct(
     data_page_header_v2=_struct(
         num_values=I32, num_nulls=I32, num_rows=I32, encoding=I32,
         definition_levels_byte_length=I32, repetition_levels_byte_length=I32,
-        is_compressed=BOOL, statistics=_STATISTICS))
+        is_compressed=BOOL, statistics=_STATISTICS),
+    symbol_table_page_header=_struct(type=I32, is_compressed=BOOL))
 _COLUMN_META_DATA = _struct(
     type=I32, encodings=[I32], path_in_schema=[BINARY], codec=I32, num_values=I64,
     total_uncompressed_size=I64, total_compressed_size=I64, key_value_metadata=[_KEY_VALUE],
     data_page_offset=I64, index_page_offset=I64, dictionary_page_offset=I64,
     statistics=_STATISTICS, encoding_stats=[_struct(page_type=I32, encoding=I32, count=I32)],
-    bloom_filter_offset=I64, bloom_filter_length=I32)
+    bloom_filter_offset=I64, bloom_filter_length=I32, size_statistics=None,
+    geospatial_statistics=None, symbol_table_page_offset=I64, symbol_table_page_length=I32)
 _COLUMN_CHUNK = _struct(
     file_path=BINARY, file_offset=I64, meta_data=_COLUMN_META_DATA, offset_index_offset=I64,
     offset_index_length=I32, column_index_offset=I64, column_index_length=I32,
@@ -337,12 +339,15 @@ def _append_chunk(out: bytearray, chunk: Chunk, path: list[str], element: Fields
             offsets.setdefault("data_page_offset", len(out))
             out += page
             continue
-        kind = "dictionary" if page.header["type"] == DICTIONARY_PAGE else "data"
+        kinds = {DICTIONARY_PAGE: "dictionary", SYMBOL_TABLE_PAGE: "symbol_table"}
+        kind = kinds.get(page.header["type"], "data")
         offsets.setdefault(f"{kind}_page_offset", len(out))
         details = [part for part in page.header.values() if isinstance(part, dict)]
         encodings |= {detail["encoding"] for detail in details if "encoding" in detail}
         header, payload = page.serialize(chunk.codec)
         out += header + payload
+        if kind == "symbol_table":
+            offsets["symbol_table_page_length"] = len(header) + len(payload)
         inflation += len(page.levels) + len(page.body) - len(payload)
     meta = {
         "type": element["type"],
@@ -408,3 +413,22 @@ def write_column(
 ) -> None:
     """A file of one leaf and one row group. `fields` overrides ColumnMetaData."""
     write(path, [column], [RowGroup([Chunk(pages, codec, fields)], rows)], footer)
+
+
+def write_copies(path: str | Path, column: Node, chunks: Sequence[tuple[Chunk, int]]) -> None:
+    """A file of one flat leaf, with a row group for each of the given copies of each chunk."""
+    groups = []
+    with Path(path).open("wb") as file:
+        file.write(b"PAR1")
+        for chunk, copies in chunks:
+            data = bytearray()
+            fields = _append_chunk(data, chunk, *next(column.leaves()))
+            meta = fields["meta_data"]
+            for _ in range(copies):
+                moved = {key: meta[key] + file.tell() for key in meta if key.endswith("_offset")}
+                columns = [_merge(fields, {"meta_data": moved})]
+                rows = chunk.value_count()
+                groups.append({"columns": columns, "total_byte_size": len(data), "num_rows": rows})
+                file.write(data)
+        footer = {"row_groups": groups, "num_rows": sum(group["num_rows"] for group in groups)}
+        file.write(build([column], [], footer)[4:])
