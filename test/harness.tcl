@@ -164,9 +164,14 @@ proc scan_stat {key {connection db}} {
 # Run Python source text, which may be indented as a whole, with args as sys.argv[1:].
 proc python {script args} {
   set file [harness::write_private script.py [harness::dedent $script]]
-  set environment [list PYTHONPATH=$::root/test/lib PYTHONDONTWRITEBYTECODE=1 PYTHONUTF8=1]
-  # A sanitizer's runtime slows Python, so only a script that is handed the extension gets it.
-  if {[string first $::extension "$script [join $args]"] < 0} { lappend environment LD_PRELOAD= }
+  set environment [list PYTHONPATH=$::root/test/lib:$::root/ext/python PYTHONDONTWRITEBYTECODE=1 \
+      PYTHONUTF8=1 PARQUET_GPU_LIBRARY=$::extension]
+  if {[harness::imports_package $script]} {
+    if {![info exists ::env(PARQUET_GPU_DEVICE)]} { lappend environment PARQUET_GPU_DEVICE=$::device }
+  } elseif {[string first $::extension "$script [join $args]"] < 0} {
+    # A sanitizer's runtime slows Python, so only a script that may load the extension gets it.
+    lappend environment LD_PRELOAD=
+  }
   set errors $harness::private/stderr
   if {[catch {exec env {*}$environment $::env(PQ_TEST_PYTHON) $file {*}$args 2> $errors} output]} {
     set channel [open $errors]
@@ -175,6 +180,22 @@ proc python {script args} {
     error $output
   }
   return $output
+}
+
+# Whether Python source imports parquet_gpu, itself or through modules of test/lib.
+proc harness::imports_package {source {seen {}}} {
+  foreach {- names} [regexp -all -inline -line {(?:^|;)\s*(?:import|from) ([\w, ]+)} $source] {
+    foreach name [regexp -all -inline {\w+} $names] {
+      if {$name eq "parquet_gpu"} { return 1 }
+      if {$name in $seen || ![file exists $::root/test/lib/$name.py]} continue
+      lappend seen $name
+      set channel [open $::root/test/lib/$name.py]
+      set text [read $channel]
+      close $channel
+      if {[imports_package $text $seen]} { return 1 }
+    }
+  }
+  return 0
 }
 
 proc has_python_module {name} {
