@@ -32,6 +32,10 @@ typedef struct pq_field {
 
   struct pq_field *children;
   uint32_t child_count;
+
+  bool has_sorted_keys;     /* of a map */
+  pq_physical physical;     /* of a leaf */
+  int32_t precision, scale; /* of a decimal; else 0 */
 } pq_field;
 
 /* What the files' writer noted of the Arrow types that it was given, such as time zones. */
@@ -53,14 +57,18 @@ pq_field pq_field_of_key(const char *name, bool is_integer);
 /* Let it and all within it hold nulls, but for a map's keys and entries: other files may. */
 void pq_field_allow_nulls(pq_field *field);
 
-/* Make another file's field come out as the stream's type `wanted`, where no value changes by it:
- * offsets of the other width, a wider integer or decimal, another time zone's name. Names of a
- * struct's fields may differ in letter case and order; field->children are put in the wanted order.
- * A null type fits anything. Otherwise PQ_INVALID, with a message that gives both types. */
+/* fit.c: make another file's field come out as the stream's type `wanted`, where no value changes
+ * by it: offsets of the other width, a wider integer or decimal, another time zone's name. Names of
+ * a struct's fields may differ in letter case and order; field->children are put in the wanted
+ * order. A null type fits anything. Otherwise PQ_INVALID, with a message that gives both types. */
 pq_status pq_field_fit(pq_field *field, const pq_field *wanted, pq_error *error);
 
 /* schema.c: a copy that owns its memory, as each child does, so that one may be moved out. */
 pq_status pq_field_export(const pq_field *field, struct ArrowSchema *out, pq_error *error);
+
+/* schema.c: pairs in the C data interface's encoding, kept in the arena; empty if there is none. */
+pq_status pq_metadata_encode(const pq_key_value *pairs, size_t count, pq_arena *arena,
+                             pq_bytes *out, pq_error *error);
 
 /* schema.c: the metadata of the stream's schema: the file's key-value pairs, without the stored
  * schema. It is kept in the arena. */

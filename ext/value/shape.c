@@ -105,8 +105,18 @@ static pq_status make_list(const maker *self, const pq_node *repeated, const pq_
   return status == PQ_OK ? make(self, element, out->children) : status;
 }
 
-/* In the two-level lists of Avro, Thrift and Hive, the repeated node is itself the element. */
-static bool is_element(const pq_node *repeated) {
+const pq_node *pq_repeated_of_list(const pq_node *group) {
+  return group->logical.kind == PQ_LOGICAL_LIST ? only_repeated_child(group) : NULL;
+}
+
+const pq_node *pq_repeated_of_map(const pq_node *group) {
+  pq_logical_kind kind = group->logical.kind;
+  if (kind != PQ_LOGICAL_MAP && kind != PQ_LOGICAL_MAP_KEY_VALUE) return NULL;
+  const pq_node *pair = only_repeated_child(group);
+  return pair && (pair->child_count == 1 || pair->child_count == 2) ? pair : NULL;
+}
+
+bool pq_repeated_is_element(const pq_node *repeated) {
   const pq_node *list = repeated->parent;
   bool is_tuple = repeated->name_size == list->name_size + strlen("_tuple") &&
                   memcmp(repeated->name, list->name, list->name_size) == 0 &&
@@ -202,17 +212,15 @@ static pq_status make_content(const maker *self, const pq_node *node, pq_shape *
     out->rule = pq_rule_for(&single, &self->mapping);
     return PQ_OK;
   }
-  pq_logical_kind kind = node->logical.kind;
-  bool is_map = kind == PQ_LOGICAL_MAP || kind == PQ_LOGICAL_MAP_KEY_VALUE;
-  const pq_node *repeated = only_repeated_child(node);
-  if (repeated && is_map && (repeated->child_count == 1 || repeated->child_count == 2)) {
-    return make_map(self, repeated, out);
+  const pq_node *pair = pq_repeated_of_map(node), *repeated = pq_repeated_of_list(node);
+  if (pair) return make_map(self, pair, out);
+  if (repeated) {
+    return pq_repeated_is_element(repeated)
+               ? make_list(self, repeated, repeated, make_content, out)
+               : make_list(self, repeated, repeated->first_child, make_field, out);
   }
-  if (repeated && kind == PQ_LOGICAL_LIST) {
-    return is_element(repeated) ? make_list(self, repeated, repeated, make_content, out)
-                                : make_list(self, repeated, repeated->first_child, make_field, out);
-  }
-  const pq_node *metadata = kind == PQ_LOGICAL_VARIANT ? child_named(node, "metadata") : NULL;
+  bool is_variant = node->logical.kind == PQ_LOGICAL_VARIANT;
+  const pq_node *metadata = is_variant ? child_named(node, "metadata") : NULL;
   if (metadata && is_binary(metadata)) return make_variant(self, metadata, out);
   return make_struct(self, node, make_field, out);
 }

@@ -39,6 +39,15 @@ static inline bool pq_shape_has_value(const pq_shape *shape, size_t slot) {
   return shape->kind != PQ_SHAPE_NULL && pq_bit_is_set(shape->validity, slot);
 }
 
+/* The repeated node of a group that is a list, or a map; NULL if it is not one. A map's holds the
+ * key, and then the value if there is one. */
+const pq_node *pq_repeated_of_list(const pq_node *group);
+const pq_node *pq_repeated_of_map(const pq_node *group);
+
+/* In the two-level lists of Avro, Thrift and Hive, the repeated node is itself the element.
+ * Otherwise its only child is. */
+bool pq_repeated_is_element(const pq_node *repeated);
+
 /* `arrays` has one for each leaf under the top-level field `node`. The tree is kept in the arena.
  */
 pq_status pq_shape_make(const pq_node *node, const pq_array *arrays, const pq_mapping *mapping,
