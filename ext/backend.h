@@ -28,6 +28,9 @@ typedef struct pq_backend {
    * it again in halves. PQ_GPU says that the GPU failed, not the file. */
   pq_status (*decode)(struct pq_backend *self, pq_job *job, pq_error *error);
 
+  /* Likewise for a job that has no pages, but picks from arrays that this back end can reach. */
+  pq_status (*gather)(struct pq_backend *self, pq_job *job, pq_error *error);
+
   void (*close)(struct pq_backend *self);
 } pq_backend;
 
@@ -43,6 +46,10 @@ typedef struct pq_gpu_request {
 
 /* Start the GPU if need be, which can take half a second. The error says why there is none. */
 pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_error *error);
+
+/* A cudaEvent_t that has been recorded, for work that has been waited for. */
+pq_status pq_gpu_event_create(int index, void **out, pq_error *error);
+void pq_gpu_event_destroy(int index, void *event);
 
 typedef enum pq_gpu_state {
   PQ_GPU_COLD,

@@ -176,6 +176,12 @@ void pq_buffer_give(pq_account *account, pq_buffer *buffer) {
   *buffer = (pq_buffer){0};
 }
 
+void pq_buffer_disown(pq_account *account, const pq_buffer *buffer) {
+  pthread_mutex_lock(&lock);
+  remove_use(account, buffer->size);
+  pthread_mutex_unlock(&lock);
+}
+
 uint64_t pq_budget_peak(const pq_budget *budget) {
   pthread_mutex_lock(&lock);
   uint64_t peak = budget->peak;

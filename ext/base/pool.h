@@ -61,6 +61,9 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
 
 void pq_buffer_give(pq_account *account, pq_buffer *buffer); /* accepts an empty one; empties it */
 
+/* The buffer leaves the pool and its budget. Its new owner frees it through its allocator. */
+void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);
+
 uint64_t pq_budget_peak(const pq_budget *budget);
 uint64_t pq_budget_unreserved(const pq_budget *budget);
 

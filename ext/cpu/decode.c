@@ -19,7 +19,8 @@ static pq_status size_page(pq_job *job, pq_page *page, uint64_t *clock, pq_error
   if (status != PQ_OK) return status;
 
   page->fault = pq_cpu_size_levels(&job->plan, page);
-  if (!page->fault && page->starts) page->fault = pq_cpu_size_strings(page, leaf);
+  if (!page->fault && (page->starts || page->symbols))
+    page->fault = pq_cpu_size_strings(page, leaf);
   PQ_ADD(job->work.size_ns, pq_lap_ns(clock));
   return PQ_OK;
 }
@@ -58,7 +59,7 @@ static pq_status fill_piece(void *context, size_t index, pq_error *error) {
     const pq_leaf *leaf = &job->plan.leaves[page->leaf];
     if (leaf->offsets && i == leaf->first_page) leaf->offsets[0] = 0;
     if (page->starts) pq_cpu_fill_strings(page, leaf);
-    if (pq_page_is_dictionary(page)) continue;
+    if (!pq_page_is_data(page)) continue;
     page->fault = pq_cpu_fill_values(&job->plan, page);
     pq_cpu_fill_levels(&job->plan, page);
     pq_cpu_spread(&job->plan, page);
@@ -111,6 +112,7 @@ static pq_status decode(pq_backend *backend, pq_job *job, pq_error *error) {
   if (status == PQ_OK) {
     status = pq_parallel_for(&job->crew, job->piece_count, size_piece, &self, error);
   }
+  if (status == PQ_OK) status = pq_cpu_measure_codes(job, error);
   if (status == PQ_OK) status = pq_job_measure(job, PQ_CPU_TILE, error);
   if (status == PQ_OK) status = fill(job, error);
   if (status == PQ_OK && job->plan.tile_count > 0) status = pq_cpu_decode_urls(job, error);
@@ -123,6 +125,11 @@ static pq_status decode(pq_backend *backend, pq_job *job, pq_error *error) {
   return status == PQ_OK && job->sieve ? pq_cpu_sift(job, error) : status;
 }
 
+static pq_status gather(pq_backend *backend, pq_job *job, pq_error *error) {
+  (void)backend;
+  return pq_cpu_sift(job, error);
+}
+
 static pq_need need(const pq_backend *backend, const pq_cost *cost) {
   (void)backend;
   return (pq_need){.host = cost->stored + cost->scratch + cost->output};
@@ -131,6 +138,7 @@ static pq_need need(const pq_backend *backend, const pq_cost *cost) {
 static void close_nothing(pq_backend *backend) { (void)backend; }
 
 pq_backend *pq_cpu_backend(void) {
-  static pq_backend backend = {.need = need, .decode = decode, .close = close_nothing};
+  static pq_backend backend = {
+      .need = need, .decode = decode, .gather = gather, .close = close_nothing};
   return &backend;
 }

@@ -11,6 +11,13 @@ pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_err
   return pq_fail(error, PQ_GPU, "%s", why);
 }
 
+pq_status pq_gpu_event_create(int index, void **out, pq_error *error) {
+  (void)index, (void)out;
+  return pq_fail(error, PQ_GPU, "%s", why);
+}
+
+void pq_gpu_event_destroy(int index, void *event) { (void)index, (void)event; }
+
 pq_gpu_state pq_gpu_poll(int index, bool start) {
   (void)index;
   (void)start;

@@ -23,6 +23,18 @@ __device__ __forceinline__ uint4 pq_load128(const uint8_t *at) {
                     __funnelshift_r(c, d, shift), __funnelshift_r(d, e, shift));
 }
 
+/* The bytes of `later` from byte `from` on, and those of `earlier` before it. One thread's call. */
+__device__ __forceinline__ uint32_t pq_merge(uint32_t earlier, uint32_t later, int from) {
+  uint32_t mask = from <= 0 ? 0xFFFFFFFF : from >= 4 ? 0 : 0xFFFFFFFF << 8 * from;
+  return (earlier & ~mask) | (later & mask);
+}
+
+__device__ __forceinline__ uint4 pq_merge(uint4 earlier, uint4 later, int from) {
+  return make_uint4(pq_merge(earlier.x, later.x, from), pq_merge(earlier.y, later.y, from - 4),
+                    pq_merge(earlier.z, later.z, from - 8),
+                    pq_merge(earlier.w, later.w, from - 12));
+}
+
 /* The top bit of each byte that is from `low` to `high`, both below 0x80. One thread's call. */
 __device__ __forceinline__ uint32_t pq_bytes_within(uint32_t word, uint32_t low, uint32_t high) {
   uint32_t seven = word & 0x7F7F7F7F;

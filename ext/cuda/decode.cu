@@ -44,11 +44,15 @@ class decoder : pq_runner {
     drain();
     pq_buffer_give(&job->gpu, &workspace);
     if (ok()) {
-      pq_job_publish(job, job->sieve ? output.data : job->output.data);
+      pq_job_publish(job, stays() ? output.data : job->output.data);
       count();
     }
     if (ok() && job->sieve) pq_sift(*this);
-    pq_buffer_give(&job->gpu, &output);
+    if (job->stays_on_gpu && !job->sieve) {
+      job->gpu_output = output;
+    } else {
+      pq_buffer_give(&job->gpu, &output);
+    }
     pq_buffer_give(&job->host, &nvcomp_arguments);
     pq_lane_give(gpu, lane);
     return status;
@@ -66,6 +70,7 @@ class decoder : pq_runner {
   pq_nvcomp_call nvcomp_call = {};
   bool has_nvcomp_call = false;
 
+  bool stays() const { return job->sieve || job->stays_on_gpu; }
   void send_plan() { send(workspace.data, job->sealed.data, job->sealed_size); }
   void fetch_plan() { fetch(job->sealed.data, workspace.data, job->sealed_size); }
 
@@ -157,7 +162,7 @@ class decoder : pq_runner {
   void fill() {
     status =
         pq_job_take_output(job, &job->gpu, &gpu->device_memory, job->output_size, &output, error);
-    if (ok() && !job->sieve) {
+    if (ok() && !stays()) {
       status = pq_job_take_output(job, &job->host, &gpu->pinned_memory, job->served_size,
                                   &job->output, error);
     }
@@ -176,17 +181,21 @@ class decoder : pq_runner {
     if (plan.tile_count > 0) pq_decode_urls(plan, *this);
     mark(PQ_MARK_FINISHED);
     fetch_plan();
-    if (!job->sieve) fetch(job->output.data, output.data, job->served_size);
+    if (!stays()) fetch(job->output.data, output.data, job->served_size);
     mark(PQ_MARK_COPIED);
     wait();
     add_time(PQ_MARK_FILLED, &job->work.fill_ns);
     if (plan.tile_count > 0) add_time(PQ_MARK_FINISHED, &job->work.url_decode_ns);
-    add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
+    if (!stays()) add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
   }
 };
 
 pq_status decode(pq_backend *base, pq_job *job, pq_error *error) {
   return decoder(reinterpret_cast<gpu_backend *>(base), job, error).run();
+}
+
+pq_status gather(pq_backend *base, pq_job *job, pq_error *error) {
+  return pq_on_lane(reinterpret_cast<gpu_backend *>(base)->gpu, job, error, pq_sift);
 }
 
 pq_need need(const pq_backend *base, const pq_cost *cost) {
@@ -215,7 +224,8 @@ pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_err
     pq_free(backend);
     return pq_no_memory(error);
   }
-  *backend = {{true, need, decode, close}, gpu, ring, (gpu->info.codecs >> PQ_ZSTD & 1) != 0};
+  *backend = {
+      {true, need, decode, gather, close}, gpu, ring, (gpu->info.codecs >> PQ_ZSTD & 1) != 0};
   *out = &backend->base;
   return PQ_OK;
 }

@@ -251,3 +251,22 @@ void pq_lane_give(pq_gpu *gpu, pq_lane *lane) {
   gpu->idle_lanes = lane;
   pthread_mutex_unlock(&lock);
 }
+
+pq_status pq_gpu_event_create(int index, void **out, pq_error *error) {
+  pq_gpu *gpu = &gpus[index];
+  pq_device_scope scope(index);
+  pq_lane *lane = nullptr;
+  cudaEvent_t event = nullptr;
+  pq_status status = pq_lane_take(gpu, &lane, error);
+  if (status != PQ_OK) return status;
+  cudaError_t result = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+  if (result == cudaSuccess) result = cudaEventRecord(event, lane->stream);
+  pq_lane_give(gpu, lane);
+  *out = event;
+  return pq_gpu_check(gpu, result, error);
+}
+
+void pq_gpu_event_destroy(int index, void *event) {
+  pq_device_scope scope(index);
+  cudaEventDestroy(static_cast<cudaEvent_t>(event));
+}

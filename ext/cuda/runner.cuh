@@ -32,6 +32,7 @@ struct pq_runner {
   }
   void fetch(void *host, const void *device, size_t size) {
     copy(host, device, size, cudaMemcpyDeviceToHost);
+    job->work.bytes_copied_back += size;
   }
 
   void zero(void *device, size_t size) {
@@ -68,5 +69,17 @@ struct pq_runner {
     job->work.copies++;
   }
 };
+
+/* Call work(runner) with a stream of its own. */
+template <class Work>
+pq_status pq_on_lane(pq_gpu *gpu, pq_job *job, pq_error *error, Work work) {
+  pq_device_scope scope(gpu->index);
+  pq_runner runner{gpu, job, error};
+  runner.check(scope.result);
+  if (runner.ok()) runner.status = pq_lane_take(gpu, &runner.lane, error);
+  if (runner.ok()) work(runner);
+  pq_lane_give(gpu, runner.lane);
+  return runner.status;
+}
 
 #endif

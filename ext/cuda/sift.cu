@@ -19,7 +19,7 @@ void choose(pq_runner &runner, uint8_t *scratch) {
   runner.mark(PQ_MARK_FILLED);
   runner.fetch(sieve->sealed.data, scratch, sieve->descriptors_size);
   runner.wait();
-  runner.add_time(PQ_MARK_FILLED, &runner.job->work.filter_ns);
+  runner.add_time(PQ_MARK_FILLED, pq_sieve_clock(runner.job));
 }
 
 void gather(pq_runner &runner, uint8_t *scratch, uint8_t *output) {
@@ -30,11 +30,20 @@ void gather(pq_runner &runner, uint8_t *scratch, uint8_t *output) {
   runner.mark(PQ_MARK_FILLED);
   pq_gather_picks(pq_sieve_selection_at(sieve, scratch), runner);
   runner.mark(PQ_MARK_FINISHED);
-  runner.fetch(job->output.data, output, sieve->output_size);
+  if (sieve->given) runner.fetch(sieve->sealed.data, scratch, sieve->descriptors_size);
+  if (!job->stays_on_gpu) runner.fetch(job->output.data, output, sieve->output_size);
   runner.mark(PQ_MARK_COPIED);
   runner.wait();
-  runner.add_time(PQ_MARK_FINISHED, &job->work.filter_ns);
-  runner.add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
+  runner.add_time(PQ_MARK_FINISHED, pq_sieve_clock(job));
+  if (!job->stays_on_gpu) runner.add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
+}
+
+/* The scan may have reserved host memory for only a part of the rows. */
+pq_status take_host_output(pq_job *job, const pq_allocator *pinned, pq_error *error) {
+  size_t size = job->sieve->output_size;
+  bool is_small = size <= job->host.budget->limit / 32;
+  if (!pq_account_reserve(&job->host, size, is_small || !job->may_split)) return PQ_SPLIT;
+  return pq_job_take_output(job, &job->host, pinned, size, &job->output, error);
 }
 
 }  // namespace
@@ -47,7 +56,7 @@ void pq_sift(pq_runner &runner) {
   pq_status &status = runner.status;
   pq_error *error = runner.error;
   pq_buffer scratch = {};
-  pq_buffer output = {};
+  pq_buffer *output = &job->gpu_output;
 
   status = pq_sieve_plan(job, &PQ_GPU_TILING, pinned, error);
   if (runner.ok())
@@ -56,18 +65,12 @@ void pq_sift(pq_runner &runner) {
   if (runner.ok()) choose(runner, scratch.data);
   if (runner.ok()) status = pq_sieve_measure(job, error);
 
-  /* The scan may have reserved host memory for only a part of the rows. */
-  bool is_small = sieve->output_size <= job->host.budget->limit / 32;
-  if (runner.ok() &&
-      !pq_account_reserve(&job->host, sieve->output_size, is_small || !job->may_split))
-    status = PQ_SPLIT;
+  if (runner.ok() && !job->stays_on_gpu) status = take_host_output(job, pinned, error);
   if (runner.ok())
-    status = pq_job_take_output(job, &job->gpu, device, sieve->output_size, &output, error);
-  if (runner.ok())
-    status = pq_job_take_output(job, &job->host, pinned, sieve->output_size, &job->output, error);
-  if (runner.ok()) gather(runner, scratch.data, output.data);
-  if (runner.ok()) pq_sieve_publish(job);
+    status = pq_job_take_output(job, &job->gpu, device, sieve->output_size, output, error);
+  if (runner.ok()) gather(runner, scratch.data, output->data);
+  if (runner.ok()) pq_sieve_publish(job, job->stays_on_gpu ? output->data : job->output.data);
   runner.drain();
   pq_buffer_give(&job->gpu, &scratch);
-  pq_buffer_give(&job->gpu, &output);
+  if (!job->stays_on_gpu) pq_buffer_give(&job->gpu, output);
 }

@@ -19,4 +19,54 @@ typedef struct pq_cast {
   uint32_t nanos_in_unit; /* INT96 */
 } pq_cast;
 
+#define PQ_NANOS_IN_DAY INT64_C(86400000000000)
+enum { PQ_JULIAN_1970 = 2440588 };
+
+/* `out` is aligned to its width, or to 8. */
+PQ_SHARED void pq_cast_integer(int64_t number, uint32_t width, void *out) {
+  if (width == 1) *(uint8_t *)out = (uint8_t)number;
+  if (width == 2) *(uint16_t *)out = (uint16_t)number;
+  if (width == 4) *(uint32_t *)out = (uint32_t)number;
+  for (uint32_t i = 0; i < width / 8; i++) ((int64_t *)out)[i] = i == 0 ? number : -(number < 0);
+}
+
+/* `width` is a multiple of 4. No bytes are zero. False if the number needs more. */
+PQ_SHARED bool pq_cast_big_endian(pq_span number, uint32_t width, void *out) {
+  uint32_t sign = number.size > 0 && number.at[0] & 0x80 ? 0xFF : 0;
+  uint32_t word = 0;
+  for (uint32_t i = 0; i < width; i++) {
+    word = word >> 8 | (i < number.size ? number.at[number.size - 1 - i] : sign) << 24;
+    if (i % 4 == 3) ((uint32_t *)out)[i / 4] = word;
+  }
+  bool fits = word >> 31 == sign >> 7;
+  for (uint32_t i = 0; i + width < number.size; i++) fits &= number.at[i] == sign;
+  return fits;
+}
+
+PQ_SHARED int64_t pq_floor_divide(int64_t number, int64_t divisor) {
+  return number / divisor - (number % divisor < 0);
+}
+
+/* Microseconds since 1970, and the nanoseconds past them. Spark lets its 64-bit microseconds wrap
+ * as it writes a far date, and again as it reads one. */
+PQ_SHARED int64_t pq_int96_micros(const uint32_t *words, uint32_t *odd_nanos) {
+  uint64_t nanos = words[0] | (uint64_t)words[1] << 32;
+  uint64_t micros = (uint64_t)pq_floor_divide((int64_t)nanos, 1000);
+  uint64_t days = (uint64_t)((int64_t)(int32_t)words[2] - PQ_JULIAN_1970);
+  *odd_nanos = (uint32_t)(nanos - micros * 1000);
+  return (int64_t)(micros + days * (PQ_NANOS_IN_DAY / 1000));
+}
+
+/* Rounded down. False if it does not fit. */
+PQ_SHARED bool pq_cast_int96(const uint32_t *words, uint32_t nanos_in_unit, int64_t *out) {
+  uint32_t odd_nanos = 0;
+  int64_t micros = pq_int96_micros(words, &odd_nanos);
+  if (nanos_in_unit > 1) {
+    *out = pq_floor_divide(micros, nanos_in_unit / 1000);
+    return true;
+  }
+  *out = (int64_t)((uint64_t)micros * 1000 + odd_nanos);
+  return pq_floor_divide(*out, 1000) == micros;
+}
+
 #endif

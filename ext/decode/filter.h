@@ -1,33 +1,11 @@
-/* Choosing rows from decoded flat columns, and gathering them: the descriptors, and what one row
- * or one string means to them. They know nothing of SQL; the scan has already turned each
- * condition into bounds on stored values. Every pointer is an address for the back end at work. */
+/* Choosing rows from decoded flat columns: the descriptors, and what one row or one string means to
+ * them. They know nothing of SQL; the scan has already turned each condition into bounds on stored
+ * values. Every pointer is an address for the back end at work. */
 #ifndef PQ_DECODE_FILTER_H
 #define PQ_DECODE_FILTER_H
 
 #include "decode/page.h"
-
-/* A filled column, as in pq_array. */
-typedef struct pq_view {
-  const uint8_t *validity, *values;
-  const uint32_t *offsets; /* NULL but for strings */
-  const uint8_t *bytes;
-  uint32_t entry_count;
-  uint32_t width; /* of a value that is no string */
-} pq_view;
-
-PQ_SHARED bool pq_view_has(const pq_view *view, uint32_t slot) {
-  return !view->validity || (view->validity[slot >> 3] >> (slot & 7) & 1);
-}
-
-PQ_SHARED uint32_t pq_view_entry(const pq_view *view, uint32_t slot) {
-  return view->values ? ((const uint32_t *)(const void *)view->values)[slot] : slot;
-}
-
-PQ_SHARED pq_span pq_view_string(const pq_view *view, uint32_t entry) {
-  pq_span string = {view->bytes + view->offsets[entry],
-                    view->offsets[entry + 1] - view->offsets[entry]};
-  return string;
-}
+#include "decode/pick.h"
 
 /* A key is an unsigned 64-bit number in the order of the values. */
 typedef enum pq_key_kind {
@@ -43,8 +21,7 @@ typedef enum pq_key_kind {
 } pq_key_kind;
 
 #define PQ_KEY_OF_ZERO ((uint64_t)1 << 63)
-#define PQ_NANOS_IN_DAY INT64_C(86400000000000)
-enum { PQ_JULIAN_1970 = 2440588, PQ_INT96_KEY_DAYS = 106000 /* either way; 64 bits hold those */ };
+enum { PQ_INT96_KEY_DAYS = 106000 }; /* either way; 64 bits hold those */
 
 typedef struct pq_keying {
   uint32_t kind;
@@ -237,28 +214,6 @@ typedef struct pq_part {
   uint32_t kept;
   uint32_t is_unsure;
 } pq_part;
-
-/* A column to gather. Strings come out expanded, with nulls empty. */
-typedef struct pq_pick {
-  pq_view from;
-  uint32_t part;         /* whose `kept` is the number of slots */
-  const uint32_t *slots; /* NULL for the first ones */
-  uint32_t first_tile, first_byte_tile;
-  unsigned long long byte_count; /* strings: found before the output is laid out */
-
-  uint32_t *validity; /* NULL if `from` has none */
-  uint8_t *values;
-  uint32_t *offsets;
-  uint8_t *bytes;
-} pq_pick;
-
-/* String i of those picked. */
-PQ_SHARED pq_span pq_pick_string(const pq_pick *pick, uint32_t i) {
-  pq_span empty = {pick->from.bytes, 0};
-  uint32_t slot = pick->slots[i];
-  if (!pq_view_has(&pick->from, slot)) return empty;
-  return pq_view_string(&pick->from, pq_view_entry(&pick->from, slot));
-}
 
 typedef struct pq_selection {
   pq_test *tests;

@@ -56,6 +56,7 @@ typedef struct pq_page {
 typedef struct pq_level {
   void *buffer; /* as in pq_array.levels */
   bool is_repeated;
+  uint32_t slot_count; /* of a repeated node's own depth; set by the layout */
 } pq_level;
 
 /* One leaf column of a run of rows. */

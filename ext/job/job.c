@@ -189,6 +189,7 @@ void pq_job_clear(pq_job *job) {
   if (!job->is_sealed) free_unsealed(&job->plan);
   pq_buffer_give(&job->host, &job->sealed);
   pq_buffer_give(&job->host, &job->output);
+  pq_buffer_give(&job->gpu, &job->gpu_output);
   pq_account_settle(&job->host);
   pq_account_settle(&job->gpu);
   pq_free(job->origins);

@@ -41,9 +41,8 @@ typedef struct pq_piece {
 typedef struct pq_cost {
   uint64_t stored;  /* the pages as they are read */
   uint64_t scratch; /* what sizing keeps for filling */
-  uint64_t
-      output;    /* the arrays: a bound, but for DELTA_BYTE_ARRAY, whose strings may be any size */
-  uint64_t zstd; /* the part of `scratch` that zstd pages inflate to */
+  uint64_t output;  /* the arrays: a bound, but for DELTA_BYTE_ARRAY and for parts of FSST pages */
+  uint64_t zstd;    /* the part of `scratch` that zstd pages inflate to */
   uint64_t descriptors; /* the part of `stored` that is the plan */
 } pq_cost;
 
@@ -53,6 +52,7 @@ typedef struct pq_job {
   pq_account host, gpu;
   uint32_t piece_size; /* a piece is no larger, unless it is one page */
   bool may_split;      /* it has more than one row */
+  bool stays_on_gpu;   /* the arrays are wanted in `gpu_output`, and not on the host */
 
   struct pq_sieve *sieve; /* NULL if every row is wanted; the job frees it */
   pq_plan plan;
@@ -70,9 +70,10 @@ typedef struct pq_job {
   /* From pq_job_measure() on. The bitmaps come first in the output, and must start as zeros.
    * After its first `served_size` bytes comes what only the back end needs. */
   size_t output_size, bitmaps_size, served_size;
-  pq_array *arrays; /* for each leaf; host addresses once published */
+  pq_array *arrays; /* for each leaf; addresses in one of the outputs, once published */
   const void **array_levels;
   pq_buffer output; /* on the host; taken by the back end */
+  pq_buffer gpu_output;
   pq_work work;
 } pq_job;
 

@@ -6,12 +6,10 @@ static uint32_t tiles(uint64_t count, uint32_t size) {
   return (uint32_t)((count + size - 1) / size);
 }
 
-static bool chooses_rows(const pq_sieve *sieve) { return !sieve->leaf_slots; }
+static bool chooses_rows(const pq_sieve *sieve) { return !sieve->leaf_slots && !sieve->given; }
 
 static pq_view view_of(const pq_job *job, uint32_t leaf) {
-  const pq_array *array = &job->arrays[leaf];
-  return (pq_view){array->validity, array->values,      array->offsets,
-                   array->bytes,    array->entry_count, job->plan.leaves[leaf].width};
+  return pq_view_of(&job->arrays[leaf], job->plan.leaves[leaf].width);
 }
 
 pq_selection pq_sieve_selection_at(const pq_sieve *sieve, uint8_t *copy) {
@@ -78,12 +76,37 @@ static void place_top(placer *self, const pq_sieve_part *wanted, pq_part *part) 
   self->sieve->selection.has_top = true;
 }
 
-static void add_pick(placer *self, uint32_t part, pq_view from, const uint32_t *slots,
-                     uint32_t most) {
+static void add_pick(placer *self, pq_pick pick, uint32_t most) {
   pq_selection *selection = &self->sieve->selection;
-  *self->next_pick++ =
-      (pq_pick){.from = from, .part = part, .slots = slots, .first_tile = selection->pick_tiles};
-  if (from.offsets) selection->pick_tiles += tiles(most, self->sieve->tiling.picks);
+  pick.first_tile = selection->pick_tiles;
+  if (pick.cast.kind == PQ_CAST_STRINGS) {
+    uint32_t count = tiles(most, self->sieve->tiling.picks);
+    selection->pick_tiles += count;
+    pick.tile_starts = pq_carve(&self->rest, (count + 1ULL) * 4);
+  }
+  *self->next_pick++ = pick;
+}
+
+static void add_column(placer *self, uint32_t part, pq_view from, const uint32_t *slots,
+                       uint32_t most) {
+  pq_cast cast = {.kind = from.offsets ? PQ_CAST_STRINGS : PQ_CAST_NONE, .width = from.width};
+  add_pick(self, (pq_pick){.from = from, .cast = cast, .part = part, .slots = slots}, most);
+}
+
+/* Each is a part of its own. */
+static void place_given(placer *self, uint32_t index) {
+  const pq_given_pick *given = &self->sieve->given[index];
+  pq_pick pick = given->pick;
+  pq_view *from = &pick.from;
+  if (pick.is_constant && from->offsets) {
+    from->bytes = seal(self, from->bytes, from->offsets[1]);
+    from->offsets = seal(self, from->offsets, 2 * sizeof(uint32_t));
+  } else if (pick.is_constant) {
+    from->values = seal(self, from->values, from->width);
+  }
+  pick.part = index;
+  self->sieve->selection.parts[index] = (pq_part){.kept = given->count};
+  add_pick(self, pick, given->count);
 }
 
 /* A part's picks are its leaves, each followed by its decoded copy, and then its positions. */
@@ -109,14 +132,14 @@ static void place_part(placer *self, uint32_t index) {
     const pq_array *array = &self->job->arrays[i];
     const uint32_t *slots = self->slots ? self->slots + sieve->leaf_slots[i] : part->positions;
     pq_view view = view_of(self->job, i);
-    add_pick(self, index, view, slots, part->row_count + part->kept);
+    add_column(self, index, view, slots, part->row_count + part->kept);
     view.offsets = array->decoded_offsets;
     view.bytes = array->decoded_bytes;
-    if (view.offsets) add_pick(self, index, view, slots, part->row_count + part->kept);
+    if (view.offsets) add_column(self, index, view, slots, part->row_count + part->kept);
   }
   if (chooses_rows(sieve)) {
-    add_pick(self, index, (pq_view){.values = (const uint8_t *)part->positions, .width = 4}, NULL,
-             0);
+    add_column(self, index, (pq_view){.values = (const uint8_t *)part->positions, .width = 4}, NULL,
+               0);
   }
 }
 
@@ -131,9 +154,10 @@ static void place(pq_job *job, uint8_t *copy, uint8_t *rest) {
                  .zeros = {rest, 0},
                  .rest = {rest ? rest + sieve->zeros_size : NULL, 0},
                  .next_pick = selection->picks};
-  if (!chooses_rows(sieve)) self.slots = seal(&self, sieve->slots, sieve->slot_count * 4);
+  if (sieve->leaf_slots) self.slots = seal(&self, sieve->slots, sieve->slot_count * 4);
   for (uint32_t i = 0; i < sieve->part_count; i++) place_part(&self, i);
-  sieve->sealed_size = self.sealed.used + 16;
+  for (uint32_t i = 0; i < sieve->given_count; i++) place_given(&self, i);
+  sieve->sealed_size = self.sealed.used + PQ_PADDING;
   sieve->zeros_size = self.zeros.used;
   sieve->scratch_size = self.zeros.used + self.rest.used;
 }
@@ -141,14 +165,16 @@ static void place(pq_job *job, uint8_t *copy, uint8_t *rest) {
 pq_status pq_sieve_plan(pq_job *job, const pq_tiling *tiling, const pq_allocator *allocator,
                         pq_error *error) {
   pq_sieve *sieve = job->sieve;
-  uint32_t picks = job->plan.leaf_count + (chooses_rows(sieve) ? sieve->part_count : 0);
+  uint32_t parts = sieve->part_count + sieve->given_count;
+  uint32_t picks =
+      job->plan.leaf_count + sieve->given_count + (chooses_rows(sieve) ? sieve->part_count : 0);
   for (uint32_t i = 0; i < job->plan.leaf_count; i++)
     picks += job->arrays[i].decoded_offsets != NULL;
   sieve->tiling = *tiling;
-  sieve->selection = (pq_selection){
-      .test_count = sieve->test_count, .part_count = sieve->part_count, .pick_count = picks};
-  sieve->descriptors_size = sieve->test_count * sizeof(pq_test) +
-                            sieve->part_count * sizeof(pq_part) + picks * sizeof(pq_pick);
+  sieve->selection =
+      (pq_selection){.test_count = sieve->test_count, .part_count = parts, .pick_count = picks};
+  sieve->descriptors_size =
+      sieve->test_count * sizeof(pq_test) + parts * sizeof(pq_part) + picks * sizeof(pq_pick);
 
   uint8_t *draft = pq_malloc(sieve->descriptors_size);
   if (!draft) return pq_no_memory(error);
@@ -174,12 +200,14 @@ void pq_sieve_lay_out(pq_job *job, uint8_t *output) {
     pick->first_byte_tile = selection->pick_byte_tiles;
     selection->pick_tiles += tiles(count, sieve->tiling.picks);
     selection->pick_byte_tiles += tiles(pick->byte_count, sieve->tiling.bytes);
-    if (pick->from.validity) pick->validity = pq_carve(&from, count / 8 + 4);
-    if (pick->from.offsets) {
+    if (pick->from.validity && pick->slots) pick->validity = pq_carve(&from, count / 8 + 4);
+    if (pick->cast.kind == PQ_CAST_STRINGS) {
+      if (pick->cast.width == 8) pick->values = pq_carve(&from, (count + 1) * 8);
       pick->offsets = pq_carve(&from, (count + 1) * 4);
       pick->bytes = pq_carve(&from, pick->byte_count);
     } else {
-      pick->values = pq_carve(&from, count * pick->from.width);
+      bool is_bits = pick->cast.kind == PQ_CAST_BITS;
+      pick->values = pq_carve(&from, is_bits ? count / 8 + 4 : count * pick->cast.width);
     }
   }
   sieve->output_size = from.used + PQ_PADDING;
@@ -188,17 +216,19 @@ void pq_sieve_lay_out(pq_job *job, uint8_t *output) {
 pq_status pq_sieve_measure(pq_job *job, pq_error *error) {
   const pq_selection *selection = &job->sieve->selection;
   for (uint32_t i = 0; i < selection->pick_count; i++) {
-    /* One row's string came from an array with the same limit, so only several can pass it. */
-    if (selection->picks[i].byte_count > INT32_MAX) return pq_fail(error, PQ_SPLIT, "too big");
+    if (selection->picks[i].byte_count <= INT32_MAX) continue;
+    return pq_fail(error, job->may_split ? PQ_SPLIT : PQ_TOO_BIG,
+                   "a value is too big: it takes more than 2 GiB");
   }
   pq_sieve_lay_out(job, NULL);
   return PQ_OK;
 }
 
-void pq_sieve_publish(pq_job *job) {
+void pq_sieve_publish(pq_job *job, uint8_t *output) {
   pq_sieve *sieve = job->sieve;
-  pq_sieve_lay_out(job, job->output.data);
+  pq_sieve_lay_out(job, output);
   const pq_pick *pick = sieve->selection.picks;
+  for (uint32_t i = 0; i < sieve->given_count; i++) sieve->given[i].pick = pick[i];
   for (uint32_t index = 0; index < sieve->part_count; index++) {
     pq_sieve_part *part = &sieve->parts[index];
     part->kept = sieve->selection.parts[index].kept;
@@ -226,6 +256,7 @@ void pq_sieve_free(pq_job *job) {
   pq_sieve *sieve = job->sieve;
   if (!sieve) return;
   pq_buffer_give(&job->host, &sieve->sealed);
+  pq_free(sieve->given);
   pq_free(sieve->parts);
   pq_free(sieve->tests);
   pq_free(sieve->slots);

@@ -2,7 +2,10 @@
  *
  * Once a back end has filled and published a job that has a sieve, it calls, in order:
  * pq_sieve_plan(), pq_sieve_place(), its own tests, pq_sieve_measure(), pq_sieve_lay_out(), its own
- * gathering, and pq_sieve_publish(). All the job's leaves must be outside lists. */
+ * gathering, and pq_sieve_publish(). All the job's leaves must be outside lists.
+ *
+ * A job with no pages may have a sieve too, whose picks are given: they convert another's arrays.
+ */
 #ifndef PQ_JOB_SIEVE_H
 #define PQ_JOB_SIEVE_H
 
@@ -37,8 +40,17 @@ typedef struct pq_tiling {
   uint32_t least_group_shift, most_group_shift;
 } pq_tiling;
 
+/* Of `pick`, only `from`, `cast` and `is_constant` are given, and all is there once it is
+ * published. A constant is given in host memory. */
+typedef struct pq_given_pick {
+  pq_pick pick;
+  uint32_t count;
+} pq_given_pick;
+
 typedef struct pq_sieve {
-  /* Set by the scan: either tests, or by pq_job_thin() the slots to take from each leaf. */
+  /* Set by the scan: tests; or by pq_job_thin() the slots to take from each leaf; or picks. */
+  pq_given_pick *given;
+  uint32_t given_count;
   pq_sieve_part *parts;
   uint32_t part_count;
   pq_leaf_test *tests;
@@ -69,12 +81,17 @@ pq_status pq_sieve_measure(pq_job *job, pq_error *error);
 
 void pq_sieve_lay_out(pq_job *job, uint8_t *output);
 
-/* Point the job's arrays and the parts' positions into job->output. */
-void pq_sieve_publish(pq_job *job);
+/* Point the job's arrays and the parts' positions, or the given picks, into `output`. */
+void pq_sieve_publish(pq_job *job, uint8_t *output);
 
 /* For a job that is not yet sealed, and whose parts have their `kept` and `positions`: leave out
  * the pages that hold none of those rows, and make the sieve take those rows from the rest. */
 pq_status pq_job_thin(pq_job *job, pq_error *error);
+
+/* The stage that its time counts towards. */
+static inline uint64_t *pq_sieve_clock(pq_job *job) {
+  return job->sieve->given ? &job->work.convert_ns : &job->work.filter_ns;
+}
 
 void pq_sieve_free(pq_job *job);
 

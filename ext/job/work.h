@@ -14,6 +14,7 @@
   X(trimming_passes)         /* list pages searched for a row's start */        \
   X(url_decode_gpu_rows)     /* cells that kernels percent-decoded */           \
   X(url_decode_bytes)        /* percent-decoded in bulk, as they were before */ \
+  X(bytes_copied_back)       /* from the GPU, descriptors included */           \
   X(launches)                                                                   \
   X(copies)                                                                     \
   X(waits)
@@ -22,7 +23,8 @@
  * `wait` is the time that the caller spent waiting for rows. */
 #define PQ_STAGES(X) \
   X(plan)            \
-  X(read) X(decompress) X(size) X(fill) X(url_decode) X(filter) X(copy_out) X(render) X(wait)
+  X(read)            \
+  X(decompress) X(size) X(fill) X(url_decode) X(filter) X(convert) X(copy_out) X(render) X(wait)
 
 typedef struct pq_work {
 #define X(name) uint64_t name;

@@ -22,6 +22,8 @@ pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, co
 
 void pq_batch_reset(pq_batch *batch) {
   pq_account *host = &batch->jobs[PQ_JOB_WHOLE].host;
+  if (batch->product) batch->engine->sink->discard(batch->product);
+  batch->product = NULL;
   pq_free(batch->vectors);
   pq_free(batch->roles);
   batch->vectors = NULL;
@@ -93,8 +95,10 @@ static pq_status add_to_jobs(pq_batch *batch, uint32_t index, const pq_chunk_too
 
 pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error) {
   if (batch->segment_count == 0) return PQ_OK;
+  const pq_sink *sink = batch->engine->sink;
   for (int role = 0; role < PQ_JOB_COUNT; role++) {
     batch->jobs[role].may_split = batch->segment_count > 1 || batch->segments[0].row_count > 1;
+    batch->jobs[role].stays_on_gpu = batch->backend->is_gpu && sink && sink->stays_on_gpu;
   }
   batch->roles = pq_calloc(batch->segment_count, batch->projection->column_count);
   pq_status status = batch->roles ? PQ_OK : pq_no_memory(error);
@@ -136,9 +140,10 @@ bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
         !__atomic_load_n(&batch->engine->keeps_many, __ATOMIC_RELAXED)) {
       need.host = job->cost.descriptors + job->cost.output / FEW;
     }
+    if (job->stays_on_gpu) need.host = job->cost.descriptors;
     uint64_t likely = (uint64_t)((double)need.host * surprise);
     /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
-    if (role == PQ_JOB_WHOLE && surprise <= 1 && has_nested_column(batch))
+    if (role == PQ_JOB_WHOLE && surprise <= 1 && !batch->engine->sink && has_nested_column(batch))
       likely += job->cost.output;
     granted = pq_account_reserve(&job->host, need.host, force) &&
               pq_account_reserve(&job->gpu, need.gpu, force) &&
@@ -209,7 +214,7 @@ static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
   if (status == PQ_GPU || status == PQ_NO_MEMORY) {
     pq_error_prefix(error, "%s: ", batch->segments[0].group->input->file->path);
   }
-  pq_buffer_give(&job->host, &job->sealed);
+  if (!batch->engine->sink) pq_buffer_give(&job->host, &job->sealed);
   if (is_sifted_on_gpu(batch, role) &&
       (status == PQ_SPLIT || job->output.size > job->cost.output / FEW)) {
     __atomic_store_n(&batch->engine->keeps_many, true, __ATOMIC_RELAXED);
@@ -237,6 +242,8 @@ static pq_status make_rows(pq_batch *batch, uint64_t *text_memory, pq_error *err
   pq_status status = decode(batch, PQ_JOB_GATHERED, error);
   if (status == PQ_OK) status = decode(batch, PQ_JOB_WHOLE, error);
   if (status == PQ_OK) status = make_vectors(batch, error);
+  pq_sink *sink = batch->engine->sink;
+  if (status == PQ_OK && sink) return sink->take(sink, batch, error);
   uint64_t clock = pq_now_ns();
   if (status == PQ_OK) status = pq_render(batch, text_memory, error);
   if (*text_memory > 0) whole->work.render_ns = pq_lap_ns(&clock);

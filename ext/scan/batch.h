@@ -37,6 +37,7 @@ typedef struct pq_batch {
 
   pq_vector *vectors; /* once decoded: for each segment, one for each column of the projection */
   pq_buffer text, text_index; /* the JSON of nested columns; its offsets and validity */
+  void *product;              /* the sink's, until the caller takes it */
   pq_status late_failure; /* with `error`: what the scan fails with once these rows are served */
 } pq_batch;
 

@@ -31,6 +31,7 @@ pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_err
                         .settings = *settings,
                         .fork_count = pq_fork_count(),
                         .length_limit = request->length_limit,
+                        .sink = request->sink,
                         .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory},
                         .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory}};
   pthread_mutex_init(&engine->lock, NULL);

@@ -8,8 +8,8 @@ static atomic_uint holders;
 
 void pq_runtime_hold(void) { atomic_fetch_add(&holders, 1); }
 
-void pq_runtime_release(void) {
-  if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_trim(0, 0);
+void pq_runtime_release(uint64_t kept_on_host) {
+  if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_trim(kept_on_host, 0);
 }
 
 pq_runtime_memory pq_runtime_memory_now(void) {

@@ -4,10 +4,10 @@
 
 #include <stdint.h>
 
-/* Each connection holds the runtime while it is open. When the last lets go, kept buffers are
- * freed. Neither call starts a thread or touches CUDA first. */
+/* Each connection and Arrow stream holds the runtime while it is open. When the last lets go, kept
+ * buffers are freed. Neither call starts a thread or touches CUDA first. */
 void pq_runtime_hold(void);
-void pq_runtime_release(void);
+void pq_runtime_release(uint64_t kept_on_host); /* but for this many bytes */
 
 typedef struct pq_runtime_memory {
   uint64_t host_in_use, host_held; /* bytes in scans' hands; that plus what is kept for reuse */

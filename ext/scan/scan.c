@@ -171,6 +171,16 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   return PQ_OK;
 }
 
+pq_status pq_scan_next_batch(pq_scan *scan, pq_batch **out, pq_error *error) {
+  *out = NULL;
+  if (is_inherited(scan->engine)) return fail_inherited(scan, error);
+  pq_status status = next_batch(scan, scan->pipeline, out, error);
+  pq_file_set_warn(&scan->files);
+  for (uint32_t i = 0; *out && i < (*out)->segment_count; i++)
+    report_progress(scan, &(*out)->segments[i]);
+  return status;
+}
+
 pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mode url_copy,
                         uint32_t row, const pq_vector **out, pq_error *error) {
   if (is_inherited(scan->engine)) return fail_inherited(scan, error);

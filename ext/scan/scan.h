@@ -17,6 +17,16 @@
 
 typedef struct pq_scan pq_scan;
 
+/* Takes each batch in bulk, in place of a cursor: on the thread that decoded it, so several at once
+ * and in any order. Nested columns stay arrays. */
+struct pq_batch;
+typedef struct pq_sink {
+  bool stays_on_gpu; /* what the GPU decodes is not copied to the host */
+  /* May leave a product in the batch, also when it fails. After PQ_SPLIT the rows come again. */
+  pq_status (*take)(struct pq_sink *self, struct pq_batch *batch, pq_error *error);
+  void (*discard)(void *product);
+} pq_sink;
+
 typedef struct pq_scan_request {
   const pq_table *table;   /* must outlive the scan */
   pq_settings settings;    /* the table's `device` option wins over the one here */
@@ -29,6 +39,7 @@ typedef struct pq_scan_request {
   uint32_t condition_count;
   pq_top_hint top;       /* its column must be among those read */
   uint64_t length_limit; /* the longest value that the caller can take, in bytes */
+  pq_sink *sink;         /* must outlive the scan; NULL if the caller takes rows */
 
   /* Asked every few milliseconds while the caller waits, on the caller's thread. May be NULL. */
   bool (*interrupted)(void *context);
@@ -61,6 +72,10 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
 
 /* Give up the last rows and wait for the next. After a failure only closing is left. */
 pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error);
+
+/* In its place, for a scan with a sink: the next batch that the sink has taken, or NULL at the end.
+ */
+pq_status pq_scan_next_batch(pq_scan *scan, struct pq_batch **out, pq_error *error);
 
 /* Read one cell of a column that was not asked for, or not with this decoded copy, in row `row` of
  * the current rows. It is slot 0 of *out, valid until the next call on the scan. rows->count

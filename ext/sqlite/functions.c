@@ -102,32 +102,15 @@ static void info_function(sqlite3_context *context, int count, sqlite3_value **a
   json_finish(json, context);
 }
 
-static void json_milliseconds(sqlite3_str *json, const char *key, uint64_t nanoseconds) {
-  json_next(json, key);
-  sqlite3_str_appendf(json, "%.3f", (double)nanoseconds / 1e6);
-}
-
 static void stats_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count, (void)arguments;
   const pq_connection *connection = sqlite3_user_data(context);
   pq_stats stats = connection->last_stats;
   if (connection->last_cursor) pq_cursor_stats(connection->last_cursor, &stats);
 
-  sqlite3_str *json = json_start();
-  const char *device = stats.on_gpu ? "gpu" : "cpu";
-  json_text(json, "device", connection->has_last_stats ? device : "");
-#define X(name) json_number(json, #name, stats.name);
-  PQ_SCAN_COUNTERS(X)
-#undef X
-#define X(name) json_number(json, #name, stats.work.name);
-  PQ_WORK_COUNTERS(X)
-#undef X
-  json_raw(json, "ms", "{");
-#define X(name) json_milliseconds(json, #name, stats.work.name##_ns);
-  PQ_STAGES(X)
-#undef X
-  sqlite3_str_appendall(json, "}");
-  json_finish(json, context);
+  char json[PQ_STATS_JSON_SIZE];
+  pq_stats_to_json(connection->has_last_stats ? &stats : NULL, json);
+  sqlite3_result_text(context, json, -1, SQLITE_TRANSIENT);
 }
 
 static pq_status argument_text(sqlite3_value *value, const char *what, const char **out,

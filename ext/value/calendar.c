@@ -2,12 +2,12 @@
 
 #include <string.h>
 
+#include "decode/cast.h"
 #include "value/digits.h"
 
 enum {
   DAY_SECONDS = 86400,
   SECOND_NANOS = 1000000000,
-  JULIAN_DAY_OF_1970 = 2440588,
 };
 
 /* Inlined, so that each constant divisor becomes a multiplication. */
@@ -39,16 +39,11 @@ pq_moment pq_moment_from_count(int64_t count, pq_time_unit unit) {
 
 pq_moment pq_moment_from_days(int32_t days) { return (pq_moment){(int64_t)days * DAY_SECONDS, 0}; }
 
-/* Spark lets its 64-bit microseconds wrap as it writes a far date, and again as it reads one. */
 pq_moment pq_moment_from_int96(const uint8_t bytes[static 12]) {
-  int64_t nanos = 0;
-  int32_t day = 0;
-  memcpy(&nanos, bytes, sizeof nanos);
-  memcpy(&day, bytes + sizeof nanos, sizeof day);
+  uint32_t words[3];
   uint32_t odd_nanos = 0;
-  uint64_t micros = (uint64_t)divide_down(nanos, 1000, &odd_nanos);
-  micros += ((uint64_t)day - JULIAN_DAY_OF_1970) * DAY_SECONDS * 1000000;
-  pq_moment moment = split((int64_t)micros, 1000000);
+  memcpy(words, bytes, sizeof words);
+  pq_moment moment = split(pq_int96_micros(words, &odd_nanos), 1000000);
   moment.nanos += odd_nanos;
   return moment;
 }

@@ -1,0 +1,294 @@
+/* Most decoded buffers are already Arrow's, and are handed over as they are. The rest become picks
+ * of a second job, which the back end converts where the arrays lie. Pinned memory is too dear to
+ * give away, so when the GPU has decoded for the host, every buffer is a pick for the CPU. */
+#include "arrow/export.h"
+
+#include "base/memory.h"
+#include "job/sieve.h"
+#include "scan/constant.h"
+
+/* Where a pick's result goes, and whose it is. */
+typedef struct target {
+  const void **buffer; /* for strings, the first of two */
+  uint32_t segment, column;
+} target;
+
+typedef struct builder {
+  const pq_exporter *exporter;
+  pq_batch *batch;
+  pq_records *records;
+  pq_sieve *sieve;
+  target *targets; /* for each of its picks */
+  size_t pick_capacity, target_capacity;
+  bool copies_all;
+
+  uint32_t segment, column;
+  const pq_array *arrays; /* the column's */
+  pq_field *fields;       /* for each column that the segment's file stores */
+  pq_arena arena;         /* holds them */
+  pq_error *error;
+} builder;
+
+static pq_status add_pick(builder *self, pq_pick pick, uint64_t count, const void **buffer) {
+  pq_sieve *sieve = self->sieve;
+  if (count > 1ULL + INT32_MAX) {
+    return pq_fail(self->error, self->batch->jobs[PQ_JOB_WHOLE].may_split ? PQ_SPLIT : PQ_TOO_BIG,
+                   "a value is too big: it takes more than 16 GiB");
+  }
+  if (!pq_grow(&sieve->given, &self->pick_capacity, sieve->given_count + 1ULL,
+               sizeof *sieve->given) ||
+      !pq_grow(&self->targets, &self->target_capacity, sieve->given_count + 1ULL, sizeof(target))) {
+    return pq_no_memory(self->error);
+  }
+  self->targets[sieve->given_count] = (target){buffer, self->segment, self->column};
+  sieve->given[sieve->given_count++] = (pq_given_pick){pick, (uint32_t)count};
+  return PQ_OK;
+}
+
+static pq_pick pick_of_words(const void *words, bool is_constant) {
+  return (pq_pick){
+      .from = {.values = words, .width = 8}, .cast.width = 8, .is_constant = is_constant};
+}
+
+static pq_status share(builder *self, const void *decoded, uint64_t size, const void **buffer) {
+  if (self->copies_all)
+    return add_pick(self, pick_of_words(decoded, false), (size + 7) / 8, buffer);
+  self->records->uses_decoded = true;
+  *buffer = decoded;
+  return PQ_OK;
+}
+
+static pq_status share_offsets(builder *self, const void *offsets, uint32_t length, uint32_t width,
+                               const void **buffer) {
+  if (width == 4) return share(self, offsets, (length + 1ULL) * 4, buffer);
+  pq_pick pick = {.from = {.values = offsets, .width = 4}, .cast = {PQ_CAST_RESIZE, width, 0}};
+  return add_pick(self, pick, length + 1ULL, buffer);
+}
+
+static pq_status make_node(builder *self, const pq_field *field, uint32_t length,
+                           struct ArrowArray *out) {
+  static const uint8_t buffers[] = {
+      [PQ_FIELD_NULL] = 0, [PQ_FIELD_LEAF] = 2, [PQ_FIELD_STRUCT] = 1, [PQ_FIELD_LIST] = 2};
+  bool has_bytes = field->kind == PQ_FIELD_LEAF && field->cast.kind == PQ_CAST_STRINGS;
+  return pq_tree_make(self->records->backing, length, buffers[field->kind] + has_bytes,
+                      field->child_count, out, self->error);
+}
+
+/* A field with no values: null where it may be. All its buffers are the same zeros. */
+static pq_status make_blank(builder *self, const pq_field *field, uint32_t length,
+                            struct ArrowArray *out) {
+  static const uint64_t zero;
+  pq_status status = make_node(self, field, length, out);
+  if (status != PQ_OK) return status;
+  out->null_count = field->is_nullable || field->kind == PQ_FIELD_NULL ? length : 0;
+  for (int64_t i = !field->is_nullable; status == PQ_OK && i < out->n_buffers; i++) {
+    uint64_t size = i == 1 && field->cast.width ? (length + 1ULL) * field->cast.width : length / 8;
+    status = add_pick(self, pick_of_words(&zero, true), size / 8 + 1, &out->buffers[i]);
+  }
+  for (uint32_t i = 0; status == PQ_OK && i < field->child_count; i++) {
+    status = make_blank(self, &field->children[i], field->kind == PQ_FIELD_LIST ? 0 : length,
+                        out->children[i]);
+  }
+  return status;
+}
+
+static pq_status add_values(builder *self, const pq_field *field, const pq_array *array,
+                            const pq_leaf *leaf, const void **buffers) {
+  pq_cast cast = field->cast;
+  if (cast.kind == PQ_CAST_NONE)
+    return share(self, array->values, (uint64_t)array->count * leaf->width, buffers);
+  if (cast.kind != PQ_CAST_STRINGS || array->values) {
+    pq_pick pick = {.from = pq_view_of(array, leaf->width), .cast = cast};
+    return add_pick(self, pick, array->count, buffers);
+  }
+  pq_status status = share_offsets(self, array->offsets, array->count, cast.width, buffers);
+  return status == PQ_OK ? share(self, array->bytes, leaf->byte_count, buffers + 1) : status;
+}
+
+static bool has_leaf(const pq_field *field) {
+  bool found =
+      field->kind == PQ_FIELD_LEAF || field->validity_level > 0 || field->offsets_level > 0;
+  for (uint32_t i = 0; !found && i < field->child_count; i++) found = has_leaf(&field->children[i]);
+  return found;
+}
+
+/* `field` is the file's, fitted to the stream's `wanted`. */
+static pq_status make_array(builder *self, const pq_field *field, const pq_field *wanted,
+                            uint32_t length, struct ArrowArray *out) {
+  if (field->kind == PQ_FIELD_NULL || !has_leaf(field))
+    return make_blank(self, wanted, length, out);
+  pq_status status = make_node(self, field, length, out);
+  if (status != PQ_OK) return status;
+  const pq_job *job = &self->batch->jobs[PQ_JOB_WHOLE];
+  const pq_array *array = &self->arrays[field->leaf];
+  const pq_leaf *leaf = &job->plan.leaves[array - job->arrays];
+  const void *validity = field->validity_level ? array->levels[field->validity_level - 1] : NULL;
+  if (validity) {
+    out->null_count = -1;
+    status = share(self, validity, (length + 7ULL) / 8, out->buffers);
+  }
+  if (status == PQ_OK && field->kind == PQ_FIELD_LEAF) {
+    status = add_values(self, field, array, leaf, out->buffers + 1);
+  } else if (status == PQ_OK && field->kind == PQ_FIELD_LIST) {
+    status = share_offsets(self, array->levels[field->offsets_level - 1], length, field->cast.width,
+                           out->buffers + 1);
+    length = job->plan.levels[leaf->first_level + field->offsets_level - 1].slot_count;
+  }
+  for (uint32_t i = 0; status == PQ_OK && i < field->child_count; i++)
+    status = make_array(self, &field->children[i], &wanted->children[i], length, out->children[i]);
+  return status;
+}
+
+static pq_status make_constant(builder *self, const pq_vector *value, const pq_field *wanted,
+                               uint32_t length, struct ArrowArray *out) {
+  if (value->rule.kind == PQ_RULE_NULL) return make_blank(self, wanted, length, out);
+  pq_field field = pq_field_of_key(wanted->name, value->rule.kind == PQ_RULE_INT64);
+  pq_status status = pq_field_fit(&field, wanted, self->error);
+  if (status == PQ_OK) status = make_node(self, &field, length, out);
+  pq_pick pick = {.from = pq_view_of(&value->array, value->rule.width),
+                  .cast = field.cast,
+                  .is_constant = true};
+  return status == PQ_OK ? add_pick(self, pick, length, out->buffers + 1) : status;
+}
+
+static void name_column(const builder *self) {
+  pq_error_prefix(self->error, "%s: column \"%s\": ",
+                  self->batch->segments[self->segment].group->input->file->path,
+                  self->batch->projection->table->columns[self->column].name);
+}
+
+static pq_status find_fields(builder *self, const pq_input *input) {
+  const pq_field *root = &self->exporter->root;
+  const pq_stored_schema *stored = NULL;
+  pq_arena_free(&self->arena);
+  self->fields = pq_arena_alloc(&self->arena, root->child_count, sizeof *self->fields);
+  if (!self->fields) return pq_no_memory(self->error);
+  pq_status status = pq_stored_schema_read(input->file, &self->arena, &stored, self->error);
+  for (uint32_t i = 0; status == PQ_OK && i < root->child_count; i++) {
+    if (!input->nodes[i]) continue;
+    self->column = i;
+    status =
+        pq_field_make(input->nodes[i], stored, &self->batch->projection->table->options.mapping,
+                      &self->arena, &self->fields[i], self->error);
+    if (status != PQ_OK) {
+      pq_error_prefix(self->error, "%s: ", input->file->path);
+    } else if ((status = pq_field_fit(&self->fields[i], &root->children[i], self->error)) !=
+               PQ_OK) {
+      name_column(self);
+    }
+  }
+  return status;
+}
+
+static pq_status make_record(builder *self) {
+  const pq_segment *segment = &self->batch->segments[self->segment];
+  const pq_input *input = segment->group->input;
+  const pq_field *root = &self->exporter->root;
+  struct ArrowArray *out = &self->records->items[self->segment];
+  pq_status status = PQ_OK;
+  if (self->segment == 0 || segment[-1].group->input != input) status = find_fields(self, input);
+  if (status == PQ_OK) status = make_node(self, root, segment->row_count, out);
+  for (uint32_t i = 0; status == PQ_OK && i < root->child_count; i++) {
+    self->column = i;
+    if (input->nodes[i]) {
+      status = make_array(self, &self->fields[i], &root->children[i], segment->row_count,
+                          out->children[i]);
+      self->arrays += input->nodes[i]->leaf_count;
+    } else {
+      status = make_constant(self, &input->constants[i], &root->children[i], segment->row_count,
+                             out->children[i]);
+    }
+    if (status != PQ_OK) name_column(self);
+  }
+  return status;
+}
+
+static pq_status place_pick(builder *self, const pq_pick *pick, const target *to) {
+  to->buffer[0] = pick->values ? (const void *)pick->values : pick->offsets;
+  if (pick->cast.kind == PQ_CAST_STRINGS) to->buffer[1] = pick->bytes;
+  if (!pick->has_misfit) return PQ_OK;
+  pq_error_set(self->error, "%s",
+               pick->cast.kind == PQ_CAST_INT96
+                   ? "a timestamp does not fit 64 bits as nanoseconds: use times=micros"
+                   : "a decimal has more digits than its precision allows");
+  self->segment = to->segment;
+  self->column = to->column;
+  name_column(self);
+  return PQ_TOO_BIG;
+}
+
+static pq_status convert(builder *self) {
+  pq_job *decoded = &self->batch->jobs[PQ_JOB_WHOLE];
+  pq_job *job = &self->batch->jobs[PQ_JOB_GATHERED];
+  pq_backend *backend = job->stays_on_gpu ? self->batch->backend : pq_cpu_backend();
+  job->cost = decoded->cost; /* which says when a split would pay */
+  pq_status status = backend->gather(backend, job, self->error);
+  job->cost = (pq_cost){0};
+  if (status != PQ_OK)
+    pq_error_prefix(self->error, "%s: ", self->batch->segments[0].group->input->file->path);
+  job->output_size = job->stays_on_gpu ? 0 : self->sieve->output_size;
+  for (uint32_t i = 0; status == PQ_OK && i < self->sieve->given_count; i++)
+    status = place_pick(self, &self->sieve->given[i].pick, &self->targets[i]);
+  return status;
+}
+
+static pq_status take(pq_sink *sink, pq_batch *batch, pq_error *error) {
+  pq_job *decoded = &batch->jobs[PQ_JOB_WHOLE];
+  pq_records *records = batch->product =
+      pq_calloc(1, sizeof *records + batch->segment_count * sizeof *records->items);
+  pq_sieve *sieve = batch->jobs[PQ_JOB_GATHERED].sieve = pq_calloc(1, sizeof *sieve);
+  if (records) records->backing = pq_backing_create();
+  if (!sieve || !records || !records->backing) return pq_no_memory(error);
+  records->count = batch->segment_count;
+
+  builder self = {.exporter = (const pq_exporter *)sink,
+                  .batch = batch,
+                  .records = records,
+                  .sieve = sieve,
+                  .copies_all = batch->backend->is_gpu && !sink->stays_on_gpu,
+                  .arrays = decoded->arrays,
+                  .error = error};
+  pq_status status = PQ_OK;
+  for (; status == PQ_OK && self.segment < batch->segment_count; self.segment++)
+    status = make_record(&self);
+  if (status == PQ_OK && sieve->given) status = convert(&self);
+  if (status == PQ_OK && decoded->stays_on_gpu) {
+    records->backing->gpu = batch->engine->settings.gpu;
+    status = pq_gpu_event_create(records->backing->gpu, &records->backing->event, error);
+  }
+  if (!records->uses_decoded) {
+    pq_buffer_give(&decoded->host, &decoded->output);
+    pq_buffer_give(&decoded->gpu, &decoded->gpu_output);
+  }
+  pq_arena_free(&self.arena);
+  pq_free(self.targets);
+  return status;
+}
+
+pq_sink pq_export_sink(bool stays_on_gpu) { return (pq_sink){stays_on_gpu, take, pq_records_free}; }
+
+static pq_buffer disown_output(pq_job *job) {
+  pq_buffer *output = job->stays_on_gpu ? &job->gpu_output : &job->output;
+  pq_buffer taken = *output;
+  pq_buffer_disown(job->stays_on_gpu ? &job->gpu : &job->host, output);
+  *output = (pq_buffer){0};
+  return taken;
+}
+
+pq_records *pq_records_take(pq_batch *batch) {
+  pq_records *records = batch->product;
+  batch->product = NULL;
+  records->backing->buffers[0] = disown_output(&batch->jobs[PQ_JOB_WHOLE]);
+  records->backing->buffers[1] = disown_output(&batch->jobs[PQ_JOB_GATHERED]);
+  return records;
+}
+
+void pq_records_free(void *records) {
+  pq_records *self = records;
+  if (!self) return;
+  for (uint32_t i = self->next; i < self->count; i++) {
+    if (self->items[i].release) self->items[i].release(&self->items[i]);
+  }
+  pq_backing_release(self->backing);
+  pq_free(self);
+}
