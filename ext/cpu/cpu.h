@@ -42,6 +42,11 @@ uint64_t pq_cpu_lengths_to_starts(uint32_t *lengths, uint32_t count);
 pq_fault pq_cpu_size_strings(pq_page *page, const pq_leaf *leaf);
 void pq_cpu_fill_strings(const pq_page *page, const pq_leaf *leaf);
 
+/* fsst.c, for strings.c: a symbol table; a window's offsets, checked; its bytes and offsets. */
+pq_fault pq_cpu_read_symbols(const pq_page *page);
+pq_fault pq_cpu_open_codes(pq_page *page);
+void pq_cpu_expand_codes(const pq_page *page, const pq_leaf *leaf);
+
 void pq_cpu_gather(const uint8_t *from, const uint32_t *indices, size_t count, size_t width,
                    uint8_t *out);
 

@@ -39,6 +39,9 @@ static inline pq_cpu_tile pq_cpu_tile_at(const pq_plan *plan, size_t tile) {
                        pq_count_below(leaf->offsets, leaf->entry_count, (index + 1) * PQ_CPU_TILE)};
 }
 
+/* The rest of the sizing of FSST pages, which must wait until their symbol tables are read. */
+pq_status pq_cpu_measure_codes(pq_job *job, pq_error *error);
+
 pq_status pq_cpu_decode_urls(pq_job *job, pq_error *error);
 
 pq_task pq_cpu_test_strings; /* for each string tile of a pq_selection */

@@ -57,7 +57,9 @@ static pq_fault size_delta(pq_page *page, const pq_leaf *leaf) {
 }
 
 pq_fault pq_cpu_size_strings(pq_page *page, const pq_leaf *leaf) {
+  if (page->stored.type == PQ_SYMBOL_TABLE_PAGE) return pq_cpu_read_symbols(page);
   if (page->value_take == 0) return PQ_FAULT_NONE;
+  if (pq_page_has_codes(page)) return pq_cpu_open_codes(page);
   return page->stored.encoding == PQ_PLAIN ? size_plain(page) : size_delta(page, leaf);
 }
 
@@ -98,6 +100,10 @@ static void copy_prefixed(const pq_page *page, uint8_t *out) {
 
 void pq_cpu_fill_strings(const pq_page *page, const pq_leaf *leaf) {
   if (page->value_take == 0) return;
+  if (pq_page_has_codes(page)) {
+    pq_cpu_expand_codes(page, leaf);
+    return;
+  }
   uint8_t *out = pq_page_string_output(page, leaf);
   if (page->stored.encoding == PQ_PLAIN) {
     copy_plain(page, out);

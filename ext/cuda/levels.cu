@@ -129,7 +129,7 @@ __device__ void spread_values(const pq_page &page, const pq_leaf &leaf, uint32_t
  * Errors: none; sizing has checked every level. */
 __global__ void __launch_bounds__(PQ_THREADS, 3) fill_levels(pq_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
-  if (pq_page_is_dictionary(&page) || leaf.max_definition == 0) return;
+  if (!pq_page_is_data(&page) || leaf.max_definition == 0) return;
   bool has_bitmap = plan.levels[leaf.first_level + leaf.max_definition - 1].buffer != nullptr;
   if (leaf.max_repetition == 0 && !has_bitmap) return;
 

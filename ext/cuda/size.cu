@@ -1,5 +1,6 @@
 /* Sizing: each page's levels to bytes, its slots counted and its strings measured. */
 #include "cuda/delta.cuh"
+#include "cuda/fsst.cuh"
 #include "cuda/hybrid.cuh"
 #include "cuda/levels.cuh"
 #include "cuda/stages.cuh"
@@ -205,7 +206,9 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) size_pages(pq_plan plan) {
   if (page.fault) return;
   sizes found = {page.skip, page.take, {nullptr, 0}, 0, false};
   pq_fault fault = size_levels(plan, page, leaf, found);
-  if (!fault && page.starts && found.value_take > 0) fault = size_strings(page, leaf, found);
+  if (!fault && page.starts && found.value_take > 0 && !pq_page_has_codes(&page)) {
+    fault = size_strings(page, leaf, found);
+  }
   if (threadIdx.x != 0) return;
 
   pq_page &out = plan.pages[blockIdx.x];
@@ -225,4 +228,5 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) size_pages(pq_plan plan) {
 
 void pq_size_pages(const pq_plan &plan, pq_runner &runner) {
   runner.launch(size_pages, plan.page_count, plan);
+  pq_size_codes(plan, runner);
 }

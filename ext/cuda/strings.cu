@@ -1,6 +1,7 @@
 /* Filling: the bytes of strings. The work is shared out by bytes of output, not by strings or
  * pages, so that one huge value costs the same as its size in short ones. */
 #include "cuda/block.cuh"
+#include "cuda/fsst.cuh"
 #include "cuda/stages.cuh"
 
 namespace {
@@ -121,11 +122,13 @@ uint32_t pq_assign_string_tiles(pq_plan *plan) {
   for (uint32_t i = 0; i < plan->page_count; i++) {
     pq_page &page = plan->pages[i];
     page.first_tile = count;
-    if (page.string_bytes > 0) count += static_cast<uint32_t>((page.string_bytes + 14) / TILE + 1);
+    if (page.string_bytes == 0 || pq_page_has_codes(&page)) continue;
+    count += static_cast<uint32_t>((page.string_bytes + 14) / TILE + 1);
   }
   return count;
 }
 
 void pq_fill_strings(const pq_plan &plan, uint32_t tile_count, pq_runner &runner) {
   runner.launch(fill_strings, tile_count, plan);
+  pq_expand_codes(plan, runner);
 }

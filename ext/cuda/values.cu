@@ -118,8 +118,10 @@ __device__ void fill_offsets(const pq_page &page, const pq_leaf &leaf) {
   uint32_t *numbers = leaf.values && !pq_page_is_dictionary(&page)
                           ? reinterpret_cast<uint32_t *>(pq_page_output(&page, &leaf))
                           : nullptr;
+  bool has_starts = !pq_page_has_codes(&page); /* the expansion of codes writes their offsets */
+  if (!has_starts && !numbers) return;
   for (uint32_t i = threadIdx.x; i < page.value_take; i += PQ_THREADS) {
-    leaf.offsets[page.first_entry + i + 1] = page.first_byte + page.starts[i + 1];
+    if (has_starts) leaf.offsets[page.first_entry + i + 1] = page.first_byte + page.starts[i + 1];
     if (numbers) numbers[i] = page.first_entry + i;
   }
 }

@@ -21,7 +21,13 @@
   X(FIXED_LENGTH, "a value does not have the column's fixed length")                           \
   X(DELTA, "its delta encoding is damaged")                                                    \
   X(STREAM_SIZE, "its size does not fit the number and width of its BYTE_STREAM_SPLIT values") \
-  X(ALP, "its ALP encoding is damaged")
+  X(ALP, "its ALP encoding is damaged")                                                        \
+  X(FSST_TABLE, "the counts in its FSST symbol table do not fit each other or its size")       \
+  X(FSST_HEADER, "the header of its FSST values is damaged")                                   \
+  X(FSST_OFFSETS, "an FSST offset is below the one before it, or past the end of the codes")   \
+  X(FSST_ESCAPE, "an FSST value ends in an escape")                                            \
+  X(FSST_CODE, "an FSST code is past the end of the symbol table")                             \
+  X(NO_ROOM, "its strings do not fit the arrays that were laid out for them")
 
 typedef enum pq_fault {
   PQ_FAULT_NONE,

@@ -39,6 +39,12 @@ typedef struct pq_page {
   uint32_t *prefixes, *shorter_prefixes; /* DELTA_BYTE_ARRAY: likewise */
   bool is_inflated;                      /* by the host, on its way to the GPU */
 
+  /* FSST, also set before sizing. There `starts` and `values` come to be those of the codes. */
+  uint32_t first_code_tile;
+  struct pq_fsst_table *symbols; /* room, which the table's page fills for the leaf's others */
+  struct pq_fsst_tile *code_tiles;
+  uint32_t *code_tile_starts; /* in the page's output; room for one more than the tiles */
+
   /* Set by sizing. */
   uint32_t fault;                  /* a pq_fault; filling may set it too */
   uint32_t value_skip, value_take; /* the values, not null, before the window and in it */
@@ -61,7 +67,7 @@ typedef struct pq_level {
 
 /* One leaf column of a run of rows. */
 typedef struct pq_leaf {
-  uint32_t first_page, page_count; /* the dictionary comes first, if there is one */
+  uint32_t first_page, page_count; /* any dictionary comes first, then any symbol table */
   uint32_t first_level;            /* its place in pq_plan.levels, which has max_definition */
   uint32_t row_count;
   uint32_t width; /* of a value; 0 for BYTE_ARRAY */
@@ -91,6 +97,7 @@ typedef struct pq_plan {
    * slots it starts there; after the layout, the first of them. */
   uint32_t *slots;
   uint32_t page_count, leaf_count, level_count, slot_count, tile_count;
+  uint32_t code_tile_count; /* 0 if no page has FSST codes */
 } pq_plan;
 
 /* Which of `count` descriptors, `stride` bytes apart, is the last whose first tile is not after
@@ -121,8 +128,15 @@ PQ_SHARED bool pq_page_is_dictionary(const pq_page *page) {
   return page->stored.type == PQ_DICTIONARY_PAGE;
 }
 
+PQ_SHARED bool pq_page_is_data(const pq_page *page) {
+  return page->stored.type == PQ_DATA_PAGE || page->stored.type == PQ_DATA_PAGE_V2;
+}
+
+PQ_SHARED bool pq_page_has_codes(const pq_page *page) { return page->stored.encoding == PQ_FSST; }
+
 /* Whether the page itself holds values that have lengths. */
 PQ_SHARED bool pq_page_has_strings(const pq_page *page, const pq_leaf *leaf) {
+  if (page->stored.type == PQ_SYMBOL_TABLE_PAGE) return false;
   return page->stored.encoding == PQ_DELTA_BYTE_ARRAY ||
          (leaf->physical == PQ_BYTE_ARRAY && page->stored.encoding != PQ_RLE_DICTIONARY);
 }

@@ -35,6 +35,8 @@ typedef enum pq_encoding {
   PQ_RLE_DICTIONARY = 8,
   PQ_BYTE_STREAM_SPLIT = 9,
   PQ_ALP = 10,
+  PQ_FSST = 11, /* a draft, for which writers use either number */
+  PQ_FSST_OTHER = 12,
 } pq_encoding;
 
 typedef enum pq_page_type {
@@ -42,6 +44,7 @@ typedef enum pq_page_type {
   PQ_INDEX_PAGE = 1,
   PQ_DICTIONARY_PAGE = 2,
   PQ_DATA_PAGE_V2 = 3,
+  PQ_SYMBOL_TABLE_PAGE = 4, /* of FSST */
 } pq_page_type;
 
 /* Levels are kept in one byte, and a set of levels in four 64-bit words. */

@@ -17,12 +17,13 @@ enum { PQ_MAX_FOOTER_SIZE = 256 << 20, PQ_MAX_ROW_GROUPS = 10000000 };
 
 /* Where a column chunk lies. A fault here fails only the queries that use the column. */
 typedef struct pq_chunk_info {
-  uint64_t offset;            /* of its first page, the dictionary if it has one */
+  uint64_t offset;            /* of its first page, of whatever type */
   uint64_t size;              /* stored bytes, page headers included; within the file */
   uint64_t slack;             /* further bytes that the last page may run into; within the file */
   uint64_t uncompressed_size; /* as the footer claims; only a hint */
   uint64_t value_count;       /* nulls included */
   int32_t codec;              /* a pq_codec, or a number that we do not know */
+  bool has_symbols;           /* the footer gives it an FSST symbol table */
   const char *problem;        /* a constant text if it cannot be read (encrypted, elsewhere, out of
                                  the file), else NULL */
 

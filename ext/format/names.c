@@ -38,3 +38,5 @@ const char *pq_encoding_name(int encoding) {
   };
   return FIND(names, encoding);
 }
+
+bool pq_may_be_fsst(int encoding) { return encoding == PQ_FSST || encoding == PQ_FSST_OTHER; }

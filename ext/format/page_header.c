@@ -65,6 +65,23 @@ static void read_v2(pq_thrift *thrift, details *out) {
   }
 }
 
+/* The table's kind goes in `encoding`. */
+static void read_symbol_table(pq_thrift *thrift, details *out) {
+  out->value_count = 0;
+  for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
+    switch (field.key) {
+      case PQ_FIELD(1, INTEGER):
+        out->encoding = pq_thrift_i32(thrift);
+        break;
+      case PQ_FIELD(2, BOOL):
+        out->is_compressed = field.truth;
+        break;
+      default:
+        pq_thrift_skip(thrift, &field);
+    }
+  }
+}
+
 /* Copy the details to a header that has its sizes. Gives the fault, or NULL. */
 static const char *take_details(const details *page, pq_page_header *out) {
   if (page->value_count < 0) return "its count of values is missing or negative";
@@ -87,7 +104,7 @@ static const char *take_details(const details *page, pq_page_header *out) {
 pq_status pq_page_header_parse(const uint8_t *data, size_t size, pq_page_header *out, bool *cut_off,
                                pq_error *error) {
   pq_thrift thrift = pq_thrift_over(data, size);
-  details v1 = no_details, v2 = no_details, dictionary = no_details;
+  details v1 = no_details, v2 = no_details, dictionary = no_details, symbols = no_details;
   int32_t compressed_size = -1, uncompressed_size = -1;
 
   *out = (pq_page_header){.type = -1, .is_compressed = true};
@@ -115,6 +132,9 @@ pq_status pq_page_header_parse(const uint8_t *data, size_t size, pq_page_header 
       case PQ_FIELD(8, STRUCT):
         read_v2(&thrift, &v2);
         break;
+      case PQ_FIELD(9, STRUCT):
+        read_symbol_table(&thrift, &symbols);
+        break;
       default:
         pq_thrift_skip(&thrift, &field);
     }
@@ -139,6 +159,10 @@ pq_status pq_page_header_parse(const uint8_t *data, size_t size, pq_page_header 
     fault = take_details(&v2, out);
   } else if (out->type == PQ_DICTIONARY_PAGE) {
     fault = take_details(&dictionary, out);
+  } else if (out->type == PQ_SYMBOL_TABLE_PAGE && symbols.value_count == 0) {
+    out->has_symbols = true;
+    out->symbol_kind = symbols.encoding;
+    out->is_compressed = symbols.is_compressed;
   }
   *cut_off = thrift.cut_off;
   return fault ? pq_fail(error, PQ_CORRUPT, "the page header is damaged: %s", fault) : PQ_OK;

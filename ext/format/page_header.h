@@ -19,7 +19,9 @@ typedef struct pq_page_header {
   int32_t encoding;
   int32_t definition_encoding, repetition_encoding; /* V1; PQ_RLE for V2 */
   uint32_t definition_size, repetition_size;        /* V2; their sum is within both page sizes */
-  bool is_compressed;                               /* V2; true for other pages */
+  bool is_compressed;                               /* V2 and symbol tables; true for other pages */
+  bool has_symbols;    /* it is of that type, and has a symbol table's details */
+  int32_t symbol_kind; /* 0 for codes of 8 bits, 1 for 16 */
   bool has_crc;
   uint32_t crc;
 } pq_page_header;

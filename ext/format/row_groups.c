@@ -14,6 +14,7 @@ typedef struct chunk_draft {
   pq_bytes file_path;
   bool has_metadata, is_encrypted;
   int64_t type, value_count, size;
+  uint64_t symbols_offset; /* 0 if it has no FSST symbol table */
 } chunk_draft;
 
 static uint64_t read_hint(pq_thrift *thrift) {
@@ -77,6 +78,9 @@ static void read_metadata(pq_thrift *thrift, chunk_draft *draft, pq_chunk_info *
       case PQ_FIELD(15, INTEGER):
         chunk->bloom_filter_size = read_small_hint(thrift);
         break;
+      case PQ_FIELD(18, INTEGER):
+        draft->symbols_offset = read_hint(thrift);
+        break;
       default:
         pq_thrift_skip(thrift, &field);
     }
@@ -131,10 +135,14 @@ static bool lies_elsewhere(pq_bytes file_path, const char *path) {
 }
 
 /* Set the chunk's range, if it is within the file. */
-static bool place(pq_chunk_info *chunk, uint64_t size, uint64_t file_size) {
+static bool place(pq_chunk_info *chunk, const chunk_draft *draft, uint64_t file_size) {
+  uint64_t size = (uint64_t)draft->size;
   uint64_t data = chunk->data_page_offset, dictionary = chunk->dictionary_page_offset;
   /* Some writers store 0 for no dictionary, and parquet-cpp stores 0 for no data pages. */
   uint64_t offset = dictionary > 0 && (dictionary < data || data == 0) ? dictionary : data;
+  if (chunk->has_symbols && (draft->symbols_offset < offset || offset == 0)) {
+    offset = draft->symbols_offset;
+  }
   if (offset < MAGIC_SIZE || offset > file_size || size > file_size - offset) return false;
   chunk->offset = offset;
   chunk->size = size;
@@ -144,6 +152,7 @@ static bool place(pq_chunk_info *chunk, uint64_t size, uint64_t file_size) {
 static const char *finish_chunk(const chunk_draft *draft, const pq_node *leaf, const pq_file *file,
                                 pq_chunk_info *chunk) {
   chunk->value_count = draft->value_count < 0 ? UINT64_MAX : (uint64_t)draft->value_count;
+  chunk->has_symbols = draft->symbols_offset > 0 && draft->type == PQ_BYTE_ARRAY;
   if (draft->is_encrypted) return "it is encrypted, and encrypted columns cannot be read";
   if (lies_elsewhere(draft->file_path, file->path)) return "its data is kept in another file";
   if (leaf->problem) return leaf->problem;
@@ -152,7 +161,7 @@ static const char *finish_chunk(const chunk_draft *draft, const pq_node *leaf, c
     return "its size, codec or count of values is missing or negative in the footer";
   }
   if (draft->type != leaf->physical) return "its type in the row group differs from the schema's";
-  if (!place(chunk, (uint64_t)draft->size, file->source.size) && draft->value_count > 0) {
+  if (!place(chunk, draft, file->source.size) && draft->value_count > 0) {
     return "its data lies outside the file";
   }
   return NULL;

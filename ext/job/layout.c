@@ -12,8 +12,9 @@ static pq_page *pages_of(const pq_job *job, const pq_leaf *leaf) {
 static pq_status check_joins(const pq_job *job, uint32_t index, pq_error *error) {
   const pq_leaf *leaf = &job->plan.leaves[index];
   uint32_t last_definition = 0;
-  for (uint32_t i = leaf->has_dictionary; i < leaf->page_count; i++) {
+  for (uint32_t i = 0; i < leaf->page_count; i++) {
     const pq_page *page = &pages_of(job, leaf)[i];
+    if (!pq_page_is_data(page)) continue;
     if (last_definition < pq_depth_level(&job->plan, leaf, page->first_repetition)) {
       return pq_fail_page(&job->origins[index], &page->stored, PQ_FAULT_NESTING, error);
     }
@@ -40,7 +41,8 @@ static void add_up(pq_job *job, const pq_leaf *leaf, totals *sum) {
       sum->entries += page->value_take;
       sum->bytes += page->string_bytes;
     }
-    if (pq_page_is_dictionary(page)) continue;
+    if (!pq_page_is_data(page)) continue;
+    job->work.sizing_passes++;
     page->first_slot = (uint32_t)sum->slots[leaf->max_repetition];
     sum->values += page->value_take;
     if (leaf->max_repetition == 0) {
@@ -158,7 +160,6 @@ pq_status pq_job_measure(pq_job *job, uint32_t tile_size, pq_error *error) {
     if (status == PQ_OK && leaf->physical == PQ_BYTE_ARRAY) mark_strings(job, i, &sum, tile_size);
     leaf->first_tile = job->plan.tile_count;
     job->plan.tile_count += leaf->tile_count;
-    job->work.sizing_passes += leaf->page_count - leaf->has_dictionary;
   }
   job->work.bytes_decoded = job->served_size + job->bitmaps_size;
   job->served_size += job->bitmaps_size + PQ_PADDING;

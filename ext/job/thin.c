@@ -30,7 +30,7 @@ static bool thin_leaf(thinner *self, pq_leaf *leaf, const pq_sieve_part *part, u
   leaf->has_dictionary &= part->kept > 0;
   leaf->row_count = 0;
   for (uint32_t i = first; i < end && next < part->kept; i++) {
-    if (!pq_page_is_dictionary(&pages[i])) {
+    if (pq_page_is_data(&pages[i])) {
       uint32_t dropped = row - leaf->row_count;
       row += pages[i].take;
       if (part->positions[next] >= row) continue;

@@ -128,7 +128,22 @@ static pq_status find_row(pq_chunk *chunk, uint64_t row, bool exactly, const pq_
   return status;
 }
 
-/* Give each page of the rows, with its window, to the job if there is one, or else to *cost. */
+static bool any_page_in(const pq_chunk *chunk, uint32_t first, uint32_t end, pq_encoding encoding) {
+  while (first < end && chunk->pages[first].stored.encoding != encoding) first++;
+  return first < end;
+}
+
+/* Give a window of a page to the job if there is one, or else to *cost. */
+static pq_status give(const pq_chunk *chunk, const pq_stored_page *stored, uint32_t skip,
+                      uint32_t take, pq_job *job, pq_cost *cost, pq_error *error) {
+  pq_page page = {.stored = *stored, .skip = skip, .take = take};
+  if (job) return pq_job_add_page(job, &page, error);
+  pq_leaf leaf = pq_leaf_for(&chunk->origin);
+  pq_cost_add_page(cost, &leaf, &page);
+  return PQ_OK;
+}
+
+/* Likewise for each page that the rows need. */
 static pq_status visit(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_chunk_tools *tools,
                        pq_job *job, pq_cost *cost, pq_error *error) {
   pq_position from;
@@ -139,21 +154,17 @@ static pq_status visit(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_c
   uint32_t end_page = to.page + (to.level > 0);
 
   /* Pages after the writer gave up on the dictionary do not need it. */
-  bool needs_dictionary = false;
-  for (uint32_t i = from.page; chunk->has_dictionary && !needs_dictionary && i < end_page; i++) {
-    needs_dictionary = chunk->pages[i].stored.encoding == PQ_RLE_DICTIONARY;
+  if (chunk->has_dictionary && any_page_in(chunk, from.page, end_page, PQ_RLE_DICTIONARY)) {
+    status = give(chunk, &chunk->dictionary, 0, chunk->dictionary.level_count, job, cost, error);
   }
-  pq_leaf leaf = pq_leaf_for(&chunk->origin);
-  for (int64_t i = (int64_t)from.page - needs_dictionary; status == PQ_OK && i < end_page; i++) {
-    pq_page page = {.stored = i < from.page ? chunk->dictionary : chunk->pages[i].stored};
-    uint32_t stop = i == to.page ? to.level : page.stored.level_count;
-    page.skip = i == from.page ? PQ_MIN(from.level, stop) : 0;
-    page.take = stop - page.skip;
-    if (job) {
-      status = pq_job_add_page(job, &page, error);
-    } else {
-      pq_cost_add_page(cost, &leaf, &page);
-    }
+  if (status == PQ_OK && chunk->has_symbols && any_page_in(chunk, from.page, end_page, PQ_FSST)) {
+    status = give(chunk, &chunk->symbols, 0, 0, job, cost, error);
+  }
+  for (uint32_t i = from.page; status == PQ_OK && i < end_page; i++) {
+    const pq_stored_page *stored = &chunk->pages[i].stored;
+    uint32_t stop = i == to.page ? to.level : stored->level_count;
+    uint32_t skip = i == from.page ? PQ_MIN(from.level, stop) : 0;
+    status = give(chunk, stored, skip, stop - skip, job, cost, error);
   }
   return status;
 }

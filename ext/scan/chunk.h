@@ -24,8 +24,8 @@ typedef struct pq_chunk {
   pq_origin origin; /* set by the owner; the rest starts as zeros */
   bool is_listed;
   uint64_t row_count;
-  bool has_dictionary;
-  pq_stored_page dictionary;
+  bool has_dictionary, has_symbols;
+  pq_stored_page dictionary, symbols;
   pq_chunk_page *pages; /* the data pages that are not empty */
   uint32_t page_count;
   size_t page_capacity;

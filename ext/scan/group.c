@@ -1,6 +1,7 @@
 #include "scan/group.h"
 
 #include "base/memory.h"
+#include "decode/fsst.h"
 
 pq_group *pq_group_create(pq_input *input, uint32_t index) {
   pq_group *group = pq_calloc(1, sizeof *group + input->leaf_count * sizeof(pq_chunk));
@@ -72,7 +73,8 @@ pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info) {
     uint64_t values = PQ_MIN(PQ_MAX(chunk->value_count, info->row_count), most);
     cost.stored += PQ_MIN(chunk->size, most) + sizeof(pq_chunk);
     cost.scratch += inflated;
-    cost.output += leaf->width ? values * PQ_MIN(leaf->width, 64) : values * 4 + inflated;
+    uint64_t strings = chunk->has_symbols ? inflated * PQ_FSST_LONGEST : inflated;
+    cost.output += leaf->width ? values * PQ_MIN(leaf->width, 64) : values * 4 + strings;
   }
   return cost;
 }

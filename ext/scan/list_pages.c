@@ -80,10 +80,27 @@ static pq_status check_levels(int32_t encoding, uint32_t max, pq_error *error) {
                  encoding);
 }
 
-static pq_status set_encodings(const pq_node *node, const pq_page_header *header,
+static pq_status check_symbol_kind(int32_t kind, pq_error *error) {
+  if (kind == 0) return PQ_OK;
+  if (kind == 1) return pq_fail(error, PQ_UNSUPPORTED, "FSST with 16-bit codes is not supported");
+  return pq_fail(error, PQ_UNSUPPORTED, "the kind of its FSST symbol table is missing or unknown");
+}
+
+static pq_status set_encodings(const pq_chunk *chunk, const pq_page_header *header,
                                pq_stored_page *page, pq_error *error) {
+  if (header->has_symbols) return check_symbol_kind(header->symbol_kind, error);
+  const pq_node *node = chunk->origin.node;
   int32_t encoding = header->encoding;
   const char *name = pq_encoding_name(encoding);
+  if (pq_may_be_fsst(encoding) && node->physical == PQ_BYTE_ARRAY) {
+    if (!chunk->has_symbols) {
+      return pq_fail(error, PQ_UNSUPPORTED,
+                     "encoding %d is read only as FSST, and no symbol table comes before this page",
+                     encoding);
+    }
+    encoding = PQ_FSST;
+    name = "FSST";
+  }
   if (!name) return pq_fail(error, PQ_UNSUPPORTED, "encoding %d is unknown", encoding);
   if (header->type == PQ_DICTIONARY_PAGE) {
     page->encoding = PQ_PLAIN;
@@ -136,6 +153,12 @@ static pq_status add_page(pq_chunk *chunk, const pq_stored_page *page, uint64_t 
     }
     chunk->has_dictionary = true;
     chunk->dictionary = *page;
+  } else if (page->type == PQ_SYMBOL_TABLE_PAGE) {
+    if (chunk->has_symbols) {
+      return pq_fail(error, PQ_CORRUPT, "a column chunk can have only one FSST symbol table");
+    }
+    chunk->has_symbols = true;
+    chunk->symbols = *page;
   } else if (page->level_count > 0) {
     if (!pq_grow(&chunk->pages, &chunk->page_capacity, chunk->page_count + 1ULL,
                  sizeof *chunk->pages)) {
@@ -155,7 +178,8 @@ static pq_status next_page(walker *self, pq_chunk *chunk, pq_stored_page *page, 
   page->offset = self->position;
   self->position += header.compressed_size;
   if (header.type != PQ_DATA_PAGE && header.type != PQ_DATA_PAGE_V2 &&
-      header.type != PQ_DICTIONARY_PAGE) {
+      header.type != PQ_DICTIONARY_PAGE &&
+      !(header.has_symbols && self->node->physical == PQ_BYTE_ARRAY)) {
     return PQ_OK;
   }
   page->type = (uint8_t)header.type;
@@ -165,7 +189,7 @@ static pq_status next_page(walker *self, pq_chunk *chunk, pq_stored_page *page, 
   page->level_count = header.value_count;
   page->has_crc = header.has_crc && !skip_checksums;
   page->crc = header.crc;
-  status = set_encodings(self->node, &header, page, error);
+  status = set_encodings(chunk, &header, page, error);
   if (status == PQ_OK) status = set_body(self, &header, page, error);
   if (status == PQ_OK) status = add_page(chunk, page, *levels, error);
   if (page->type != PQ_DICTIONARY_PAGE) *levels += page->level_count;

@@ -71,14 +71,17 @@ static void result_codec(sqlite3_context *context, const pq_chunk_info *chunk) {
   pq_result_built(context, text);
 }
 
-static void result_encodings(sqlite3_context *context, uint32_t encodings) {
+static void result_encodings(sqlite3_context *context, const pq_chunk_info *chunk) {
   enum { ALL_HIGHER = 31 };
+  uint32_t encodings = chunk->encodings;
   if (!encodings) return;
   sqlite3_str *text = sqlite3_str_new(NULL);
   for (int encoding = 0; encoding <= ALL_HIGHER; encoding++) {
     if (!(encodings >> encoding & 1)) continue;
     if (sqlite3_str_length(text) > 0) sqlite3_str_appendall(text, ", ");
-    append_name(text, encoding == ALL_HIGHER ? "OTHER" : pq_encoding_name(encoding), encoding);
+    const char *name =
+        chunk->has_symbols && pq_may_be_fsst(encoding) ? "FSST" : pq_encoding_name(encoding);
+    append_name(text, encoding == ALL_HIGHER ? "OTHER" : name, encoding);
   }
   pq_result_built(context, text);
 }
@@ -180,7 +183,7 @@ static void read_cell(sqlite3_context *context, const pq_file *file, uint64_t ro
       result_codec(context, chunk);
       break;
     case ENCODINGS:
-      result_encodings(context, chunk->encodings);
+      result_encodings(context, chunk);
       break;
     case PROBLEM:
       pq_result_constant(context, chunk->problem);
