@@ -1,7 +1,7 @@
 """Writes notes.parquet, whose FSST symbols and codes come from Vortex's encoder.
 
-Needs pyarrow, numpy and vortex-data 0.97. Column `note` has the codes, and `plain` the same strings as
-PLAIN. Vortex keeps its symbols in another order than the page asks for, so the codes are
+Needs pyarrow, numpy and vortex-data 0.97. Column `note` has the codes, and `plain` the same strings
+as PLAIN. Vortex keeps its symbols in another order than the page asks for, so the codes are
 renumbered; which symbols there are, and how each string is cut into them, is Vortex's choice.
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import vortex
+import vortex  # type: ignore[import-not-found]
 
 DATA = Path(__file__).resolve().parents[1]
 sys.path.append(str(DATA.parent / "test" / "lib"))

@@ -91,7 +91,7 @@ static pq_status measure_page(void *context, size_t index, pq_error *error) {
 }
 
 pq_status pq_cpu_measure_codes(pq_job *job, pq_error *error) {
-  if (job->plan.code_tile_count == 0) return PQ_OK;
+  if (!job->plan.has_symbols) return PQ_OK;
   return pq_parallel_for(&job->crew, job->plan.page_count, measure_page, job, error);
 }
 

@@ -326,7 +326,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) expand_code_tiles(pq_plan plan)
 }  // namespace
 
 void pq_size_codes(const pq_plan &plan, pq_runner &runner) {
-  if (plan.code_tile_count == 0) return;
+  if (!plan.has_symbols) return;
   runner.launch(open_code_pages, plan.page_count, plan);
   runner.launch(count_code_tiles, plan.code_tile_count, plan);
   runner.launch(place_code_tiles, plan.page_count, plan);

@@ -97,7 +97,8 @@ typedef struct pq_plan {
    * slots it starts there; after the layout, the first of them. */
   uint32_t *slots;
   uint32_t page_count, leaf_count, level_count, slot_count, tile_count;
-  uint32_t code_tile_count; /* 0 if no page has FSST codes */
+  uint32_t code_tile_count; /* of FSST pages */
+  bool has_symbols;         /* some page is a symbol table */
 } pq_plan;
 
 /* Which of `count` descriptors, `stride` bytes apart, is the last whose first tile is not after

@@ -76,6 +76,7 @@ void pq_job_place(pq_job *job, uint8_t *scratch) {
     page->symbols = symbols;
     job->plan.code_tile_count += pq_fsst_most_tiles(&page->stored);
   }
+  job->plan.has_symbols = symbols != NULL;
 }
 
 void pq_job_place_piece(pq_job *job, const pq_piece *piece, uint8_t *input) {

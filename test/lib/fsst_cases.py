@@ -260,6 +260,25 @@ def refusals(cases: Cases) -> None:
         codes(f"escape-at-{size + 1}", cause, b"\0" * size + b"\xff")
 
 
+def mutations(cases: Cases, rng: random.Random) -> None:
+    """One byte of sound codes is changed. The page may still be sound."""
+    for number in range(30):
+        cells = [b"".join(rng.choices([LONG, b"\xff\xff", b"\xff\x80"], k=3)) for _ in range(40)]
+        index = rng.randrange(len(cells))
+        changed = bytearray(cells[index])
+        changed[rng.randrange(len(changed))] = rng.choice([0, 128, 255])
+        cells[index] = bytes(changed)
+        name = f"mutation-{number}"
+        pb.write_column(f"{name}.parquet", BLOB, [TABLE, fw.codes_page(cells, False)])
+        if (len(changed) - len(changed.rstrip(b"\xff"))) % 2:
+            cases.expect_error(name, "* an FSST value ends in an escape")
+            continue
+        try:
+            cases.expect_rows(name, {"a": [*map(expand, cells)]}, confirm=False)
+        except IndexError:
+            cases.expect_error(name, "* an FSST code is past the end of the symbol table")
+
+
 def queries(cases: Cases, rng: random.Random) -> None:
     cells = texts(rng, 3000, 0.1)
     urls = [cell and quote(cell) for cell in cells]
@@ -285,6 +304,7 @@ def write_cases(fixture: str) -> None:
         mixed(cases)
         windows(cases, rng)
         refusals(cases)
+        mutations(cases, rng)
         queries(cases, rng)
         notes = pq.read_table(fixture, columns=["plain"])["plain"].to_pylist()
         cases.expect_rows("vortex", {"note": notes, "plain": notes}, file=fixture, confirm=False)
