@@ -1,4 +1,5 @@
 # make bench [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none] [OUT=results.json]
+#            [SETS=orders,texts] [PEER_RUNS=2]
 
 .PHONY: bench bench-files bench-programs
 
@@ -20,6 +21,7 @@ bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	$(PYTHON) test/bench/bench.py --extension $(EXTENSION) --programs $(BENCH_BUILD) \
 	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
 	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(PEERS),--peers '$(PEERS)') \
+	  $(if $(SETS),--sets '$(SETS)') $(if $(PEER_RUNS),--peer-runs $(PEER_RUNS)) \
 	  $(if $(OUT),--out '$(OUT)')
 
 bench-files: $(EXTENSION) python-env

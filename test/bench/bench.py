@@ -24,6 +24,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import datasets
 import engines
 import report
 from workloads import CASES, PEERS, Result, Setup
@@ -75,15 +76,18 @@ def measure(arguments: argparse.Namespace) -> Document:
         devices=arguments.devices or ["gpu" if info["gpu"] else "cpu"],
         peers=[name for name in arguments.peers if name in document["machine"]],
         runs=1 + arguments.samples,
+        peer_runs=arguments.peer_runs or 1 + arguments.samples,
         say=say,
         record=record,
     )
     for name in arguments.cases:
-        try:
-            CASES[name].run(name, setup)
-        except Exception as error:
-            failure = {"case": name, "data": CASES[name].data_set, "engine": "all", "rows": 0}
-            record({**failure, "error": f"{type(error).__name__}: {error}"})
+        for case in CASES[name]:
+            try:
+                if case.data_set in arguments.sets:
+                    case.run(name, setup)
+            except Exception as error:
+                failure = {"case": name, "data": case.data_set, "engine": "all", "rows": 0}
+                record({**failure, "error": f"{type(error).__name__}: {error}"})
     return document
 
 
@@ -118,11 +122,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--programs", type=Path, help="folder of decode_file and idle_orders.so")
     parser.add_argument("--data", type=Path, default=data, help=f"data sets are kept here ({data})")
     parser.add_argument("--scale", type=float, default=1.0, help="share of each set's rows")
-    usual = [name for name, case in CASES.items() if case.by_default]
+    usual = [name for name, cases in CASES.items() if cases[0].by_default]
     add_list("--cases", CASES, usual, f"default: {','.join(usual)}")
+    add_list("--sets", datasets.SETS, list(datasets.SETS), "only the cases' runs on these")
     add_list("--peers", (*PEERS, "none"), list(PEERS), "those to time; default: all installed")
     add_list("--devices", ("gpu", "cpu", "auto"), [], "default: gpu if there is one, else cpu")
     parser.add_argument("--samples", type=int, default=5, help="timed runs after the first")
+    parser.add_argument(
+        "--peer-runs", type=int, help="runs of a peer, with the first, which counts only if alone"
+    )
     parser.add_argument("--merge", type=Path, nargs="+", help="join results instead of measuring")
     parser.add_argument("--out", type=Path, help="save the results as JSON")
     arguments = parser.parse_args()
@@ -130,6 +138,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("give --extension and --programs, or --merge")
     if arguments.samples < 5 or arguments.scale <= 0:
         parser.error("--samples must be at least 5, and --scale above 0")
+    if arguments.peer_runs is not None and arguments.peer_runs < 1:
+        parser.error("--peer-runs must be at least 1")
+    if not any(case.data_set in arguments.sets for name in arguments.cases for case in CASES[name]):
+        parser.error("none of those cases runs on those sets")
     return arguments
 
 

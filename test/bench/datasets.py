@@ -2,8 +2,9 @@
 
     python3 test/bench/datasets.py DIR [--scale F] [--sets orders]
 
-A set is a folder of 16 files, each written by pyarrow with its default pages and row groups. To add
-a set, write a function that makes a table of so many rows and list it in SETS.
+A set is a folder of 16 files, each written by pyarrow with its default pages and row groups, or as
+FSST by the tests' writer. To add a set, write a function that makes a table of so many rows and
+list it in SETS.
 """
 
 import argparse
@@ -18,9 +19,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from borrowed import fsst_writer
 
 PARTS = 16
 ROW_GROUP_ROWS = 1024 * 1024  # pyarrow's default
+PAGE_ROWS = 20_000  # likewise
+FSST_REPEATS = 16  # that writer is slow, so a file holds the same strings so many times over
 URL_PIECES = 8192
 WORDS = [f"w{number}x" for number in range(2000)]
 
@@ -51,6 +55,10 @@ def orders(random: np.random.Generator, rows: int) -> pa.Table:
             "note": _sentences(random, random.integers(2, 8, rows)),
         }
     )
+
+
+def notes(random: np.random.Generator, rows: int) -> pa.Table:
+    return pa.table({"note": _sentences(random, random.integers(2, 8, rows))})
 
 
 def texts(random: np.random.Generator, rows: int) -> pa.Table:
@@ -123,14 +131,26 @@ SETS = {
     "urls": DataSet(urls, 1_800_000, ("snappy",), seed=4),
     "short_urls": DataSet(short_urls, 16_000_000, ("snappy",), seed=5),
     "keys": DataSet(keys, 10_000_000, ("snappy",), seed=6),
+    "fsst_notes": DataSet(notes, 32_000_000, ("fsst",), seed=7),
+    "fsst_texts": DataSet(texts, 256_000, ("fsst",), seed=8),
 }
 
 
 def row_count(name: str, scale: float) -> int:
-    return max(1, round(SETS[name].rows * scale / PARTS)) * PARTS
+    step = PARTS * FSST_REPEATS if "fsst" in SETS[name].codecs else PARTS
+    return max(1, round(SETS[name].rows * scale / step)) * step
+
+
+def fsst_strings(name: str, part: int, rows: int) -> pa.Table:
+    """What an FSST file of so many rows repeats."""
+    return SETS[name].make(np.random.default_rng([SETS[name].seed, part]), rows // FSST_REPEATS)
 
 
 def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None:
+    if "fsst" in paths:
+        strings = fsst_strings(name, part, rows)[0].cast(pa.binary()).to_pylist()
+        fsst_writer.write_repeated(paths["fsst"], strings, FSST_REPEATS, page_rows=PAGE_ROWS)
+        return
     random = np.random.default_rng([SETS[name].seed, part])
     writers: dict[str, pq.ParquetWriter] = {}
     for done in range(0, rows, ROW_GROUP_ROWS):

@@ -11,7 +11,8 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from ctypes import addressof
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from multiprocessing.connection import Connection
@@ -23,6 +24,7 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from borrowed import arrow_c, arrow_device
 
 TIME_LIMIT = 400  # seconds for all the runs of one workload on one engine
 SAMPLE_STEP = 97  # decoded batches are compared by every so-manyth row
@@ -291,7 +293,52 @@ def decode_answer(path: Path, url_decode: bool) -> Runs:
     return _decoded([], _stream(path, None, partial(_sample, url_decode=url_decode)))
 
 
+def fsst_answer(name: str, rows: int) -> Runs:
+    """pyarrow cannot read these files, so it is given the strings that they were written from."""
+    samples = []
+    for part in range(datasets.PARTS):
+        table = datasets.fsst_strings(name, part, rows // datasets.PARTS)
+        for repeat in range(datasets.FSST_REPEATS):
+            samples.append(_sample(table, (part * datasets.FSST_REPEATS + repeat) * len(table)))
+    return _decoded([], samples)
+
+
+def export_ours(extension: Path, path: Path, device: str, count: int, on_device: bool) -> Runs:
+    """A run lasts until the stream is released, with every batch held and ready to read. Those of
+    the last run give the answer."""
+    kind = arrow_c.DeviceStream if on_device else arrow_c.Stream
+    seconds, stats, row_counts = [], [], set()
+    batches: list[Any] = []
+    for _ in range(count):
+        while on_device and batches:
+            batches.pop().close()
+        batches, table = [], None
+        start = time.perf_counter()
+        stream = kind.open(extension, path, f"device={device}")
+        schema = stream.schema()
+        batches = stream.batches()
+        if on_device:
+            for batch in batches:
+                arrow_device.memory_of(batch)
+        else:
+            batches = [pa.RecordBatch._import_from_c(addressof(b), schema) for b in batches]
+            table = pa.Table.from_batches(batches, schema)
+        stats.append(stream.stats(extension))
+        stream.close()
+        seconds.append(time.perf_counter() - start)
+        row_counts.add(sum(b.array.length for b in batches) if table is None else len(table))
+    if len(row_counts) > 1:
+        raise RuntimeError("the row count changed from one run to the next")
+    samples, first = [], 0
+    for batch in batches:
+        rows = pa.table(arrow_device.read_batch(batch, schema) if on_device else batch)
+        samples.append(_sample(rows, first))
+        first += len(rows)
+    return replace(_decoded(seconds, samples), stats=stats)
+
+
 def decode_pyarrow(path: Path, count: int) -> Runs:
+    importlib.import_module("pyarrow.dataset")  # or the first run would
     seconds = []
     for _ in range(count):
         table = None  # the last one is freed outside the timing

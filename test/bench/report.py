@@ -5,6 +5,9 @@ from typing import Any
 
 from workloads import PEERS, Result
 
+ARROW_TARGET = 8  # times the speed of pyarrow's read_table
+FSST_TARGET = 150  # GB/s
+
 
 def _table(lines: Sequence[Sequence[str]], text_columns: int) -> str:
     """The first line is the heading. Columns with nothing under it are left out."""
@@ -32,7 +35,7 @@ def _times(results: Sequence[Result]) -> str:
     def rate(result: Result, size: int | None) -> str:
         return f"{size / result['seconds'] / 1e9:.2f}" if size and "table_bytes" in result else ""
 
-    heading = ["case", "data", "engine", "rows", "ms", "noise", "first ms"]
+    heading = ["case", "data", "engine", "rows", "ms", "samples", "noise", "first ms"]
     lines = [[*heading, "/do-nothing", *(f"/{peer}" for peer in PEERS), "GB/s own", "GB/s Arrow"]]
     for result in results:
         lines.append(
@@ -40,7 +43,8 @@ def _times(results: Sequence[Result]) -> str:
                 *_label(result),
                 f"{result['rows']:,}",
                 f"{result['seconds'] * 1000:.1f}",
-                f"{result['noise']:.1%}",
+                str(len(result["samples"])),
+                f"{result['noise']:.1%}" if "noise" in result else "",
                 f"{result['first_seconds'] * 1000:.1f}",
                 f"{result['over_idle']:.2f}" if "over_idle" in result else "",
                 *(ratio(result, peer) for peer in PEERS),
@@ -75,6 +79,27 @@ def _stages(results: Sequence[Result]) -> str:
     return _table(lines, 3)
 
 
+def _targets(results: Sequence[Result]) -> str:
+    def key(result: Result) -> tuple[str, str, int]:
+        return result["case"], result["data"], result["rows"]
+
+    pyarrow = {key(r): r["seconds"] for r in results if r["engine"] == "pyarrow"}
+    lines = [["case", "data", "engine", "figure", "measured", "GPU target", "met"]]
+    for result in (result for result in results if "stats" in result):
+        stats = result["stats"]
+        if result["case"] == "arrow" and key(result) in pyarrow:
+            figure, target = "times pyarrow's speed", ARROW_TARGET
+            value = pyarrow[key(result)] / result["seconds"]
+        elif result["case"] == "fsst_kernel":
+            figure, target = "Arrow GB/s of size and fill", FSST_TARGET
+            value = result["table_bytes"] / (stats["ms"]["size"] + stats["ms"]["fill"]) / 1e6
+        else:
+            continue
+        met = "" if stats["device"] != "gpu" else "yes" if value >= target else "no"
+        lines.append([*_label(result), figure, f"{value:.2f}", str(target), met])
+    return _table(lines, 4) if len(lines) > 1 else ""
+
+
 def render(document: dict[str, Any]) -> str:
     good = [result for result in document["results"] if "error" not in result]
     ours = [result for result in good if "stats" in result]
@@ -91,6 +116,8 @@ def render(document: dict[str, Any]) -> str:
             "The size share is of size and fill together; URL GB/s is url_decode's input.\n"
             + _stages(ours)
         )
+    if targets := _targets(good):
+        parts.append(targets)
     parts += [
         f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"
         for result in document["results"]

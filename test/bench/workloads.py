@@ -31,8 +31,10 @@ class Setup:
     devices: list[str]
     peers: list[str]  # those that are timed
     runs: int  # the first, and the samples
+    peer_runs: int
     say: Callable[[str], None]  # shows progress
     record: Callable[[Result], None]
+    whole_reads: dict[Path, Runs] = field(default_factory=dict)  # pyarrow's, which cases share
 
 
 @dataclass
@@ -55,14 +57,15 @@ class Trial:
         except Exception as error:
             self.setup.record({**result, "error": str(error)})
             return None
-        first, *samples = runs.seconds
+        first, samples = runs.seconds[0], runs.seconds[1:] or runs.seconds
         result |= {
             "stored_bytes": sum(file.stat().st_size for file in datasets.files(self.path)),
             "first_seconds": first,
             "samples": samples,
             "seconds": statistics.median(samples),
-            "noise": statistics.stdev(samples) / statistics.mean(samples),
         }
+        if len(samples) > 1:
+            result["noise"] = statistics.stdev(samples) / statistics.mean(samples)
         if runs.stats:
             result["stats"] = runs.stats[1 + samples.index(statistics.median_low(samples))]
             result["checked_against"] = list(self.peers)
@@ -71,7 +74,7 @@ class Trial:
             result["over_idle"] = statistics.median(
                 a / b for a, b in zip(samples, idle, strict=True)
             )
-        sizes = [r.table_bytes for r in (runs, *self.peers.values()) if r.table_bytes]
+        sizes = [r.table_bytes for r in (*self.peers.values(), runs) if r.table_bytes]
         if sizes:
             result["table_bytes"] = sizes[0]
         self.setup.record(result)
@@ -80,9 +83,19 @@ class Trial:
     def peer(self, engine: str, function: Callable[..., Runs], *arguments: Any) -> None:
         if engine not in self.setup.peers:
             return
-        runs = self.attempt(engine, lambda: in_new_process(function, *arguments, self.setup.runs))
-        if runs:
+        count = self.setup.peer_runs
+        if runs := self.attempt(engine, lambda: in_new_process(function, *arguments, count)):
             self.peers[engine] = runs
+
+    def read_whole(self) -> None:
+        """pyarrow's read_table, which is slow, and so is timed once for all cases."""
+        if known := self.setup.whole_reads.get(self.path):
+            self.attempt("pyarrow", lambda: known)
+            self.peers["pyarrow"] = known
+            return
+        self.peer("pyarrow", engines.decode_pyarrow, self.path)
+        if "pyarrow" in self.peers:
+            self.setup.whole_reads[self.path] = self.peers["pyarrow"]
 
     def ensure_answer(self, function: Callable[..., Runs], *arguments: Any) -> None:
         """Where no peer was timed, pyarrow finds the answer once."""
@@ -190,13 +203,35 @@ class Decode(Case):
     def measure(self, trial: Trial) -> None:
         setup = trial.setup
         if not self.serial:
-            trial.peer("pyarrow", engines.decode_pyarrow, trial.path)
+            trial.read_whole()
         trial.ensure_answer(engines.decode_answer, trial.path, self.url_decode)
         flags = ["--serial"] if self.serial else []
         flags += ["--options", "url_decode=url"] if self.url_decode else []
         for device in setup.devices:
             arguments = (setup.programs, setup.extension, trial.path, device, setup.runs, flags)
             trial.ours(device, partial(engines.decode_ours, *arguments))
+
+
+@dataclass(frozen=True)
+class FsstKernel(Decode):
+    def measure(self, trial: Trial) -> None:
+        trial.ensure_answer(engines.fsst_answer, self.data_set, trial.rows)
+        super().measure(trial)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export(Case):
+    """Every column as Arrow batches, all held at once."""
+
+    on_device: bool  # or else as a pyarrow table
+
+    def measure(self, trial: Trial) -> None:
+        setup = trial.setup
+        trial.read_whole()
+        trial.ensure_answer(engines.decode_answer, trial.path, False)
+        for device in setup.devices:
+            arguments = (setup.extension, trial.path, device, setup.runs, self.on_device)
+            trial.ours(device, partial(in_new_process, engines.export_ours, *arguments))
 
 
 def _total(parts: list[int]) -> Rows:
@@ -309,7 +344,9 @@ _SCAN = Query(
     against_idle=True,
 )
 
-CASES: dict[str, Case] = {
+_EXPORTED = ("orders", "urls", "texts", "nested")
+
+_ON_ONE_SET: dict[str, Case] = {
     "decode": Decode("orders"),
     "scan": replace(_SCAN, share=1 / 8),
     "scan_all": replace(_SCAN, by_default=False),
@@ -375,4 +412,11 @@ CASES: dict[str, Case] = {
     "url_kernel": Decode("urls", serial=True, url_decode=True),
     "url_kernel_short": Decode("short_urls", serial=True, url_decode=True),
     "url_budget": UrlBudget("urls", by_default=False),
+}
+
+CASES: dict[str, list[Case]] = {
+    **{name: [case] for name, case in _ON_ONE_SET.items()},
+    "arrow": [Export(name, on_device=True) for name in _EXPORTED],
+    "arrow_host": [Export(name, on_device=False) for name in _EXPORTED],
+    "fsst_kernel": [FsstKernel(name, serial=True) for name in ("fsst_notes", "fsst_texts")],
 }

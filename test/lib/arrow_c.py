@@ -1,6 +1,7 @@
 """Arrow's C stream and device stream through ctypes, laid out as the specification has them."""
 
 import ctypes
+import functools
 import json
 import os
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
@@ -8,6 +9,8 @@ from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_int64, c_size
 import pyarrow as pa
 
 DEVICE_CPU, DEVICE_CUDA = 1, 2
+
+_load = functools.cache(ctypes.CDLL)
 
 
 class _Owned(ctypes.Structure):
@@ -98,7 +101,7 @@ def array_of(batch):
 class _Stream(_Owned):
     @classmethod
     def open_function(cls, library):
-        function = getattr(ctypes.CDLL(os.fspath(library)), f"{cls.prefix}_stream")
+        function = getattr(_load(os.fspath(library)), f"{cls.prefix}_stream")
         function.argtypes = [c_char_p, c_char_p, c_void_p, c_void_p, c_size_t]
         return function
 
@@ -111,7 +114,7 @@ class _Stream(_Owned):
         return stream
 
     def stats(self, library):
-        function = getattr(ctypes.CDLL(os.fspath(library)), f"{self.prefix}_stats")
+        function = getattr(_load(os.fspath(library)), f"{self.prefix}_stats")
         function.restype = c_char_p
         return json.loads(function(ctypes.byref(self)))
 
