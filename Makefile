@@ -3,6 +3,8 @@
 # make test     the tests, on every back end present
 # make lint     formatting, static analysis, warnings as errors
 # make bench    the benchmark
+# make install  the extension, the header, the static library and a pkg-config file
+# make wheel    the Python package, in build/dist
 # make bundle   one folder to carry to a GPU machine
 # docs/building.md and docs/testing.md list the variables.
 
@@ -32,7 +34,7 @@ include test/tools/tools.mk
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(filter 1,$(WERROR)),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wundef
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
-  -fno-omit-frame-pointer -O1)
+  -fno-omit-frame-pointer -O1 -g1)
 # No fused multiply-add on either side, so that both back ends round alike.
 HOST_FLAGS := -fPIC -fvisibility=hidden -ffp-contract=off -pthread
 PQ_CFLAGS = -std=c11 -D_GNU_SOURCE -Iext $(HOST_FLAGS) $(C_WARNINGS) $(CPPFLAGS) $(CFLAGS) \
@@ -132,12 +134,13 @@ demo: all shell-packages
 
 # Keeps the fetched tools, which distclean removes too.
 clean:
-	rm -rf $(addprefix $(BUILD)/,host cuda sim lint sanitize bundle bench *.flags *.libs *.so *.so.5 *.a)
+	rm -rf $(addprefix $(BUILD)/,host cuda sim lint sanitize bundle bench dist static *.flags *.libs *.so *.so.5 *.a)
 	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so libnvcomp.so.5)
 
 distclean: clean
-	rm -rf $(addprefix $(TOOLS)/,python lint nvcomp-* testfixture sqlite-newest *.lock)
+	rm -rf $(addprefix $(TOOLS)/,python lint wheel nvcomp-* testfixture sqlite-newest *.lock)
 
+include test/tools/install.mk
 -include test/bench/bench.mk
 -include test/tools/checks.mk
 -include $(patsubst %.o,%.d,$(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))

@@ -11,11 +11,6 @@
 
 #include "base/memory.h"
 
-#pragma weak parquet_gpu_arrow_stream
-#pragma weak parquet_gpu_arrow_device_stream
-#pragma weak parquet_gpu_arrow_stats
-#pragma weak parquet_gpu_arrow_device_stats
-
 /* The consumer gets a stream that forwards to one of these two, so that its release is seen. */
 struct pq_capsule_source {
   pthread_mutex_t lock; /* held over each call on the stream */

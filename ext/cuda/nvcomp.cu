@@ -8,6 +8,7 @@
 #include <nvcomp/zstd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "cuda/zstd_check.cuh"
@@ -17,7 +18,7 @@ namespace {
 constexpr char LIBRARY[] = "libnvcomp.so.5";
 constexpr size_t ALIGNMENT = 256;
 
-char beside[PATH_MAX + sizeof LIBRARY];
+char own_folder[PATH_MAX];
 char loaded_version[32];
 decltype(&nvcompBatchedZstdDecompressGetTempSizeAsync) get_scratch_size;
 decltype(&nvcompBatchedZstdDecompressAsync) decompress;
@@ -26,11 +27,32 @@ decltype(&nvcompBatchedZstdDecompressAsync) decompress;
  * later leaves. */
 __attribute__((constructor)) void find_own_folder() {
   Dl_info self;
-  if (!dladdr(beside, &self) || !self.dli_fname || !realpath(self.dli_fname, beside)) {
-    beside[0] = '\0';
+  if (!dladdr(own_folder, &self) || !self.dli_fname || !realpath(self.dli_fname, own_folder)) {
+    own_folder[0] = '\0';
     return;
   }
-  memcpy(strrchr(beside, '/') + 1, LIBRARY, sizeof LIBRARY);
+  strrchr(own_folder, '/')[1] = '\0';
+}
+
+void *open_near(const char *folder) {
+  char path[PATH_MAX + 64];
+  snprintf(path, sizeof path, "%s%s%s", own_folder, folder, LIBRARY);
+  return own_folder[0] ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : nullptr;
+}
+
+/* Only then is the folder above known to be trusted with code: it could be /tmp. */
+bool is_in_python_package() {
+  char path[PATH_MAX + 64];
+  snprintf(path, sizeof path, "%s__init__.py", own_folder);
+  return own_folder[0] && access(path, F_OK) == 0;
+}
+
+/* Where make, make install and pip put it, and then wherever the loader finds it. */
+void *open_library() {
+  void *library = open_near("");
+  if (!library) library = open_near("parquet_gpu.libs/");
+  if (!library && is_in_python_package()) library = open_near("../nvidia/libnvcomp/lib64/");
+  return library ? library : dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
 }
 
 #define FIND(library, name) reinterpret_cast<decltype(&name)>(dlsym(library, #name))
@@ -38,8 +60,7 @@ __attribute__((constructor)) void find_own_folder() {
 void load() {
   const char *setting = getenv("PARQUET_GPU_NVCOMP");
   if (setting && strcmp(setting, "off") == 0) return;
-  void *library = beside[0] ? dlopen(beside, RTLD_NOW | RTLD_LOCAL) : nullptr;
-  if (!library) library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+  void *library = open_library();
   if (!library) return;
   auto get_properties = FIND(library, nvcompGetProperties);
   auto get_alignments = FIND(library, nvcompBatchedZstdDecompressGetRequiredAlignments);

@@ -1,6 +1,7 @@
 # make test, corpus, lint and bundle. docs/testing.md lists the variables.
 
-.PHONY: test test-sanitized corpus bundle
+.PHONY: test test-inputs test-sanitized sanitized-inputs test-install bundle
+.PHONY: corpus corpus-sim corpus-arrow
 .PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything format
 
 # ---- Tests
@@ -21,8 +22,10 @@ endif
 SANITIZER_ENV = $(if $(SANITIZE),UBSAN_OPTIONS="print_stacktrace=1:$$UBSAN_OPTIONS" \
   ASAN_OPTIONS="allocator_may_return_null=1:intercept_tls_get_addr=0:protect_shadow_gap=0:$$ASAN_OPTIONS")
 
-test: $(EXTENSION) $(if $(with_sim),$(SIM_EXTENSION) $(SIM_SELFTEST)) \
-    testfixture python-env newest-sqlite
+test-inputs: testfixture python-env newest-sqlite $(EXTENSION) \
+  $(if $(with_sim),$(SIM_EXTENSION) $(SIM_SELFTEST))
+
+test: test-inputs
 	@$(SANITIZER_ENV) $(TESTFIXTURE_HOME)/testfixture test/tools/run.tcl --extension $(EXTENSION) \
 	  $(if $(with_sim),--sim-extension $(SIM_EXTENSION) --programs $(SIM_SELFTEST)) \
 	  --python $(PYTHON) --shells 'sqlite3 $(NEWEST_SQLITE)' --preload '$(PRELOAD)' \
@@ -30,13 +33,32 @@ test: $(EXTENSION) $(if $(with_sim),$(SIM_EXTENSION) $(SIM_SELFTEST)) \
 	  --wrapper '$(WRAPPER)' $(if $(filter 1,$(REQUIRE_GPU)),--require-gpu) \
 	  $(if $(filter 1,$(V)),--verbose)
 
+# gcc warns falsely about instrumented code, so this build never has warnings as errors.
+SANITIZED = --no-print-directory CUDA=0 BUILD=$(BUILD)/sanitize SANITIZE=address,undefined WERROR=0
+sanitized-inputs:
+	@$(MAKE) $(SANITIZED) $(addprefix $(BUILD)/sanitize/,parquet_gpu.so sim/parquet_gpu.so sim/selftest)
 test-sanitized:
-	@$(MAKE) --no-print-directory test CUDA=0 BUILD=$(BUILD)/sanitize SANITIZE=address,undefined
+	@$(MAKE) $(SANITIZED) test
+
+test-install: $(STATIC_LIB) wheel install-packages python-env
+	@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' test/install/run $(PYTHON) $(BUILD)/dist/*.whl \
+	  $(EXTENSION) '$(if $(have_nvcomp),$(NVCOMP_HOME))'
 
 CORPUS ?= ../shared/corpus
+need_corpus = [ -x $(CORPUS)/check ] || { echo "There is no $(CORPUS)/check: set CORPUS=FOLDER." >&2; exit 1; }
 corpus: $(EXTENSION)
-	@[ -x $(CORPUS)/check ] || { echo "There is no $(CORPUS)/check: set CORPUS=FOLDER." >&2; exit 1; }
+	@$(need_corpus)
 	$(CORPUS)/check $(abspath $(EXTENSION)) $(CORPUS_FLAGS)
+
+corpus-sim: $(SIM_EXTENSION)
+	@$(need_corpus)
+	$(CORPUS)/check $(abspath $(SIM_EXTENSION)) --device gpu
+
+CORPUS_ARROW_FLAGS ?= --device cpu
+corpus-arrow: $(EXTENSION) python-env
+	@$(need_corpus)
+	PATH="$(dir $(PYTHON)):$$PATH" test/tools/check-arrow $(abspath $(EXTENSION)) $(CORPUS) \
+	  $(CORPUS_ARROW_FLAGS)
 
 # ---- Lint
 
@@ -46,17 +68,20 @@ C_SOURCES = $(call find_sources,ext test,c)
 FORMATTED_SOURCES = $(call find_sources,ext test,c h cc cu cuh)
 PYTHON_SOURCES = $(call find_sources,ext test data sql,py)
 TYPED_PYTHON_SOURCES = $(call find_sources,ext test/bench test/tools data sql,py)
+BUILD_HOOKS := ext/python/build_hooks.py
 
 lint: lint-format lint-python lint-tidy lint-warnings
 
 lint-format: lint-packages
 	@clang-format --dry-run -Werror $(FORMATTED_SOURCES)
 
-lint-python: lint-env python-env
+lint-python: lint-env python-env wheel-env
 	@$(LINT_PYTHON) -m ruff check --no-cache $(PYTHON_SOURCES)
 	@$(LINT_PYTHON) -m ruff format --no-cache --check $(PYTHON_SOURCES)
 	@$(LINT_PYTHON) -m mypy --python-executable $(PYTHON) --cache-dir $(BUILD)/lint/mypy \
-	  $(TYPED_PYTHON_SOURCES)
+	  $(filter-out $(BUILD_HOOKS),$(TYPED_PYTHON_SOURCES))
+	@$(LINT_PYTHON) -m mypy --python-executable $(WHEEL_PYTHON) --cache-dir $(BUILD)/lint/mypy-hooks \
+	  $(BUILD_HOOKS)
 
 # A file is checked again when it, a header that it includes or the list of checks has changed.
 TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/tidy/%.ok,$(C_SOURCES))
@@ -67,10 +92,15 @@ $(BUILD)/lint/tidy/%.ok: % .clang-tidy | lint-packages
 	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $< && touch $@
 -include $(TIDY_STAMPS:.ok=.d)
 
-# One architecture shows nvcc's warnings as well as three do.
+# A build that has warnings as errors is its own check. Any other needs a second one, in which one
+# architecture shows nvcc's warnings as well as three do.
+ifeq ($(WERROR),1)
+lint-warnings: compile-everything
+else
 lint-warnings:
 	@$(MAKE) --no-print-directory compile-everything BUILD=$(BUILD)/lint WERROR=1 \
 	  CUDA_ARCHS=$(lastword $(CUDA_ARCHS))
+endif
 compile-everything: $(EXTENSION) $(SIM_EXTENSION) $(SIM_SELFTEST) $(BENCH_PROGRAMS) \
   $(call objects,host,$(wildcard ext/cuda/*.c))
 

@@ -1,19 +1,21 @@
 # What the build and the tests fetch. It all lands in $(TOOLS), which any number of BUILD folders
 # may share. Each script returns at once when its work is done, and runs under a lock.
 
-.PHONY: build-packages shell-packages test-packages lint-packages
-.PHONY: nvcomp python-env lint-env testfixture newest-sqlite
+.PHONY: build-packages shell-packages test-packages lint-packages python-packages install-packages
+.PHONY: nvcomp python-env lint-env wheel-env testfixture newest-sqlite
 
 # The distribution's Python comes first: many others are built without SQLite extension loading.
 SYSTEM_PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 PYTHON = $(abspath $(TOOLS))/python/bin/python
 LINT_PYTHON = $(abspath $(TOOLS))/lint/bin/python
+WHEEL_PYTHON = $(abspath $(TOOLS))/wheel/bin/python
 TESTFIXTURE_HOME = $(abspath $(TOOLS))/testfixture
 NEWEST_SQLITE = $(abspath $(TOOLS))/sqlite-newest/bin/sqlite3
 
 NVCOMP_VERSION := 5.1.0.21
 ifeq ($(CUDA)$(NVCOMP),11)
   CUDA_MAJOR := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
+  NVCOMP_REQUIREMENT := nvidia-libnvcomp-cu$(CUDA_MAJOR)==$(NVCOMP_VERSION)
   NVCOMP_HOME := $(abspath $(TOOLS))/nvcomp-cu$(CUDA_MAJOR)-$(NVCOMP_VERSION)
 endif
 # Not $(wildcard), which would remember the folder as it was before the fetch.
@@ -24,7 +26,7 @@ place_nvcomp = $(if $(have_nvcomp),cmp -s $(NVCOMP_HOME)/libnvcomp.so.5 $(1)/lib
 locked = mkdir -p $(TOOLS) && CC='$(CC)' CXX='$(CXX)' SYSTEM_PYTHON='$(SYSTEM_PYTHON)' \
   flock $(TOOLS)/$(1).lock
 
-build-packages shell-packages test-packages lint-packages:
+build-packages shell-packages test-packages lint-packages python-packages install-packages:
 	@$(call locked,packages) test/tools/packages $(@:-packages=)
 
 nvcomp:
@@ -32,8 +34,7 @@ ifeq ($(NVCOMP_HOME),)
 	@echo "Building without nvCOMP (NVCOMP=0): zstd pages are decompressed on host threads."
 else
 	@[ -d $(NVCOMP_HOME) ] || { $(call locked,packages) test/tools/packages python && \
-	  $(call locked,nvcomp) test/tools/fetch-nvcomp $(NVCOMP_HOME) \
-	    nvidia-libnvcomp-cu$(CUDA_MAJOR)==$(NVCOMP_VERSION); } || \
+	  $(call locked,nvcomp) test/tools/fetch-nvcomp $(NVCOMP_HOME) $(NVCOMP_REQUIREMENT); } || \
 	  echo "nvCOMP could not be fetched. Building without it: zstd pages are decompressed on host threads."
 endif
 
@@ -42,6 +43,9 @@ python-env: test-packages
 
 lint-env: lint-packages
 	@$(call locked,lint) test/tools/make-venv $(TOOLS)/lint test/tools/requirements-lint.txt
+
+wheel-env: python-packages
+	@$(call locked,wheel) test/tools/make-venv $(TOOLS)/wheel test/tools/requirements-wheel.txt
 
 testfixture: test-packages
 	@$(call locked,testfixture) test/tools/build-testfixture $(TESTFIXTURE_HOME) $(SQLITE_SRC)

@@ -13,6 +13,11 @@ from ._library import loadable_path
 from ._options import Option, Path, format_options, without_nul
 
 _MESSAGE_SIZE = 2048
+_TEXT = (c_char_p, c_size_t)
+_CAUSES = {
+    ": no file matches": errno.ENOENT,
+    **{f": {os.strerror(code)}": code for code in (errno.ENOENT, errno.EACCES, errno.ENOTDIR)},
+}
 
 
 class _Calls:
@@ -35,7 +40,6 @@ class _Calls:
         self.schema = declare(locked, "schema", py_object, c_void_p)
 
 
-_TEXT = (c_char_p, c_size_t)
 _calls_of = functools.cache(_Calls)
 
 
@@ -46,6 +50,9 @@ def _exception(code: int, message: str) -> Exception:
         return MemoryError(message)
     if code in (errno.ENOSYS, errno.ENOTSUP):
         return NotImplementedError(message)
+    if code == errno.EIO:
+        # The C calls have one code for every file that cannot be read; the message has the cause.
+        code = next((known for end, known in _CAUSES.items() if message.endswith(end)), code)
     return OSError(code, message)
 
 

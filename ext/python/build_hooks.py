@@ -1,0 +1,79 @@
+"""Hatchling's hooks: make builds the extension, and the wheel is tagged by what that file needs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.metadata.plugin.interface import MetadataHookInterface
+
+_GLIBC_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux.*")
+
+
+def _make(root: str, *arguments: str, capture: bool = False) -> str:
+    if sys.platform != "linux":
+        raise SystemExit("parquet_gpu runs on Linux only.")
+    if not shutil.which("make"):
+        raise SystemExit("Building parquet_gpu needs make, gcc and g++: see docs/building.md.")
+    # pip's PYTHONPATH would hide pip from the environment in which make fetches nvCOMP's headers.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment["INSTALL_PACKAGES"] = "0"
+    environment.setdefault("SYSTEM_PYTHON", sys.executable)
+    environment.setdefault("MAKEFLAGS", f"-j{len(os.sched_getaffinity(0))}")
+    result = subprocess.run(
+        ["make", "--no-print-directory", *arguments],
+        cwd=root,
+        env=environment,
+        stdout=subprocess.PIPE if capture else None,
+        text=True,
+        close_fds=False,  # those of an outer make's job server
+    )
+    if result.returncode:
+        raise SystemExit("The extension could not be built: make's messages above say why.")
+    return result.stdout or ""
+
+
+def _platform_tag(library: str) -> str:
+    """manylinux, at the newest glibc that the library asks for, if it asks for nothing else."""
+    machine = sysconfig.get_platform().removeprefix("linux-").replace("-", "_")
+    text = subprocess.check_output(
+        ["readelf", "--wide", "--dynamic", "--version-info", library],
+        env={**os.environ, "LC_ALL": "C"},
+        text=True,
+    )
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", text)
+    names = re.findall(r"Name: GLIBC_(\S+)", text.replace("GLIBC_ABI_DT_RELR", "GLIBC_2.36"))
+    minors = [int(name.split(".")[1]) for name in names if name.startswith("2.")]
+    if not names or len(minors) < len(names) or not all(map(_GLIBC_LIBRARY.fullmatch, needed)):
+        return f"linux_{machine}"
+    return f"manylinux_2_{max(17, *minors)}_{machine}"
+
+
+class ExtraHook(MetadataHookInterface):
+    def update(self, metadata: dict[str, Any]) -> None:
+        """The extra is empty for a build with no GPU back end, which has no use for nvCOMP."""
+        requirements = _make(self.root, "-s", "wheel-requirement", capture=True).split()
+        metadata["optional-dependencies"] = {"nvcomp": requirements}
+
+
+class ExtensionHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":
+            raise SystemExit(
+                "There is no editable install: run make, then put ext/python on PYTHONPATH and "
+                "the path of parquet_gpu.so in PARQUET_GPU_LIBRARY."
+            )
+        self._folder = tempfile.TemporaryDirectory()
+        library = os.path.join(self._folder.name, "parquet_gpu.so")
+        _make(self.root, "wheel-extension", f"WHEEL_EXTENSION={library}")
+        build_data["force_include"][library] = "parquet_gpu/parquet_gpu.so"
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-{_platform_tag(library)}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._folder.cleanup()

@@ -1,0 +1,194 @@
+"""The Python package, by unittest. Run in an empty folder that has a link to data/."""
+
+import ctypes
+import gc
+import os
+import pickle
+import sqlite3
+import subprocess
+import sys
+import threading
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import parquet_gpu
+
+ORDERS = "data/orders.parquet"
+DEVICE = os.environ["PARQUET_GPU_DEVICE"]
+AWKWARD = pa.table({"it's": [1, 2], 'a "b", (c)': ["x", None], "é=;--": [b"y", b"z"]})
+AWKWARD_PATH = Path('o\'clock, "x" (é) *.parquet')
+CAN_LOAD = hasattr(sqlite3.Connection, "enable_load_extension")
+
+
+def setUpModule():
+    pq.write_table(AWKWARD, AWKWARD_PATH)
+
+
+def open_files():
+    links = (os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
+    return [link for link in links if link.endswith(".parquet")]
+
+
+@unittest.skipUnless(CAN_LOAD, "this Python cannot load SQLite extensions")
+class Tables(unittest.TestCase):
+    def setUp(self):
+        self.db = sqlite3.connect(":memory:")
+        self.addCleanup(self.db.close)
+        parquet_gpu.load(self.db)
+
+    def rows(self, sql):
+        return self.db.execute(sql).fetchall()
+
+    def test_loads_this_version_and_leaves_loading_off(self):
+        self.assertEqual(self.rows("SELECT parquet_gpu_version()"), [(parquet_gpu.__version__,)])
+        with self.assertRaisesRegex(sqlite3.OperationalError, "not authorized"):
+            self.db.execute("SELECT load_extension(?)", [parquet_gpu.loadable_path()])
+
+    def test_a_failed_load_leaves_loading_off(self):
+        with mock.patch.dict(os.environ, PARQUET_GPU_LIBRARY=ORDERS):
+            self.assertRaises(sqlite3.OperationalError, parquet_gpu.load, self.db)
+        with self.assertRaisesRegex(sqlite3.OperationalError, "not authorized"):
+            self.db.load_extension(parquet_gpu.loadable_path())
+
+    def test_quoting(self):
+        columns = AWKWARD.column_names[::-1]
+        parquet_gpu.create_table(
+            self.db, 'a."b"', AWKWARD_PATH, columns=columns, binary_as_text=True, decimals=None
+        )
+        cursor = self.db.execute('SELECT * FROM main."a.""b"""')
+        self.assertEqual([column[0] for column in cursor.description], columns)
+        self.assertEqual(cursor.fetchall(), [("y", "x", 1), ("z", None, 2)])
+
+    def test_database_bytes_and_false(self):
+        parquet_gpu.create_table(self.db, ("temp", "t"), bytes(AWKWARD_PATH), binary_as_text=False)
+        self.assertEqual(self.rows("SELECT * FROM temp.t"), [(1, "x", b"y"), (2, None, b"z")])
+        self.assertEqual(self.rows("SELECT name FROM main.sqlite_master"), [])
+
+    def test_a_value_cannot_add_an_option(self):
+        with self.assertRaisesRegex(sqlite3.OperationalError, "decimals must be"):
+            parquet_gpu.create_table(self.db, "t", ORDERS, decimals="text', columns='id")
+
+
+class Finding(unittest.TestCase):
+    def test_a_python_that_cannot_load(self):
+        with self.assertRaisesRegex(RuntimeError, "enable-loadable-sqlite-extensions"):
+            parquet_gpu.load(mock.Mock(spec=["execute"]))
+        self.assertRaisesRegex(TypeError, "connection, not str", parquet_gpu.load, "shop.db")
+
+    def test_the_override(self):
+        with mock.patch.dict(os.environ, PARQUET_GPU_LIBRARY=ORDERS):
+            self.assertEqual(parquet_gpu.loadable_path(), os.path.abspath(ORDERS))
+        with mock.patch.dict(os.environ, PARQUET_GPU_LIBRARY="absent.so"):
+            self.assertRaisesRegex(FileNotFoundError, "absent.so", parquet_gpu.loadable_path)
+
+    def test_the_extension_in_place_of_the_package(self):
+        os.mkdir("checkout")
+        os.symlink(parquet_gpu.loadable_path(), "checkout/parquet_gpu.so")
+        command = [sys.executable, "-c", "import parquet_gpu"]
+        result = subprocess.run(command, cwd="checkout", capture_output=True, text=True)
+        self.assertRegex(result.stderr, "ImportError: .* hides the Python package")
+
+
+class Scans(unittest.TestCase):
+    def test_each_consumer_gets_every_row(self):
+        scan = parquet_gpu.scan(AWKWARD_PATH)
+        first, second = (pa.RecordBatchReader.from_stream(scan) for _ in range(2))
+        self.assertEqual(second.read_all(), AWKWARD)
+        self.assertEqual(first.read_all(), AWKWARD)
+        self.assertEqual(pa.schema(scan), AWKWARD.schema)
+        self.assertEqual(pa.table(pickle.loads(pickle.dumps(scan))), AWKWARD)
+
+    def test_columns(self):
+        names = AWKWARD.column_names[:0:-1]
+        self.assertEqual(pa.table(parquet_gpu.scan(AWKWARD_PATH, names)), AWKWARD.select(names))
+
+    def test_a_name_that_is_not_utf8(self):
+        os.link(AWKWARD_PATH, b"\xff.parquet")
+        self.assertEqual(pa.table(parquet_gpu.scan(b"\xff.parquet")), AWKWARD)
+
+    def test_stats_follow_the_last_stream(self):
+        scan = parquet_gpu.scan(ORDERS, ["id"])
+        self.assertRaisesRegex(RuntimeError, "no stream", scan.stats)
+        pa.table(scan)
+        pa.schema(scan)
+        gc.collect()
+        stats = scan.stats()
+        self.assertEqual((stats["device"], stats["rows_decoded"]), (DEVICE, 5000))
+        self.assertEqual(stats["host_pages"] == 0, DEVICE == "gpu")
+        reader = pa.RecordBatchReader.from_stream(scan)
+        self.assertEqual(scan.stats()["rows_returned"], 0)
+        rows = sum(batch.num_rows for batch in reader)
+        self.assertEqual((rows, scan.stats()["rows_returned"]), (5000, 5000))
+
+    def test_stats_while_another_thread_reads(self):
+        scan = parquet_gpu.scan(ORDERS, ["id"])
+        thread = threading.Thread(target=pa.RecordBatchReader.from_stream(scan).read_all)
+        thread.start()
+        while thread.is_alive():
+            self.assertLessEqual(scan.stats()["rows_returned"], 5000)
+        self.assertEqual(scan.stats()["rows_returned"], 5000)
+
+    def test_a_stream_outlives_its_scan(self):
+        reader = pa.RecordBatchReader.from_stream(parquet_gpu.scan(AWKWARD_PATH))
+        gc.collect()
+        self.assertEqual(reader.read_all(), AWKWARD)
+
+    def test_the_device_capsule(self):
+        pointer = ctypes.PYFUNCTYPE(
+            ctypes.POINTER(ctypes.c_int32), ctypes.py_object, ctypes.c_char_p
+        )(("PyCapsule_GetPointer", ctypes.pythonapi))
+        scan = parquet_gpu.scan(ORDERS)
+        capsule = scan.__arrow_c_device_stream__(None, later=None)
+        device_type = pointer(capsule, b"arrow_device_array_stream")[0]
+        self.assertEqual(device_type, {"cpu": 1, "gpu": 2}[DEVICE])
+        self.assertRaisesRegex(
+            NotImplementedError, "later", scan.__arrow_c_device_stream__, later=1
+        )
+
+    def test_capsules_dropped_while_an_exception_is_raised(self):
+        scan = parquet_gpu.scan(ORDERS)
+        for make in (
+            scan.__arrow_c_stream__,
+            scan.__arrow_c_device_stream__,
+            scan.__arrow_c_schema__,
+        ):
+            with self.assertRaises(ZeroDivisionError):
+                print(make(), 1 / 0)
+        self.assertEqual(open_files(), [])
+
+    def test_capsules_left_at_exit(self):
+        script = f"""import parquet_gpu
+scan = parquet_gpu.scan({ORDERS!r})
+cycle = [scan, scan.__arrow_c_stream__(), scan.__arrow_c_device_stream__()]
+cycle += [scan.__arrow_c_schema__(), cycle]"""
+        result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def test_errors_from_the_extension(self):
+        Path("text.parquet").write_text("not a Parquet file")
+        for kind, words, path, options in [
+            (FileNotFoundError, "absent.parquet", "absent.parquet", {}),
+            (FileNotFoundError, "no file matches", "absent*", {}),
+            ((OSError, ValueError), "text.parquet", "text.parquet", {}),
+            (ValueError, 'unknown option "colour"', ORDERS, {"colour": "red"}),
+            (ValueError, "absent", ORDERS, {"columns": ["absent"]}),
+        ]:
+            scan = parquet_gpu.scan(path, **options)
+            for use in pa.table, pa.schema, type(scan).__arrow_c_device_stream__:
+                self.assertRaisesRegex(kind, words, use, scan)
+
+    def test_arguments_that_cannot_be_written(self):
+        for kind, path, options in [
+            (ValueError, ORDERS + "\0x", {}),
+            (ValueError, ORDERS, {"columns": ["id\0x"]}),
+            (ValueError, ORDERS, {"columns": []}),
+            (ValueError, ORDERS, {"hive=no, columns": "id"}),
+            (TypeError, ORDERS, {"columns": {"id", "part"}}),
+            (TypeError, ORDERS, {"columns": [0]}),
+            (TypeError, 3, {}),
+        ]:
+            self.assertRaises(kind, parquet_gpu.scan, path, **options)

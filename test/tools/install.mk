@@ -1,0 +1,67 @@
+# make install, uninstall, static and wheel. docs/building.md lists the variables.
+
+.PHONY: install uninstall static wheel
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+OBJCOPY ?= objcopy
+VERSION := $(shell sed -n 's/.*define PARQUET_GPU_VERSION "\(.*\)"/\1/p' ext/parquet_gpu.h)
+STATIC_LIB := $(BUILD)/libparquet_gpu.a
+
+# ---- The static library
+
+# One object that holds the codecs and the CUDA runtime too, with all but the public names made
+# local, so that a program may have its own copies of those and its own sqlite3_api. Section groups
+# are dissolved, or the linker would drop ours for a program's copy, which local names cannot reach.
+# objcopy makes a "unique" C++ symbol local only once it is weak.
+$(BUILD)/static/parquet_gpu.o: $(SQLITE_OBJECTS) $(filter-out %/capsule.c.o,$(CORE_OBJECTS)) \
+    $(LINK_INPUTS)
+	$(call say,LINK,$@) $(CC) $(filter -L%,$(LDFLAGS)) -r -nostdlib -Wl,--force-group-allocation \
+	  $(filter %.o,$^) $(if $(filter 1,$(CUDA)),$(CUDA_LDLIBS)) \
+	  $$(grep '^-l:' $(BUILD)/static.libs | grep -v stdc++) -o $@
+	@$(OBJCOPY) $$(nm $@ | awk '$$2 == "u" { print "--weaken-symbol=" $$3 }') $@
+	@$(OBJCOPY) --wildcard -G sqlite3_parquetgpu_init -G 'parquet_gpu_*' $@
+
+$(STATIC_LIB): $(BUILD)/static/parquet_gpu.o
+	$(call say,AR,$@) rm -f $@ && $(AR) rcs $@ $<
+
+static: $(STATIC_LIB)
+
+# ---- Installing
+
+# nvCOMP has a folder of its own, so that it never replaces a copy that the system has.
+lib = $(DESTDIR)$(LIBDIR)
+install: $(EXTENSION) $(STATIC_LIB)
+	install -D -m 755 $(EXTENSION) '$(lib)/parquet_gpu.so'
+	install -D -m 644 $(STATIC_LIB) '$(lib)/libparquet_gpu.a'
+	install -D -m 644 ext/parquet_gpu.h '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu' LICENSE docs/notices.md
+	$(if $(have_nvcomp),install -D -m 644 -t '$(lib)/parquet_gpu.libs' \
+	  $(addprefix $(NVCOMP_HOME)/,libnvcomp.so.5 LICENSE NOTICE))
+	@printf '%s\n' 'prefix=$(PREFIX)' 'libdir=$(subst $(PREFIX)/,$${prefix}/,$(LIBDIR))' \
+	  'includedir=$(subst $(PREFIX)/,$${prefix}/,$(INCLUDEDIR))' \
+	  'extension=$${libdir}/parquet_gpu.so' '' 'Name: parquet_gpu' 'Version: $(VERSION)' \
+	  'Description: Parquet as SQLite tables or Arrow batches, decoded on the GPU or the CPU' \
+	  'Cflags: -I"$${includedir}"' \
+	  "Libs: -L\"\$${libdir}\" -lparquet_gpu $$(grep -v '^-l:' $(BUILD)/static.libs | \
+	    tr '\n' ' ')-lstdc++ -pthread -lm -ldl -lrt" > $(BUILD)/static/parquet_gpu.pc
+	install -D -m 644 $(BUILD)/static/parquet_gpu.pc '$(lib)/pkgconfig/parquet_gpu.pc'
+
+uninstall:
+	rm -f '$(lib)/parquet_gpu.so' '$(lib)/libparquet_gpu.a' '$(lib)/pkgconfig/parquet_gpu.pc' \
+	  '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h'
+	rm -rf '$(lib)/parquet_gpu.libs' '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu'
+
+# ---- The wheel. ext/python/build_hooks.py calls back for the two targets after it.
+
+wheel: $(EXTENSION) wheel-env
+	@rm -f $(BUILD)/dist/*.whl
+	+@$(WHEEL_PYTHON) -B -m hatchling build --target wheel --directory $(BUILD)/dist
+
+.PHONY: wheel-extension wheel-requirement
+wheel-extension: $(EXTENSION)
+	@$(OBJCOPY) --strip-unneeded $< '$(WHEEL_EXTENSION)'
+
+wheel-requirement:
+	@echo $(NVCOMP_REQUIREMENT)
