@@ -29,6 +29,7 @@ static pq_status add_file(describer *self, const pq_file *file, pq_error *error)
     if (field->kind == PQ_FIELD_NULL && self->nodes[i]) {
       status =
           pq_field_make(self->nodes[i], stored, &self->table->options.mapping, arena, field, error);
+      if (self->nodes[i]->parent->parent) field->name = NULL; /* a struct's leaf goes by its path */
     }
     self->untyped_count += field->kind == PQ_FIELD_NULL;
   }
@@ -75,7 +76,7 @@ pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_erro
       found.nodes ? pq_paths_find(table->path, &(pq_watch){0}, &paths, error) : pq_no_memory(error);
   if (status == PQ_OK) status = add_files(&found, &paths, error);
   for (uint32_t i = 0; status == PQ_OK && i < root->child_count; i++) {
-    root->children[i].name = table->columns[i].spelling;
+    if (!root->children[i].name) root->children[i].name = table->columns[i].spelling;
     if (paths.count > 1) pq_field_allow_nulls(&root->children[i]);
   }
   pq_paths_free(&paths);

@@ -115,8 +115,12 @@ static bool has_leaf(const pq_field *field) {
 /* `field` is the file's, fitted to the stream's `wanted`. */
 static pq_status make_array(builder *self, const pq_field *field, const pq_field *wanted,
                             uint32_t length, struct ArrowArray *out) {
-  if (field->kind == PQ_FIELD_NULL || !has_leaf(field))
-    return make_blank(self, wanted, length, out);
+  if (field->kind == PQ_FIELD_NULL) return make_blank(self, wanted, length, out);
+  if (!has_leaf(field) && (field->is_nullable || field->kind == PQ_FIELD_LIST)) {
+    pq_field blank = *wanted;
+    blank.is_nullable = field->is_nullable;
+    return make_blank(self, &blank, length, out);
+  }
   pq_status status = make_node(self, field, length, out);
   if (status != PQ_OK) return status;
   const pq_job *job = &self->batch->jobs[PQ_JOB_WHOLE];
