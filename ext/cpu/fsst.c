@@ -95,6 +95,22 @@ pq_status pq_cpu_measure_codes(pq_job *job, pq_error *error) {
   return pq_parallel_for(&job->crew, job->plan.page_count, measure_page, job, error);
 }
 
+/* Eight codes without an escape. Stores are the limit, so four places go in one. */
+static inline size_t expand_word(const pq_fsst_table *table, const uint8_t *codes, size_t size,
+                                 uint8_t *out, uint16_t *places) {
+  uint64_t word = pq_load64(codes);
+  uint64_t packed[2] = {0, 0};
+#pragma GCC unroll 8
+  for (size_t i = 0; i < WORD; i++, word >>= 8) {
+    memcpy(out + size, &table->symbols[word & 0xFF], WORD);
+    size += table->lengths[word & 0xFF];
+    packed[i / 4] |= (uint64_t)size << i % 4 * 16;
+  }
+  memcpy(places, &packed[0], WORD);
+  memcpy(places + 4, &packed[1], WORD);
+  return size;
+}
+
 /* Expand at most PQ_CHUNK codes, storing a whole word for each. places[i] becomes the size of what
  * the first i + 1 give. Returns whether the next byte is a literal. */
 static bool expand(const pq_fsst_table *restrict table, const uint8_t *restrict codes, size_t count,
@@ -102,13 +118,7 @@ static bool expand(const pq_fsst_table *restrict table, const uint8_t *restrict 
   size_t size = 0;
   for (size_t at = 0; at < count; at += WORD) {
     if (count - at >= WORD && !is_literal && !has_escape(codes + at)) {
-#pragma GCC unroll 8
-      for (size_t i = 0; i < WORD; i++) {
-        size_t code = codes[at + i];
-        memcpy(out + size, &table->symbols[code], WORD);
-        size += table->lengths[code];
-        places[at + i] = (uint16_t)size;
-      }
+      size = expand_word(table, codes + at, size, out, places + at);
       continue;
     }
     for (size_t i = at; i < PQ_MIN(at + WORD, count); i++) {
