@@ -184,7 +184,7 @@ proc python {script args} {
 
 # Whether Python source imports parquet_gpu, itself or through modules of test/lib.
 proc harness::imports_package {source {seen {}}} {
-  foreach {- names} [regexp -all -inline -line {(?:^|;)\s*(?:import|from) ([\w, ]+)} $source] {
+  foreach {- names} [regexp -all -inline -line {(?:^|;)\s*(?:import|from) ([\w., ]+)} $source] {
     foreach name [regexp -all -inline {\w+} $names] {
       if {$name eq "parquet_gpu"} { return 1 }
       if {$name in $seen || ![file exists $::root/test/lib/$name.py]} continue

@@ -28,9 +28,9 @@ def setUpModule():
     pq.write_table(AWKWARD, AWKWARD_PATH)
 
 
-def open_files():
-    links = (os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
-    return [link for link in links if link.endswith(".parquet")]
+def contents(capsule, name, kind):
+    signature = ctypes.PYFUNCTYPE(ctypes.POINTER(kind), ctypes.py_object, ctypes.c_char_p)
+    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
 
 
 @unittest.skipUnless(CAN_LOAD, "this Python cannot load SQLite extensions")
@@ -138,12 +138,9 @@ class Scans(unittest.TestCase):
         self.assertEqual(reader.read_all(), AWKWARD)
 
     def test_the_device_capsule(self):
-        pointer = ctypes.PYFUNCTYPE(
-            ctypes.POINTER(ctypes.c_int32), ctypes.py_object, ctypes.c_char_p
-        )(("PyCapsule_GetPointer", ctypes.pythonapi))
         scan = parquet_gpu.scan(ORDERS)
         capsule = scan.__arrow_c_device_stream__(None, later=None)
-        device_type = pointer(capsule, b"arrow_device_array_stream")[0]
+        device_type = contents(capsule, b"arrow_device_array_stream", ctypes.c_int32)[0]
         self.assertEqual(device_type, {"cpu": 1, "gpu": 2}[DEVICE])
         self.assertRaisesRegex(
             NotImplementedError, "later", scan.__arrow_c_device_stream__, later=1
@@ -158,7 +155,22 @@ class Scans(unittest.TestCase):
         ):
             with self.assertRaises(ZeroDivisionError):
                 print(make(), 1 / 0)
-        self.assertEqual(open_files(), [])
+
+    def test_an_unused_capsule_releases_what_it_holds(self):
+        scan = parquet_gpu.scan(ORDERS)
+        release_type = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+        for make, name, release_word in [
+            (scan.__arrow_c_schema__, b"arrow_schema", 7),
+            (scan.__arrow_c_stream__, b"arrow_array_stream", 3),
+            (scan.__arrow_c_device_stream__, b"arrow_device_array_stream", 4),
+        ]:
+            capsule = make()
+            words = contents(capsule, name, ctypes.c_void_p)
+            spy = mock.Mock(side_effect=release_type(words[release_word]))
+            callback = release_type(spy)
+            words[release_word] = ctypes.cast(callback, ctypes.c_void_p)
+            del capsule
+            spy.assert_called_once()
 
     def test_capsules_left_at_exit(self):
         script = f"""import parquet_gpu
@@ -169,11 +181,13 @@ cycle += [scan.__arrow_c_schema__(), cycle]"""
         self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def test_errors_from_the_extension(self):
+        os.mkdir("empty")
         Path("text.parquet").write_text("not a Parquet file")
         for kind, words, path, options in [
             (FileNotFoundError, "absent.parquet", "absent.parquet", {}),
             (FileNotFoundError, "no file matches", "absent*", {}),
-            ((OSError, ValueError), "text.parquet", "text.parquet", {}),
+            (FileNotFoundError, "holds no files", "empty", {}),
+            (ValueError, "text.parquet", "text.parquet", {}),
             (ValueError, 'unknown option "colour"', ORDERS, {"colour": "red"}),
             (ValueError, "absent", ORDERS, {"columns": ["absent"]}),
         ]:

@@ -16,6 +16,7 @@ _MESSAGE_SIZE = 2048
 _TEXT = (c_char_p, c_size_t)
 _CAUSES = {
     ": no file matches": errno.ENOENT,
+    ": the folder holds no files": errno.ENOENT,
     **{f": {os.strerror(code)}": code for code in (errno.ENOENT, errno.EACCES, errno.ENOTDIR)},
 }
 
