@@ -11,6 +11,7 @@
 
 #define EXTENSION_NAME "ARROW:extension:name"
 #define EXTENSION_METADATA "ARROW:extension:metadata"
+#define FIELD_ID "PARQUET:field_id"
 
 enum { DECIMAL128_DIGITS = 38, DECIMAL256_DIGITS = 76 };
 
@@ -296,10 +297,11 @@ static pq_key_value pair_of(const char *key, const char *value) {
  * only if the field `is_as_stored` all the way down. */
 static pq_status set_metadata(const maker *self, const pq_node *node, const pq_stored_field *stored,
                               bool is_as_stored, pq_field *out) {
-  enum { MOST_ADDED = 2 };
+  enum { MOST_ADDED = 3 };
   const char *extension = extension_of(node, out);
   size_t stored_count = stored ? stored->pair_count : 0, count = 0;
-  if (!extension && stored_count == 0) return PQ_OK;
+  bool has_id = node->field_id >= 0;
+  if (!extension && !has_id && stored_count == 0) return PQ_OK;
   pq_key_value *pairs = pq_calloc(stored_count + MOST_ADDED, sizeof *pairs);
   if (!pairs) return pq_no_memory(self->error);
 
@@ -309,10 +311,14 @@ static pq_status set_metadata(const maker *self, const pq_node *node, const pq_s
   }
   for (size_t i = 0; i < stored_count; i++) {
     pq_bytes key = stored->pairs[i].key;
+    if (has_id && pq_bytes_spell(key, FIELD_ID)) continue;
     bool is_extension =
         pq_bytes_spell(key, EXTENSION_NAME) || pq_bytes_spell(key, EXTENSION_METADATA);
     if (keeps_extension || !is_extension) pairs[count++] = stored->pairs[i];
   }
+  char id[12];
+  snprintf(id, sizeof id, "%d", node->field_id);
+  if (has_id) pairs[count++] = pair_of(FIELD_ID, id);
   if (extension && !keeps_extension) {
     pairs[count++] = pair_of(EXTENSION_NAME, extension);
     pairs[count++] = pair_of(EXTENSION_METADATA, "");

@@ -11,12 +11,12 @@ enum { LEAST_ELEMENT_SIZE = 3 }; /* an empty name and the end of the struct */
 typedef struct element {
   pq_bytes name;
   bool has_type;
-  int32_t type, type_length, repetition, child_count;
+  int32_t type, type_length, repetition, child_count, field_id;
   pq_logical logical, legacy;
 } element;
 
 static element read_element(pq_thrift *thrift) {
-  element out = {0};
+  element out = {.field_id = -1};
   bool has_legacy = false;
   int32_t converted_type = 0, scale = 0, precision = 0;
   for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
@@ -46,6 +46,9 @@ static element read_element(pq_thrift *thrift) {
         break;
       case PQ_FIELD(8, INTEGER):
         precision = pq_thrift_i32(thrift);
+        break;
+      case PQ_FIELD(9, INTEGER):
+        out.field_id = pq_thrift_i32(thrift);
         break;
       case PQ_FIELD(10, STRUCT):
         out.logical = pq_annotation_read(thrift);
@@ -85,6 +88,7 @@ static pq_status make_node(const element *from, const pq_node *parent, pq_arena 
   *node = (pq_node){
       .name = pq_arena_text(arena, from->name.data, from->name.size),
       .name_size = (uint32_t)from->name.size,
+      .field_id = from->field_id,
       .parent = parent,
       .child_count = (uint32_t)from->child_count,
       /* Some writers give groups a type, and some give leaves a count of 0. */

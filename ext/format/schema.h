@@ -58,6 +58,7 @@ typedef struct pq_node {
   uint32_t name_size; /* without that last NUL */
   pq_repetition repetition;
   pq_logical logical;
+  int32_t field_id; /* negative if it has none */
   bool is_leaf;
   pq_physical physical; /* of a leaf */
   uint32_t width;       /* of a leaf: the bytes of one decoded value; 0 for BYTE_ARRAY */

@@ -121,6 +121,11 @@ def metadata():
     return b" ".join(map(b"=".join, pairs)).decode()
 
 
+def field_id():
+    schema = schema_of(written(noted_table(), store_schema=False))
+    return schema.field("tagged").metadata[b"PARQUET:field_id"].decode()
+
+
 def plain_forms():
     lists = [[1, 2], [3, None], [5, 6]]
     tensor = pa.fixed_shape_tensor(pa.int8(), [2])
@@ -360,6 +365,6 @@ def main(seed_count):
     report("mended_names", mended_names)
     report("same-no-row-group", empty_file, False)
     report("same-empty-row-group", empty_file, True)
-    for case in (metadata, plain_forms, unusable_notes, damaged_notes, endless_note):
+    for case in (metadata, field_id, plain_forms, unusable_notes, damaged_notes, endless_note):
         report(case.__name__, case)
     report("comparison_notices", comparison_notices)
