@@ -20,7 +20,7 @@ typedef struct reader {
   char json[PQ_STATS_JSON_SIZE];
 } reader;
 
-static int errno_of(pq_status status) {
+static int errno_of(pq_status status, const pq_error *error) {
   switch (status) {
     case PQ_OK:
       return 0;
@@ -35,10 +35,8 @@ static int errno_of(pq_status status) {
       return EOVERFLOW;
     case PQ_GPU:
       return ENODEV;
-    case PQ_EXHAUSTED:
-      return EMFILE;
     default:
-      return EIO;
+      return error->system_code ? error->system_code : EIO;
   }
 }
 
@@ -101,7 +99,7 @@ static pq_status set_up(reader *self, const char *path, const char *text, bool w
 /* *out is NULL after a failure. With no `out`, the caller has given no stream. */
 static int open_reader(const char *path, const char *options, bool wants_gpu, reader **out,
                        char *message, size_t message_size) {
-  pq_error error = {""};
+  pq_error error = {0};
   pq_status status = PQ_OK;
   if (!path || !out) {
     status = pq_fail(&error, PQ_INVALID, "the %s is NULL", path ? "stream" : "path");
@@ -114,7 +112,7 @@ static int open_reader(const char *path, const char *options, bool wants_gpu, re
   }
   if (status != PQ_OK && out) *out = NULL;
   if (message) (void)snprintf(message, message_size, "%s", status == PQ_OK ? "" : error.message);
-  return errno_of(status);
+  return errno_of(status, &error);
 }
 
 static pq_status start_scan(reader *self) {
@@ -153,11 +151,11 @@ static int get_next(reader *self, struct ArrowArray *out) {
     self->failure = next_records(self);
   if (self->records) *out = self->records->items[self->records->next++];
   self->stats.rows_returned += (uint64_t)out->length;
-  return errno_of(self->failure);
+  return errno_of(self->failure, &self->error);
 }
 
 static int get_schema(reader *self, struct ArrowSchema *out) {
-  return errno_of(pq_field_export(&self->exporter.root, out, &self->error));
+  return errno_of(pq_field_export(&self->exporter.root, out, &self->error), &self->error);
 }
 
 static const char *get_last_error(const reader *self) {

@@ -32,6 +32,13 @@ void pq_error_set(pq_error *error, const char *format, ...) {
   (void)vsnprintf(draft, sizeof draft, format, arguments);
   va_end(arguments);
   keep(error, draft);
+  error->system_code = 0;
+}
+
+void pq_error_add_cause(pq_error *error, int code) {
+  char text[128];
+  pq_error_set(error, "%s: %s", error->message, strerror_r(code, text, sizeof text));
+  error->system_code = code;
 }
 
 void pq_error_prefix(pq_error *error, const char *format, ...) {

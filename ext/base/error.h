@@ -22,11 +22,15 @@ typedef enum pq_status {
 
 typedef struct pq_error {
   char message[2048]; /* one line, no full stop; loses its middle if it does not fit */
+  int system_code;    /* the errno value behind it, or 0 */
 } pq_error;
 
 #define PQ_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 void pq_error_set(pq_error *error, const char *format, ...) PQ_PRINTF(2, 3);
+
+/* End the message with the words for an errno value, and keep the value. */
+void pq_error_add_cause(pq_error *error, int code);
 
 /* Put context, such as "column \"a\", page 3: ", before the message. */
 void pq_error_prefix(pq_error *error, const char *format, ...) PQ_PRINTF(2, 3);

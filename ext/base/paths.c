@@ -38,9 +38,10 @@ typedef struct visit {
 typedef enum entry_kind { ENTRY_FILE, ENTRY_FOLDER, ENTRY_OTHER } entry_kind;
 
 static pq_status fail_system(const char *path, const char *action, pq_error *error) {
-  char text[128];
-  return pq_fail(error, PQ_IO, "%s: cannot %s: %s", path, action,
-                 strerror_r(errno, text, sizeof text));
+  int code = errno;
+  pq_error_set(error, "%s: cannot %s", path, action);
+  pq_error_add_cause(error, code);
+  return PQ_IO;
 }
 
 static pq_status add_name(name_list *list, const char *name, pq_error *error) {
@@ -248,8 +249,10 @@ static pq_status find(search *self) {
     status = add_name(&self->found, path, self->error);
   }
   if (status != PQ_OK || self->found.count > 0) return status;
-  return pq_fail(self->error, PQ_IO, "%s: %s", path,
-                 self->refuses_tables ? "the folder holds no files" : "no file matches");
+  pq_error_set(self->error, "%s: %s", path,
+               self->refuses_tables ? "the folder holds no files" : "no file matches");
+  self->error->system_code = ENOENT;
+  return PQ_IO;
 }
 
 static int compare_paths(const void *left, const void *right) {

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 static pq_status fail_system(const char *action, pq_error *error) {
-  char text[128];
-  bool is_exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-  return pq_fail(error, is_exhausted ? PQ_EXHAUSTED : PQ_IO, "cannot %s the file: %s", action,
-                 strerror_r(errno, text, sizeof text));
+  int code = errno;
+  pq_error_set(error, "cannot %s the file", action);
+  pq_error_add_cause(error, code);
+  return code == EMFILE || code == ENFILE || code == ENOMEM ? PQ_EXHAUSTED : PQ_IO;
 }
 
 static pq_status fail_changed(pq_error *error) {

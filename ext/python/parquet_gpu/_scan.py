@@ -14,11 +14,6 @@ from ._options import Option, Path, format_options, without_nul
 
 _MESSAGE_SIZE = 2048
 _TEXT = (c_char_p, c_size_t)
-_CAUSES = {
-    ": no file matches": errno.ENOENT,
-    ": the folder holds no files": errno.ENOENT,
-    **{f": {os.strerror(code)}": code for code in (errno.ENOENT, errno.EACCES, errno.ENOTDIR)},
-}
 
 
 class _Calls:
@@ -51,9 +46,6 @@ def _exception(code: int, message: str) -> Exception:
         return MemoryError(message)
     if code in (errno.ENOSYS, errno.ENOTSUP):
         return NotImplementedError(message)
-    if code == errno.EIO:
-        # The C calls have one code for every file that cannot be read; the message has the cause.
-        code = next((known for end, known in _CAUSES.items() if message.endswith(end)), code)
     return OSError(code, message)
 
 
