@@ -17,9 +17,11 @@ else:
     copy = parquet_gpu.loadable_path()
 
 lines = subprocess.check_output(["nm", "-C", "--defined-only", sys.argv[1]], text=True).splitlines()
-offsets = {line.split()[2].partition("(")[0]: int(line.split()[0], 16) for line in lines}
+offsets = {line.split(None, 2)[2]: int(line.split()[0], 16) for line in lines}
 entry = ctypes.cast(ctypes.CDLL(copy).sqlite3_parquetgpu_init, ctypes.c_void_p).value
-address = entry - offsets["sqlite3_parquetgpu_init"] + offsets["pq_nvcomp_load"]
+address = (
+    entry - offsets["sqlite3_parquetgpu_init"] + offsets["pq_nvcomp_load(char*, unsigned long)"]
+)
 load = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_size_t)(address)
 is_usable = load(ctypes.create_string_buffer(32), 32)
 
