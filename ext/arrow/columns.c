@@ -13,7 +13,7 @@ typedef struct describer {
 } describer;
 
 static pq_status add_file(describer *self, const pq_file *file, pq_error *error) {
-  pq_field *root = &self->exporter->root;
+  pq_arrow_field *root = &self->exporter->root;
   pq_arena *arena = &self->exporter->arena;
   const pq_stored_schema *stored = NULL;
   pq_status status = pq_table_match(self->table, file, self->nodes, error);
@@ -25,7 +25,7 @@ static pq_status add_file(describer *self, const pq_file *file, pq_error *error)
 
   self->untyped_count = 0;
   for (uint32_t i = 0; status == PQ_OK && i < root->child_count; i++) {
-    pq_field *field = &root->children[i];
+    pq_arrow_field *field = &root->children[i];
     if (field->kind == PQ_FIELD_NULL && self->nodes[i]) {
       status =
           pq_field_make(self->nodes[i], stored, &self->table->options.mapping, arena, field, error);
@@ -56,8 +56,8 @@ static pq_status add_files(describer *self, const pq_paths *paths, pq_error *err
 }
 
 pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_error *error) {
-  pq_field *root = &self->root;
-  *root = (pq_field){.kind = PQ_FIELD_STRUCT, .name = "", .format = "+s"};
+  pq_arrow_field *root = &self->root;
+  *root = (pq_arrow_field){.kind = PQ_FIELD_STRUCT, .name = "", .format = "+s"};
   while (root->child_count < table->column_count && !table->columns[root->child_count].hidden)
     root->child_count++;
   root->children = pq_arena_alloc(&self->arena, root->child_count, sizeof *root);
@@ -67,7 +67,7 @@ pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_erro
     root->children[i] =
         column->is_partition
             ? pq_field_of_key(column->name, strcmp(column->declared, "INTEGER") == 0)
-            : (pq_field){.kind = PQ_FIELD_NULL, .format = "n", .is_nullable = true};
+            : (pq_arrow_field){.kind = PQ_FIELD_NULL, .format = "n", .is_nullable = true};
   }
 
   describer found = {self, table, pq_calloc(table->column_count, sizeof(const pq_node *)), 0, 0};

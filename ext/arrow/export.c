@@ -24,7 +24,7 @@ typedef struct builder {
 
   uint32_t segment, column;
   const pq_array *arrays; /* the column's */
-  pq_field *fields;       /* for each column that the segment's file stores */
+  pq_arrow_field *fields; /* for each column that the segment's file stores */
   pq_arena arena;         /* holds them */
   pq_error *error;
 } builder;
@@ -65,7 +65,7 @@ static pq_status share_offsets(builder *self, const void *offsets, uint32_t leng
   return add_pick(self, pick, length + 1ULL, buffer);
 }
 
-static pq_status make_node(builder *self, const pq_field *field, uint32_t length,
+static pq_status make_node(builder *self, const pq_arrow_field *field, uint32_t length,
                            struct ArrowArray *out) {
   static const uint8_t buffers[] = {
       [PQ_FIELD_NULL] = 0, [PQ_FIELD_LEAF] = 2, [PQ_FIELD_STRUCT] = 1, [PQ_FIELD_LIST] = 2};
@@ -75,7 +75,7 @@ static pq_status make_node(builder *self, const pq_field *field, uint32_t length
 }
 
 /* A field with no values: null where it may be. All its buffers are the same zeros. */
-static pq_status make_blank(builder *self, const pq_field *field, uint32_t length,
+static pq_status make_blank(builder *self, const pq_arrow_field *field, uint32_t length,
                             struct ArrowArray *out) {
   static const uint64_t zero;
   pq_status status = make_node(self, field, length, out);
@@ -92,7 +92,7 @@ static pq_status make_blank(builder *self, const pq_field *field, uint32_t lengt
   return status;
 }
 
-static pq_status add_values(builder *self, const pq_field *field, const pq_array *array,
+static pq_status add_values(builder *self, const pq_arrow_field *field, const pq_array *array,
                             const pq_leaf *leaf, const void **buffers) {
   pq_cast cast = field->cast;
   if (cast.kind == PQ_CAST_NONE)
@@ -105,7 +105,7 @@ static pq_status add_values(builder *self, const pq_field *field, const pq_array
   return status == PQ_OK ? share(self, array->bytes, leaf->byte_count, buffers + 1) : status;
 }
 
-static bool has_leaf(const pq_field *field) {
+static bool has_leaf(const pq_arrow_field *field) {
   bool found =
       field->kind == PQ_FIELD_LEAF || field->validity_level > 0 || field->offsets_level > 0;
   for (uint32_t i = 0; !found && i < field->child_count; i++) found = has_leaf(&field->children[i]);
@@ -113,11 +113,11 @@ static bool has_leaf(const pq_field *field) {
 }
 
 /* `field` is the file's, fitted to the stream's `wanted`. */
-static pq_status make_array(builder *self, const pq_field *field, const pq_field *wanted,
-                            uint32_t length, struct ArrowArray *out) {
+static pq_status make_array(builder *self, const pq_arrow_field *field,
+                            const pq_arrow_field *wanted, uint32_t length, struct ArrowArray *out) {
   if (field->kind == PQ_FIELD_NULL) return make_blank(self, wanted, length, out);
   if (!has_leaf(field) && (field->is_nullable || field->kind == PQ_FIELD_LIST)) {
-    pq_field blank = *wanted;
+    pq_arrow_field blank = *wanted;
     blank.is_nullable = field->is_nullable;
     return make_blank(self, &blank, length, out);
   }
@@ -143,10 +143,10 @@ static pq_status make_array(builder *self, const pq_field *field, const pq_field
   return status;
 }
 
-static pq_status make_constant(builder *self, const pq_vector *value, const pq_field *wanted,
+static pq_status make_constant(builder *self, const pq_vector *value, const pq_arrow_field *wanted,
                                uint32_t length, struct ArrowArray *out) {
   if (value->rule.kind == PQ_RULE_NULL) return make_blank(self, wanted, length, out);
-  pq_field field = pq_field_of_key(wanted->name, value->rule.kind == PQ_RULE_INT64);
+  pq_arrow_field field = pq_field_of_key(wanted->name, value->rule.kind == PQ_RULE_INT64);
   pq_status status = pq_field_fit(&field, wanted, self->error);
   if (status == PQ_OK) status = make_node(self, &field, length, out);
   pq_pick pick = {.from = pq_view_of(&value->array, value->rule.width),
@@ -162,7 +162,7 @@ static void name_column(const builder *self) {
 }
 
 static pq_status find_fields(builder *self, const pq_input *input) {
-  const pq_field *root = &self->exporter->root;
+  const pq_arrow_field *root = &self->exporter->root;
   const pq_stored_schema *stored = NULL;
   pq_arena_free(&self->arena);
   self->fields = pq_arena_alloc(&self->arena, root->child_count, sizeof *self->fields);
@@ -187,7 +187,7 @@ static pq_status find_fields(builder *self, const pq_input *input) {
 static pq_status make_record(builder *self) {
   const pq_segment *segment = &self->batch->segments[self->segment];
   const pq_input *input = segment->group->input;
-  const pq_field *root = &self->exporter->root;
+  const pq_arrow_field *root = &self->exporter->root;
   struct ArrowArray *out = &self->records->items[self->segment];
   pq_status status = PQ_OK;
   if (self->segment == 0 || segment[-1].group->input != input) status = find_fields(self, input);

@@ -8,7 +8,7 @@
 
 typedef struct pq_exporter {
   pq_sink sink;
-  pq_field root; /* a struct of the table's visible columns */
+  pq_arrow_field root; /* a struct of the table's visible columns */
   pq_arena arena;
 } pq_exporter;
 

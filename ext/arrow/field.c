@@ -27,7 +27,7 @@ typedef struct maker {
 typedef enum role { AS_FIELD, AS_ELEMENT, AS_ENTRIES } role;
 
 static pq_status make(maker *self, const pq_node *node, role as, const pq_stored_field *stored,
-                      pq_field *out);
+                      pq_arrow_field *out);
 
 static bool is_stored_as(const pq_stored_field *stored, pq_stored_type type) {
   return stored && stored->type == type;
@@ -35,16 +35,16 @@ static bool is_stored_as(const pq_stored_field *stored, pq_stored_type type) {
 
 /* ---- Leaves */
 
-static pq_status keep_format(const maker *self, const char *format, pq_field *out) {
+static pq_status keep_format(const maker *self, const char *format, pq_arrow_field *out) {
   out->format = pq_arena_text(self->arena, format, strlen(format));
   return out->format ? PQ_OK : pq_no_memory(self->error);
 }
 
-static void resize(const pq_node *node, uint32_t width, pq_field *out) {
+static void resize(const pq_node *node, uint32_t width, pq_arrow_field *out) {
   out->cast = (pq_cast){width == node->width ? PQ_CAST_NONE : PQ_CAST_RESIZE, width, 0};
 }
 
-static void make_integer(const pq_node *node, const pq_stored_field *stored, pq_field *out) {
+static void make_integer(const pq_node *node, const pq_stored_field *stored, pq_arrow_field *out) {
   static const char *const formats[2][9] = {{[1] = "C", [2] = "S", [4] = "I", [8] = "L"},
                                             {[1] = "c", [2] = "s", [4] = "i", [8] = "l"}};
   static const char *const durations[] = {"tDs", "tDm", "tDu", "tDn"};
@@ -63,7 +63,7 @@ static void make_integer(const pq_node *node, const pq_stored_field *stored, pq_
 }
 
 static pq_status make_decimal(const maker *self, const pq_node *node, const pq_stored_field *stored,
-                              pq_field *out) {
+                              pq_arrow_field *out) {
   int32_t precision = node->logical.precision, scale = node->logical.scale;
   if (precision < 1) precision = node->width > 16 ? DECIMAL256_DIGITS : DECIMAL128_DIGITS;
   if (precision > DECIMAL256_DIGITS) {
@@ -90,7 +90,7 @@ static pq_status make_decimal(const maker *self, const pq_node *node, const pq_s
 }
 
 static pq_status make_timestamp(const maker *self, const pq_node *node,
-                                const pq_stored_field *stored, pq_field *out) {
+                                const pq_stored_field *stored, pq_arrow_field *out) {
   static const uint32_t nanos_in[] = {1000000000, 1000000, 1000, 1};
   pq_time_unit unit = node->logical.unit;
   pq_bytes zone = {(const uint8_t *)"UTC", node->logical.is_utc ? 3 : 0};
@@ -105,7 +105,7 @@ static pq_status make_timestamp(const maker *self, const pq_node *node,
   return keep_format(self, format, out);
 }
 
-static void make_time(const pq_node *node, pq_field *out) {
+static void make_time(const pq_node *node, pq_arrow_field *out) {
   if (node->logical.unit == PQ_MILLIS) {
     out->format = node->width == 4 ? "ttm" : "l"; /* Arrow has no 64-bit time in milliseconds */
   } else {
@@ -115,7 +115,7 @@ static void make_time(const pq_node *node, pq_field *out) {
 }
 
 static void make_strings(const maker *self, const pq_node *node, const pq_stored_field *stored,
-                         pq_field *out) {
+                         pq_arrow_field *out) {
   pq_logical_kind kind = node->logical.kind;
   bool is_text = kind == PQ_LOGICAL_STRING || kind == PQ_LOGICAL_JSON;
   bool is_large = is_stored_as(stored, is_text ? PQ_STORED_LARGE_UTF8 : PQ_STORED_LARGE_BINARY);
@@ -128,7 +128,7 @@ static void make_strings(const maker *self, const pq_node *node, const pq_stored
 }
 
 static pq_status make_leaf(const maker *self, const pq_node *node, const pq_stored_field *stored,
-                           pq_field *out) {
+                           pq_arrow_field *out) {
   char text[256];
   if (node->problem) {
     return pq_fail(self->error, PQ_UNSUPPORTED, "column \"%s\": %s", pq_node_path(node, text),
@@ -169,7 +169,7 @@ static pq_status make_leaf(const maker *self, const pq_node *node, const pq_stor
 
 /* ---- Groups */
 
-static pq_status add_children(const maker *self, uint32_t count, pq_field *out) {
+static pq_status add_children(const maker *self, uint32_t count, pq_arrow_field *out) {
   if (count == 0) return PQ_OK;
   out->children = pq_arena_alloc(self->arena, count, sizeof *out->children);
   if (!out->children) return pq_no_memory(self->error);
@@ -179,7 +179,7 @@ static pq_status add_children(const maker *self, uint32_t count, pq_field *out) 
 
 /* `notes` is NULL, or has one for each of the group's fields. */
 static pq_status make_struct(maker *self, const pq_node *group, const pq_stored_field *notes,
-                             pq_field *out) {
+                             pq_arrow_field *out) {
   out->kind = PQ_FIELD_STRUCT;
   out->format = "+s";
   bool binary_as_text = self->mapping.binary_as_text;
@@ -202,7 +202,7 @@ static const pq_stored_field *stored_element(const pq_stored_field *list) {
 }
 
 static pq_status make_list(maker *self, const pq_node *repeated, role as,
-                           const pq_stored_field *stored, pq_field *out) {
+                           const pq_stored_field *stored, pq_arrow_field *out) {
   bool is_large =
       is_stored_as(stored, PQ_STORED_LARGE_LIST) || is_stored_as(stored, PQ_STORED_LARGE_LIST_VIEW);
   if (as == AS_ENTRIES) is_large = false;
@@ -218,7 +218,7 @@ static pq_status make_list(maker *self, const pq_node *repeated, role as,
 
 /* An Arrow map's key is never null. Where it may be, the map stays a list of structs. */
 static pq_status make_map(maker *self, const pq_node *pair, const pq_stored_field *stored,
-                          pq_field *out) {
+                          pq_arrow_field *out) {
   pq_status status = make_list(self, pair, AS_ENTRIES, stored, out);
   if (status != PQ_OK) return status;
   const pq_node *key = pair->first_child;
@@ -230,7 +230,7 @@ static pq_status make_map(maker *self, const pq_node *pair, const pq_stored_fiel
 }
 
 static pq_status make_type(maker *self, const pq_node *node, role as, const pq_stored_field *stored,
-                           pq_field *out) {
+                           pq_arrow_field *out) {
   if (as == AS_ENTRIES) { /* writers rename a map's key and value */
     bool is_pair = is_stored_as(stored, PQ_STORED_STRUCT) && stored->child_count == 2;
     return make_struct(self, node, is_pair ? stored->children : NULL, out);
@@ -254,7 +254,7 @@ static pq_status make_type(maker *self, const pq_node *node, role as, const pq_s
 /* ---- Names and metadata */
 
 /* Arrow's names are UTF-8, and end at a NUL. */
-static pq_status set_name(const maker *self, const pq_node *node, pq_field *out) {
+static pq_status set_name(const maker *self, const pq_node *node, pq_arrow_field *out) {
   const uint8_t *given = (const uint8_t *)node->name;
   size_t size = pq_utf8_mend(given, node->name_size, NULL);
   char *name = pq_arena_alloc(self->arena, size + 1, 1);
@@ -268,7 +268,7 @@ static pq_status set_name(const maker *self, const pq_node *node, pq_field *out)
   return PQ_OK;
 }
 
-static bool has_stored_type(const pq_field *field, const pq_stored_field *stored) {
+static bool has_stored_type(const pq_arrow_field *field, const pq_stored_field *stored) {
   if (!stored || stored->child_count != field->child_count) return false;
   if (stored->type == PQ_STORED_DECIMAL) {
     return field->precision > 0 && field->precision == stored->precision &&
@@ -281,7 +281,7 @@ static bool has_stored_type(const pq_field *field, const pq_stored_field *stored
 }
 
 /* The canonical extension type that an annotation stands for, or NULL. */
-static const char *extension_of(const pq_node *node, const pq_field *field) {
+static const char *extension_of(const pq_node *node, const pq_arrow_field *field) {
   if (field->kind != PQ_FIELD_LEAF) return NULL;
   if (node->logical.kind == PQ_LOGICAL_UUID) return "arrow.uuid";
   bool is_json = node->logical.kind == PQ_LOGICAL_JSON && node->physical == PQ_BYTE_ARRAY;
@@ -296,7 +296,7 @@ static pq_key_value pair_of(const char *key, const char *value) {
 /* A consumer refuses an extension type over another type than its own, so the stored one is kept
  * only if the field `is_as_stored` all the way down. */
 static pq_status set_metadata(const maker *self, const pq_node *node, const pq_stored_field *stored,
-                              bool is_as_stored, pq_field *out) {
+                              bool is_as_stored, pq_arrow_field *out) {
   enum { MOST_ADDED = 3 };
   const char *extension = extension_of(node, out);
   size_t stored_count = stored ? stored->pair_count : 0, count = 0;
@@ -331,8 +331,8 @@ static pq_status set_metadata(const maker *self, const pq_node *node, const pq_s
 /* ---- Fields */
 
 static pq_status make(maker *self, const pq_node *node, role as, const pq_stored_field *stored,
-                      pq_field *out) {
-  *out = (pq_field){.is_nullable = node->repetition == PQ_OPTIONAL};
+                      pq_arrow_field *out) {
+  *out = (pq_arrow_field){.is_nullable = node->repetition == PQ_OPTIONAL};
   if (node->leaf_count > 0) {
     out->leaf = node->first_leaf - self->top->first_leaf;
     if (out->is_nullable) out->validity_level = node->definition_level;
@@ -346,7 +346,7 @@ static pq_status make(maker *self, const pq_node *node, role as, const pq_stored
 }
 
 pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
-                        const pq_mapping *mapping, pq_arena *arena, pq_field *out,
+                        const pq_mapping *mapping, pq_arena *arena, pq_arrow_field *out,
                         pq_error *error) {
   maker self = {.top = node, .mapping = *mapping, .arena = arena, .error = error};
   pq_status status = make(&self, node, AS_FIELD, pq_stored_field_of(stored, node), out);
@@ -357,8 +357,8 @@ pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
   return status;
 }
 
-pq_field pq_field_of_key(const char *name, bool is_integer) {
-  return (pq_field){
+pq_arrow_field pq_field_of_key(const char *name, bool is_integer) {
+  return (pq_arrow_field){
       .kind = PQ_FIELD_LEAF,
       .name = name,
       .format = is_integer ? "l" : "u",

@@ -16,7 +16,7 @@ typedef enum pq_field_kind {
   PQ_FIELD_LIST, /* one child; a map is a list of structs, with another format */
 } pq_field_kind;
 
-typedef struct pq_field {
+typedef struct pq_arrow_field {
   pq_field_kind kind;
   const char *name, *format;
   pq_bytes metadata; /* in the C data interface's encoding; empty for none */
@@ -30,13 +30,13 @@ typedef struct pq_field {
   uint32_t offsets_level;  /* of a list: likewise */
   pq_cast cast;            /* of a leaf. Of a list, only `width`: that of an offset, 4 or 8 */
 
-  struct pq_field *children;
+  struct pq_arrow_field *children;
   uint32_t child_count;
 
   bool has_sorted_keys;     /* of a map */
   pq_physical physical;     /* of a leaf */
   int32_t precision, scale; /* of a decimal; else 0 */
-} pq_field;
+} pq_arrow_field;
 
 /* What the files' writer noted of the Arrow types that it was given, such as time zones. */
 typedef struct pq_stored_schema pq_stored_schema;
@@ -49,22 +49,23 @@ pq_status pq_stored_schema_read(const pq_file *file, pq_arena *arena, const pq_s
  * names it. All of it is in the arena, and nothing points into the file. `stored` may be NULL. The
  * message of a failure names the column, but not the file. */
 pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
-                        const pq_mapping *mapping, pq_arena *arena, pq_field *out, pq_error *error);
+                        const pq_mapping *mapping, pq_arena *arena, pq_arrow_field *out,
+                        pq_error *error);
 
 /* A nullable column of 64-bit integers or of strings, which no file stores: a Hive key. */
-pq_field pq_field_of_key(const char *name, bool is_integer);
+pq_arrow_field pq_field_of_key(const char *name, bool is_integer);
 
 /* Let it and all within it hold nulls, but for a map's keys and entries: other files may. */
-void pq_field_allow_nulls(pq_field *field);
+void pq_field_allow_nulls(pq_arrow_field *field);
 
 /* fit.c: make another file's field come out as the stream's type `wanted`, where no value changes
  * by it: offsets of the other width, a wider integer or decimal, another time zone's name. Names of
  * a struct's fields may differ in letter case and order; field->children are put in the wanted
  * order. A null type fits anything. Otherwise PQ_INVALID, with a message that gives both types. */
-pq_status pq_field_fit(pq_field *field, const pq_field *wanted, pq_error *error);
+pq_status pq_field_fit(pq_arrow_field *field, const pq_arrow_field *wanted, pq_error *error);
 
 /* schema.c: a copy that owns its memory, as each child does, so that one may be moved out. */
-pq_status pq_field_export(const pq_field *field, struct ArrowSchema *out, pq_error *error);
+pq_status pq_field_export(const pq_arrow_field *field, struct ArrowSchema *out, pq_error *error);
 
 /* schema.c: pairs in the C data interface's encoding, kept in the arena; empty if there is none. */
 pq_status pq_metadata_encode(const pq_key_value *pairs, size_t count, pq_arena *arena,

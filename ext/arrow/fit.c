@@ -7,17 +7,17 @@
 #include "arrow/field.h"
 #include "base/memory.h"
 
-static bool has_format(const pq_field *field, const char *format) {
+static bool has_format(const pq_arrow_field *field, const char *format) {
   return strcmp(field->format, format) == 0;
 }
 
-static bool is_one_of(const pq_field *field, const char *letters) {
+static bool is_one_of(const pq_arrow_field *field, const char *letters) {
   return field->format[1] == '\0' && strchr(letters, field->format[0]);
 }
 
-static void allow_nulls_within(pq_field *field) {
+static void allow_nulls_within(pq_arrow_field *field) {
   if (has_format(field, "+m")) {
-    pq_field *pair = field->children->children;
+    pq_arrow_field *pair = field->children->children;
     field->has_sorted_keys = false;
     allow_nulls_within(&pair[0]);
     pq_field_allow_nulls(&pair[1]);
@@ -26,7 +26,7 @@ static void allow_nulls_within(pq_field *field) {
   for (uint32_t i = 0; i < field->child_count; i++) pq_field_allow_nulls(&field->children[i]);
 }
 
-void pq_field_allow_nulls(pq_field *field) {
+void pq_field_allow_nulls(pq_arrow_field *field) {
   field->is_nullable = true;
   allow_nulls_within(field);
 }
@@ -48,7 +48,7 @@ PQ_PRINTF(2, 3) static void say(words *out, const char *format, ...) {
   out->size = PQ_MIN(out->size + (size_t)PQ_MAX(size, 0), sizeof out->text - 1);
 }
 
-static const char *plain_name(const pq_field *field) {
+static const char *plain_name(const pq_arrow_field *field) {
   static const char *const names[][2] = {{"n", "null"},
                                          {"b", "bool"},
                                          {"c", "int8"},
@@ -84,7 +84,7 @@ static const char *plain_name(const pq_field *field) {
   return NULL;
 }
 
-static void describe(const pq_field *field, words *out) {
+static void describe(const pq_arrow_field *field, words *out) {
   const char *format = field->format, *name = plain_name(field);
   if (name) {
     say(out, "%s", name);
@@ -97,7 +97,7 @@ static void describe(const pq_field *field, words *out) {
         format + 4);
   }
   if (format[0] != '+') return;
-  const pq_field *group = has_format(field, "+m") ? field->children : field;
+  const pq_arrow_field *group = has_format(field, "+m") ? field->children : field;
   say(out, "<");
   for (uint32_t i = 0; i < group->child_count && !is_full(out); i++) {
     if (i > 0) say(out, ", ");
@@ -107,7 +107,7 @@ static void describe(const pq_field *field, words *out) {
   say(out, ">");
 }
 
-static const char *in_words(const pq_field *field, words *out) {
+static const char *in_words(const pq_arrow_field *field, words *out) {
   describe(field, out);
   if (is_full(out)) {
     out->size -= strlen("...");
@@ -118,8 +118,9 @@ static const char *in_words(const pq_field *field, words *out) {
 }
 
 /* Not inlined, so that the buffers are not in each frame of the recursion. */
-__attribute__((noinline)) static pq_status fail_to_fit(const pq_field *field,
-                                                       const pq_field *wanted, pq_error *error) {
+__attribute__((noinline)) static pq_status fail_to_fit(const pq_arrow_field *field,
+                                                       const pq_arrow_field *wanted,
+                                                       pq_error *error) {
   words has = {0}, needs = {0};
   return pq_fail(error, PQ_INVALID, "its type %s does not fit the stream's %s%s",
                  in_words(field, &has), in_words(wanted, &needs),
@@ -128,21 +129,21 @@ __attribute__((noinline)) static pq_status fail_to_fit(const pq_field *field,
 
 /* ---- Leaves */
 
-static bool resize(pq_field *field, uint32_t width) {
+static bool resize(pq_arrow_field *field, uint32_t width) {
   uint32_t stored_width = field->physical == PQ_INT32 ? 4 : 8;
   field->cast = (pq_cast){width == stored_width ? PQ_CAST_NONE : PQ_CAST_RESIZE, width, 0};
   return true;
 }
 
 /* A uint32 is not widened, since the cast would take its top bit for a sign. */
-static bool fit_integer(pq_field *field, const pq_field *wanted) {
+static bool fit_integer(pq_arrow_field *field, const pq_arrow_field *wanted) {
   bool is_wider = wanted->cast.width > field->cast.width;
   bool holds = is_one_of(field, "CS") ? is_one_of(wanted, "sSiIlL")
                                       : is_one_of(field, "csi") && is_one_of(wanted, "sil");
   return is_wider && holds && resize(field, wanted->cast.width);
 }
 
-static bool fit_decimal(pq_field *field, const pq_field *wanted) {
+static bool fit_decimal(pq_arrow_field *field, const pq_arrow_field *wanted) {
   if (wanted->scale != field->scale || wanted->precision < field->precision) return false;
   if (field->cast.kind == PQ_CAST_BIG_ENDIAN) {
     field->cast.width = wanted->cast.width;
@@ -152,7 +153,7 @@ static bool fit_decimal(pq_field *field, const pq_field *wanted) {
          resize(field, wanted->cast.width);
 }
 
-static bool fit_leaf(pq_field *field, const pq_field *wanted) {
+static bool fit_leaf(pq_arrow_field *field, const pq_arrow_field *wanted) {
   enum { ZONE = 4 }; /* where it starts in a timestamp's format */
   if (has_format(field, wanted->format)) return true;
   if (field->precision > 0) return fit_decimal(field, wanted);
@@ -191,17 +192,18 @@ static int order_names(const void *a, const void *b) {
   return order ? order : (left->place > right->place) - (left->place < right->place);
 }
 
-static void sort_names(const pq_field *group, named *out) {
+static void sort_names(const pq_arrow_field *group, named *out) {
   for (uint32_t i = 0; i < group->child_count; i++) out[i] = (named){group->children[i].name, i};
   qsort(out, group->child_count, sizeof *out, order_names);
 }
 
 /* For two structs with the same number of fields. */
-static pq_status put_in_order(pq_field *field, const pq_field *wanted, pq_error *error) {
+static pq_status put_in_order(pq_arrow_field *field, const pq_arrow_field *wanted,
+                              pq_error *error) {
   size_t count = field->child_count;
   if (count == 0) return PQ_OK;
   named *own = pq_calloc(2 * count, sizeof *own);
-  pq_field *ordered = pq_calloc(count, sizeof *ordered);
+  pq_arrow_field *ordered = pq_calloc(count, sizeof *ordered);
   pq_status status = own && ordered ? PQ_OK : pq_no_memory(error);
   if (status == PQ_OK) {
     sort_names(field, own);
@@ -218,7 +220,8 @@ static pq_status put_in_order(pq_field *field, const pq_field *wanted, pq_error 
   return status;
 }
 
-static pq_status fit_children(pq_field *field, const pq_field *wanted, pq_error *error) {
+static pq_status fit_children(pq_arrow_field *field, const pq_arrow_field *wanted,
+                              pq_error *error) {
   for (uint32_t i = 0; i < field->child_count; i++) {
     pq_status status = pq_field_fit(&field->children[i], &wanted->children[i], error);
     if (status == PQ_INVALID) pq_error_prefix(error, "field \"%s\": ", field->children[i].name);
@@ -227,7 +230,7 @@ static pq_status fit_children(pq_field *field, const pq_field *wanted, pq_error 
   return PQ_OK;
 }
 
-pq_status pq_field_fit(pq_field *field, const pq_field *wanted, pq_error *error) {
+pq_status pq_field_fit(pq_arrow_field *field, const pq_arrow_field *wanted, pq_error *error) {
   if (field->kind == PQ_FIELD_NULL && wanted->is_nullable) return PQ_OK;
   bool is_map = has_format(field, "+m");
   if (field->kind != wanted->kind || field->child_count != wanted->child_count ||

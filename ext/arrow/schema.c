@@ -22,7 +22,7 @@ static const char *append(char **at, const void *bytes, size_t size) {
 }
 
 /* One block holds the children's structs, the pointers to them, the metadata and the two texts. */
-pq_status pq_field_export(const pq_field *field, struct ArrowSchema *out, pq_error *error) {
+pq_status pq_field_export(const pq_arrow_field *field, struct ArrowSchema *out, pq_error *error) {
   const char *name = field->name ? field->name : "";
   size_t count = field->child_count, name_size = strlen(name) + 1;
   size_t format_size = strlen(field->format) + 1;
