@@ -10,10 +10,13 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/workers.h"
+#include "scan/stats.h"
 
 /* The consumer gets a stream that forwards to one of these two, so that its release is seen. */
 struct pq_capsule_source {
   pthread_mutex_t lock; /* held over each call on the stream */
+  unsigned fork_count;  /* of the process that last held it */
   int owners;           /* Python's object, and the stream once it is handed over */
   struct ArrowArrayStream host;
   struct ArrowDeviceArrayStream device;
@@ -23,6 +26,7 @@ struct pq_capsule_source {
 static const char SCHEMA[] = "arrow_schema";
 static const char HOST_STREAM[] = "arrow_array_stream";
 static const char DEVICE_STREAM[] = "arrow_device_array_stream";
+static const char FORKED[] = "a scan cannot go on in a forked process: run it again";
 
 /* ---- Python's stable interface */
 
@@ -62,6 +66,16 @@ void *PyInit_parquet_gpu(void) {
 
 /* ---- The source */
 
+/* False in a child that was forked during another thread's call, which will never end there. */
+static bool lock(pq_capsule_source *source) {
+  unsigned fork_count = pq_fork_count();
+  if (__atomic_load_n(&source->fork_count, __ATOMIC_RELAXED) == fork_count)
+    return pthread_mutex_lock(&source->lock) == 0;
+  if (pthread_mutex_trylock(&source->lock) != 0) return false;
+  __atomic_store_n(&source->fork_count, fork_count, __ATOMIC_RELAXED);
+  return true;
+}
+
 static const char *current_stats(pq_capsule_source *source) {
   if (source->host.release) return parquet_gpu_arrow_stats(&source->host);
   if (source->device.release) return parquet_gpu_arrow_device_stats(&source->device);
@@ -69,7 +83,7 @@ static const char *current_stats(pq_capsule_source *source) {
 }
 
 static void end_stream(pq_capsule_source *source) {
-  pthread_mutex_lock(&source->lock);
+  if (!lock(source)) return;
   const char *stats = source->final_stats ? NULL : current_stats(source);
   if (stats) source->final_stats = pq_strdup(stats);
   if (source->host.release) source->host.release(&source->host);
@@ -97,13 +111,18 @@ int pq_capsule_open(const char *path, const char *options, bool on_device, pq_ca
     return code;
   }
   pthread_mutex_init(&source->lock, NULL);
+  source->fork_count = pq_fork_count();
   source->owners = 1;
   *out = source;
   return 0;
 }
 
 size_t pq_capsule_stats(pq_capsule_source *source, char *text, size_t size) {
-  pthread_mutex_lock(&source->lock);
+  if (!lock(source)) {
+    char zeros[PQ_STATS_JSON_SIZE];
+    pq_stats_to_json(&(pq_stats){0}, zeros);
+    return (size_t)snprintf(text, size, "%s", zeros);
+  }
   const char *stats = current_stats(source);
   int length = snprintf(text, size, "%s", stats ? stats : "");
   pthread_mutex_unlock(&source->lock);
@@ -124,21 +143,24 @@ void pq_capsule_close(pq_capsule_source *source) {
 #define DEFINE_FORWARDING(kind, Stream, Array)                                   \
   static int kind##_get_schema(struct Stream *stream, struct ArrowSchema *out) { \
     pq_capsule_source *source = stream->private_data;                            \
-    pthread_mutex_lock(&source->lock);                                           \
+    if (!lock(source)) return EINVAL;                                            \
     int code = source->kind.get_schema(&source->kind, out);                      \
     pthread_mutex_unlock(&source->lock);                                         \
     return code;                                                                 \
   }                                                                              \
   static int kind##_get_next(struct Stream *stream, struct Array *out) {         \
     pq_capsule_source *source = stream->private_data;                            \
-    pthread_mutex_lock(&source->lock);                                           \
+    if (!lock(source)) return EINVAL;                                            \
     int code = source->kind.get_next(&source->kind, out);                        \
     pthread_mutex_unlock(&source->lock);                                         \
     return code;                                                                 \
   }                                                                              \
   static const char *kind##_get_last_error(struct Stream *stream) {              \
     pq_capsule_source *source = stream->private_data;                            \
-    return source->kind.get_last_error(&source->kind);                           \
+    if (!lock(source)) return FORKED;                                            \
+    const char *message = source->kind.get_last_error(&source->kind);            \
+    pthread_mutex_unlock(&source->lock);                                         \
+    return message;                                                              \
   }                                                                              \
   static void kind##_release(struct Stream *stream) {                            \
     end_stream(stream->private_data);                                            \

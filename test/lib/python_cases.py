@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import pickle
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -12,8 +13,10 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
+import parquet_bytes as pb
 import pyarrow as pa
 import pyarrow.parquet as pq
+from arrow_c import DeviceStream
 
 import parquet_gpu
 
@@ -21,6 +24,7 @@ ORDERS = "data/orders.parquet"
 DEVICE = os.environ["PARQUET_GPU_DEVICE"]
 AWKWARD = pa.table({"it's": [1, 2], 'a "b", (c)': ["x", None], "é=;--": [b"y", b"z"]})
 AWKWARD_PATH = Path('o\'clock, "x" (é) *.parquet')
+IS_PLAIN = DEVICE == "cpu" and not os.environ.get("LD_PRELOAD")
 CAN_LOAD = hasattr(sqlite3.Connection, "enable_load_extension")
 
 
@@ -131,6 +135,50 @@ class Scans(unittest.TestCase):
         while thread.is_alive():
             self.assertLessEqual(scan.stats()["rows_returned"], 5000)
         self.assertEqual(scan.stats()["rows_returned"], 5000)
+
+    @unittest.skipUnless(IS_PLAIN, "it is for the CPU, with no sanitizer")
+    def test_a_fork_while_another_thread_reads(self):
+        os.mkdir("many")
+        pq.write_table(pa.table({"a": range(200_000)}), "many/0.parquet", compression="gzip")
+        for index in range(1, 100):
+            os.link("many/0.parquet", f"many/{index}.parquet")
+        scan = parquet_gpu.scan("many")
+        reader = pa.RecordBatchReader.from_stream(scan)
+        reader.read_next_batch()
+        thread = threading.Thread(target=lambda: sum(map(len, reader)))
+        thread.start()
+        self.addCleanup(thread.join)
+        for _ in range(5):
+            if not (child := os.fork()):
+                try:
+                    signal.alarm(10)
+                    scan.stats()
+                    self.assertRaisesRegex(pa.ArrowInvalid, "forked process", reader.read_all)
+                    os._exit(0)
+                finally:
+                    os._exit(1)
+            self.assertEqual(os.waitpid(child, 0)[1], 0)
+
+    @unittest.skipUnless(IS_PLAIN, "it is for the CPU, with no sanitizer")
+    def test_the_deepest_nesting_on_a_small_stack(self):
+        node = pb.leaf("x", pb.INT32, pb.REPEATED)
+        for _ in range(254):
+            node = pb.group("g", [node], pb.REPEATED)
+        levels = {"definitions": pb.hybrid([255], 8), "repetitions": pb.hybrid([0], 8)}
+        pb.write_column("deep.parquet", node, [pb.data_page(pb.plain(pb.INT32, [1]), 1, **levels)])
+        scan = parquet_gpu.scan("deep.parquet")
+
+        def read():
+            stream = DeviceStream.take(scan)
+            stream.next().close()
+            stream.close()
+
+        self.addCleanup(threading.stack_size, threading.stack_size(128 << 10))
+        with mock.patch.dict(os.environ, PARQUET_GPU_THREADS="1"):
+            thread = threading.Thread(target=read)
+            thread.start()
+            thread.join()
+        self.assertEqual(scan.stats()["rows_returned"], 1)
 
     def test_a_stream_outlives_its_scan(self):
         reader = pa.RecordBatchReader.from_stream(parquet_gpu.scan(AWKWARD_PATH))
