@@ -47,7 +47,9 @@ typedef struct pq_gpu_request {
 /* Start the GPU if need be, which can take half a second. The error says why there is none. */
 pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_error *error);
 
-/* A cudaEvent_t that has been recorded, for work that has been waited for. */
+/* A cudaEvent_t that has been recorded, for work that has been waited for. Destroying it waits for
+ * the whole device, as cudaFree() does, since others' kernels may still be reading what it guards.
+ */
 pq_status pq_gpu_event_create(int index, void **out, pq_error *error);
 void pq_gpu_event_destroy(int index, void *event);
 
@@ -65,7 +67,6 @@ typedef struct pq_gpu_info {
   bool cuda_built;
   char name[256];  /* "" if there is no usable GPU */
   char error[512]; /* why not; else "" */
-  char nvcomp[32]; /* its version; "" if it is absent */
   uint32_t codecs; /* a bit for each pq_codec that the GPU inflates itself */
   uint64_t memory; /* bytes that were free when it started */
 } pq_gpu_info;

@@ -282,6 +282,8 @@ static pq_buffer disown_output(pq_job *job) {
 pq_records *pq_records_take(pq_batch *batch) {
   pq_records *records = batch->product;
   batch->product = NULL;
+  records->backing->limit =
+      records->backing->event ? batch->engine->gpu.limit : batch->engine->host.limit;
   records->backing->buffers[0] = disown_output(&batch->jobs[PQ_JOB_WHOLE]);
   records->backing->buffers[1] = disown_output(&batch->jobs[PQ_JOB_GATHERED]);
   return records;

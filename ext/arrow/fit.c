@@ -140,7 +140,11 @@ static bool fit_integer(pq_arrow_field *field, const pq_arrow_field *wanted) {
   bool is_wider = wanted->cast.width > field->cast.width;
   bool holds = is_one_of(field, "CS") ? is_one_of(wanted, "sSiIlL")
                                       : is_one_of(field, "csi") && is_one_of(wanted, "sil");
-  return is_wider && holds && resize(field, wanted->cast.width);
+  if (!is_wider || !holds) return false;
+  resize(field, wanted->cast.width);
+  if (is_one_of(field, "CS"))
+    field->cast.kind = has_format(field, "C") ? PQ_CAST_UINT8 : PQ_CAST_UINT16;
+  return true;
 }
 
 static bool fit_decimal(pq_arrow_field *field, const pq_arrow_field *wanted) {

@@ -53,11 +53,11 @@ static void end_scan(reader *self) {
   self->has_ended = true;
 }
 
-/* Pinning memory again would cost the next stream more than its decoding. */
 static void close_reader(reader *self) {
   pq_records_free(self->records);
   end_scan(self);
-  pq_runtime_release(self->stats.on_gpu ? self->settings.host_memory : 0);
+  if (self->has_started) pq_runtime_linger(self->stats.on_gpu);
+  pq_runtime_release();
   pq_arena_free(&self->exporter.arena);
   pq_table_close(self->table);
   pq_free(self);

@@ -2,6 +2,7 @@
 
 #include "backend.h"
 #include "base/memory.h"
+#include "scan/runtime.h"
 
 pq_backing *pq_backing_create(void) {
   pq_backing *backing = pq_calloc(1, sizeof *backing);
@@ -12,15 +13,22 @@ pq_backing *pq_backing_create(void) {
 }
 
 /* CUDA's memory is not a forked child's to free. */
+static void give_back(const pq_backing *backing) {
+  bool is_on_gpu = backing->event != NULL;
+  if (is_on_gpu && backing->fork_count != pq_fork_count()) return;
+  if (is_on_gpu) pq_gpu_event_destroy(backing->gpu, backing->event);
+  pq_runtime_hold();
+  for (size_t i = 0; i < PQ_COUNT(backing->buffers); i++) {
+    if (!backing->buffers[i].data) continue;
+    pq_buffer_adopt(is_on_gpu ? PQ_GPU_POOL : PQ_HOST_POOL, backing->limit, &backing->buffers[i]);
+    pq_runtime_linger(is_on_gpu);
+  }
+  pq_runtime_release();
+}
+
 void pq_backing_release(pq_backing *backing) {
   if (!backing || atomic_fetch_sub(&backing->references, 1) > 1) return;
-  bool is_own = backing->fork_count == pq_fork_count();
-  for (size_t i = 0; i < PQ_COUNT(backing->buffers); i++) {
-    const pq_buffer *buffer = &backing->buffers[i];
-    if (buffer->data && (is_own || buffer->allocator == &pq_plain_memory))
-      buffer->allocator->release(buffer->allocator, buffer->data);
-  }
-  if (backing->event && is_own) pq_gpu_event_destroy(backing->gpu, backing->event);
+  give_back(backing);
   pq_free(backing);
 }
 

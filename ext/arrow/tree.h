@@ -12,6 +12,7 @@
 typedef struct pq_backing {
   atomic_size_t references;
   pq_buffer buffers[2]; /* either may be empty */
+  uint64_t limit;       /* of the pool that they go back to */
   int gpu;
   void *event; /* a cudaEvent_t on that GPU, or NULL */
   unsigned fork_count;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 enum { MOST_KEPT = 256, HUGE_PAGE = 2 << 20 };
@@ -131,7 +132,7 @@ static size_t size_class(size_t size) {
 
 pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, size_t size,
                          pq_buffer *out, pq_error *error) {
-  const pq_budget *budget = account->budget;
+  pq_budget *budget = account->budget;
   size = PQ_MAX(size, 1);
 
   pthread_mutex_lock(&lock);
@@ -143,12 +144,14 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
   pthread_mutex_unlock(&lock);
   if (out->data) return PQ_OK;
 
+  uint64_t clock = pq_now_ns();
   pq_pool_trim(budget->pool, budget->limit);
   out->data = allocator->allocate(allocator, out->size);
   if (!out->data) {
     pq_pool_trim(budget->pool, 0);
     out->data = allocator->allocate(allocator, out->size);
   }
+  __atomic_fetch_add(&budget->allocate_ns, pq_lap_ns(&clock), __ATOMIC_RELAXED);
   if (out->data) return PQ_OK;
 
   pthread_mutex_lock(&lock);
@@ -158,22 +161,29 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
   return pq_fail(error, PQ_NO_MEMORY, "out of %s (%zu bytes were needed)", allocator->name, size);
 }
 
-void pq_buffer_give(pq_account *account, pq_buffer *buffer) {
-  if (!buffer->data) return;
-  pool_state *pool = &pools[account->budget->pool];
+/* With the lock held, which it lets go of. */
+static void keep_or_free(pool_state *pool, uint64_t limit, const pq_buffer *buffer) {
   pq_buffer unwanted = *buffer;
-
-  pthread_mutex_lock(&lock);
-  remove_use(account, buffer->size);
-  if (keeps_buffers && pool->in_use + pool->kept_size + buffer->size <= account->budget->limit) {
+  if (keeps_buffers && pool->in_use + pool->kept_size + buffer->size <= limit) {
     unwanted = pool->kept_count == MOST_KEPT ? remove_kept(pool, 0) : (pq_buffer){0};
     pool->kept[pool->kept_count++] = *buffer;
     pool->kept_size += buffer->size;
   }
   pthread_mutex_unlock(&lock);
-
   if (unwanted.data) unwanted.allocator->release(unwanted.allocator, unwanted.data);
+}
+
+void pq_buffer_give(pq_account *account, pq_buffer *buffer) {
+  if (!buffer->data) return;
+  pthread_mutex_lock(&lock);
+  remove_use(account, buffer->size);
+  keep_or_free(&pools[account->budget->pool], account->budget->limit, buffer);
   *buffer = (pq_buffer){0};
+}
+
+void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer) {
+  pthread_mutex_lock(&lock);
+  keep_or_free(&pools[pool], limit, buffer);
 }
 
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer) {

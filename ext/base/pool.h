@@ -32,8 +32,9 @@ extern const pq_allocator pq_plain_memory;
 /* One scan's use of one pool. */
 typedef struct pq_budget {
   pq_pool pool;
-  uint64_t limit;      /* on what the whole pool holds */
-  uint64_t used, peak; /* by this scan's buffers; read them with pq_budget_peak() */
+  uint64_t limit;       /* on what the whole pool holds */
+  uint64_t used, peak;  /* by this scan's buffers; read them with pq_budget_peak() */
+  uint64_t allocate_ns; /* spent on getting buffers that the pool did not have; atomic */
 } pq_budget;
 
 /* One piece of work's share of a budget. Several threads may use it at once. */
@@ -61,8 +62,9 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
 
 void pq_buffer_give(pq_account *account, pq_buffer *buffer); /* accepts an empty one; empties it */
 
-/* The buffer leaves the pool and its budget. Its new owner frees it through its allocator. */
+/* The buffer leaves the pool and its budget, until it is kept again or freed by the second call. */
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);
+void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer);
 
 uint64_t pq_budget_peak(const pq_budget *budget);
 uint64_t pq_budget_unreserved(const pq_budget *budget);

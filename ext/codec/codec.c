@@ -145,15 +145,3 @@ pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *
       return verdict(inflate_lz4_block(in, out, size));
   }
 }
-
-bool pq_zstd_is_simple(const pq_stored_page *page, const uint8_t *input) {
-  enum { DICTIONARY_OR_CHECKSUM_FLAGS = 7 };
-  pq_span in = stored_body(page, input);
-  if (in.size < 5 || pq_load32(in.at) != ZSTD_MAGICNUMBER ||
-      (in.at[4] & DICTIONARY_OR_CHECKSUM_FLAGS) != 0) {
-    return false;
-  }
-  unsigned long long size = ZSTD_getFrameContentSize(in.at, in.size);
-  return (size == page->body_size || size == ZSTD_CONTENTSIZE_UNKNOWN) &&
-         ZSTD_findFrameCompressedSize(in.at, in.size) == in.size;
-}

@@ -22,10 +22,6 @@ bool pq_checksum_matches(const pq_stored_page *page, const uint8_t *input);
  * The result is PQ_OK, PQ_CORRUPT or PQ_NO_MEMORY. */
 pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *out);
 
-/* Whether a zstd page is one well-framed frame of the right size, with no checksum of its own:
- * all that may be handed to a decoder that checks nothing. */
-bool pq_zstd_is_simple(const pq_stored_page *page, const uint8_t *input);
-
 #ifdef __cplusplus
 }
 #endif

@@ -2,24 +2,22 @@
  * The host waits twice: for the pages' sizes, to lay out the arrays, and for the arrays. */
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cuda/nvcomp.cuh"
 #include "cuda/stages.cuh"
 #include "cuda/upload.cuh"
 
 namespace {
 
 constexpr size_t ALIGNMENT = 256;
-constexpr uint32_t OWN_CODECS = 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY;
 
 struct gpu_backend {
   pq_backend base;
   pq_gpu *gpu;
   pq_ring *ring;
-  bool uses_nvcomp; /* until it fails on a page, after which the rest are likely to as well */
+  bool inflates_zstd; /* until a frame is refused, after which the rest are likely to be as well */
 };
 
-bool uses_nvcomp(const gpu_backend *backend) {
-  return __atomic_load_n(&backend->uses_nvcomp, __ATOMIC_RELAXED);
+bool inflates_zstd(const gpu_backend *backend) {
+  return __atomic_load_n(&backend->inflates_zstd, __ATOMIC_RELAXED);
 }
 
 class decoder : pq_runner {
@@ -34,8 +32,8 @@ class decoder : pq_runner {
     if (ok()) take_workspace();
     if (ok() && !size()) {
       /* The host's library decides whether the page is damaged, and words it. */
-      __atomic_store_n(&backend->uses_nvcomp, false, __ATOMIC_RELAXED);
-      has_nvcomp_call = false;
+      __atomic_store_n(&backend->inflates_zstd, false, __ATOMIC_RELAXED);
+      has_zstd = false;
       size();
     }
     if (ok()) status = pq_job_measure(job, PQ_GPU_TILING.bytes, error);
@@ -53,7 +51,6 @@ class decoder : pq_runner {
     } else {
       pq_buffer_give(&job->gpu, &output);
     }
-    pq_buffer_give(&job->host, &nvcomp_arguments);
     pq_lane_give(gpu, lane);
     return status;
   }
@@ -62,13 +59,11 @@ class decoder : pq_runner {
   gpu_backend *backend;
   pq_device_scope scope;
 
-  /* The plan, then the pieces, the pages' scratch and nvCOMP's. */
+  /* The plan, then the pieces, the pages' scratch and zstd's. */
   pq_buffer workspace = {};
-  size_t inputs_start = 0, scratch_start = 0, nvcomp_start = 0;
+  size_t inputs_start = 0, scratch_start = 0, zstd_start = 0;
   pq_buffer output = {};
-  pq_buffer nvcomp_arguments = {};
-  pq_nvcomp_call nvcomp_call = {};
-  bool has_nvcomp_call = false;
+  bool has_zstd = false;
 
   bool stays() const { return job->sieve || job->stays_on_gpu; }
   void send_plan() { send(workspace.data, job->sealed.data, job->sealed_size); }
@@ -87,19 +82,13 @@ class decoder : pq_runner {
   void take_workspace() {
     inputs_start = scratch_start = pq_round_up(job->sealed_size + PQ_PADDING, ALIGNMENT);
     for (uint32_t i = 0; i < job->piece_count; i++) scratch_start += room_for(job->pieces[i]);
-    size_t size = nvcomp_start = pq_round_up(scratch_start + job->cost.scratch, ALIGNMENT);
+    size_t size = zstd_start = pq_round_up(scratch_start + job->cost.scratch, ALIGNMENT);
 
-    /* Where nvCOMP's scratch would break the budget, the host inflates instead. */
-    if (uses_nvcomp(backend) && pq_nvcomp_plan(&job->plan, &nvcomp_call)) {
-      size_t more = nvcomp_call.arguments_size + nvcomp_call.scratch_size;
-      has_nvcomp_call = pq_account_reserve(&job->gpu, size + more + job->cost.output, false);
-      if (has_nvcomp_call) size += more;
-    }
+    /* Where zstd's scratch would break the budget, the host inflates instead. */
+    size_t more = inflates_zstd(backend) ? pq_zstd_scratch_size(job->plan) : 0;
+    has_zstd = more > 0 && pq_account_reserve(&job->gpu, size + more + job->cost.output, false);
+    if (has_zstd) size += more;
     status = pq_buffer_take(&job->gpu, &gpu->device_memory, size, &workspace, error);
-    if (ok() && has_nvcomp_call) {
-      status = pq_buffer_take(&job->host, &gpu->pinned_memory, nvcomp_call.arguments_size,
-                              &nvcomp_arguments, error);
-    }
   }
 
   void place() {
@@ -120,16 +109,15 @@ class decoder : pq_runner {
     return false;
   }
 
-  /* False if it must be done again without nvCOMP. */
+  /* False if it must be done again with zstd on the host. */
   bool size() {
     uint64_t clock = pq_now_ns();
     place();
     job->work.host_decompressed_pages = 0;
-    uint32_t codecs = OWN_CODECS | (has_nvcomp_call ? 1U << PQ_ZSTD : 0);
+    uint32_t codecs = PQ_GPU_CODECS & ~(has_zstd ? 0 : 1U << PQ_ZSTD);
     status = pq_upload(backend->ring, job, codecs, lane->stream, error);
     job->work.read_ns += pq_lap_ns(&clock);
     if (!ok()) return true;
-    if (any_page([](const pq_page &page) { return page.fault; })) return false;
     bool has_snappy = any_page(
         [](const pq_page &page) { return page.stored.codec == PQ_SNAPPY && !page.is_inflated; });
 
@@ -137,11 +125,7 @@ class decoder : pq_runner {
     send_plan();
     mark(PQ_MARK_SENT);
     if (has_snappy) pq_inflate_snappy(plan, *this);
-    if (ok() && has_nvcomp_call) {
-      job->work.launches += 4;
-      check(pq_nvcomp_run(&nvcomp_call, &job->plan, nvcomp_arguments.data,
-                          workspace.data + nvcomp_start, lane->stream));
-    }
+    if (has_zstd) pq_inflate_zstd(plan, workspace.data + zstd_start, *this);
     mark(PQ_MARK_INFLATED);
     pq_size_pages(plan, *this);
     mark(PQ_MARK_SIZED);
@@ -149,7 +133,9 @@ class decoder : pq_runner {
     wait();
     add_time(PQ_MARK_INFLATED, &job->work.decompress_ns);
     add_time(PQ_MARK_SIZED, &job->work.size_ns);
-    return !ok() || !has_nvcomp_call || pq_nvcomp_succeeded(&nvcomp_call, nvcomp_arguments.data);
+    return !ok() || !has_zstd || !any_page([](const pq_page &page) {
+      return page.stored.codec == PQ_ZSTD && page.fault == PQ_FAULT_COMPRESSION;
+    });
   }
 
   bool has_levels() const {
@@ -199,10 +185,9 @@ pq_status gather(pq_backend *base, pq_job *job, pq_error *error) {
 }
 
 pq_need need(const pq_backend *base, const pq_cost *cost) {
-  /* nvCOMP asks for about four times its output as scratch. */
-  bool has_nvcomp = uses_nvcomp(reinterpret_cast<const gpu_backend *>(base));
+  bool has_zstd = inflates_zstd(reinterpret_cast<const gpu_backend *>(base));
   return {cost->output + cost->descriptors,
-          cost->stored + cost->scratch + cost->output + (has_nvcomp ? 4 * cost->zstd : 0)};
+          cost->stored + cost->scratch + cost->output + (has_zstd ? 3 * cost->zstd : 0)};
 }
 
 void close(pq_backend *base) {
@@ -224,8 +209,7 @@ pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_err
     pq_free(backend);
     return pq_no_memory(error);
   }
-  *backend = {
-      {true, need, decode, gather, close}, gpu, ring, (gpu->info.codecs >> PQ_ZSTD & 1) != 0};
+  *backend = {{true, need, decode, gather, close}, gpu, ring, true};
   *out = &backend->base;
   return PQ_OK;
 }

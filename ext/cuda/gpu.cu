@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "cuda/gpu.cuh"
-#include "cuda/nvcomp.cuh"
 #include "cuda/stages.cuh"
 
 namespace {
@@ -104,8 +103,7 @@ void probe(int index, pq_gpu_info *info) {
   if (result != cudaSuccess) return explain(result, info);
   snprintf(info->name, sizeof info->name, "%s", properties.name);
   info->memory = free_bytes;
-  info->codecs = 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY;
-  if (pq_nvcomp_load(info->nvcomp, sizeof info->nvcomp)) info->codecs |= 1U << PQ_ZSTD;
+  info->codecs = PQ_GPU_CODECS;
 }
 
 void *start(void *argument) {
@@ -268,5 +266,6 @@ pq_status pq_gpu_event_create(int index, void **out, pq_error *error) {
 
 void pq_gpu_event_destroy(int index, void *event) {
   pq_device_scope scope(index);
+  cudaDeviceSynchronize();
   cudaEventDestroy(static_cast<cudaEvent_t>(event));
 }

@@ -5,7 +5,7 @@
 
 #include "cuda/gpu.cuh"
 
-constexpr uint32_t PQ_THREADS = 256; /* in every block */
+constexpr uint32_t PQ_THREADS = 256; /* in nearly every block */
 
 struct pq_runner {
   pq_gpu *gpu;
@@ -20,11 +20,15 @@ struct pq_runner {
     if (ok()) status = pq_gpu_check(gpu, result, error);
   }
 
-  template <class... P, class... A>
-  void launch(void (*kernel)(P...), uint32_t blocks, A... arguments) {
-    if (!ok() || blocks == 0) return;
-    check(pq_launch(kernel, blocks, PQ_THREADS, lane->stream, arguments...));
-    job->work.launches++;
+  template <class Kernel, class... A>
+  void launch(Kernel kernel, uint32_t blocks, A... arguments) {
+    queue(kernel, blocks, PQ_THREADS, arguments...);
+  }
+
+  /* For a kernel whose blocks are one warp each. */
+  template <class Kernel, class... A>
+  void launch_warps(Kernel kernel, uint32_t blocks, A... arguments) {
+    queue(kernel, blocks, 32, arguments...);
   }
 
   void send(void *device, const void *host, size_t size) {
@@ -64,6 +68,13 @@ struct pq_runner {
   }
 
  private:
+  template <class... P, class... A>
+  void queue(void (*kernel)(P...), uint32_t blocks, uint32_t threads, A... arguments) {
+    if (!ok() || blocks == 0) return;
+    check(pq_launch(kernel, blocks, threads, lane->stream, arguments...));
+    job->work.launches++;
+  }
+
   void copy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
     if (ok()) check(cudaMemcpyAsync(to, from, size, kind, lane->stream));
     job->work.copies++;

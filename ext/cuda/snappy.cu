@@ -8,22 +8,17 @@
  * each of its bytes, where a chain of elements from that byte would leave its 16. One thread then
  * follows the real chain at one step for each thread, not each element.
  *
- * What copies copy. The output is made in windows, a byte at a time, with neighbouring bytes on
- * neighbouring lanes. A byte copied from inside its own window first holds that place; then all
- * such bytes take what their place holds, again and again, which halves every chain each time. */
-#include "cuda/block.cuh"
+ * What copies copy. See cuda/window.cuh. */
 #include "cuda/stages.cuh"
+#include "cuda/window.cuh"
 
 namespace {
 
 constexpr uint32_t SHARE = 16; /* input bytes of a tile for each thread */
 constexpr uint32_t TILE = SHARE * PQ_THREADS;
 constexpr uint32_t MOST_ELEMENTS = TILE / 2;
-constexpr uint32_t EACH = 16; /* output bytes of a window for each thread */
-constexpr uint32_t WINDOW = EACH * PQ_THREADS;
 constexpr uint32_t LONG_LITERAL = 512;
 constexpr uint32_t LITERAL = 0x80000000; /* marks a source */
-constexpr uint32_t KNOWN = 0x8000;       /* marks a cell that holds a byte, not a place */
 constexpr uint8_t NO_ENTRY = 0xFF;
 
 struct element {
@@ -58,14 +53,12 @@ __device__ __forceinline__ element parse_at(const uint8_t *at) {
 
 struct workspace {
   union {
-    uint16_t exits[TILE];   /* by exit_index(): where the chain from a byte leaves its share */
-    uint16_t cells[WINDOW]; /* each output byte, or the place in the window that it copies */
+    uint16_t exits[TILE]; /* by exit_index(): where the chain from a byte leaves its share */
+    pq_window window;
   };
   /* For each element: its place in the tile's output; and its distance, or for a literal its
    * place in the input less its place in the output. */
   uint32_t starts[MOST_ELEMENTS + 1], sources[MOST_ELEMENTS];
-  /* For each 32 bytes of the window: the element of the first, and where others start. */
-  uint32_t firsts[WINDOW / 32], masks[WINDOW / 32];
   uint8_t entries[PQ_THREADS]; /* where the real chain enters each share */
   uint32_t consumed;
   pq_scan64::TempStorage scan;
@@ -143,64 +136,6 @@ __device__ bool list_elements(workspace &shared, const uint8_t *in, uint32_t lef
   return !__syncthreads_or(is_bad);
 }
 
-/* Write `size` bytes of the tile's output, from `window` on. Its first barrier also makes what
- * earlier windows wrote visible. */
-__device__ void write_window(workspace &shared, const uint8_t *in, uint8_t *out,
-                             uint32_t element_count, uint32_t window, uint32_t size) {
-  if (threadIdx.x * 32 < size) {
-    uint32_t first = window + threadIdx.x * 32;
-    uint32_t index = pq_last_at_most(shared.starts, 0, element_count, first);
-    uint32_t mask = 0;
-    shared.firsts[threadIdx.x] = index;
-    for (uint32_t at; (at = shared.starts[++index] - first) < 32;) mask |= 1U << at;
-    shared.masks[threadIdx.x] = mask;
-  }
-  __syncthreads();
-
-  uint32_t cells[EACH];
-  uint32_t up_to_lane = PQ_ALL_LANES >> (31 - threadIdx.x % 32);
-#pragma unroll
-  for (uint32_t k = 0; k < EACH; k++) {
-    uint32_t i = k * PQ_THREADS + threadIdx.x;
-    cells[k] = KNOWN;
-    if (i >= size) continue;
-    uint32_t source =
-        shared.sources[shared.firsts[i / 32] + __popc(shared.masks[i / 32] & up_to_lane)];
-    const uint8_t *from =
-        source & LITERAL ? in + ((source + window + i) & ~LITERAL) : out + window + i - source;
-    cells[k] = source <= i ? i - source : KNOWN | *from;
-  }
-  uint32_t all = KNOWN;
-#pragma unroll
-  for (uint32_t k = 0; k < EACH; k++) {
-    shared.cells[k * PQ_THREADS + threadIdx.x] = static_cast<uint16_t>(cells[k]);
-    all &= cells[k];
-  }
-  while (__syncthreads_or(!all)) {
-    bool has_places = !all;
-    if (has_places) {
-#pragma unroll
-      for (uint32_t k = 0; k < EACH; k++) {
-        if (cells[k] < KNOWN) cells[k] = shared.cells[cells[k]];
-      }
-    }
-    __syncthreads();
-    if (has_places) {
-      all = KNOWN;
-#pragma unroll
-      for (uint32_t k = 0; k < EACH; k++) {
-        shared.cells[k * PQ_THREADS + threadIdx.x] = static_cast<uint16_t>(cells[k]);
-        all &= cells[k];
-      }
-    }
-  }
-#pragma unroll
-  for (uint32_t k = 0; k < EACH; k++) {
-    uint32_t i = k * PQ_THREADS + threadIdx.x;
-    if (i < size) out[window + i] = static_cast<uint8_t>(cells[k]);
-  }
-}
-
 __device__ bool inflate(workspace &shared, pq_span in, uint8_t *out, uint32_t size) {
   uint64_t claimed = 0;
   uint32_t stored_size = in.size;
@@ -222,9 +157,14 @@ __device__ bool inflate(workspace &shared, pq_span in, uint8_t *out, uint32_t si
                     end - last_start);
       end = last_start;
     }
-    for (uint32_t window = 0; window < end; window += WINDOW) {
-      write_window(shared, in.at, out + written, tile.element_count, window,
-                   min(end - window, WINDOW));
+    auto find = [&shared, literals = in.at](uint32_t index, uint32_t place) {
+      uint32_t source = shared.sources[index];
+      return pq_byte_source{literals + ((source + place) & ~LITERAL),
+                            source & LITERAL ? 0 : source};
+    };
+    for (uint32_t place = 0; place < end; place += PQ_WINDOW) {
+      pq_write_window(shared.window, shared.starts, tile.element_count, out + written, place,
+                      min(end - place, PQ_WINDOW), find);
     }
     written += tile.size;
     in.at += consumed;

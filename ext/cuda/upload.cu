@@ -1,4 +1,5 @@
 #include "base/memory.h"
+#include "cuda/stages.cuh"
 #include "cuda/upload.cuh"
 
 namespace {
@@ -108,9 +109,6 @@ struct uploader {
       pq_page *page = &job->plan.pages[piece->first_page + i];
       const uint8_t *input = bytes + (page->stored.offset - piece->offset);
       status = pq_page_unpack(&job->origins[page->leaf], &page->stored, input, nullptr, error);
-      if (page->stored.codec == PQ_ZSTD && !pq_zstd_is_simple(&page->stored, input)) {
-        page->fault = PQ_FAULT_COMPRESSION;
-      }
     }
     return status;
   }
@@ -151,15 +149,21 @@ struct uploader {
     return status;
   }
 
+  bool has_large_page(const pq_piece *piece) const {
+    for (uint32_t i = 0; i < piece->page_count; i++) {
+      if (job->plan.pages[piece->first_page + i].stored.body_size > PQ_LARGEST_INFLATED)
+        return true;
+    }
+    return false;
+  }
+
   pq_status send_piece(const pq_piece *piece, pq_error *error) const {
-    /* One block would take longer over a page this large than a host thread does. */
-    constexpr uint32_t LARGEST_PAGE = 32 << 20;
     const pq_page *first = job->plan.pages + piece->first_page;
     const pq_stored_page &stored = first->stored;
     bool is_whole = piece->size <= ring->slot_size;
-    bool inflates = !(codecs >> stored.codec & 1) ||
-                    (stored.codec == PQ_SNAPPY && stored.body_size > LARGEST_PAGE);
-    if (inflates || (!is_whole && (stored.has_crc || stored.codec == PQ_ZSTD))) {
+    bool inflates =
+        !(codecs >> stored.codec & 1) || (stored.codec != PQ_UNCOMPRESSED && has_large_page(piece));
+    if (inflates || (!is_whole && stored.has_crc)) {
       return send_through_host(piece, inflates, error);
     }
     return send(first->input, piece->size, error, [&](size_t start, size_t part, uint8_t *out) {

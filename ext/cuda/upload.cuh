@@ -11,8 +11,7 @@ pq_ring *pq_ring_create(pq_gpu *gpu, const pq_gpu_request *request); /* NULL if 
 void pq_ring_free(pq_ring *ring);                                    /* accepts NULL */
 
 /* Queue the copy of every piece of a placed job, with the checksums verified. Pages whose codec is
- * not among the bits of `codecs` are inflated on the way. A zstd page that must not be given to
- * nvCOMP gets a fault. */
+ * not among the bits of `codecs` are inflated on the way. So are very large ones. */
 pq_status pq_upload(pq_ring *ring, pq_job *job, uint32_t codecs, cudaStream_t stream,
                     pq_error *error);
 

@@ -9,6 +9,8 @@ typedef enum pq_cast_kind {
   PQ_CAST_STRINGS,    /* a BYTE_ARRAY as offsets and bytes; `width`, 4 or 8, is an offset's */
   PQ_CAST_BITS,       /* BOOLEAN */
   PQ_CAST_RESIZE,     /* INT32 or INT64: its low bytes, or its sign extended */
+  PQ_CAST_UINT8,      /* the low byte of an INT32, whose sign some writers extend */
+  PQ_CAST_UINT16,     /* its low two bytes */
   PQ_CAST_BIG_ENDIAN, /* a signed number in either kind of byte array; it may not fit */
   PQ_CAST_INT96,      /* a 64-bit count since 1970; it may not fit */
 } pq_cast_kind;

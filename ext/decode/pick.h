@@ -56,6 +56,8 @@ PQ_SHARED bool pq_pick_number(const pq_pick *pick, uint32_t i) {
   }
   if (pick->cast.kind == PQ_CAST_RESIZE) {
     number = from->width == 4 ? ((const int32_t *)values)[slot] : ((const int64_t *)values)[slot];
+  } else if (pick->cast.kind == PQ_CAST_UINT8 || pick->cast.kind == PQ_CAST_UINT16) {
+    number = ((const int32_t *)values)[slot] & (pick->cast.kind == PQ_CAST_UINT8 ? 0xFF : 0xFFFF);
   } else if (pq_view_has(from, slot)) {
     fits = pq_cast_int96((const uint32_t *)values + (size_t)slot * 3, pick->cast.nanos_in_unit,
                          &number);

@@ -1,8 +1,8 @@
-/* Checking a zstd frame (RFC 8878) without inflating it, for a decoder that checks nothing.
+/* A zstd frame (RFC 8878), decoded so that its blocks need not wait for each other.
  *
- * There are three steps. pq_zstd_list_blocks() reads the headers. Then each compressed block has
- * its literals (zstd_literals.h) and its sequences (zstd_sequences.h) checked, in any order or all
- * at once. Then pq_zstd_join() checks what depends on the blocks before.
+ * pq_zstd_list_blocks() reads the headers. Then each block has its literals (zstd_literals.h) and
+ * its sequences (zstd_sequences.h) decoded into room of its own, in any order or all at once. Then
+ * pq_zstd_join() checks what depends on the blocks before, and only the copying is left.
  *
  * No invalid frame passes. Nor do a few valid kinds that Parquet's writers do not make, such as
  * those with a checksum or a dictionary. A frame needs PQ_PADDING after it. */
@@ -12,44 +12,70 @@
 #include "decode/bytes.h"
 
 enum { PQ_ZSTD_LARGEST_BLOCK = 128 << 10, PQ_ZSTD_LARGEST_WINDOW_LOG = 30 };
+enum { PQ_ZSTD_LARGEST_FRAME = 64 << 20 }; /* so that an offset fits a packed sequence */
 /* Kinds of block, and of literals. */
 enum { PQ_ZSTD_RAW, PQ_ZSTD_RUN, PQ_ZSTD_CODED, PQ_ZSTD_TREELESS };
 /* A block's three tables, and where each comes from. */
 enum { PQ_ZSTD_LITERAL_LENGTHS, PQ_ZSTD_OFFSETS, PQ_ZSTD_MATCH_LENGTHS, PQ_ZSTD_TABLES };
 enum { PQ_ZSTD_PREDEFINED, PQ_ZSTD_ONE_SYMBOL, PQ_ZSTD_DESCRIBED, PQ_ZSTD_REPEATED };
 
-/* A block is checked before the three recent offsets that it inherits are known. Until then a
+/* A block is decoded before the three recent offsets that it inherits are known. Until then a
  * negative offset stands for one of them, less some number: it is ~(which << 20 | less). */
 enum { PQ_ZSTD_INHERITED_SHIFT = 20 };
 
-/* A compressed block. */
+/* Places in a block's output and among its literals, which have 18 bits each when packed. */
+typedef struct pq_zstd_sequence {
+  uint32_t match_start, literals_end;
+  int32_t offset;
+} pq_zstd_sequence;
+
+PQ_SHARED uint64_t pq_zstd_pack(pq_zstd_sequence sequence) {
+  uint32_t low = sequence.match_start | sequence.literals_end << 18;
+  uint32_t high = sequence.literals_end >> 14 | (uint32_t)sequence.offset << 4;
+  return low | (uint64_t)high << 32;
+}
+
+PQ_SHARED pq_zstd_sequence pq_zstd_unpack(uint64_t packed) {
+  pq_zstd_sequence sequence = {(uint32_t)packed & 0x3FFFF, (uint32_t)(packed >> 18) & 0x3FFFF,
+                               (int32_t)(packed >> 32) >> 4};
+  return sequence;
+}
+
+/* A block that is not compressed is listed as one that has only literals. */
 typedef struct pq_zstd_block {
   /* Set by listing. */
-  pq_span literals;  /* if Huffman-coded: the tree, if any, and the streams */
-  pq_span sequences; /* from the byte of modes on */
+  pq_span literals;        /* if Huffman-coded: the tree, if any, and the streams */
+  pq_span sequences;       /* from the byte of modes on */
+  uint8_t *literal_room;   /* aligned to 16; none is needed for raw ones */
+  uint64_t *sequence_room; /* with one more before them, of zeros, and one for the last literals */
   uint32_t literal_count, sequence_count;
-  uint32_t plain_before;               /* the output of other blocks since the last such one */
   uint32_t tree_back;                  /* how many blocks back its tree is described */
   uint32_t table_back[PQ_ZSTD_TABLES]; /* likewise */
-  uint8_t stream_count;                /* 0 unless Huffman-coded */
-  bool is_first;                       /* so it starts with the offsets that a frame does */
+  uint8_t literal_kind;
+  uint8_t stream_count; /* 0 unless Huffman-coded */
+  bool is_first; /* no sequence comes before it, so it has the offsets that a frame starts with */
 
-  /* Set by checking. */
+  /* Set by decoding. */
   bool has_sound_literals, has_sound_sequences;
   uint32_t size;          /* of its output */
   int32_t reach;          /* how far before that output its own offsets go */
   int32_t largest_offset; /* of its own */
   int32_t recent[3];      /* the offsets that it leaves */
   uint32_t most_less[3];  /* the most that it takes from each inherited offset */
+
+  int32_t inherited[3]; /* set by joining */
 } pq_zstd_block;
 
 typedef struct pq_zstd_frame {
   uint32_t size; /* of its output */
   uint32_t window, largest_block;
-  uint32_t block_count; /* compressed ones */
-  uint32_t plain_count; /* the others */
-  uint32_t plain_after; /* the output of the blocks after the last of them */
+  uint32_t block_count, room_size;
 } pq_zstd_frame;
+
+/* For frames of `size` bytes in all. A sequence takes 8 bytes, and gives at least 3. */
+PQ_SHARED size_t pq_zstd_most_room(size_t size, size_t block_count) {
+  return size / 3 * 8 + (block_count + 1) * 48;
+}
 
 PQ_SHARED uint32_t pq_zstd_mode(uint32_t modes, uint32_t table) {
   return modes >> (6 - 2 * table) & 3;
@@ -87,6 +113,7 @@ PQ_SHARED bool pq_zstd_take_literals(pq_span *in, pq_zstd_block *block) {
   uint32_t kind = in->at[0] & 3U;
   uint32_t format = in->at[0] >> 2 & 3U;
   uint64_t header = 0;
+  block->literal_kind = (uint8_t)kind;
   if (kind == PQ_ZSTD_RAW || kind == PQ_ZSTD_RUN) {
     if (!pq_zstd_take_number(in, format & 1 ? 2 + format / 2 : 1, &header)) return false;
     block->literal_count = (uint32_t)(header >> (format & 1 ? 4 : 3));
@@ -116,8 +143,6 @@ PQ_SHARED bool pq_zstd_take_sequence_count(pq_span *in, uint32_t *out) {
 PQ_SHARED bool pq_zstd_read_block(pq_span in, uint32_t earlier, pq_zstd_block *block) {
   /* Some releases of libzstd refuse these sizes. */
   if (in.size < 3 || in.size >= PQ_ZSTD_LARGEST_BLOCK) return false;
-  block->tree_back++;
-  for (uint32_t i = 0; i < PQ_ZSTD_TABLES; i++) block->table_back[i]++;
   if (!pq_zstd_take_literals(&in, block) || block->literal_count > PQ_ZSTD_LARGEST_BLOCK ||
       (block->stream_count > 0 && block->tree_back > earlier) ||
       !pq_zstd_take_sequence_count(&in, &block->sequence_count)) {
@@ -134,16 +159,25 @@ PQ_SHARED bool pq_zstd_read_block(pq_span in, uint32_t earlier, pq_zstd_block *b
   return has_tables;
 }
 
-/* Check the headers of what should be one frame that inflates to `size` bytes, below 2^31.
- * With `blocks` NULL, the compressed blocks are only counted. */
+/* With `room` NULL, only count it. */
+PQ_SHARED void pq_zstd_give_room(pq_zstd_frame *frame, pq_zstd_block *block, uint8_t *room) {
+  if (room) block->literal_room = room + frame->room_size;
+  if (block->literal_kind != PQ_ZSTD_RAW) frame->room_size += (block->literal_count + 15) / 16 * 16;
+  if (room) block->sequence_room = (uint64_t *)(void *)(room + frame->room_size) + 1;
+  frame->room_size += (block->sequence_count + 3) / 2 * 16;
+}
+
+/* Check the headers of what should be one frame that inflates to `size` bytes. With `blocks` and
+ * `room` NULL, only find how much of each it needs. */
 PQ_SHARED bool pq_zstd_list_blocks(pq_span in, uint32_t size, pq_zstd_frame *frame,
-                                   pq_zstd_block *blocks) {
+                                   pq_zstd_block *blocks, uint8_t *room) {
   frame->size = size;
-  frame->block_count = frame->plain_count = frame->plain_after = 0;
-  if (!pq_zstd_take_frame_header(&in, frame)) return false;
+  frame->block_count = frame->room_size = 0;
+  if (size > PQ_ZSTD_LARGEST_FRAME || !pq_zstd_take_frame_header(&in, frame)) return false;
   pq_zstd_block block;
   memset(&block, 0, sizeof block);
   block.is_first = true;
+  uint32_t least_size = 0;
   /* Walking the blocks is serial, so there may not be absurdly many. */
   for (uint32_t allowed = size / 64 + 16; allowed > 0; allowed--) {
     uint64_t header = 0;
@@ -155,18 +189,22 @@ PQ_SHARED bool pq_zstd_list_blocks(pq_span in, uint32_t size, pq_zstd_frame *fra
         !pq_span_take(&in, kind == PQ_ZSTD_RUN ? 1 : block_size, &content)) {
       return false;
     }
-    if (kind == PQ_ZSTD_CODED) {
-      if (!pq_zstd_read_block(content, frame->block_count, &block)) return false;
-      block.plain_before = frame->plain_after;
-      if (blocks) blocks[frame->block_count] = block;
-      block.is_first = false;
-      frame->block_count++;
-      frame->plain_after = 0;
-    } else {
-      frame->plain_count++;
-      frame->plain_after += block_size;
-      if (frame->plain_after > size) return false;
+    block.tree_back++;
+    for (uint32_t i = 0; i < PQ_ZSTD_TABLES; i++) block.table_back[i]++;
+    if (kind != PQ_ZSTD_CODED) {
+      block.literals = content;
+      block.literal_kind = (uint8_t)kind;
+      block.literal_count = block_size;
+      block.sequence_count = block.stream_count = 0;
+    } else if (!pq_zstd_read_block(content, frame->block_count, &block)) {
+      return false;
     }
+    least_size += block.literal_count + 3 * block.sequence_count;
+    if (least_size > size) return false;
+    pq_zstd_give_room(frame, &block, room);
+    if (blocks) blocks[frame->block_count] = block;
+    block.is_first &= block.sequence_count == 0;
+    frame->block_count++;
     if (header & 1) return in.size == 0;
   }
   return false;
@@ -179,13 +217,12 @@ PQ_SHARED int32_t pq_zstd_resolve(int32_t offset, const int32_t *inherited) {
   return (which == 0 ? inherited[0] : which == 1 ? inherited[1] : inherited[2]) - less;
 }
 
-/* The verdict on a frame, once each of its blocks has been checked. */
-PQ_SHARED bool pq_zstd_join(const pq_zstd_frame *frame, const pq_zstd_block *blocks) {
+/* The verdict on a frame, once each of its blocks has been decoded. */
+PQ_SHARED bool pq_zstd_join(const pq_zstd_frame *frame, pq_zstd_block *blocks) {
   int32_t recent[3] = {1, 4, 8};
   int64_t written = 0;
   for (uint32_t i = 0; i < frame->block_count; i++) {
-    const pq_zstd_block *block = &blocks[i];
-    written += block->plain_before;
+    pq_zstd_block *block = &blocks[i];
     if (!block->has_sound_literals || !block->has_sound_sequences ||
         block->size > frame->largest_block || block->reach > written ||
         (uint32_t)block->largest_offset > frame->window) {
@@ -197,12 +234,13 @@ PQ_SHARED bool pq_zstd_join(const pq_zstd_frame *frame, const pq_zstd_block *blo
     int32_t left[3];
     for (uint32_t k = 0; k < 3; k++) {
       if (block->most_less[k] >= (uint32_t)recent[k]) return false;
+      block->inherited[k] = recent[k];
       left[k] = pq_zstd_resolve(block->recent[k], recent);
     }
     for (uint32_t k = 0; k < 3; k++) recent[k] = left[k];
     written += block->size;
   }
-  return written + frame->plain_after == frame->size;
+  return written == frame->size;
 }
 
 #endif

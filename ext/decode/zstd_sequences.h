@@ -1,4 +1,4 @@
-/* Checking a zstd block's sequences (RFC 8878, 3.1.1.3.2 to 3.1.1.5), apart from all other blocks.
+/* A zstd block's sequences (RFC 8878, 3.1.1.3.2 to 3.1.1.5), apart from all other blocks.
  * A sequence is a count of literals, and the offset and length of a match. Each of the three is a
  * symbol from its own FSE table, with some extra bits. */
 #ifndef PQ_DECODE_ZSTD_SEQUENCES_H
@@ -102,9 +102,10 @@ PQ_SHARED bool pq_zstd_build_tables(const pq_zstd_block *block, pq_zstd_tables *
   return pq_zstd_bits_open(rest, bits);
 }
 
-/* Set what pq_zstd_join() needs of the block. If it has no sequences, no table or bit is read. */
-PQ_SHARED bool pq_zstd_check_sequences(pq_zstd_block *block, const pq_zstd_tables *tables,
-                                       pq_zstd_bits bits) {
+/* Store the sequences, and set what pq_zstd_join() needs of the block. If it has none, no table or
+ * bit is read. */
+PQ_SHARED bool pq_zstd_decode_sequences(pq_zstd_block *block, const pq_zstd_tables *tables,
+                                        pq_zstd_bits bits) {
   uint32_t literal_state = 0;
   uint32_t offset_state = 0;
   uint32_t match_state = 0;
@@ -123,6 +124,8 @@ PQ_SHARED bool pq_zstd_check_sequences(pq_zstd_block *block, const pq_zstd_table
   int32_t reach = 0;
   int32_t largest = 0;
   bool has_zero = false;
+  uint64_t *out = block->sequence_room;
+  out[-1] = 0;
 
   for (; left > 0; left--) {
     uint32_t literal_cell = tables->literal_lengths[literal_state];
@@ -172,10 +175,14 @@ PQ_SHARED bool pq_zstd_check_sequences(pq_zstd_block *block, const pq_zstd_table
     written += (int32_t)literal_length;
     reach = offset - written > reach ? offset - written : reach;
     largest = offset > largest ? offset : largest;
+    pq_zstd_sequence sequence = {(uint32_t)written, literals, offset};
+    *out++ = pq_zstd_pack(sequence);
     written += (int32_t)match_length;
   }
 
   block->size = (uint32_t)written + block->literal_count - literals;
+  pq_zstd_sequence last = {block->size, block->literal_count, 1};
+  *out = pq_zstd_pack(last);
   block->reach = reach;
   block->largest_offset = largest;
   block->recent[0] = first;

@@ -109,6 +109,8 @@ void pq_engine_stats(pq_engine *engine, pq_stats *out) {
   pthread_mutex_lock(&engine->lock);
   *out = engine->stats;
   pthread_mutex_unlock(&engine->lock);
+  out->work.allocate_ns = __atomic_load_n(&engine->host.allocate_ns, __ATOMIC_RELAXED) +
+                          __atomic_load_n(&engine->gpu.allocate_ns, __ATOMIC_RELAXED);
   out->peak_host_memory = pq_budget_peak(&engine->host);
   out->peak_gpu_memory = pq_budget_peak(&engine->gpu);
 }

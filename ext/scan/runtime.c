@@ -1,15 +1,66 @@
 #include "scan/runtime.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
+#include "base/workers.h"
 
 static atomic_uint holders;
 
 void pq_runtime_hold(void) { atomic_fetch_add(&holders, 1); }
 
-void pq_runtime_release(uint64_t kept_on_host) {
-  if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_trim(kept_on_host, 0);
+void pq_runtime_release(void) {
+  if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_trim(0, 0);
+}
+
+enum { LINGER_NS = 1000000000 };
+
+/* It is held while buffers are freed, so that the process cannot end in the middle of that. */
+static pthread_mutex_t linger_lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t linger_until; /* 0 unless a thread is waiting for it, with a hold */
+static bool is_exiting, is_watched[2];
+
+static void *linger(void *unused) {
+  pthread_mutex_lock(&linger_lock);
+  while (pq_now_ns() < linger_until) {
+    pthread_mutex_unlock(&linger_lock);
+    nanosleep(&(struct timespec){0, LINGER_NS / 4}, NULL);
+    pthread_mutex_lock(&linger_lock);
+  }
+  linger_until = 0;
+  if (!is_exiting) pq_runtime_release();
+  pthread_mutex_unlock(&linger_lock);
+  return unused;
+}
+
+static void at_exit(void) {
+  pthread_mutex_lock(&linger_lock);
+  is_exiting = true;
+  pthread_mutex_unlock(&linger_lock);
+}
+
+static void in_child(void) {
+  pthread_mutex_init(&linger_lock, NULL);
+  if (linger_until) atomic_fetch_sub(&holders, 1);
+  linger_until = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, in_child); }
+
+void pq_runtime_linger(bool has_used_gpu) {
+  pthread_t thread;
+  pthread_mutex_lock(&linger_lock);
+  /* Once more after CUDA has started, so as to run before it is torn down. */
+  if (!is_watched[has_used_gpu]) is_watched[has_used_gpu] = atexit(at_exit) == 0;
+  if (!linger_until && pq_thread_start(&thread, linger, NULL)) {
+    pthread_detach(thread);
+    pq_runtime_hold();
+    linger_until = 1;
+  }
+  if (linger_until) linger_until = pq_now_ns() + LINGER_NS;
+  pthread_mutex_unlock(&linger_lock);
 }
 
 pq_runtime_memory pq_runtime_memory_now(void) {

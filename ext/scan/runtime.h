@@ -2,12 +2,17 @@
 #ifndef PQ_SCAN_RUNTIME_H
 #define PQ_SCAN_RUNTIME_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Each connection and Arrow stream holds the runtime while it is open. When the last lets go, kept
  * buffers are freed. Neither call starts a thread or touches CUDA first. */
 void pq_runtime_hold(void);
-void pq_runtime_release(uint64_t kept_on_host); /* but for this many bytes */
+void pq_runtime_release(void);
+
+/* Hold it for one more second. Streams have no connection to do that between one and the next, and
+ * fresh memory costs more than decoding into it. */
+void pq_runtime_linger(bool has_used_gpu);
 
 typedef struct pq_runtime_memory {
   uint64_t host_in_use, host_held; /* bytes in scans' hands; that plus what is kept for reuse */

@@ -56,7 +56,7 @@ void pq_connection_release(void *connection) {
 
   pq_binding_free(&self->binding);
   pq_free(self);
-  pq_runtime_release(0);
+  pq_runtime_release();
 }
 
 #define PROBE_SQL "SELECT 1 AS parquet_gpu_interrupt_probe"

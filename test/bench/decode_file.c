@@ -269,7 +269,7 @@ int main(int count, char **arguments) {
     }
     pq_runtime_hold();
     status = run_job(&job, &error);
-    pq_runtime_release(0);
+    pq_runtime_release();
   }
   if (status != PQ_OK) (void)fprintf(stderr, "%s\n", error.message);
   return status != PQ_OK;

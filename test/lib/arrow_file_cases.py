@@ -119,6 +119,15 @@ def chosen_columns():
     return compare("t.parquet", wanted, columns=wanted.column_names)
 
 
+def widened_unsigned():
+    """Some writers extend the sign of a small unsigned number."""
+    path = folder("extended", column([1], pa.int32()))
+    for index, kind in enumerate((pb.UINT_8, pb.UINT_16), 1):
+        leaf = pb.leaf("a", pb.INT32, converted_type=kind)
+        pb.write_column(f"{path}/{index}.parquet", leaf, [pb.flat_page(leaf, [-56, 200])])
+    return compare(path, column([1, 200, 200, 65480, 200], pa.int32()))
+
+
 def decoded_urls(use_dictionary):
     urls = ["a%20b", None, "%C3%A9%", "", "a%20b"] * 9
     pq.write_table(pa.table({"url": urls, "raw": urls}), "t.parquet", use_dictionary=use_dictionary)
@@ -196,6 +205,7 @@ def failures():
 
 
 def main():
+    report("same-widened-unsigned", widened_unsigned)
     for case in (reordered, nulls_come_later, groups_without_leaves, union, hive, chosen_columns):
         report(f"same-{case.__name__}", case)
     report("same-fitted", fitted, "fitted")

@@ -1,2 +1,0 @@
-/* The stand-in for nvCOMP is all in one header. */
-#include <nvcomp.h>
