@@ -14,6 +14,8 @@
 extern "C" {
 #endif
 
+struct pq_reduction;
+
 /* Bytes of each budget. */
 typedef struct pq_need {
   uint64_t host, gpu;
@@ -30,6 +32,11 @@ typedef struct pq_backend {
 
   /* Likewise for a job that has no pages, but picks from arrays that this back end can reach. */
   pq_status (*gather)(struct pq_backend *self, pq_job *job, pq_error *error);
+
+  /* Likewise for a program; the job gives its crew, accounts and counters. The GPU gives
+   * PQ_FOR_HOST if a row is hard. An overflow that reaches an output or WHERE is PQ_INVALID. */
+  pq_status (*reduce)(struct pq_backend *self, pq_job *job, const struct pq_reduction *reduction,
+                      pq_error *error);
 
   void (*close)(struct pq_backend *self);
 } pq_backend;

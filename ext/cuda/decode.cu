@@ -209,7 +209,7 @@ pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_err
     pq_free(backend);
     return pq_no_memory(error);
   }
-  *backend = {{true, need, decode, gather, close}, gpu, ring, true};
+  *backend = {{true, need, decode, gather, nullptr, close}, gpu, ring, true};
   *out = &backend->base;
   return PQ_OK;
 }

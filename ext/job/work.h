@@ -14,6 +14,8 @@
   X(trimming_passes)         /* list pages searched for a row's start */        \
   X(url_decode_gpu_rows)     /* cells that kernels percent-decoded */           \
   X(url_decode_bytes)        /* percent-decoded in bulk, as they were before */ \
+  X(gpu_evaluated_rows)      /* that kernels ran a query's program on */        \
+  X(host_evaluated_rows)     /* that the CPU did */                             \
   X(bytes_copied_back)       /* from the GPU, descriptors included */           \
   X(launches)                                                                   \
   X(copies)                                                                     \
@@ -21,10 +23,11 @@
 
 /* Stages overlap, and each is summed over all batches, so together they can pass the scan's time.
  * `wait` is the time that the caller spent waiting for rows. */
-#define PQ_STAGES(X)                                                                               \
-  X(plan)                                                                                          \
-  X(allocate) X(read) X(decompress) X(size) X(fill) X(url_decode) X(filter) X(convert) X(copy_out) \
-      X(render) X(wait)
+#define PQ_STAGES(X)                                                                            \
+  X(plan)                                                                                       \
+  X(allocate)                                                                                   \
+  X(read) X(decompress) X(size) X(fill) X(url_decode) X(filter) X(convert) X(evaluate) X(merge) \
+      X(copy_out) X(render) X(wait)
 
 typedef struct pq_work {
 #define X(name) uint64_t name;

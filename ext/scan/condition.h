@@ -59,6 +59,7 @@ typedef struct pq_condition {
   const uint8_t *needle; /* in lower case if it folds case, which is only that of ASCII */
   uint32_t needle_size;  /* 0 for a set */
   bool folds_case;
+  bool is_of_copy; /* the needle is in the column's url_copy, and says nothing if there is none */
 } pq_condition;
 
 /* Whether cells of this type are converted before they are compared. */
