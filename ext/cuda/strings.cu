@@ -19,12 +19,6 @@ struct vector_span {
   uint32_t begin, end; /* the part that is the page's */
 };
 
-/* The bytes of `later` from byte `from` on, and those of `earlier` before it. */
-__device__ __forceinline__ uint32_t merge(uint32_t earlier, uint32_t later, int from) {
-  uint32_t mask = from <= 0 ? 0xFFFFFFFF : from >= 4 ? 0 : 0xFFFFFFFF << 8 * from;
-  return (earlier & ~mask) | (later & mask);
-}
-
 /* The next string after `index` that is not empty, given that one starts at `place`. */
 __device__ uint32_t next_string(const pq_page &page, strings_in_reach reach, uint32_t index,
                                 uint32_t place) {
@@ -42,9 +36,7 @@ __device__ void copy_plain(const pq_page &page, strings_in_reach reach, vector_s
   for (uint32_t place; (place = page.starts[index + 1]) < span.end;) {
     index = next_string(page, reach, index, place);
     uint4 more = pq_load128(in + size_t{4} * index);
-    int from = static_cast<int>(place - span.origin);
-    bytes = make_uint4(merge(bytes.x, more.x, from), merge(bytes.y, more.y, from - 4),
-                       merge(bytes.z, more.z, from - 8), merge(bytes.w, more.w, from - 12));
+    bytes = pq_merge(bytes, more, static_cast<int>(place - span.origin));
   }
   if (span.end - span.begin == 16) {
     *reinterpret_cast<uint4 *>(out + span.begin) = bytes;

@@ -6,12 +6,16 @@ ownership_cases.main(extension, "host" or "device", "cpu" or "gpu", file_count)
 import ctypes
 import errno
 import gc
+import json
 import os
 import random
 import resource
 import shutil
+import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
@@ -303,6 +307,37 @@ class Cases:
             gc.collect()
             growth.append(allocated() - before)
         return max(0, min(growth))
+
+
+def watch_released_memory(extension, kind, device):
+    """Released batches go back to their pool, which keeps them for a second and then frees them."""
+    if not hasattr(sqlite3.Connection, "enable_load_extension"):
+        print("no-sqlite")
+        return
+    os.environ.pop("PARQUET_GPU_POOL", None)
+    os.environ |= {"PARQUET_GPU_HOST_MEMORY": "256MB", "PARQUET_GPU_GPU_MEMORY": "256MB"}
+
+    def held():
+        """An open connection would itself keep the buffers."""
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.enable_load_extension(True)
+            connection.load_extension(extension)
+            (info,) = connection.execute("SELECT parquet_gpu_info()").fetchone()
+        memory = json.loads(info)["memory"]
+        return memory["host_held"] + memory["gpu_held"]
+
+    batches = Cases(extension, kind, device, 0).take_all()
+    before = held()
+    start = time.monotonic()
+    release(batches)
+    # Looking twice shows that closing a connection does not free them. A slow machine may be late.
+    for word in ("returned", "kept"):
+        print(word, held() > before or time.monotonic() - start >= 1, end=" ")
+    for _ in range(600):
+        if held() == 0:
+            break
+        time.sleep(0.1)
+    print("left", held())
 
 
 def main(extension, kind, device, file_count):

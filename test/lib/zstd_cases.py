@@ -15,6 +15,10 @@ TEXT = b"abcdefghijklmnop"
 # Weights 2 and 1, and so 1 for the last: the bytes 0, 1 and 2 have the codes 1, 00 and 01.
 TREE = bytes([127 + 2, 0x21])
 CODES = "1" + "00" + "01" + "1"
+TREES = (TREE, bytes([127 + 3, 0x01, 0x20]))  # the second has those codes for the bytes 2, 1 and 3
+# Length codes that take extra bits: the least length, and how many bits.
+LONGER_LITERALS = {20: (24, 2), 32: (8192, 13)}
+LONGER_MATCHES = {32: (35, 1), 40: (67, 4), 43: (131, 7), 44: (259, 8), 49: (8195, 13)}
 Block = tuple[int, int, bytes]  # kind, size, content
 
 
@@ -49,8 +53,9 @@ def plain(data: bytes) -> bytes:
 
 def huffman(count: int, streams: Sequence[bytes], tree: bytes = TREE) -> bytes:
     body = tree + b"".join(struct.pack("<H", len(s)) for s in streams[:-1]) + b"".join(streams)
-    header = (CODED if tree else TREELESS) | (len(streams) > 1) << 2 | count << 4 | len(body) << 14
-    return header.to_bytes(3, "little") + body
+    form, width = (len(streams) > 1, 10) if count < 1024 else (3, 18)
+    header = (CODED if tree else TREELESS) | form << 2 | count << 4 | len(body) << 4 + width
+    return header.to_bytes((4 + 2 * width) // 8, "little") + body
 
 
 def match(code: int, literals: int = 4, count: int = 1, extra: str = "") -> Block:
@@ -104,6 +109,100 @@ def valid_frames() -> dict[str, tuple[int, bytes]]:
         "described-table": (23, frame(raw(), sequence(b"\x58\4\0" + halves(9), "0" * 9))),
         "longest-output": (2**17, frame(sequence(b"\x54\4\0\x34", f"{2**16 - 7:016b}"))),
     }
+
+
+class RandomFrame:
+    """Blocks of chosen shapes whose bytes, lengths and offsets are random, so that a byte copied
+    from the wrong place shows. Each method adds a block."""
+
+    def __init__(self, history: int = 20_000) -> None:
+        self.rng = random.Random(history)
+        self.blocks: list[Block] = []
+        self.size = 0
+        self.raw(history)
+
+    def add(self, block: Block, size: int) -> "RandomFrame":
+        self.blocks.append(block)
+        self.size += size
+        return self
+
+    def raw(self, size: int) -> "RandomFrame":
+        return self.add(raw(self.rng.randbytes(size)), size)
+
+    def run(self, size: int) -> "RandomFrame":
+        return self.add((RUN, size, self.rng.randbytes(1)), size)
+
+    def literals(self, kind: str, count: int) -> bytes:
+        if kind in ("raw", "run"):
+            header = (RAW if kind == "raw" else RUN) | 3 << 2 | count << 4
+            return header.to_bytes(3, "little") + self.rng.randbytes(count if kind == "raw" else 1)
+        tree = b"" if kind.startswith("treeless") else self.rng.choice(TREES)
+        codes = self.rng.choices(("1", "00", "01"), k=count)
+        step = count if kind.endswith("1") else (count + 3) // 4
+        streams = [backward("".join(codes[i : i + step])) for i in range(0, count, step)]
+        return huffman(count, streams, tree)
+
+    def only(self, kind: str, count: int) -> "RandomFrame":
+        return self.add(coded(self.literals(kind, count)), count)
+
+    def sequences(
+        self, count: int, codes: tuple[int, int, int] | None, kind: str = "raw", last: int = 5
+    ) -> "RandomFrame":
+        """`codes` are those of every literal length, offset and match length; None repeats the
+        tables before. `last` literals follow the sequences."""
+        self.codes = codes or self.codes
+        literal, offset, length = self.codes
+        fields = (
+            (0, offset),
+            LONGER_MATCHES.get(length, (length + 3, 0)),
+            LONGER_LITERALS.get(literal, (literal, 0)),
+        )
+        bits, totals = [], [0, 0, last]
+        for _ in range(count):
+            for i, (base, width) in enumerate(fields):
+                extra = self.rng.getrandbits(width)
+                bits.append(f"{1 << width | extra:b}"[1:])
+                totals[i] += base + extra
+        if count < 128:
+            head = bytes([count])
+        elif count < 0x7F00:
+            head = struct.pack(">H", 0x8000 + count)
+        else:
+            head = struct.pack("<BH", 255, count - 0x7F00)
+        rest = head + (bytes([0x54, *codes]) if codes else b"\xfc") + backward("".join(bits))
+        return self.add(coded(self.literals(kind, totals[2]), rest), totals[1] + totals[2])
+
+
+def output_frames() -> dict[str, RandomFrame]:
+    """For the kernel that writes the output, 4,096 bytes and 1,536 sequences at a time. An offset
+    code N gives 2**N - 3 to 2**(N+1) - 4; codes 0 and 1 take one of the three recent offsets."""
+    new = RandomFrame
+    frames = {
+        "overlapping": new().sequences(60, (3, 2, 43)).sequences(60, (20, 4, 44)),
+        "overlapping-many-windows": new().sequences(3, (9, 2, 49)).sequences(3, (1, 8, 49)),
+        "about-a-window-back": new().sequences(200, (2, 11, 40)).sequences(200, (2, 12, 40)),
+        "into-earlier-blocks": new().run(999).raw(3001).sequences(99, (0, 13, 43), last=0),
+        "far-back": new(2**17).raw(2**17).sequences(300, (1, 17, 40)),
+        "long-literals": new().sequences(3, (32, 13, 0), last=9000),
+        "long-coded-literals": new().sequences(3, (32, 13, 0), "huffman4", last=9000),
+        "long-run-of-literals": new().sequences(3, (32, 13, 40), "run", last=9000),
+        "most-sequences": new().sequences(2**17 // 3, (0, 9, 0), last=2),
+        "many-long-sequences": new().sequences(1700, (20, 10, 32), "huffman4"),
+    }
+    for count in (1365, 1366, 1535, 1536, 1537, 3072):
+        frames[f"shortest-{count}"] = new().sequences(count, (0, 6, 0), last=0)
+        frames[f"short-{count}"] = new().sequences(count, (1, 12, 0))
+    for kind in ("raw", "run", "huffman1", "huffman4", "treeless1", "treeless4"):
+        built = new().only("huffman1", 99).only("huffman4", 99).run(77).only(kind, 1001).raw(33)
+        built.sequences(30, (20, 7, 40), kind).run(4099).only("raw", 7).raw(1)
+        frames[f"literals-{kind}"] = built.sequences(30, None, kind)
+    for literal in (0, 2):  # with no literals, each code stands for the next recent offset
+        built = new().sequences(3, (2, 12, 5))
+        for count in (1, 2, 3, 1600):
+            built.sequences(count, (literal, 1, 5)).raw(5).sequences(count, None)
+            built.sequences(1, (4, 12, 1)).run(9).sequences(count, (literal, 0, 5))
+        frames[f"recent-offsets-{literal}"] = built
+    return frames
 
 
 def invalid_frames() -> dict[str, tuple[int, bytes]]:
@@ -219,20 +318,32 @@ def streamed(data: bytes, step: int) -> bytes:
 
 def write_valid() -> None:
     with Cases() as cases:
-        for name, (size, stored) in valid_frames().items():
+        built = {f"output-{k}": (v.size, frame(*v.blocks)) for k, v in output_frames().items()}
+        for name, (size, stored) in (valid_frames() | built).items():
             write_frames(name, size, [stored])
             cases.expect_table(name, pq.read_table(f"{name}.parquet"))
         for size in (1, 40, 300, 5000, 70_000, 300_000):
             values = list(samples(size))
+            levels = {5000: range(-5, 20), 300_000: (1, 16)}.get(size, (-5, 1, 3, 7, 13, 19, 22))
             writers = {
-                f"level{level}": [compress(value, level) for value in values]
-                for level in ((-5, 1, 3, 7, 13, 19, 22) if size < 10**5 else (1, 16))
+                f"level{level}": [compress(value, level) for value in values] for level in levels
             }
             for step in (3000, 2**20):
                 writers[f"streamed-by-{step}"] = [streamed(value, step) for value in values]
             for writer, frames in writers.items():
                 write_frames(f"{writer}-{size}", size, frames)
                 cases.expect_rows(f"{writer}-{size}", {"a": values})
+        # A frame may have 16 blocks and one for each 64 bytes. A batch has room for 64, two more
+        # for a small page, and one for each 2 KB.
+        for name, count, size in (
+            ("most-blocks-in-frame", 16, 1),
+            ("host-too-many-blocks-in-frame", 17, 1),
+            ("most-blocks-in-batch", 68, 64),
+            ("host-too-many-blocks-in-batch", 69, 64),
+        ):
+            parts = [random.Random(i).randbytes(size) for i in range(count)]
+            write_frames(name, count * size, [frame(*map(raw, parts))])
+            cases.expect_rows(name, {"a": [b"".join(parts)]})
 
 
 def write_invalid() -> None:
