@@ -18,7 +18,6 @@ TOOLS ?= build/tools
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),1,0)
 CUDA_ARCHS ?= 75 80 90
-NVCOMP ?= 1
 CFLAGS ?= -O3 -g
 CXXFLAGS ?= -O3 -g
 
@@ -40,13 +39,12 @@ HOST_FLAGS := -fPIC -fvisibility=hidden -ffp-contract=off -pthread
 PQ_CFLAGS = -std=c11 -D_GNU_SOURCE -Iext $(HOST_FLAGS) $(C_WARNINGS) $(CPPFLAGS) $(CFLAGS) \
   $(SANITIZE_FLAGS)
 SIM_CXXFLAGS = -std=c++17 -Iext -Itest/sim $(HOST_FLAGS) -fno-strict-aliasing $(WARNINGS) \
-  -Wno-unknown-pragmas -DPQ_NVCOMP $(CPPFLAGS) $(CXXFLAGS) $(SANITIZE_FLAGS)
+  -Wno-unknown-pragmas $(CPPFLAGS) $(CXXFLAGS) $(SANITIZE_FLAGS)
 NVCC_FLAGS = -std=c++17 -O3 -lineinfo -Xfatbin=-compress-all --fmad=false -Iext -Iext/cuda/platform \
   $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
   -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS)) \
   $(addprefix -Xcompiler=,$(HOST_FLAGS) -Wall -Wextra) \
-  $(if $(filter 1,$(WERROR)),--Werror all-warnings -Xcompiler=-Werror) \
-  $(if $(have_nvcomp),-DPQ_NVCOMP -isystem $(NVCOMP_HOME)/include) $(CPPFLAGS) $(NVCCFLAGS)
+  $(if $(filter 1,$(WERROR)),--Werror all-warnings -Xcompiler=-Werror) $(CPPFLAGS) $(NVCCFLAGS)
 
 # The extension starts threads that run its code, so it is never unmapped (nodelete).
 SHARED_LDFLAGS = -shared -Wl,-z,nodelete -Wl,--exclude-libs,ALL \
@@ -94,7 +92,7 @@ $(BUILD)/host.flags: FORCE | build-packages
 	$(call record,$(CC) $(PQ_CFLAGS))
 $(BUILD)/sim.flags: FORCE | build-packages
 	$(call record,$(CXX) $(SIM_CXXFLAGS))
-$(BUILD)/cuda.flags: FORCE | build-packages nvcomp
+$(BUILD)/cuda.flags: FORCE | build-packages
 	$(call record,$(NVCC) $(NVCC_FLAGS))
 $(BUILD)/link.flags: FORCE
 	$(call record,$(SHARED_LDFLAGS) $(CORE_LDLIBS) $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
@@ -114,7 +112,6 @@ LINK_INPUTS := $(BUILD)/link.flags $(BUILD)/static.libs ext/exports.map
 
 $(EXTENSION): $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(LINK_INPUTS)
 	$(call say,LINK,$@) $(CC) $(SHARED_LDFLAGS) $(filter %.o,$^) $(CORE_LDLIBS) -o $@
-	@$(call place_nvcomp,$(@D))
 
 $(SIM_EXTENSION): $(SQLITE_OBJECTS) $(HOST_OBJECTS) $(SIM_OBJECTS) $(LINK_INPUTS)
 	$(call say,LINK,$@) $(CC) $(SHARED_LDFLAGS) $(filter %.o,$^) $(HOST_LDLIBS) -o $@
@@ -126,7 +123,6 @@ $(CORE_LIB): $(CORE_OBJECTS) $(LINK_INPUTS)
 # Replaced, not overwritten: a running process may have the old file mapped.
 parquet_gpu.so: $(EXTENSION)
 	@cp --remove-destination $< $@
-	@$(call place_nvcomp,.)
 
 demo: all shell-packages
 	sed 's|^\.load \./parquet_gpu|.load $(if $(filter build,$(BUILD)),.,$(BUILD))/parquet_gpu|' \
@@ -134,8 +130,8 @@ demo: all shell-packages
 
 # Keeps the fetched tools, which distclean removes too.
 clean:
-	rm -rf $(addprefix $(BUILD)/,host cuda sim lint sanitize bundle bench dist static *.flags *.libs *.so *.so.5 *.a)
-	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so libnvcomp.so.5)
+	rm -rf $(addprefix $(BUILD)/,host cuda sim lint sanitize bundle bench dist static *.flags *.libs *.so *.a)
+	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so)
 
 distclean: clean
 	rm -rf $(addprefix $(TOOLS)/,python lint wheel nvcomp-* testfixture sqlite-newest *.lock)

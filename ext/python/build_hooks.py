@@ -1,4 +1,4 @@
-"""Hatchling's hooks: make builds the extension, and the wheel is tagged by what that file needs."""
+"""Hatchling's hook: make builds the extension, and the wheel is tagged by what that file needs."""
 
 import os
 import re
@@ -10,32 +10,25 @@ import tempfile
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
-from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 _GLIBC_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux.*")
 
 
-def _make(root: str, *arguments: str, capture: bool = False) -> str:
+def _make(root: str, *arguments: str) -> None:
     if sys.platform != "linux":
         raise SystemExit("parquet_gpu runs on Linux only.")
     if not shutil.which("make"):
         raise SystemExit("Building parquet_gpu needs make, gcc and g++: see docs/building.md.")
-    # pip's PYTHONPATH would hide pip from the environment in which make fetches nvCOMP's headers.
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    environment["INSTALL_PACKAGES"] = "0"
-    environment.setdefault("SYSTEM_PYTHON", sys.executable)
+    environment = {**os.environ, "INSTALL_PACKAGES": "0"}
     environment.setdefault("MAKEFLAGS", f"-j{len(os.sched_getaffinity(0))}")
     result = subprocess.run(
         ["make", "--no-print-directory", *arguments],
         cwd=root,
         env=environment,
-        stdout=subprocess.PIPE if capture else None,
-        text=True,
         close_fds=False,  # those of an outer make's job server
     )
     if result.returncode:
         raise SystemExit("The extension could not be built: make's messages above say why.")
-    return result.stdout or ""
 
 
 def _platform_tag(library: str) -> str:
@@ -52,13 +45,6 @@ def _platform_tag(library: str) -> str:
     if not names or len(minors) < len(names) or not all(map(_GLIBC_LIBRARY.fullmatch, needed)):
         return f"linux_{machine}"
     return f"manylinux_2_{max(17, *minors)}_{machine}"
-
-
-class ExtraHook(MetadataHookInterface):
-    def update(self, metadata: dict[str, Any]) -> None:
-        """The extra is empty for a build with no GPU back end, which has no use for nvCOMP."""
-        requirements = _make(self.root, "-s", "wheel-requirement", capture=True).split()
-        metadata["optional-dependencies"] = {"nvcomp": requirements}
 
 
 class ExtensionHook(BuildHookInterface[Any]):

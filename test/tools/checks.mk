@@ -41,8 +41,7 @@ test-sanitized:
 	@$(MAKE) $(SANITIZED) test
 
 test-install: $(STATIC_LIB) wheel install-packages python-env
-	@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' test/install/run $(PYTHON) $(BUILD)/dist/*.whl \
-	  $(EXTENSION) '$(if $(have_nvcomp),$(NVCOMP_HOME))'
+	@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' test/install/run $(PYTHON) $(BUILD)/dist/*.whl
 
 CORPUS ?= ../shared/corpus
 need_corpus = [ -x $(CORPUS)/check ] || { echo "There is no $(CORPUS)/check: set CORPUS=FOLDER." >&2; exit 1; }
@@ -112,4 +111,4 @@ format: lint-env
 
 bundle: $(EXTENSION) $(BENCH_PROGRAMS) testfixture newest-sqlite
 	@test/tools/make-bundle $(BUILD)/bundle $(EXTENSION) $(TESTFIXTURE_HOME) $(NEWEST_SQLITE) \
-	  '$(if $(have_nvcomp),$(NVCOMP_HOME))' $(BENCH_PROGRAMS)
+	  $(BENCH_PROGRAMS)

@@ -30,15 +30,12 @@ static: $(STATIC_LIB)
 
 # ---- Installing
 
-# nvCOMP has a folder of its own, so that it never replaces a copy that the system has.
 lib = $(DESTDIR)$(LIBDIR)
 install: $(EXTENSION) $(STATIC_LIB)
 	install -D -m 755 $(EXTENSION) '$(lib)/parquet_gpu.so'
 	install -D -m 644 $(STATIC_LIB) '$(lib)/libparquet_gpu.a'
 	install -D -m 644 ext/parquet_gpu.h '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu' LICENSE docs/notices.md
-	$(if $(have_nvcomp),install -D -m 644 -t '$(lib)/parquet_gpu.libs' \
-	  $(addprefix $(NVCOMP_HOME)/,libnvcomp.so.5 LICENSE NOTICE))
 	@printf '%s\n' 'prefix=$(PREFIX)' 'libdir=$(subst $(PREFIX)/,$${prefix}/,$(LIBDIR))' \
 	  'includedir=$(subst $(PREFIX)/,$${prefix}/,$(INCLUDEDIR))' \
 	  'extension=$${libdir}/parquet_gpu.so' '' 'Name: parquet_gpu' 'Version: $(VERSION)' \
@@ -51,17 +48,14 @@ install: $(EXTENSION) $(STATIC_LIB)
 uninstall:
 	rm -f '$(lib)/parquet_gpu.so' '$(lib)/libparquet_gpu.a' '$(lib)/pkgconfig/parquet_gpu.pc' \
 	  '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h'
-	rm -rf '$(lib)/parquet_gpu.libs' '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu'
+	rm -rf '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu'
 
-# ---- The wheel. ext/python/build_hooks.py calls back for the two targets after it.
+# ---- The wheel. ext/python/build_hooks.py calls back for the target after it.
 
 wheel: $(EXTENSION) wheel-env
 	@rm -f $(BUILD)/dist/*.whl
 	+@$(WHEEL_PYTHON) -B -m hatchling build --target wheel --directory $(BUILD)/dist
 
-.PHONY: wheel-extension wheel-requirement
+.PHONY: wheel-extension
 wheel-extension: $(EXTENSION)
 	@$(OBJCOPY) --strip-unneeded $< '$(WHEEL_EXTENSION)'
-
-wheel-requirement:
-	@echo $(NVCOMP_REQUIREMENT)

@@ -12,16 +12,11 @@ WHEEL_PYTHON = $(abspath $(TOOLS))/wheel/bin/python
 TESTFIXTURE_HOME = $(abspath $(TOOLS))/testfixture
 NEWEST_SQLITE = $(abspath $(TOOLS))/sqlite-newest/bin/sqlite3
 
+# nvCOMP is only a yardstick for the codec kernels: the extension does not use it.
 NVCOMP_VERSION := 5.1.0.21
-ifeq ($(CUDA)$(NVCOMP),11)
-  CUDA_MAJOR := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
-  NVCOMP_REQUIREMENT := nvidia-libnvcomp-cu$(CUDA_MAJOR)==$(NVCOMP_VERSION)
-  NVCOMP_HOME := $(abspath $(TOOLS))/nvcomp-cu$(CUDA_MAJOR)-$(NVCOMP_VERSION)
-endif
-# Not $(wildcard), which would remember the folder as it was before the fetch.
-have_nvcomp = $(if $(NVCOMP_HOME),$(shell [ -d $(NVCOMP_HOME) ] && echo yes))
-place_nvcomp = $(if $(have_nvcomp),cmp -s $(NVCOMP_HOME)/libnvcomp.so.5 $(1)/libnvcomp.so.5 || \
-  cp --remove-destination $(NVCOMP_HOME)/libnvcomp.so.5 $(1)/,:)
+CUDA_MAJOR = $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
+NVCOMP_REQUIREMENT = nvidia-libnvcomp-cu$(CUDA_MAJOR)==$(NVCOMP_VERSION)
+NVCOMP_HOME = $(abspath $(TOOLS))/nvcomp-cu$(CUDA_MAJOR)-$(NVCOMP_VERSION)
 
 locked = mkdir -p $(TOOLS) && CC='$(CC)' CXX='$(CXX)' SYSTEM_PYTHON='$(SYSTEM_PYTHON)' \
   flock $(TOOLS)/$(1).lock
@@ -29,14 +24,9 @@ locked = mkdir -p $(TOOLS) && CC='$(CC)' CXX='$(CXX)' SYSTEM_PYTHON='$(SYSTEM_PY
 build-packages shell-packages test-packages lint-packages python-packages install-packages:
 	@$(call locked,packages) test/tools/packages $(@:-packages=)
 
-nvcomp:
-ifeq ($(NVCOMP_HOME),)
-	@echo "Building without nvCOMP (NVCOMP=0): zstd pages are decompressed on host threads."
-else
-	@[ -d $(NVCOMP_HOME) ] || { $(call locked,packages) test/tools/packages python && \
-	  $(call locked,nvcomp) test/tools/fetch-nvcomp $(NVCOMP_HOME) $(NVCOMP_REQUIREMENT); } || \
-	  echo "nvCOMP could not be fetched. Building without it: zstd pages are decompressed on host threads."
-endif
+nvcomp: python-packages
+	$(if $(NVCC),,$(error nvcc was not found: put it on PATH or set NVCC=))
+	@$(call locked,nvcomp) test/tools/fetch-nvcomp $(NVCOMP_HOME) $(NVCOMP_REQUIREMENT)
 
 python-env: test-packages
 	@$(call locked,python) test/tools/make-venv $(TOOLS)/python test/tools/requirements.txt
