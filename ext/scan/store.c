@@ -1,36 +1,19 @@
 #include "scan/store.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/temporary.h"
 #include "base/workers.h"
 #include "scan/feed.h"
 
 enum { BUDGET_SHARE = 2, SMALLEST_BLOCK = 16 << 10, SMALLEST_MAPPING = 1 << 20 };
 
-/* In the folders that SQLite tries for its own. */
-static int open_temporary(void) {
-  const char *folders[] = {getenv("SQLITE_TMPDIR"), getenv("TMPDIR"), "/var/tmp", "/tmp"};
-  for (size_t i = 0; i < PQ_COUNT(folders); i++) {
-    char path[PATH_MAX];
-    if (!folders[i] || !*folders[i]) continue;
-    if (snprintf(path, sizeof path, "%s/parquet_gpu-XXXXXX", folders[i]) >= PATH_MAX) continue;
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor < 0) continue;
-    (void)unlink(path);
-    return descriptor;
-  }
-  return -1;
-}
-
 /* The space is claimed first: a full disk would otherwise be a signal at some later write. */
 static bool spill(pq_store *store, size_t size, pq_buffer *out) {
-  if (store->descriptor < 0) store->descriptor = open_temporary();
+  if (store->descriptor < 0) store->descriptor = pq_temporary_open();
   size = pq_round_up(PQ_MAX(size, store->spilled / 8), SMALLEST_MAPPING);
   off_t start = (off_t)store->spilled;
   if (store->descriptor < 0 || posix_fallocate(store->descriptor, start, (off_t)size) != 0) {
