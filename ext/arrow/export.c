@@ -269,7 +269,10 @@ static pq_status take(pq_sink *sink, pq_batch *batch, pq_error *error) {
   return status;
 }
 
-pq_sink pq_export_sink(bool stays_on_gpu) { return (pq_sink){stays_on_gpu, take, pq_records_free}; }
+pq_sink pq_export_sink(bool stays_on_gpu) {
+  return (pq_sink){
+      .takes_leaves = true, .stays_on_gpu = stays_on_gpu, .take = take, .discard = pq_records_free};
+}
 
 static pq_buffer disown_output(pq_job *job) {
   pq_buffer *output = job->stays_on_gpu ? &job->gpu_output : &job->output;

@@ -129,6 +129,12 @@ pq_status pq_cpu_sift(pq_job *job, pq_error *error) {
     memset(scratch.data, 0, sieve->zeros_size);
     if (selection->row_tiles > 0) status = pq_cpu_choose_rows(&job->crew, selection, error);
   }
+  if (status == PQ_OK && sieve->is_in_place) {
+    sieve->scratch = scratch;
+    pq_sieve_publish_positions(job);
+    job->work.filter_ns += pq_lap_ns(&clock);
+    return PQ_OK;
+  }
   if (status == PQ_OK)
     status = pq_parallel_for(&job->crew, selection->pick_tiles, measure_tile, selection, error);
   if (status == PQ_OK) status = pq_sieve_measure(job, error);

@@ -2,6 +2,7 @@
  * The host waits twice: for the pages' sizes, to lay out the arrays, and for the arrays. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cuda/reduce.cuh"
 #include "cuda/stages.cuh"
 #include "cuda/upload.cuh"
 
@@ -14,6 +15,7 @@ struct gpu_backend {
   pq_gpu *gpu;
   pq_ring *ring;
   bool inflates_zstd; /* until a frame is refused, after which the rest are likely to be as well */
+  uint64_t room_per_row; /* see pq_reduce() */
 };
 
 bool inflates_zstd(const gpu_backend *backend) {
@@ -46,7 +48,7 @@ class decoder : pq_runner {
       count();
     }
     if (ok() && job->sieve) pq_sift(*this);
-    if (job->stays_on_gpu && !job->sieve) {
+    if (job->stays_on_gpu) {
       job->gpu_output = output;
     } else {
       pq_buffer_give(&job->gpu, &output);
@@ -184,6 +186,13 @@ pq_status gather(pq_backend *base, pq_job *job, pq_error *error) {
   return pq_on_lane(reinterpret_cast<gpu_backend *>(base)->gpu, job, error, pq_sift);
 }
 
+pq_status reduce(pq_backend *base, pq_job *job, const pq_reduction *reduction, pq_error *error) {
+  gpu_backend *backend = reinterpret_cast<gpu_backend *>(base);
+  return pq_on_lane(backend->gpu, job, error, [=](pq_runner &runner) {
+    pq_reduce(*reduction, &backend->room_per_row, runner);
+  });
+}
+
 pq_need need(const pq_backend *base, const pq_cost *cost) {
   bool has_zstd = inflates_zstd(reinterpret_cast<const gpu_backend *>(base));
   return {cost->output + cost->descriptors,
@@ -209,7 +218,7 @@ pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_err
     pq_free(backend);
     return pq_no_memory(error);
   }
-  *backend = {{true, need, decode, gather, nullptr, close}, gpu, ring, true};
+  *backend = {{true, need, decode, gather, reduce, close}, gpu, ring, true, 0};
   *out = &backend->base;
   return PQ_OK;
 }

@@ -63,6 +63,10 @@ void pq_sift(pq_runner &runner) {
     status = pq_buffer_take(&job->gpu, device, sieve->sealed_size + sieve->scratch_size, &scratch,
                             error);
   if (runner.ok()) choose(runner, scratch.data);
+  if (runner.ok() && sieve->is_in_place) {
+    sieve->scratch = scratch;
+    return pq_sieve_publish_positions(job);
+  }
   if (runner.ok()) status = pq_sieve_measure(job, error);
 
   if (runner.ok() && !job->stays_on_gpu) status = take_host_output(job, pinned, error);

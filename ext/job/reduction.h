@@ -13,6 +13,9 @@ typedef struct pq_stretch {
   uint32_t first_step;           /* 0, or the program's first_unsifted */
 } pq_stretch;
 
+/* What the GPU needs for each row, beside a cell for each output. */
+enum { PQ_GPU_ROW_SIZE = 20 };
+
 /* The descriptors are on the host. Views and slots are where the back end left them. */
 typedef struct pq_reduction {
   const pq_program *program;
@@ -29,8 +32,8 @@ typedef struct pq_reduction {
                     pq_error *error);
 
   /* Takes records in host memory, which last only for the call; on several threads at once. A group
-   * may come in any number of records. Once this has been called the batch cannot be run again,
-   * so from then on the back end must not ask for that. */
+   * may come in any number of records. Once this has been called the back end must not itself ask
+   * for the batch to be run again. */
   pq_status (*emit)(const struct pq_reduction *self, uint32_t grouping, const pq_cell *records,
                     size_t count, pq_error *error);
   void *context;

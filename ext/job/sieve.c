@@ -12,6 +12,13 @@ static pq_view view_of(const pq_job *job, uint32_t leaf) {
   return pq_view_of(&job->arrays[leaf], job->plan.leaves[leaf].width);
 }
 
+static pq_view view_of_copy(const pq_job *job, uint32_t leaf) {
+  pq_view view = view_of(job, leaf);
+  view.offsets = job->arrays[leaf].decoded_offsets;
+  view.bytes = job->arrays[leaf].decoded_bytes;
+  return view;
+}
+
 pq_selection pq_sieve_selection_at(const pq_sieve *sieve, uint8_t *copy) {
   pq_selection selection = sieve->selection;
   selection.tests = (pq_test *)(void *)copy;
@@ -48,7 +55,8 @@ static void place_tests(placer *self, const pq_sieve_part *part) {
     const pq_leaf_test *wanted = &self->sieve->tests[part->first_test + i];
     const pq_leaf_test *same = same_before(self->sieve, part, i);
     pq_test *test = &selection->tests[part->first_test + i];
-    *test = (pq_test){*wanted->predicate, view_of(self->job, wanted->leaf), NULL,
+    *test = (pq_test){*wanted->predicate,
+                      (wanted->is_of_copy ? view_of_copy : view_of)(self->job, wanted->leaf), NULL,
                       selection->string_tiles};
     test->predicate.constants =
         same ? selection->tests[same - self->sieve->tests].predicate.constants
@@ -128,14 +136,12 @@ static void place_part(placer *self, uint32_t index) {
     place_tests(self, wanted);
     if (wanted->top.count > 0) place_top(self, wanted, part);
   }
+  if (sieve->is_in_place) return;
   for (uint32_t i = wanted->first_leaf; i < wanted->first_leaf + wanted->leaf_count; i++) {
-    const pq_array *array = &self->job->arrays[i];
     const uint32_t *slots = self->slots ? self->slots + sieve->leaf_slots[i] : part->positions;
-    pq_view view = view_of(self->job, i);
-    add_column(self, index, view, slots, part->row_count + part->kept);
-    view.offsets = array->decoded_offsets;
-    view.bytes = array->decoded_bytes;
-    if (view.offsets) add_column(self, index, view, slots, part->row_count + part->kept);
+    pq_view copy = view_of_copy(self->job, i);
+    add_column(self, index, view_of(self->job, i), slots, part->row_count + part->kept);
+    if (copy.offsets) add_column(self, index, copy, slots, part->row_count + part->kept);
   }
   if (chooses_rows(sieve)) {
     add_column(self, index, (pq_view){.values = (const uint8_t *)part->positions, .width = 4}, NULL,
@@ -170,6 +176,7 @@ pq_status pq_sieve_plan(pq_job *job, const pq_tiling *tiling, const pq_allocator
       job->plan.leaf_count + sieve->given_count + (chooses_rows(sieve) ? sieve->part_count : 0);
   for (uint32_t i = 0; i < job->plan.leaf_count; i++)
     picks += job->arrays[i].decoded_offsets != NULL;
+  if (sieve->is_in_place) picks = 0;
   sieve->tiling = *tiling;
   sieve->selection =
       (pq_selection){.test_count = sieve->test_count, .part_count = parts, .pick_count = picks};
@@ -224,15 +231,24 @@ pq_status pq_sieve_measure(pq_job *job, pq_error *error) {
   return PQ_OK;
 }
 
+void pq_sieve_publish_positions(pq_job *job) {
+  pq_sieve *sieve = job->sieve;
+  for (uint32_t i = 0; i < sieve->part_count; i++) {
+    const pq_part *found = &sieve->selection.parts[i];
+    sieve->parts[i].kept = found->kept;
+    sieve->parts[i].is_unsure = found->is_unsure;
+    sieve->parts[i].positions = found->positions;
+  }
+}
+
 void pq_sieve_publish(pq_job *job, uint8_t *output) {
   pq_sieve *sieve = job->sieve;
   pq_sieve_lay_out(job, output);
+  pq_sieve_publish_positions(job);
   const pq_pick *pick = sieve->selection.picks;
   for (uint32_t i = 0; i < sieve->given_count; i++) sieve->given[i].pick = pick[i];
   for (uint32_t index = 0; index < sieve->part_count; index++) {
     pq_sieve_part *part = &sieve->parts[index];
-    part->kept = sieve->selection.parts[index].kept;
-    part->is_unsure = sieve->selection.parts[index].is_unsure;
     for (uint32_t i = part->first_leaf; i < part->first_leaf + part->leaf_count; i++, pick++) {
       pq_array *array = &job->arrays[i];
       bool has_copy = array->decoded_offsets != NULL;
@@ -256,6 +272,7 @@ void pq_sieve_free(pq_job *job) {
   pq_sieve *sieve = job->sieve;
   if (!sieve) return;
   pq_buffer_give(&job->host, &sieve->sealed);
+  pq_buffer_give(job->stays_on_gpu ? &job->gpu : &job->host, &sieve->scratch);
   pq_free(sieve->given);
   pq_free(sieve->parts);
   pq_free(sieve->tests);

@@ -17,7 +17,8 @@ extern "C" {
 #endif
 
 typedef struct pq_leaf_test {
-  uint32_t leaf; /* in the job */
+  uint32_t leaf;   /* in the job */
+  bool is_of_copy; /* of its strings after url_decode */
   const pq_predicate *predicate;
 } pq_leaf_test;
 
@@ -59,6 +60,10 @@ typedef struct pq_sieve {
   size_t *leaf_slots; /* for each leaf, where its own start in `slots` */
   size_t slot_count;
 
+  /* With tests: nothing is gathered, and the positions stay where the back end found them. */
+  bool is_in_place;
+  pq_buffer scratch; /* the back end's; then kept for them */
+
   /* The descriptors, the constants and the slots are `sealed`. The scratch starts with zeros. */
   pq_tiling tiling;
   pq_selection selection;
@@ -83,6 +88,9 @@ void pq_sieve_lay_out(pq_job *job, uint8_t *output);
 
 /* Point the job's arrays and the parts' positions, or the given picks, into `output`. */
 void pq_sieve_publish(pq_job *job, uint8_t *output);
+
+/* In place of the three calls above, for a sieve that is in place. */
+void pq_sieve_publish_positions(pq_job *job);
 
 /* For a job that is not yet sealed, and whose parts have their `kept` and `positions`: leave out
  * the pages that hold none of those rows, and make the sieve take those rows from the rest. */

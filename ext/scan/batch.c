@@ -55,6 +55,8 @@ pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *err
 }
 
 pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error) {
+  rest->backend = batch->backend;
+  rest->is_for_host = batch->is_for_host;
   if (batch->segment_count == 1) {
     pq_segment *kept = &batch->segments[0];
     uint32_t half = kept->row_count / 2;
@@ -93,12 +95,40 @@ static pq_status add_to_jobs(pq_batch *batch, uint32_t index, const pq_chunk_too
   return status;
 }
 
+static bool has_nested_column(const pq_batch *batch) {
+  const pq_input *seen = NULL;
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    const pq_input *input = batch->segments[i].group->input;
+    for (uint32_t k = 0; input != seen && k < batch->projection->column_count; k++) {
+      if (input->nodes[k] && pq_is_nested(input->nodes[k])) return true;
+    }
+    seen = input;
+  }
+  return false;
+}
+
+static bool may_stay_on_gpu(const pq_batch *batch) {
+  const pq_sink *sink = batch->engine->sink;
+  return sink && batch->backend->is_gpu && !batch->is_for_host &&
+         __atomic_load_n(&sink->stays_on_gpu, __ATOMIC_RELAXED);
+}
+
+pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows) {
+  const pq_sink *sink = batch->engine->sink;
+  if (!sink) return (pq_need){0};
+  return (pq_need){rows * sink->row_need.host,
+                   may_stay_on_gpu(batch) ? rows * sink->row_need.gpu : 0};
+}
+
 pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error) {
   if (batch->segment_count == 0) return PQ_OK;
   const pq_sink *sink = batch->engine->sink;
+  bool stays = may_stay_on_gpu(batch);
+  batch->is_in_place = sink && (sink->takes_leaves ||
+                                ((stays || !batch->backend->is_gpu) && !has_nested_column(batch)));
   for (int role = 0; role < PQ_JOB_COUNT; role++) {
     batch->jobs[role].may_split = batch->segment_count > 1 || batch->segments[0].row_count > 1;
-    batch->jobs[role].stays_on_gpu = batch->backend->is_gpu && sink && sink->stays_on_gpu;
+    batch->jobs[role].stays_on_gpu = stays && batch->is_in_place;
   }
   batch->roles = pq_calloc(batch->segment_count, batch->projection->column_count);
   pq_status status = batch->roles ? PQ_OK : pq_no_memory(error);
@@ -109,19 +139,11 @@ pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error 
   return status;
 }
 
-static bool has_nested_column(const pq_batch *batch) {
-  const pq_input *input = batch->segments[0].group->input;
-  for (uint32_t i = 0; i < batch->projection->column_count; i++) {
-    if (input->nodes[i] && pq_is_nested(input->nodes[i])) return true;
-  }
-  return false;
-}
-
 /* Only the rows kept reach the host. While they are few, more batches can be under way. */
 enum { FEW = 4 };
 
 static bool is_sifted_on_gpu(const pq_batch *batch, int role) {
-  return batch->backend->is_gpu && role != PQ_JOB_WHOLE;
+  return batch->backend->is_gpu && role != PQ_JOB_WHOLE && !batch->is_in_place;
 }
 
 static void settle(pq_batch *batch) {
@@ -133,6 +155,8 @@ static void settle(pq_batch *batch) {
 
 bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
   bool granted = true;
+  uint64_t rows = 0;
+  for (uint32_t i = 0; i < batch->segment_count; i++) rows += batch->segments[i].row_count;
   for (int role = 0; granted && role < PQ_JOB_COUNT; role++) {
     pq_job *job = &batch->jobs[role];
     pq_need need = batch->backend->need(batch->backend, &job->cost);
@@ -141,9 +165,11 @@ bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
       need.host = job->cost.descriptors + job->cost.output / FEW;
     }
     if (job->stays_on_gpu) need.host = job->cost.descriptors;
+    pq_need more = pq_batch_sink_need(batch, role == PQ_JOB_WHOLE ? rows : 0);
+    need = (pq_need){need.host + more.host, need.gpu + more.gpu};
     uint64_t likely = (uint64_t)((double)need.host * surprise);
     /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
-    if (role == PQ_JOB_WHOLE && surprise <= 1 && !batch->engine->sink && has_nested_column(batch))
+    if (role == PQ_JOB_WHOLE && surprise <= 1 && !batch->is_in_place && has_nested_column(batch))
       likely += job->cost.output;
     granted = pq_account_reserve(&job->host, need.host, force) &&
               pq_account_reserve(&job->gpu, need.gpu, force) &&
@@ -237,22 +263,26 @@ static void keep_within(pq_segment *segment) {
   }
 }
 
+static pq_status render(pq_batch *batch, uint64_t *text_memory, pq_error *error) {
+  uint64_t clock = pq_now_ns();
+  pq_status status = pq_render(batch, text_memory, error);
+  if (*text_memory > 0) batch->jobs[PQ_JOB_WHOLE].work.render_ns = pq_lap_ns(&clock);
+  if (status == PQ_OK) keep_within(&batch->segments[batch->segment_count - 1]);
+  return status;
+}
+
 static pq_status make_rows(pq_batch *batch, uint64_t *text_memory, pq_error *error) {
-  pq_job *whole = &batch->jobs[PQ_JOB_WHOLE];
+  pq_sink *sink = batch->engine->sink;
   pq_status status = decode(batch, PQ_JOB_GATHERED, error);
   if (status == PQ_OK) status = decode(batch, PQ_JOB_WHOLE, error);
   if (status == PQ_OK) status = make_vectors(batch, error);
-  pq_sink *sink = batch->engine->sink;
-  if (status == PQ_OK && sink) return sink->take(sink, batch, error);
-  uint64_t clock = pq_now_ns();
-  if (status == PQ_OK) status = pq_render(batch, text_memory, error);
-  if (*text_memory > 0) whole->work.render_ns = pq_lap_ns(&clock);
-  if (status != PQ_OK) return status;
-  keep_within(&batch->segments[batch->segment_count - 1]);
-  if (!batch->projection->filter) return PQ_OK;
-  status = pq_sifting_finish(batch, error);
-  whole->work.filter_ns += pq_lap_ns(&clock);
-  return status;
+  if (status == PQ_OK && !batch->is_in_place) status = render(batch, text_memory, error);
+  if (status == PQ_OK && batch->projection->filter) {
+    uint64_t clock = pq_now_ns();
+    status = pq_sifting_finish(batch, error);
+    batch->jobs[PQ_JOB_WHOLE].work.filter_ns += pq_lap_ns(&clock);
+  }
+  return status == PQ_OK && sink ? sink->take(sink, batch, error) : status;
 }
 
 pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {

@@ -32,6 +32,12 @@ typedef struct pq_batch {
   pq_job jobs[PQ_JOB_COUNT];
   uint8_t *roles; /* for each segment and column: the pq_job_role of the job that has its leaves */
   bool is_sifted; /* the back end chooses rows */
+  /* For a sink: the vectors have all the rows, where they were decoded, and a segment's positions
+   * say which are left. If it `needs_host`, those have yet to be judged. Otherwise, and always
+   * where nested columns are rendered, the vectors are as a cursor gets them. */
+  bool is_in_place;
+  bool is_for_host; /* the sink has refused it on the GPU */
+  bool is_final;    /* the sink has used some rows, so it cannot be run again */
   uint32_t pages_skipped;
   pq_buffer verdicts; /* the positions that the host chose */
 
@@ -56,6 +62,9 @@ pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error);
 
 /* Make the job from the segments. Only the thread that plans may call this. */
 pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error);
+
+/* What its sink, if any, needs for that many rows. */
+pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
 
 /* Reserve the memory that the job needs, taking its host memory `surprise` times. */
 bool pq_batch_reserve(pq_batch *batch, double surprise, bool force);

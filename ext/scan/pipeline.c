@@ -61,6 +61,7 @@ static uint64_t share_of(const pq_budget *budget, bool is_alone) {
  * the start, and the first in some order cannot be known before the end. */
 static uint64_t head_start(const pq_pipeline *self) {
   const pq_filter *filter = self->projection.filter;
+  if (self->engine->sink && self->engine->sink->wants_all) return 2;
   return !filter ? 0 : filter->top.count > 0 ? 2 : !pq_prunes_exactly(filter);
 }
 
@@ -81,66 +82,89 @@ static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is
   return size;
 }
 
-/* Lets go of the lock meanwhile. A batch that cannot be planned keeps its place, as the failure. */
-static void plan(pq_pipeline *self, pq_batch *refused) {
-  pq_crew crew = crew_of(self, 0);
-  pq_stats part = {0};
-  pq_chunk_tools tools = {&crew, &self->engine->host, &part.work};
-  pq_crew batch_crew = refused ? refused->jobs[0].crew : crew_of(self, self->planned_count + 1);
-  double surprise = self->surprise;
-  bool is_alone = !self->queue;
-  bool is_wanted = self->served_count > 0;
+/* One thread's turn at planning, during which it has let go of the lock. */
+typedef struct turn {
+  pq_crew crew;
+  pq_stats stats;
+  pq_chunk_tools tools;
+  uint64_t clock;
+  pq_error error;
+} turn;
+
+static void begin_turn(pq_pipeline *self, turn *out) {
+  out->crew = crew_of(self, 0);
+  out->stats = (pq_stats){0};
+  out->tools = (pq_chunk_tools){&out->crew, &self->engine->host, &out->stats.work};
+  out->clock = pq_now_ns();
   self->is_planning = true;
   pthread_mutex_unlock(&self->lock);
+}
 
-  uint64_t clock = pq_now_ns();
-  pq_error error;
-  pq_status status = PQ_OK;
-  pq_batch *batch = NULL;
-  if (!refused || refused->status == PQ_SPLIT) {
-    batch = pq_batch_create(self->engine, &self->projection, &batch_crew);
-    if (!batch) status = pq_no_memory(&error);
+/* Build a new batch, which becomes NULL if that fails or it has no rows, and take the lock again.
+ */
+static pq_status end_turn(pq_pipeline *self, turn *own, pq_status status, pq_batch **batch) {
+  if (status == PQ_OK && *batch) status = pq_batch_build(*batch, &own->tools, &own->error);
+  if (*batch && (status != PQ_OK || (*batch)->segment_count == 0)) {
+    pq_batch_release(*batch);
+    *batch = NULL;
   }
-  if (batch && refused) {
-    batch->backend = refused->backend;
-    status = pq_batch_halve(refused, batch, &error);
-  } else if (batch) {
-    batch->backend =
-        pq_engine_choose(self->engine, pq_planner_bytes_left(&self->planner), is_wanted);
-    pq_batch_size size = next_size(self, surprise, is_alone);
-    status = pq_planner_fill(&self->planner, &size, &tools, batch, &error);
-  } else if (refused) {
-    refused->backend = pq_cpu_backend();
-  }
-  if (status == PQ_OK && refused) status = pq_batch_build(refused, &tools, &error);
-  if (status == PQ_OK && batch) status = pq_batch_build(batch, &tools, &error);
-  if (batch && (status != PQ_OK || batch->segment_count == 0)) {
-    pq_batch_release(batch);
-    batch = NULL;
-  }
-  part.work.plan_ns = pq_lap_ns(&clock);
-  pq_engine_count(self->engine, &part);
-
+  own->stats.work.plan_ns = pq_lap_ns(&own->clock);
+  pq_engine_count(self->engine, &own->stats);
   pthread_mutex_lock(&self->lock);
   self->is_planning = false;
-  pq_batch **link = refused ? &refused->next : &self->queue;
-  if (refused) {
-    refused->state = status == PQ_OK ? PQ_BATCH_PLANNED : PQ_BATCH_DONE;
-    refused->status = status;
-    if (status != PQ_OK) refused->error = error;
-  } else if (batch) {
-    while (*link) link = &(*link)->next;
-    self->planned_count++;
-    if (batch->backend->is_gpu && self->most_drivers > 0) self->most_drivers = GPU_DRIVERS;
-  } else {
+  return status;
+}
+
+static void plan_next(pq_pipeline *self) {
+  pq_crew crew = crew_of(self, self->planned_count + 1);
+  pq_batch_size size = next_size(self, self->surprise, !self->queue);
+  bool is_wanted = self->served_count > 0 || head_start(self) > 1;
+  turn own;
+  begin_turn(self, &own);
+  pq_batch *batch = pq_batch_create(self->engine, &self->projection, &crew);
+  pq_status status = batch ? PQ_OK : pq_no_memory(&own.error);
+  if (batch) {
+    batch->backend =
+        pq_engine_choose(self->engine, pq_planner_bytes_left(&self->planner), is_wanted);
+    status = pq_planner_fill(&self->planner, &size, &own.tools, batch, &own.error);
+  }
+  status = end_turn(self, &own, status, &batch);
+  if (!batch) {
     self->is_planned = true;
     self->failure = status;
-    if (status != PQ_OK) self->error = error;
+    if (status != PQ_OK) self->error = own.error;
+    return;
   }
-  if (batch) {
-    batch->next = *link;
-    *link = batch;
+  pq_batch **link = &self->queue;
+  while (*link) link = &(*link)->next;
+  *link = batch;
+  self->planned_count++;
+  if (batch->backend->is_gpu && self->most_drivers > 0) self->most_drivers = GPU_DRIVERS;
+}
+
+/* In halves, for the host's evaluator or for the CPU. If that fails it keeps its place, as the
+ * failure. */
+static void plan_again(pq_pipeline *self, pq_batch *refused) {
+  pq_status status = PQ_OK;
+  pq_batch *rest = NULL;
+  turn own;
+  begin_turn(self, &own);
+  if (refused->status == PQ_SPLIT) {
+    rest = pq_batch_create(self->engine, &self->projection, &refused->jobs[0].crew);
+    status = rest ? pq_batch_halve(refused, rest, &own.error) : pq_no_memory(&own.error);
+  } else if (refused->status == PQ_FOR_HOST) {
+    refused->is_for_host = true;
+  } else {
+    refused->backend = pq_cpu_backend();
   }
+  if (status == PQ_OK) status = pq_batch_build(refused, &own.tools, &own.error);
+  status = end_turn(self, &own, status, &rest);
+  refused->state = status == PQ_OK ? PQ_BATCH_PLANNED : PQ_BATCH_DONE;
+  refused->status = status;
+  if (status != PQ_OK) refused->error = own.error;
+  if (!rest) return;
+  rest->next = refused->next;
+  refused->next = rest;
 }
 
 /* Lets go of the lock meanwhile. */
@@ -153,7 +177,8 @@ static void run(pq_pipeline *self, pq_batch *batch) {
   pq_status status = pq_batch_run(batch, &surprise, &batch->error);
   if (status != PQ_OK) pq_batch_reset(batch);
   bool is_refused =
-      status == PQ_SPLIT || (batch->backend->is_gpu && pq_engine_falls_back(self->engine, status));
+      status == PQ_SPLIT || status == PQ_FOR_HOST ||
+      (!batch->is_final && batch->backend->is_gpu && pq_engine_falls_back(self->engine, status));
 
   pthread_mutex_lock(&self->lock);
   batch->status = status;
@@ -178,7 +203,11 @@ static bool step(pq_pipeline *self) {
     uint64_t window = PQ_MIN(2 + 4 * (self->served_count + head_start(self)),
                              PQ_MIN(self->most_drivers + 2, GPU_DRIVERS));
     if (self->is_planning || (!batch && (self->is_planned || length >= window))) return false;
-    plan(self, batch);
+    if (batch) {
+      plan_again(self, batch);
+    } else {
+      plan_next(self);
+    }
   }
   pthread_cond_signal(&self->has_batch);
   return true;

@@ -103,7 +103,7 @@ typedef struct filler {
   pq_planner *planner;
   const pq_batch_size *size;
   const pq_chunk_tools *tools;
-  const pq_backend *backend;
+  const pq_batch *batch;
   pq_chunk **unlisted;
   size_t unlisted_count, unlisted_capacity;
   pq_group **unpruned; /* NULL in place of one that has been pruned */
@@ -113,10 +113,12 @@ typedef struct filler {
 } filler;
 
 /* A cost in units of the target. */
-static double load(const filler *self, const pq_cost *cost) {
-  pq_need need = self->backend->need(self->backend, cost);
-  return PQ_MAX((double)need.host / (double)self->size->target.host,
-                (double)need.gpu / (double)self->size->target.gpu);
+static double load(const filler *self, const pq_cost *cost, uint64_t rows) {
+  const pq_backend *backend = self->batch->backend;
+  pq_need need = backend->need(backend, cost);
+  pq_need more = pq_batch_sink_need(self->batch, rows);
+  return PQ_MAX((double)(need.host + more.host) / (double)self->size->target.host,
+                (double)(need.gpu + more.gpu) / (double)self->size->target.gpu);
 }
 
 static bool is_uncounted(const filler *self, const pq_input *input, const pq_row_group *info) {
@@ -172,7 +174,7 @@ static pq_status queue_groups(filler *self, pq_error *error) {
     if (status != PQ_OK) return status;
     if (!*link) continue;
     pq_cost cost = pq_row_group_estimate(planner->input, (*link)->info);
-    queued += planner->is_one_row ? 1 : load(self, &cost);
+    queued += planner->is_one_row ? 1 : load(self, &cost, (*link)->info->row_count);
     link = &(*link)->next;
     groups++;
   }
@@ -277,7 +279,7 @@ static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_cou
   pq_cost cost = {0};
   segment->row_count = (uint32_t)row_count;
   pq_status status = pq_segment_cost(segment, self->tools, &cost, error);
-  *out = load(self, &cost);
+  *out = load(self, &cost, row_count);
   return status;
 }
 
@@ -293,7 +295,8 @@ static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
   double allowed = PQ_MAX(1, PQ_MIN(2 * least, PQ_MAX(least, self->size->budget / 1.25)));
 
   pq_cost whole = pq_row_group_estimate(group->input, group->info);
-  double guess = (double)group->info->row_count * allowed / (load(self, &whole) + 1e-9);
+  double guess = (double)group->info->row_count * allowed /
+                 (load(self, &whole, group->info->row_count) + 1e-9);
   uint64_t rows = guess * 1.25 >= (double)left ? left : (uint64_t)guess + 1;
   if (status == PQ_OK) status = weigh(self, segment, rows, &found, error);
   while (status == PQ_OK && found < allowed / 2 && rows < left) {
@@ -360,7 +363,7 @@ static pq_status fill(filler *self, pq_batch *batch, pq_error *error) {
 
 pq_status pq_planner_fill(pq_planner *planner, const pq_batch_size *size,
                           const pq_chunk_tools *tools, pq_batch *batch, pq_error *error) {
-  filler self = {.planner = planner, .size = size, .tools = tools, .backend = batch->backend};
+  filler self = {.planner = planner, .size = size, .tools = tools, .batch = batch};
   pq_status status = fill(&self, batch, error);
   pq_engine_count(planner->engine, &self.skipped);
   pq_free((void *)self.unlisted);

@@ -18,11 +18,15 @@
 typedef struct pq_scan pq_scan;
 
 /* Takes each batch in bulk, in place of a cursor: on the thread that decoded it, so several at once
- * and in any order. Nested columns stay arrays. */
+ * and in any order. See pq_batch.is_in_place for what it gets. */
 struct pq_batch;
 typedef struct pq_sink {
-  bool stays_on_gpu; /* what the GPU decodes is not copied to the host */
-  /* May leave a product in the batch, also when it fails. After PQ_SPLIT the rows come again. */
+  bool takes_leaves; /* nested columns stay arrays */
+  bool stays_on_gpu; /* what the GPU decodes is not copied to the host; atomic */
+  bool wants_all;    /* the first rows are of no use without the rest */
+  pq_need row_need;  /* the memory that it takes for each row; the GPU's only if they stay there */
+  /* May leave a product in the batch, also when it fails. After PQ_SPLIT or PQ_FOR_HOST the rows
+   * come again. */
   pq_status (*take)(struct pq_sink *self, struct pq_batch *batch, pq_error *error);
   void (*discard)(void *product);
 } pq_sink;

@@ -20,6 +20,13 @@ static bool find_rule(const pq_batch *batch, const pq_segment *segment, uint32_t
   return node != NULL;
 }
 
+static bool has_url_copy(const pq_batch *batch, uint32_t place, const pq_rule *rule) {
+  const pq_projection *projection = batch->projection;
+  return projection->url_copies[place] &&
+         (rule->kind == PQ_RULE_TEXT || rule->kind == PQ_RULE_BLOB) &&
+         !projection->table->columns[projection->columns[place]].is_url_decoded;
+}
+
 /* Until the leaves are numbered, tests and tops name columns by their place in the projection. */
 static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) {
   pq_filter *filter = batch->projection->filter;
@@ -36,6 +43,7 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
     uint32_t place = pq_projection_find(batch->projection, condition->column);
     const pq_predicate *predicate = NULL;
     if (find_rule(batch, segment, place, &rule)) {
+      if (condition->is_of_copy && !has_url_copy(batch, place, &rule)) continue;
       pq_status status = pq_filter_predicate(filter, i, &rule, &predicate, error);
       if (status != PQ_OK) return status;
     } else if (condition->column != PQ_COLUMN_ROWID ||
@@ -45,7 +53,7 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
     segment->needs_host |= !predicate && condition->needle_size == 0;
     if (!predicate) continue;
     jobs[place] = PQ_JOB_TESTED;
-    sieve->tests[sieve->test_count++] = (pq_leaf_test){place, predicate};
+    sieve->tests[sieve->test_count++] = (pq_leaf_test){place, condition->is_of_copy, predicate};
     part->test_count++;
   }
 
@@ -72,12 +80,14 @@ static void number_leaves(pq_batch *batch) {
   pq_sieve *sieve = batch->jobs[PQ_JOB_TESTED].sieve;
   uint32_t columns = batch->projection->column_count;
   uint32_t first = 0;
+  sieve->is_in_place = batch->is_in_place;
   for (uint32_t i = 0; i < batch->segment_count; i++) {
     pq_sieve_part *part = &sieve->parts[i];
     uint8_t *jobs = pq_batch_jobs_of(batch, i);
     for (uint32_t place = 0; place < columns; place++) {
       const pq_node *node = batch->segments[i].group->input->nodes[place];
-      if (jobs[place] == PQ_JOB_WHOLE && node && !pq_is_nested(node)) jobs[place] = PQ_JOB_GATHERED;
+      if (jobs[place] == PQ_JOB_WHOLE && node && !pq_is_nested(node))
+        jobs[place] = batch->is_in_place ? PQ_JOB_TESTED : PQ_JOB_GATHERED;
     }
     for (uint32_t k = part->first_test; k < part->first_test + part->test_count; k++) {
       sieve->tests[k].leaf = first + count_before(jobs, sieve->tests[k].leaf, PQ_JOB_TESTED);

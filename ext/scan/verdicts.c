@@ -60,8 +60,8 @@ static pq_status try_row(const judge *self, const pq_condition *condition, const
                          uint32_t slot, bool *holds, pq_error *error) {
   const pq_segment *segment = self->segment;
   const char *path = segment->group->input->file->path;
-  int64_t rowid =
-      pq_segment_first_rowid(segment) + (segment->positions ? segment->positions[slot] : slot);
+  bool has_moved = segment->positions && !self->batch->is_in_place;
+  int64_t rowid = pq_segment_first_rowid(segment) + (has_moved ? segment->positions[slot] : slot);
   pq_value cell;
   cell.type = condition->column == PQ_COLUMN_FILE ? PQ_VALUE_TEXT : PQ_VALUE_INTEGER;
   cell.integer = rowid;
@@ -118,7 +118,7 @@ static pq_status finish_segment(judge *self, pq_segment *segment, const uint8_t 
   const pq_batch *batch = self->batch;
   uint32_t columns = batch->projection->column_count;
   pq_status status = try_constants(self, segment, error);
-  if (status != PQ_OK || segment->kept == 0) return status;
+  if (status != PQ_OK || segment->kept == 0 || batch->is_in_place) return status;
   for (uint32_t i = 0; segment->positions && i < columns; i++) {
     if (jobs[i] == PQ_JOB_WHOLE) close_up(&self->vectors[i], segment->positions, segment->kept);
   }
@@ -142,7 +142,7 @@ static pq_status finish_segment(judge *self, pq_segment *segment, const uint8_t 
 
 pq_status pq_sifting_finish(pq_batch *batch, pq_error *error) {
   size_t rows = 0;
-  for (uint32_t i = 0; i < batch->segment_count; i++) {
+  for (uint32_t i = 0; !batch->is_in_place && i < batch->segment_count; i++) {
     rows += batch->segments[i].needs_host ? batch->segments[i].kept : 0;
   }
   pq_status status = PQ_OK;
@@ -154,7 +154,7 @@ pq_status pq_sifting_finish(pq_batch *batch, pq_error *error) {
     pq_segment *segment = &batch->segments[i];
     judge self = {batch, segment, batch->vectors + (size_t)i * batch->projection->column_count,
                   NULL};
-    if (segment->needs_host && segment->kept > 0) {
+    if (batch->verdicts.data && segment->needs_host && segment->kept > 0) {
       self.slots = (uint32_t *)(void *)batch->verdicts.data + rows;
       rows += segment->kept;
     }
