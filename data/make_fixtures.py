@@ -8,6 +8,7 @@ import datetime
 import decimal
 import importlib
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -151,6 +152,13 @@ def write_spark() -> None:
     spark.stop()
 
 
+def write_lineitem() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        options = ["--scale-factor=0.0003", "--tables=lineitem", f"--output-dir={scratch}"]
+        subprocess.run(["tpchgen-cli", "parquet", *options], check=True)
+        shutil.copyfile(f"{scratch}/lineitem.parquet", FOLDER / "lineitem.parquet")
+
+
 def main() -> None:
     writers = {
         "orders": write_orders,
@@ -159,6 +167,7 @@ def main() -> None:
         "duckdb": write_duckdb,
         "bloom": write_bloom,
         "spark": write_spark,
+        "lineitem": write_lineitem,
     }
     parser = argparse.ArgumentParser(description="Write the fixtures.")
     parser.add_argument("names", nargs="*", metavar="|".join(writers), help="default: all")

@@ -3,13 +3,16 @@
     python3 test/bench/datasets.py DIR [--scale F] [--sets orders]
 
 A set is a folder of 16 files, each written by pyarrow with its default pages and row groups, or as
-FSST by the tests' writer. To add a set, write a function that makes a table of so many rows and
-list it in SETS.
+FSST by the tests' writer, or by tpchgen-cli. To add a set, write a function that makes a table of
+so many rows and list it in SETS.
 """
 
 import argparse
 import multiprocessing
 import os
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -26,6 +29,7 @@ ROW_GROUP_ROWS = 1024 * 1024  # pyarrow's default
 PAGE_ROWS = 20_000  # likewise
 FSST_REPEATS = 16  # that writer is slow, so a file holds the same strings so many times over
 URL_PIECES = 8192
+LINEITEM_ROWS = 6_000_000  # at scale factor 1, to within a part in a thousand
 WORDS = [f"w{number}x" for number in range(2000)]
 
 
@@ -118,7 +122,7 @@ def keys(random: np.random.Generator, rows: int) -> pa.Table:
 
 @dataclass(frozen=True)
 class DataSet:
-    make: Callable[[np.random.Generator, int], pa.Table]
+    make: Callable[[np.random.Generator, int], pa.Table] | None  # None for TPC-H
     rows: int  # at scale 1
     codecs: tuple[str, ...]
     seed: int
@@ -133,6 +137,7 @@ SETS = {
     "keys": DataSet(keys, 10_000_000, ("snappy",), seed=6),
     "fsst_notes": DataSet(notes, 32_000_000, ("fsst",), seed=7),
     "fsst_texts": DataSet(texts, 256_000, ("fsst",), seed=8),
+    "lineitem": DataSet(None, 10 * LINEITEM_ROWS, ("snappy",), seed=0),
 }
 
 
@@ -141,9 +146,15 @@ def row_count(name: str, scale: float) -> int:
     return max(1, round(SETS[name].rows * scale / step)) * step
 
 
+def _make(name: str, random: np.random.Generator, rows: int) -> pa.Table:
+    make = SETS[name].make
+    assert make
+    return make(random, rows)
+
+
 def fsst_strings(name: str, part: int, rows: int) -> pa.Table:
     """What an FSST file of so many rows repeats."""
-    return SETS[name].make(np.random.default_rng([SETS[name].seed, part]), rows // FSST_REPEATS)
+    return _make(name, np.random.default_rng([SETS[name].seed, part]), rows // FSST_REPEATS)
 
 
 def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None:
@@ -154,13 +165,25 @@ def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None
     random = np.random.default_rng([SETS[name].seed, part])
     writers: dict[str, pq.ParquetWriter] = {}
     for done in range(0, rows, ROW_GROUP_ROWS):
-        table = SETS[name].make(random, min(ROW_GROUP_ROWS, rows - done))
+        table = _make(name, random, min(ROW_GROUP_ROWS, rows - done))
         for codec, path in paths.items():
             if codec not in writers:
                 writers[codec] = pq.ParquetWriter(path, table.schema, compression=codec)
             writers[codec].write_table(table)
     for writer in writers.values():
         writer.close()
+
+
+def _write_lineitem(rows: int, draft: Path, target: Path) -> None:
+    folders = [str(Path(sys.executable).parent), *os.get_exec_path()]
+    program = shutil.which("tpchgen-cli", path=os.pathsep.join(folders))
+    if not program:
+        raise RuntimeError("tpchgen-cli is neither beside Python nor on PATH")
+    options = [f"--scale-factor={rows / LINEITEM_ROWS}", "--tables=lineitem", f"--parts={PARTS}"]
+    options += [f"--output-dir={draft}", "--overwrite", "--quiet"]
+    subprocess.run([program, "parquet", *options], check=True)
+    (draft / "lineitem").rename(target)
+    draft.rmdir()
 
 
 def files(folder: Path) -> list[Path]:
@@ -188,6 +211,9 @@ def ensure(folder: Path, name: str, scale: float) -> dict[str, Path]:
         return targets
     for draft in drafts.values():
         draft.mkdir(parents=True, exist_ok=True)
+    if not SETS[name].make:
+        _write_lineitem(rows, drafts["snappy"], targets["snappy"])
+        return targets
     names = [f"part-{part:02}.parquet" for part in range(PARTS)]
     workers = min(PARTS, len(os.sched_getaffinity(0)))
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import addressof
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import partial
 from itertools import accumulate
 from multiprocessing.connection import Connection
@@ -58,6 +59,10 @@ class Script:
     sql: str
     prelude: str = ""  # statements that run once before it, and are not timed
     options: str = ""  # of our table
+    outer: str = ""  # a query of its result, which is {}; we then compute it by parquet_gpu_query
+
+    def whole(self) -> str:
+        return self.outer.format(f"({self.sql})") if self.outer else self.sql
 
 
 def _answer(pipe: Connection, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
@@ -102,6 +107,12 @@ def _run_program(command: Sequence[str | Path], library_folder: Path | None = No
     return done.stdout
 
 
+def _comparable(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return float(value)
+    return str(value) if isinstance(value, datetime.date) else value
+
+
 def _repeat(
     count: int, run: Callable[[], Any], after: Callable[[Runs], None] | None = None
 ) -> Runs:
@@ -110,7 +121,7 @@ def _repeat(
         start = time.perf_counter()
         rows = run()
         runs.seconds.append(time.perf_counter() - start)
-        answer = [[str(v) if isinstance(v, datetime.date) else v for v in row] for row in rows]
+        answer = [list(map(_comparable, row)) for row in rows]
         if number and not same_rows(answer, runs.answer):
             raise RuntimeError("the answer changed from one run to the next")
         runs.answer = answer
@@ -155,7 +166,7 @@ def same_rows(these: Rows, those: Rows) -> bool:
     )
 
 
-def _literal(path: Path) -> str:
+def _literal(path: Path | str) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
@@ -190,7 +201,11 @@ def query_ours(
     database = _connect(extension)
     sql = script.sql
     arguments = ", ".join(filter(None, [_literal(path), f"device={device}", script.options]))
-    database.execute(f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({arguments})")
+    if script.outer:
+        inner = _literal(sql.replace("FROM t", f"FROM {_literal(path)}"))
+        sql = script.outer.format(f"parquet_gpu_query({inner}, 'device={device}')")
+    else:
+        database.execute(f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({arguments})")
     database.executescript(script.prelude)
     if idle:
         other = _connect(idle[0])
@@ -210,7 +225,7 @@ def query_duckdb(path: Path, script: Script, count: int) -> Runs:
     database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path / '*.parquet')})")
     if script.prelude:
         database.execute(script.prelude)
-    return _repeat(count, lambda: database.execute(script.sql).fetchall())
+    return _repeat(count, lambda: database.execute(script.whole()).fetchall())
 
 
 def query_pyarrow(path: Path, how: Computation, count: int) -> Runs:

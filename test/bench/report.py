@@ -7,6 +7,16 @@ from workloads import PEERS, Result
 
 ARROW_TARGET = 8  # times the speed of pyarrow's read_table
 FSST_TARGET = 150  # GB/s
+QUERY_TARGETS = {  # times DuckDB's speed
+    "query_needle": 8,
+    "query_long_text": 5,
+    "query_filter": 4,
+    "query_group": 6,
+    "query_scan": 3,
+    "query_url_all": 10,
+    "query_url_filter": 12,
+}
+CPU_QUERY_TARGET = 0.7  # likewise, for each of those
 
 
 def _table(lines: Sequence[Sequence[str]], text_columns: int) -> str:
@@ -84,10 +94,16 @@ def _targets(results: Sequence[Result]) -> str:
         return result["case"], result["data"], result["rows"]
 
     pyarrow = {key(r): r["seconds"] for r in results if r["engine"] == "pyarrow"}
-    lines = [["case", "data", "engine", "figure", "measured", "GPU target", "met"]]
+    duckdb = {key(r): r["seconds"] for r in results if r["engine"] == "duckdb"}
+    lines = [["case", "data", "engine", "figure", "measured", "target", "met"]]
     for result in (result for result in results if "stats" in result):
         stats = result["stats"]
-        if result["case"] == "arrow" and key(result) in pyarrow:
+        on_gpu, is_query = stats["device"] == "gpu", result["case"] in QUERY_TARGETS
+        if is_query and key(result) in duckdb:
+            figure = "times DuckDB's speed"
+            target = QUERY_TARGETS[result["case"]] if on_gpu else CPU_QUERY_TARGET
+            value = duckdb[key(result)] / result["seconds"]
+        elif result["case"] == "arrow" and key(result) in pyarrow:
             figure, target = "times pyarrow's speed", ARROW_TARGET
             value = pyarrow[key(result)] / result["seconds"]
         elif result["case"] == "fsst_kernel":
@@ -95,7 +111,7 @@ def _targets(results: Sequence[Result]) -> str:
             value = result["table_bytes"] / (stats["ms"]["size"] + stats["ms"]["fill"]) / 1e6
         else:
             continue
-        met = "" if stats["device"] != "gpu" else "yes" if value >= target else "no"
+        met = "" if not (on_gpu or is_query) else "yes" if value >= target else "no"
         lines.append([*_label(result), figure, f"{value:.2f}", str(target), met])
     return _table(lines, 4) if len(lines) > 1 else ""
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import aggregates
 import datasets
 import engines
 import numpy as np
@@ -35,6 +36,7 @@ class Setup:
     say: Callable[[str], None]  # shows progress
     record: Callable[[Result], None]
     whole_reads: dict[Path, Runs] = field(default_factory=dict)  # pyarrow's, which cases share
+    query_peers: dict[tuple[Path, str], dict[str, Runs]] = field(default_factory=dict)  # by SQL
 
 
 @dataclass
@@ -83,6 +85,9 @@ class Trial:
     def peer(self, engine: str, function: Callable[..., Runs], *arguments: Any) -> None:
         if engine not in self.setup.peers:
             return
+        if (known := self.peers.get(engine)) and known.seconds:
+            self.attempt(engine, lambda: known)
+            return
         count = self.setup.peer_runs
         if runs := self.attempt(engine, lambda: in_new_process(function, *arguments, count)):
             self.peers[engine] = runs
@@ -112,6 +117,8 @@ class Trial:
             other = {"gpu": "host_pages", "cpu": "gpu_pages"}.get(device)
             if other and any(stats[other] or stats["device"] != device for stats in runs.stats):
                 raise RuntimeError(f"not every page was decoded on the {device}")
+            if device == "gpu" and any(stats["host_evaluated_rows"] for stats in runs.stats):
+                raise RuntimeError("not every row was evaluated on the gpu")
             return runs
 
         self.attempt(device, checked)
@@ -136,7 +143,7 @@ class Case(abc.ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Query(Case):
-    """SQL in a warm process."""
+    """SQL in a warm process. Cases with the same `sql` share their peers' runs."""
 
     sql: str
     with_pyarrow: Computation
@@ -144,10 +151,12 @@ class Query(Case):
     times_pyarrow: bool = True  # False where it has no routine for the job
     prelude: str = ""
     ours: Script | None = None  # where we ask in other words
+    outer: str = ""  # as in a Script
 
     def measure(self, trial: Trial) -> None:
         setup = trial.setup
-        script = Script(self.sql, self.prelude)
+        script = Script(self.sql, self.prelude, outer=self.outer)
+        trial.peers = setup.query_peers.setdefault((trial.path, self.sql), {})
         if self.times_pyarrow:
             trial.peer("pyarrow", engines.query_pyarrow, trial.path, self.with_pyarrow)
         trial.peer("duckdb", engines.query_duckdb, trial.path, script)
@@ -414,9 +423,44 @@ _ON_ONE_SET: dict[str, Case] = {
     "url_budget": UrlBudget("urls", by_default=False),
 }
 
+_IN_BULK = ("needle", "long_text", "filter", "group", "scan", "url_all", "url_filter")
+
+
+def _in_bulk(name: str) -> Query:
+    """A case's query through parquet_gpu_query, on the whole set."""
+    case = _ON_ONE_SET[name]
+    assert isinstance(case, Query)
+    sql, order_by, order = case.sql.partition(" ORDER BY ")
+    return _bulk_query(case.data_set, sql, case.with_pyarrow, "SELECT * FROM {}" + order_by + order)
+
+
+def _bulk_query(
+    data_set: str, sql: str, how: Computation, outer: str = "SELECT * FROM {}"
+) -> Query:
+    return Query(data_set, sql=sql, outer=outer, with_pyarrow=how, times_pyarrow=False)
+
+
+_ONLY_IN_BULK = {
+    "query_many_groups": _bulk_query(
+        "orders",
+        "SELECT part, sum(quantity) AS items, count(*) AS n FROM t GROUP BY part",
+        aggregates.MANY_GROUPS,
+        "SELECT count(*), sum(part * items + n * n) FROM {}",
+    ),
+    "query_distinct": _bulk_query(
+        "orders", "SELECT count(DISTINCT id) FROM t", aggregates.DISTINCT
+    ),
+    "tpch_q1": _bulk_query(
+        "lineitem", aggregates.tpch_sql("q1"), aggregates.Q1, "SELECT * FROM {} ORDER BY 1, 2"
+    ),
+    "tpch_q6": _bulk_query("lineitem", aggregates.tpch_sql("q6"), aggregates.Q6),
+}
+
 CASES: dict[str, list[Case]] = {
     **{name: [case] for name, case in _ON_ONE_SET.items()},
     "arrow": [Export(name, on_device=True) for name in _EXPORTED],
     "arrow_host": [Export(name, on_device=False) for name in _EXPORTED],
+    **{f"query_{name}": [_in_bulk(name)] for name in _IN_BULK},
+    **{name: [case] for name, case in _ONLY_IN_BULK.items()},
     "fsst_kernel": [FsstKernel(name, serial=True) for name in ("fsst_notes", "fsst_texts")],
 }

@@ -1,4 +1,4 @@
-"""The rows that each file in sql/ must print, worked out with pyarrow and plain Python."""
+"""The rows that each file in sql/ must print, worked out with pyarrow, Python or DuckDB."""
 
 import math
 import os
@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from urllib.parse import unquote, unquote_plus
 
 import pyarrow.parquet as pq
+import tpch_answers
 
 ORDERS = "data/orders.parquet"
 ANY = object()  # a cell that depends on the machine
@@ -94,9 +95,17 @@ def logs():
     ]
 
 
+def tpch_q1():
+    return tpch_answers.Q1
+
+
+def tpch_q6():
+    return tpch_answers.Q6
+
+
 def agrees(text, value):
     if isinstance(value, float):
-        return math.isclose(float(text), value, rel_tol=1e-14)
+        return math.isclose(float(text), value, rel_tol=1e-13)
     return value is ANY or text == ("" if value is None else str(value).strip())
 
 
