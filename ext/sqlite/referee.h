@@ -4,9 +4,12 @@
 #define PQ_SQLITE_REFEREE_H
 
 #include "job/referee.h"
-#include "sqlite/affinity.h"
 
-/* For any thread, between pq_affinity_retain() and pq_affinity_release(). */
+/* For any thread, between the two calls below. */
 pq_referee *pq_sqlite_referee(void);
+
+/* The last release closes the private connections. */
+void pq_affinity_retain(void);
+void pq_affinity_release(void);
 
 #endif

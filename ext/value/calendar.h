@@ -6,15 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "decode/moment.h"
 #include "format/schema.h"
 
 enum { PQ_MOMENT_TEXT_SIZE = 48 }; /* room for any of the texts */
-
-/* A time since 1970 or since midnight, in a form that holds every unit's whole range. */
-typedef struct pq_moment {
-  int64_t seconds; /* rounded down */
-  uint32_t nanos;
-} pq_moment;
 
 pq_moment pq_moment_from_count(int64_t count, pq_time_unit unit);
 pq_moment pq_moment_from_days(int32_t days);

@@ -1,0 +1,35 @@
+#include "job/referee.h"
+
+#include "base/memory.h"
+#include "decode/apply.h"
+
+enum { LEAST_ROOM = 4096 - PQ_CELL_PADDING };
+
+bool pq_stepper_make_room(pq_stepper *self, size_t size) {
+  if (self->room.size >= size) return true;
+  size = PQ_MAX(size, LEAST_ROOM);
+  uint8_t *at = pq_arena_alloc(&self->arena, size + PQ_CELL_PADDING, 1);
+  if (at) self->room = (pq_room){at, size};
+  return at != NULL;
+}
+
+pq_status pq_stepper_apply(pq_stepper *self, const pq_step *step, const pq_cell *constants,
+                           pq_cell a, pq_cell b, pq_cell c, pq_cell *out, pq_error *error) {
+  if (step->op <= PQ_OP_COALESCE) {
+    *out = pq_apply_simple(step, constants, a, b, c);
+    return PQ_OK;
+  }
+  for (;;) {
+    *out = pq_apply_other(step, a, b, c, &self->room);
+    if (out->type != PQ_CELL_NO_ROOM) break;
+    if (!pq_stepper_make_room(self, out->size)) return pq_no_memory(error);
+  }
+  if (out->type != PQ_CELL_HARD) return PQ_OK;
+  const pq_cell operands[] = {a, b, c};
+  return self->referee->apply(self->referee, step, operands, &self->arena, out, error);
+}
+
+void pq_stepper_clear(pq_stepper *self) {
+  pq_arena_free(&self->arena);
+  self->room = (pq_room){0};
+}

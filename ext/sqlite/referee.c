@@ -1,0 +1,214 @@
+/* A thread borrows one of a few private connections, each opened on first use. Where SQLite has no
+ * mutexes, by its build or its configuration, all share the first. */
+#include "sqlite/referee.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "decode/numbers.h"
+#include "decode/url.h"
+#include "sqlite/api.h"
+
+/* A question is a pq_op, or one of these. */
+enum {
+  SUBSTR_WITH_COUNT = PQ_OP_STRFTIME + PQ_START_OF_YEAR + 1,
+  LIKE_WITH_ESCAPE,
+  REAL_AS_FORM,
+  QUESTION_COUNT
+};
+
+static const char *const questions[QUESTION_COUNT] = {
+    [PQ_OP_TRUTH] = "SELECT NOT NOT ?1",
+    [PQ_OP_NUMBER] = "SELECT ?1 * 1", /* adding 0 would lose the sign of -0.0 */
+    [PQ_OP_WHOLE] = "SELECT ?1 * 1, CAST(?1 AS INTEGER)",
+    [PQ_OP_SUMMAND] = "SELECT sum(?1)",
+    [PQ_OP_AS_NUMERIC] = "SELECT CASE typeof(?1) WHEN 'text' THEN ?1 || '' ELSE ?1 END",
+    [PQ_OP_AS_TEXT] = "SELECT CASE typeof(?1) WHEN 'blob' THEN ?1 ELSE ?1 || '' END",
+    [PQ_OP_ABS] = "SELECT abs(?1)",
+    [PQ_OP_LENGTH] = "SELECT length(?1)",
+    [PQ_OP_SUBSTR] = "SELECT substr(?1, ?2)",
+    [SUBSTR_WITH_COUNT] = "SELECT substr(?1, ?2, ?3)",
+    [PQ_OP_INSTR] = "SELECT instr(?1, ?2)",
+    [PQ_OP_LOWER] = "SELECT lower(?1)",
+    [PQ_OP_UPPER] = "SELECT upper(?1)",
+    [PQ_OP_URL_DECODE] = "SELECT ?1 || ''", /* only a REAL is hard, and it has no escapes */
+    [REAL_AS_FORM] = "SELECT replace(?1, '+', ' ') || ''",
+    [PQ_OP_LIKE] = "SELECT ?1 LIKE ?2",
+    [LIKE_WITH_ESCAPE] = "SELECT ?1 LIKE ?2 ESCAPE ?3",
+    [PQ_OP_GLOB] = "SELECT ?1 GLOB ?2",
+    [PQ_OP_STRFTIME + PQ_START_NONE] = "SELECT strftime(?2, ?1)",
+    [PQ_OP_STRFTIME + PQ_START_OF_DAY] = "SELECT strftime(?2, ?1, 'start of day')",
+    [PQ_OP_STRFTIME + PQ_START_OF_MONTH] = "SELECT strftime(?2, ?1, 'start of month')",
+    [PQ_OP_STRFTIME + PQ_START_OF_YEAR] = "SELECT strftime(?2, ?1, 'start of year')",
+};
+
+enum { DESK_COUNT = 16 };
+
+typedef struct desk {
+  pthread_mutex_t lock;
+  sqlite3 *db;
+  sqlite3_stmt *statements[QUESTION_COUNT]; /* made on first use */
+} desk;
+
+static desk desks[DESK_COUNT];
+static pthread_once_t setup = PTHREAD_ONCE_INIT;
+static unsigned users;          /* under the first desk's lock */
+static atomic_bool has_mutexes; /* false until a connection has shown it */
+
+static void lock_all(void) {
+  for (int i = 0; i < DESK_COUNT; i++) pthread_mutex_lock(&desks[i].lock);
+}
+
+static void unlock_all(void) {
+  for (int i = 0; i < DESK_COUNT; i++) pthread_mutex_unlock(&desks[i].lock);
+}
+
+static void set_up(void) {
+  for (int i = 0; i < DESK_COUNT; i++) pthread_mutex_init(&desks[i].lock, NULL);
+  pthread_atfork(lock_all, unlock_all, unlock_all);
+}
+
+void pq_affinity_retain(void) {
+  pthread_once(&setup, set_up);
+  pthread_mutex_lock(&desks[0].lock);
+  users++;
+  pthread_mutex_unlock(&desks[0].lock);
+}
+
+/* With no user left, no desk is borrowed. Closing runs the application's destructors, so it is done
+ * without the lock. */
+void pq_affinity_release(void) {
+  desk left[DESK_COUNT];
+  int count = 0;
+  pthread_mutex_lock(&desks[0].lock);
+  if (--users == 0) {
+    atomic_store(&has_mutexes, false);
+    for (desk *each = desks; each < desks + DESK_COUNT; each++) {
+      if (!each->db) continue;
+      left[count].db = each->db;
+      memcpy(left[count++].statements, each->statements, sizeof each->statements);
+      each->db = NULL;
+      memset(each->statements, 0, sizeof each->statements);
+    }
+  }
+  pthread_mutex_unlock(&desks[0].lock);
+  for (int i = 0; i < count; i++) {
+    for (int j = 0; j < QUESTION_COUNT; j++) sqlite3_finalize(left[i].statements[j]);
+    sqlite3_close(left[i].db);
+  }
+}
+
+/* A thread goes back to the desk that it had last. */
+static desk *borrow_desk(void) {
+  static _Thread_local unsigned last;
+  if (!atomic_load(&has_mutexes)) {
+    last = 0;
+  } else {
+    for (int tries = 0; tries <= DESK_COUNT; tries++, last = (last + 1) % DESK_COUNT) {
+      if (pthread_mutex_trylock(&desks[last].lock) == 0) return &desks[last];
+    }
+  }
+  pthread_mutex_lock(&desks[last].lock);
+  return &desks[last];
+}
+
+static int prepare(desk *self, unsigned question) {
+  if (self->statements[question]) return SQLITE_OK;
+  if (!self->db) {
+    sqlite3 *db = NULL;
+    int code =
+        sqlite3_open_v2(":memory:", &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_FULLMUTEX, NULL);
+    if (code != SQLITE_OK) {
+      sqlite3_close(db);
+      return code;
+    }
+    self->db = db;
+    atomic_store(&has_mutexes, sqlite3_db_mutex(db) != NULL);
+  }
+  return sqlite3_prepare_v2(self->db, questions[question], -1, &self->statements[question], NULL);
+}
+
+static unsigned question_for(const pq_step *step) {
+  if (step->op == PQ_OP_SUBSTR && step->count == 3) return SUBSTR_WITH_COUNT;
+  if (step->op == PQ_OP_LIKE && step->count == 3) return LIKE_WITH_ESCAPE;
+  if (step->op == PQ_OP_URL_DECODE && step->index == PQ_URL_FORM) return REAL_AS_FORM;
+  return step->op == PQ_OP_STRFTIME ? step->op + step->index : step->op;
+}
+
+static int bind_cell(sqlite3_stmt *statement, int index, pq_cell cell) {
+  switch (cell.type) {
+    case PQ_CELL_INTEGER:
+      return sqlite3_bind_int64(statement, index, cell.integer);
+    case PQ_CELL_REAL:
+      return sqlite3_bind_double(statement, index, cell.real);
+    case PQ_CELL_TEXT:
+      return sqlite3_bind_text64(statement, index, (const char *)cell.bytes, cell.size,
+                                 SQLITE_STATIC, SQLITE_UTF8);
+    case PQ_CELL_BLOB:
+      return sqlite3_bind_blob64(statement, index, cell.bytes, cell.size, SQLITE_STATIC);
+    default:
+      return sqlite3_bind_null(statement, index);
+  }
+}
+
+static int keep_bytes(sqlite3_value *value, uint32_t type, pq_arena *arena, pq_cell *out) {
+  const void *bytes = sqlite3_value_blob(value);
+  size_t size = (size_t)sqlite3_value_bytes(value);
+  uint8_t *copy = bytes || size == 0 ? pq_arena_alloc(arena, size + PQ_CELL_PADDING, 1) : NULL;
+  if (!copy) return SQLITE_NOMEM;
+  if (size > 0) memcpy(copy, bytes, size);
+  memset(copy + size, 0, PQ_CELL_PADDING);
+  *out = pq_cell_bytes(type, copy, (uint32_t)size);
+  return SQLITE_OK;
+}
+
+/* SQLite 3.53 crashes when asked for the numeric type of a value from sqlite3_value_dup(), so the
+ * statement's own is used. */
+static int take_answer(sqlite3_stmt *statement, unsigned question, pq_arena *arena, pq_cell *out) {
+  sqlite3_value *value = sqlite3_column_value(statement, 0);
+  int type =
+      question == PQ_OP_AS_NUMERIC ? sqlite3_value_numeric_type(value) : sqlite3_value_type(value);
+  if (type == SQLITE_TEXT || type == SQLITE_BLOB)
+    return keep_bytes(value, type == SQLITE_TEXT ? PQ_CELL_TEXT : PQ_CELL_BLOB, arena, out);
+  if (type == SQLITE_NULL) {
+    *out = pq_cell_null();
+  } else if (type == SQLITE_INTEGER) {
+    *out = pq_cell_integer(sqlite3_value_int64(value));
+  } else if (question == PQ_OP_WHOLE) {
+    *out = pq_whole_real(sqlite3_column_int64(statement, 1));
+  } else {
+    *out = pq_cell_real(sqlite3_value_double(value));
+  }
+  return SQLITE_OK;
+}
+
+static pq_status explain(sqlite3 *db, int code, pq_cell *out, pq_error *error) {
+  if (code == SQLITE_NOMEM) return pq_no_memory(error);
+  const char *message = db ? sqlite3_errmsg(db) : sqlite3_errstr(code);
+  if (strcmp(message, "integer overflow") != 0) return pq_fail(error, PQ_INVALID, "%s", message);
+  *out = pq_cell_of(PQ_CELL_OVERFLOW, 0);
+  return PQ_OK;
+}
+
+static pq_status apply(pq_referee *self, const pq_step *step, const pq_cell operands[3],
+                       pq_arena *arena, pq_cell *out, pq_error *error) {
+  (void)self;
+  unsigned question = question_for(step);
+  desk *borrowed = borrow_desk();
+  int code = prepare(borrowed, question);
+  sqlite3_stmt *statement = borrowed->statements[question];
+  for (int i = 0; code == SQLITE_OK && i < 3 && i < sqlite3_bind_parameter_count(statement); i++)
+    code = bind_cell(statement, i + 1, operands[i]);
+  if (code == SQLITE_OK) code = sqlite3_step(statement);
+  if (code == SQLITE_ROW) code = take_answer(statement, question, arena, out);
+  pq_status status = code == SQLITE_OK ? PQ_OK : explain(borrowed->db, code, out, error);
+  sqlite3_reset(statement);
+  pthread_mutex_unlock(&borrowed->lock);
+  return status;
+}
+
+pq_referee *pq_sqlite_referee(void) {
+  static pq_referee referee = {apply};
+  return &referee;
+}
