@@ -106,8 +106,8 @@ static bool append(pq_conditions *self, pq_condition condition) {
  * term that is not exact. False if no choice keeps every row that SQLite might. */
 static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *as_number,
                           pq_literal *value, pq_affinity *affinity) {
-  bool is_equal = op == PQ_OP_EQ || op == PQ_OP_IS;
-  bool is_less = op == PQ_OP_LT || op == PQ_OP_LE;
+  bool is_equal = op == PQ_TERM_EQ || op == PQ_TERM_IS;
+  bool is_less = op == PQ_TERM_LT || op == PQ_TERM_LE;
   if (is_number(value)) {
     /* An integer's text reads back as that integer, which gives a join its key. */
     if (*affinity == PQ_AFFINITY_TEXT && !(is_equal && value->type == PQ_VALUE_INTEGER)) {
@@ -125,7 +125,7 @@ static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *a
    * after the digits, it is less than that anyway. */
   if (is_less && !is_parameter && value->bytes[0] <= '9') {
     *affinity = PQ_AFFINITY_NUMERIC;
-  } else if (is_less || op == PQ_OP_NE || op == PQ_OP_IS_NOT) {
+  } else if (is_less || op == PQ_TERM_NE || op == PQ_TERM_IS_NOT) {
     *affinity = PQ_AFFINITY_NONE;
   }
   return true;
@@ -134,14 +134,16 @@ static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *a
 static bool add_set(pq_conditions *self, pq_condition set, pq_operator op, pq_literal value) {
   pq_edge *edges = pq_arena_alloc(&self->arena, 2, sizeof *edges);
   if (!edges) return false;
-  edges[0] = (pq_edge){value, op == PQ_OP_LE || op == PQ_OP_GT};
+  edges[0] = (pq_edge){value, op == PQ_TERM_LE || op == PQ_TERM_GT};
   edges[1] = (pq_edge){value, true};
-  if (op == PQ_OP_TO_PREFIX) edges[1] = (pq_edge){{.type = PQ_VALUE_BLOB, .bytes = value.bytes}, 0};
-  bool is_unequal = op == PQ_OP_NE || op == PQ_OP_IS_NOT;
+  if (op == PQ_TERM_TO_PREFIX)
+    edges[1] = (pq_edge){{.type = PQ_VALUE_BLOB, .bytes = value.bytes}, 0};
+  bool is_unequal = op == PQ_TERM_NE || op == PQ_TERM_IS_NOT;
   set.edges = edges;
-  set.edge_count = is_unequal || op == PQ_OP_EQ || op == PQ_OP_IS || op == PQ_OP_TO_PREFIX ? 2 : 1;
-  set.starts_inside = is_unequal || op == PQ_OP_LT || op == PQ_OP_LE || op == PQ_OP_TO_PREFIX;
-  set.keeps_null = op == PQ_OP_IS_NOT;
+  set.edge_count =
+      is_unequal || op == PQ_TERM_EQ || op == PQ_TERM_IS || op == PQ_TERM_TO_PREFIX ? 2 : 1;
+  set.starts_inside = is_unequal || op == PQ_TERM_LT || op == PQ_TERM_LE || op == PQ_TERM_TO_PREFIX;
+  set.keeps_null = op == PQ_TERM_IS_NOT;
   return append(self, set);
 }
 
@@ -149,12 +151,12 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
                            sqlite3_value *argument, bool is_utf16) {
   pq_operator op = term->op;
   pq_literal value = {.type = PQ_VALUE_NULL};
-  if (op != PQ_OP_IS_NULL && op != PQ_OP_NOT_NULL && !read_literal(self, argument, &value)) {
+  if (op != PQ_TERM_IS_NULL && op != PQ_TERM_NOT_NULL && !read_literal(self, argument, &value)) {
     return false;
   }
   if (value.type == PQ_VALUE_NULL) {
-    set.keeps_null = op == PQ_OP_IS || op == PQ_OP_IS_NULL;
-    set.starts_inside = op == PQ_OP_IS_NOT || op == PQ_OP_NOT_NULL;
+    set.keeps_null = op == PQ_TERM_IS || op == PQ_TERM_IS_NULL;
+    set.starts_inside = op == PQ_TERM_IS_NOT || op == PQ_TERM_NOT_NULL;
     set.affinity = PQ_AFFINITY_NONE;
     return append(self, set);
   }
@@ -164,7 +166,7 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
     set.affinity = PQ_AFFINITY_NONE;
   } else if (set.affinity == PQ_AFFINITY_NUMERIC) {
     value = as_number;
-  } else if (op == PQ_OP_FROM_PREFIX || op == PQ_OP_TO_PREFIX) {
+  } else if (op == PQ_TERM_FROM_PREFIX || op == PQ_TERM_TO_PREFIX) {
     if (!pq_is_ascii(value.bytes, value.size)) return true;
   } else if (!term->is_exact && !choose_widest(op, sqlite3_value_frombind(argument), &as_number,
                                                &value, &set.affinity)) {
@@ -257,7 +259,7 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
  * affinity of `s` alone. If that is TEXT and the part a number, rows are lost or repeated whatever
  * the scan returns. xBestIndex cannot tell such a term from a join's, so it is refused here. */
 static bool is_misjudged(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value) {
-  if (term->op != PQ_OP_EQ || term->is_exact || pq_term_affinity(vtab, term) != PQ_AFFINITY_TEXT)
+  if (term->op != PQ_TERM_EQ || term->is_exact || pq_term_affinity(vtab, term) != PQ_AFFINITY_TEXT)
     return false;
   int type = sqlite3_value_type(value);
   return (type == SQLITE_INTEGER || type == SQLITE_FLOAT) &&
@@ -280,9 +282,9 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
     self->failures = pq_affinity_failures();
   }
   bool ok = false;
-  if (term->op == PQ_OP_LIKE || term->op == PQ_OP_GLOB) {
-    ok = add_needles(self, set.column, term->op == PQ_OP_GLOB, value);
-  } else if (term->op == PQ_OP_IN) {
+  if (term->op == PQ_TERM_LIKE || term->op == PQ_TERM_GLOB) {
+    ok = add_needles(self, set.column, term->op == PQ_TERM_GLOB, value);
+  } else if (term->op == PQ_TERM_IN) {
     ok = add_list(self, set, term, value, is_utf16);
   } else {
     ok = add_comparison(self, set, term, value, is_utf16);

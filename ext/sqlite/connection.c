@@ -75,6 +75,10 @@ static void drop_probe(pq_connection *connection) {
   connection->probe = NULL;
 }
 
+static bool has_cursors(const pq_connection *connection) {
+  return connection->cursors || connection->query_cursors;
+}
+
 /* Preparing anything while tables await disconnection would expire the running statement. For the
  * same reason this is the legacy prepare, which never prepares again by itself. */
 static int make_probe(pq_connection *connection) {
@@ -123,7 +127,7 @@ pq_status pq_connection_open_table(pq_connection *connection, const char *path, 
   if (connection->anchor) {
     (void)sqlite3_finalize(connection->anchor);
     connection->anchor = NULL;
-    if (!connection->cursors) drop_probe(connection);
+    if (!has_cursors(connection)) drop_probe(connection);
   }
   return status;
 }
@@ -141,11 +145,25 @@ void pq_connection_table_disconnected(pq_connection *connection) {
 /* The probe stays for the statement's next run if it could not be made again then. */
 void pq_connection_cursor_closed(pq_connection *connection) {
   const pq_binding *binding = &connection->binding;
-  if (!connection->cursors && !binding->left_tables && !binding->sql) drop_probe(connection);
+  if (!has_cursors(connection) && !binding->left_tables && !binding->sql) drop_probe(connection);
+}
+
+void pq_connection_follow(pq_connection *connection, const sqlite3_vtab_cursor *cursor,
+                          pq_stats_reader read) {
+  connection->last_cursor = cursor;
+  connection->read_last_stats = read;
+  connection->has_last_stats = cursor != NULL;
+}
+
+void pq_connection_unfollow(pq_connection *connection, const sqlite3_vtab_cursor *cursor) {
+  if (connection->last_cursor != cursor) return;
+  connection->read_last_stats(cursor, &connection->last_stats);
+  connection->last_cursor = NULL;
 }
 
 void pq_connection_scan_started(pq_connection *connection) {
   pq_binding *binding = &connection->binding;
+  pq_connection_follow(connection, NULL, NULL);
   if (!binding->sql) return;
   if (!pq_sqlite_interrupt_test() && !binding->left_tables) {
     drop_probe(connection); /* one that was kept has expired */

@@ -10,24 +10,31 @@
 #include "sqlite/api.h"
 #include "sqlite/binding.h"
 
+/* What a cursor's open scan has done so far. */
+typedef void (*pq_stats_reader)(const sqlite3_vtab_cursor *cursor, pq_stats *out);
+
 typedef struct pq_connection {
   sqlite3 *db;
   unsigned references; /* one for each SQL function and each connected table */
   pq_settings settings;
 
   pq_binding binding;
-  pq_form call_form; /* parquet_gpu(...), in FROM and in CREATE VIRTUAL TABLE */
-  pq_form file_form; /* FROM 'path' */
-  bool registered;   /* a load has succeeded */
+  pq_form call_form;       /* parquet_gpu(...), in FROM and in CREATE VIRTUAL TABLE */
+  pq_form file_form;       /* FROM 'path' */
+  pq_form query_form;      /* parquet_gpu_query(...), in both places */
+  bool registered;         /* a load has succeeded */
+  bool has_own_url_decode; /* the application has not replaced it */
 
-  struct pq_cursor *last_cursor; /* the one whose scan started last, while that scan is open */
-  pq_stats last_stats;           /* of that scan, once it is closed */
-  bool has_last_stats;           /* there has been a scan, and the last one got its file open */
+  const sqlite3_vtab_cursor *last_cursor; /* whose scan started last, while that scan is open */
+  pq_stats_reader read_last_stats;
+  pq_stats last_stats; /* of that scan, once it is closed */
+  bool has_last_stats; /* there has been a scan, and the last one got its file open */
 
-  struct pq_cursor *cursors; /* those that are open, newest first */
-  sqlite3_stmt *probe;       /* before SQLite 3.41, stepped to learn of an interrupt */
-  sqlite3_stmt *anchor;      /* likewise: running while a table is opened */
-  unsigned table_count;      /* those that are connected */
+  struct pq_cursor *cursors;             /* those over files that are open, newest first */
+  struct pq_query_cursor *query_cursors; /* likewise, over queries */
+  sqlite3_stmt *probe;                   /* before SQLite 3.41, stepped to learn of an interrupt */
+  sqlite3_stmt *anchor;                  /* likewise: running while a table is opened */
+  unsigned table_count;                  /* those that are connected */
 
   struct pq_connection *next; /* in the process's list */
 } pq_connection;
@@ -43,6 +50,13 @@ void pq_connection_cursor_closed(pq_connection *connection);
 
 /* A statement has begun to run, so its columns are settled and its binding can go. */
 void pq_connection_scan_started(pq_connection *connection);
+
+/* From now on parquet_gpu_stats() tells of this cursor's scan, or with NULL of none. */
+void pq_connection_follow(pq_connection *connection, const sqlite3_vtab_cursor *cursor,
+                          pq_stats_reader read);
+
+/* Before a cursor's scan is closed. */
+void pq_connection_unfollow(pq_connection *connection, const sqlite3_vtab_cursor *cursor);
 
 /* Whether sqlite3_interrupt() has been called. Only while a cursor is open. */
 bool pq_connection_interrupted(void *connection);

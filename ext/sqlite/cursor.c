@@ -329,7 +329,8 @@ pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mo
 
 /* ---- Rows */
 
-void pq_cursor_stats(const pq_cursor *cursor, pq_stats *out) {
+static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
+  const pq_cursor *cursor = (const pq_cursor *)base;
   if (cursor->feed) {
     cursor->feed->stats(cursor->feed, out);
   } else {
@@ -340,11 +341,7 @@ void pq_cursor_stats(const pq_cursor *cursor, pq_stats *out) {
 }
 
 static void end_scan(pq_cursor *cursor) {
-  pq_connection *connection = vtab_of(cursor)->connection;
-  if (connection->last_cursor == cursor) {
-    pq_cursor_stats(cursor, &connection->last_stats);
-    connection->last_cursor = NULL;
-  }
+  pq_connection_unfollow(vtab_of(cursor)->connection, &cursor->base);
   end_lease(cursor);
   if (cursor->feed) cursor->feed->close(cursor->feed);
   cursor->feed = NULL;
@@ -418,14 +415,7 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *p
                             sqlite3_value **arguments, pq_error *error) {
   const pq_vtab *vtab = vtab_of(cursor);
   pq_connection *connection = vtab->connection;
-  connection->last_cursor = NULL;
-  connection->last_stats = (pq_stats){0};
-  connection->has_last_stats = false;
-
-  if (plan.input < 0) {
-    return pq_vtab_advise_create(
-        "without its arguments, which older SQLite drops after RIGHT JOIN or FULL JOIN", error);
-  }
+  if (plan.input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
   pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
   if (status == PQ_OK) status = add_conditions(cursor, &plan, arguments, error);
   if (status != PQ_OK) return status;
@@ -461,8 +451,7 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *p
   pq_free(url_copies);
   if (status != PQ_OK) return status;
   cursor->scan = scan;
-  connection->last_cursor = cursor;
-  connection->has_last_stats = true;
+  pq_connection_follow(connection, &cursor->base, read_stats);
   return PQ_OK;
 }
 
@@ -509,8 +498,7 @@ int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *newest = vtab->connection->cursors;
   bool has_heir = newest && newest != cursor->next && vtab_of(newest) == vtab;
   pq_loops_close(&cursor->loops, has_heir ? &newest->loops : NULL);
-  pq_connection_cursor_closed(vtab->connection);
-  if (--vtab->open_cursors == 0) pq_binding_release(&vtab->connection->binding, false);
+  pq_vtab_cursor_closed(vtab);
   pq_free(cursor);
   return SQLITE_OK;
 }

@@ -4,7 +4,6 @@
 #define PQ_SQLITE_CURSOR_H
 
 #include "decode/url.h"
-#include "scan/stats.h"
 #include "sqlite/api.h"
 
 typedef struct pq_cursor pq_cursor;
@@ -17,9 +16,6 @@ int pq_cursor_next(sqlite3_vtab_cursor *base);
 int pq_cursor_eof(sqlite3_vtab_cursor *base);
 int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index);
 int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out);
-
-/* What its open scan has done so far. */
-void pq_cursor_stats(const pq_cursor *cursor, pq_stats *out);
 
 typedef struct pq_string {
   const uint8_t *bytes;

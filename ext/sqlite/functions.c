@@ -11,7 +11,6 @@
 #include "format/names.h"
 #include "parquet_gpu.h"
 #include "scan/runtime.h"
-#include "sqlite/cursor.h"
 #include "sqlite/json_string.h"
 
 /* Start a member, or an element if `key` is NULL, of the object or array that is open. */
@@ -106,7 +105,7 @@ static void stats_function(sqlite3_context *context, int count, sqlite3_value **
   (void)count, (void)arguments;
   const pq_connection *connection = sqlite3_user_data(context);
   pq_stats stats = connection->last_stats;
-  if (connection->last_cursor) pq_cursor_stats(connection->last_cursor, &stats);
+  if (connection->last_cursor) connection->read_last_stats(connection->last_cursor, &stats);
 
   char json[PQ_STATS_JSON_SIZE];
   pq_stats_to_json(connection->has_last_stats ? &stats : NULL, json);
@@ -161,24 +160,24 @@ static void config_function(sqlite3_context *context, int count, sqlite3_value *
   }
 }
 
-int pq_functions_register(pq_connection *connection) {
-  static const struct {
-    const char *name;
-    int argument_count, flags;
-    void (*call)(sqlite3_context *, int, sqlite3_value **);
-  } functions[] = {
-      {"parquet_gpu_version", 0, SQLITE_INNOCUOUS, version_function},
-      {"parquet_gpu_info", 0, SQLITE_DIRECTONLY, info_function},
-      {"parquet_gpu_stats", 0, SQLITE_DIRECTONLY, stats_function},
-      {"parquet_gpu_config", 1, SQLITE_DIRECTONLY, config_function},
-      {"parquet_gpu_config", 2, SQLITE_DIRECTONLY, config_function},
-  };
+int pq_functions_add(pq_connection *connection, const pq_function *functions, size_t count) {
   int code = SQLITE_OK;
-  for (size_t i = 0; code == SQLITE_OK && i < PQ_COUNT(functions); i++) {
-    code = sqlite3_create_function_v2(connection->db, functions[i].name,
-                                      functions[i].argument_count, SQLITE_UTF8 | functions[i].flags,
-                                      pq_connection_retain(connection), functions[i].call, NULL,
-                                      NULL, pq_connection_release);
+  for (const pq_function *at = functions; code == SQLITE_OK && at < functions + count; at++) {
+    code = sqlite3_create_function_v2(connection->db, at->name, at->argument_count, at->flags,
+                                      pq_connection_retain(connection), at->call, NULL, NULL,
+                                      at->release);
   }
   return code;
+}
+
+int pq_functions_register(pq_connection *connection) {
+  enum { ANYWHERE = SQLITE_UTF8 | SQLITE_INNOCUOUS, DIRECT = SQLITE_UTF8 | SQLITE_DIRECTONLY };
+  static const pq_function functions[] = {
+      {"parquet_gpu_version", 0, ANYWHERE, version_function, pq_connection_release},
+      {"parquet_gpu_info", 0, DIRECT, info_function, pq_connection_release},
+      {"parquet_gpu_stats", 0, DIRECT, stats_function, pq_connection_release},
+      {"parquet_gpu_config", 1, DIRECT, config_function, pq_connection_release},
+      {"parquet_gpu_config", 2, DIRECT, config_function, pq_connection_release},
+  };
+  return pq_functions_add(connection, functions, PQ_COUNT(functions));
 }

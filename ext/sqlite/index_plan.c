@@ -15,76 +15,23 @@ static const double DECODE_SHARE = 0.6; /* of those two: what a row costs even i
 static const double PAGE_ROWS = 20000;
 static const double NEVER_COST = 1e300;
 
-/* Take the constraint that carries one of a call's arguments. SQLite adds these after those of the
- * WHERE clause, so it is the last. *out is left alone if there is none. */
-static pq_status take_argument(const pq_vtab *vtab, sqlite3_index_info *info, pq_extra argument,
-                               const char **out, pq_error *error) {
-  for (int i = info->nConstraint - 1; i >= 0; i--) {
-    const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
-    if (constraint->op != SQLITE_INDEX_CONSTRAINT_EQ ||
-        constraint->iColumn != (int)(vtab->visible_count + argument)) {
-      continue;
-    }
-    sqlite3_value *value = constraint->usable ? pq_sqlite_literal(info, i) : NULL;
-    if (!value || sqlite3_value_type(value) != SQLITE_TEXT) {
-      return pq_vtab_advise_create(PQ_NOT_LITERAL, error);
-    }
-    *out = (const char *)sqlite3_value_text(value);
-    if (!*out) return pq_no_memory(error);
-    info->aConstraintUsage[i].argvIndex = (int)argument + 1;
-    info->aConstraintUsage[i].omit = 1;
-    break;
-  }
-  return PQ_OK;
-}
-
-/* The columns of a short form may be those of an earlier statement that was prepared and never
- * run. They are good only if this statement's file has the same. */
-static pq_status choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *input,
-                              pq_error *error) {
-  if (vtab->failure) return pq_fail(error, PQ_INVALID, "%s", vtab->failure);
-  *input = 0;
-  if (vtab->kind == PQ_VTAB_CREATED) return PQ_OK;
-
-  const char *path = vtab->kind == PQ_VTAB_FILE ? vtab->inputs[0].table->path : NULL;
-  const char *options = "";
-  pq_status status = PQ_OK;
-  if (vtab->kind == PQ_VTAB_CALL) {
-    status = take_argument(vtab, info, PQ_EXTRA_PATH, &path, error);
-    if (status == PQ_OK && path) {
-      status = take_argument(vtab, info, PQ_EXTRA_OPTIONS, &options, error);
-    }
-  }
-  *input = -1;
-  if (status != PQ_OK || !path) return status;
-
-  status = pq_vtab_input(vtab, path, options, input, error);
-  if (status == PQ_OK && *input < 0) {
-    return pq_fail(error, PQ_INVALID,
-                   "%s: an earlier statement that never read its file left other columns in "
-                   "place; run this statement again, or use CREATE VIRTUAL TABLE",
-                   path);
-  }
-  return status;
-}
-
 /* As a plan's text has them. None begins with an earlier one. */
-static const char *const OPERATORS[PQ_OP_COUNT] = {
-    [PQ_OP_EQ] = " = ?",
-    [PQ_OP_NE] = " != ?",
-    [PQ_OP_LT] = " < ?",
-    [PQ_OP_LE] = " <= ?",
-    [PQ_OP_GT] = " > ?",
-    [PQ_OP_GE] = " >= ?",
-    [PQ_OP_IS] = " IS ?",
-    [PQ_OP_IS_NOT] = " IS NOT ?",
-    [PQ_OP_IS_NULL] = " IS NULL",
-    [PQ_OP_NOT_NULL] = " IS NOT NULL",
-    [PQ_OP_IN] = " IN (...)",
-    [PQ_OP_LIKE] = " LIKE ?",
-    [PQ_OP_GLOB] = " GLOB ?",
-    [PQ_OP_FROM_PREFIX] = " >= prefix",
-    [PQ_OP_TO_PREFIX] = " < prefix",
+static const char *const OPERATORS[PQ_TERM_COUNT] = {
+    [PQ_TERM_EQ] = " = ?",
+    [PQ_TERM_NE] = " != ?",
+    [PQ_TERM_LT] = " < ?",
+    [PQ_TERM_LE] = " <= ?",
+    [PQ_TERM_GT] = " > ?",
+    [PQ_TERM_GE] = " >= ?",
+    [PQ_TERM_IS] = " IS ?",
+    [PQ_TERM_IS_NOT] = " IS NOT ?",
+    [PQ_TERM_IS_NULL] = " IS NULL",
+    [PQ_TERM_NOT_NULL] = " IS NOT NULL",
+    [PQ_TERM_IN] = " IN (...)",
+    [PQ_TERM_LIKE] = " LIKE ?",
+    [PQ_TERM_GLOB] = " GLOB ?",
+    [PQ_TERM_FROM_PREFIX] = " >= prefix",
+    [PQ_TERM_TO_PREFIX] = " < prefix",
 };
 static const char RECHECKED[] = " (rechecked)";
 static const char UTF16[] = "; UTF-16";
@@ -117,9 +64,11 @@ static void describe_terms(sqlite3_str *text, const pq_vtab *vtab, const pq_inde
 
 /* The share of rows that a term is taken to keep, since nothing is known of the values. */
 static double selectivity(pq_operator op) {
-  if (op == PQ_OP_EQ || op == PQ_OP_IS) return 0.01;
-  if (op == PQ_OP_NE || op == PQ_OP_IS_NOT || op == PQ_OP_NOT_NULL) return 0.9;
-  return op == PQ_OP_IN || op == PQ_OP_IS_NULL || op == PQ_OP_LIKE || op == PQ_OP_GLOB ? 0.1 : 0.3;
+  if (op == PQ_TERM_EQ || op == PQ_TERM_IS) return 0.01;
+  if (op == PQ_TERM_NE || op == PQ_TERM_IS_NOT || op == PQ_TERM_NOT_NULL) return 0.9;
+  return op == PQ_TERM_IN || op == PQ_TERM_IS_NULL || op == PQ_TERM_LIKE || op == PQ_TERM_GLOB
+             ? 0.1
+             : 0.3;
 }
 
 /* A term saves the cursor's work on the rows that it drops, but its column is still decoded. That
@@ -133,7 +82,7 @@ static void estimate(const pq_table *table, const pq_index_plan *plan, sqlite3_i
     if (term->column >= 0) continue;
 
     /* Rowids say which pages to read. */
-    bool is_one = term->op == PQ_OP_EQ || term->op == PQ_OP_IS;
+    bool is_one = term->op == PQ_TERM_EQ || term->op == PQ_TERM_IS;
     if (is_one) kept = 0;
     if (rows > PAGE_ROWS) rows = is_one ? PAGE_ROWS : rows * selectivity(term->op);
   }
@@ -153,7 +102,8 @@ static void estimate_lookup(sqlite3_index_info *info, const pq_index_plan *plan,
   for (int i = 0; i < info->nConstraint; i++) {
     int term = info->aConstraintUsage[i].argvIndex - 1 - plan->first_argument;
     if (term < 0 || term >= (int)plan->terms.count || pq_sqlite_literal(info, i)) continue;
-    if (plan->terms.items[term].op != PQ_OP_EQ && plan->terms.items[term].op != PQ_OP_IS) continue;
+    if (plan->terms.items[term].op != PQ_TERM_EQ && plan->terms.items[term].op != PQ_TERM_IS)
+      continue;
     info->estimatedCost = LOOKUP_COST + info->estimatedCost / LOOKUP_COUNT;
     if (info->estimatedRows > LOOKUP_ROWS) info->estimatedRows = LOOKUP_ROWS;
     sqlite3_str_appendall(text, "; indexed if repeated");
@@ -172,13 +122,8 @@ static uint64_t used_columns(const pq_vtab *vtab, uint64_t used) {
 
 int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   pq_vtab *vtab = (pq_vtab *)base;
-  pq_error error;
-  vtab->connection->binding.left_tables = false; /* this prepare began by disconnecting them */
-  pq_status status = choose_input(vtab, info, &info->idxNum, &error);
-  if (status != PQ_OK) {
-    pq_binding_release(&vtab->connection->binding, true);
-    return pq_sqlite_report(status, &error, &base->zErrMsg);
-  }
+  int code = pq_vtab_choose_input(vtab, info, &info->idxNum);
+  if (code != SQLITE_OK) return code;
 
   pq_index_plan plan = {.input = info->idxNum, .columns = used_columns(vtab, info->colUsed)};
   if (plan.input < 0) { /* SQLite also asks about each side of an OR, without the arguments */
@@ -233,7 +178,7 @@ static void read_clause(const char *at, pq_index_plan *plan) {
     pq_term *term = &plan->terms.items[plan->terms.count++];
     at = skip_to(at, '#') + 1;
     term->column = (int)take_number(&at);
-    while (term->op + 1 < PQ_OP_COUNT && !take(&at, OPERATORS[term->op])) term->op++;
+    while (term->op + 1 < PQ_TERM_COUNT && !take(&at, OPERATORS[term->op])) term->op++;
     term->is_exact = !take(&at, RECHECKED);
   }
 }

@@ -1,5 +1,5 @@
-/* Where each form gets its path and options from. vtab.c opens them, index_plan.c and cursor.c
- * scan. */
+/* Where each form gets its path or query and its options from. vtab.c opens them; index_plan.c and
+ * cursor.c scan files, and query_cursor.c runs queries. */
 #include "sqlite/module.h"
 
 #include <string.h>
@@ -9,27 +9,26 @@
 #include "sqlite/cursor.h"
 #include "sqlite/index_plan.h"
 #include "sqlite/mentions.h"
+#include "sqlite/query_cursor.h"
+#include "sqlite/query_plan.h"
+#include "sqlite/query_text.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab.h"
 
 /* What SQLite passes to xCreate and xConnect. The user's own arguments come last. */
-enum { MODULE_NAME, SCHEMA_NAME, TABLE_NAME, PATH_ARGUMENT, OPTION_ARGUMENTS };
+enum { MODULE_NAME, SCHEMA_NAME, TABLE_NAME, FIRST_ARGUMENT };
 
 static bool is_eponymous(int count, const char *const *arguments) {
-  return count == PATH_ARGUMENT && strcmp(arguments[MODULE_NAME], arguments[TABLE_NAME]) == 0;
-}
-
-static bool is_one_string(pq_token token) {
-  return pq_token_is_quoted(token) && strchr("'\"", token.text[0]) &&
-         pq_token_next(token).kind == PQ_TOKEN_END;
+  return count == FIRST_ARGUMENT && strcmp(arguments[MODULE_NAME], arguments[TABLE_NAME]) == 0;
 }
 
 /* Each argument is `name=value`, or a string of options as a call takes. sqlite3_free() it. */
 static char *join_options(int count, const char *const *arguments) {
   char *joined = sqlite3_mprintf("%s", "");
-  for (int i = OPTION_ARGUMENTS; joined && i < count; i++) {
+  for (int i = 0; joined && i < count; i++) {
     pq_token token = pq_token_first(arguments[i]);
-    char *text = is_one_string(token) ? pq_token_value(token) : pq_strdup(arguments[i]);
+    char *text =
+        pq_argument_is_string(arguments[i]) ? pq_token_value(token) : pq_strdup(arguments[i]);
     char *longer = text ? sqlite3_mprintf("%s%s%s", joined, *joined ? "\n," : "", text) : NULL;
     sqlite3_free(joined);
     pq_free(text);
@@ -38,34 +37,65 @@ static char *join_options(int count, const char *const *arguments) {
   return joined;
 }
 
-static pq_status open_created(pq_vtab *vtab, int count, const char *const *arguments,
-                              pq_error *error) {
-  const char *first = count > PATH_ARGUMENT ? arguments[PATH_ARGUMENT] : "";
-  pq_token token = pq_token_first(first);
-  if (!is_one_string(token)) {
-    return pq_fail(error, PQ_INVALID,
-                   "the first argument must be a path in quotes, as in "
-                   "parquet_gpu('orders.parquet')%s%s%s",
-                   *first ? ", not " : "", first, pq_typing_hint(first));
-  }
-  char *path = pq_token_value(token);
+/* Takes `text` over, which is NULL if memory was short. `arguments` are the options. */
+static pq_status open_text(pq_vtab *vtab, char *text, int count, const char *const *arguments,
+                           pq_error *error) {
   char *options = join_options(count, arguments);
   int index = 0;
   pq_status status =
-      path && options ? pq_vtab_input(vtab, path, options, &index, error) : pq_no_memory(error);
-  pq_free(path);
+      text && options ? pq_vtab_input(vtab, text, options, &index, error) : pq_no_memory(error);
+  pq_free(text);
   sqlite3_free(options);
   return status;
 }
 
+static pq_status open_bare_query(pq_vtab *vtab, int count, const char *const *arguments,
+                                 pq_error *error) {
+  int parts = pq_query_text_parts(count, arguments);
+  char *text = pq_query_text_join(pq_statements_creating(vtab->connection->db), parts, arguments);
+  pq_status status = text ? PQ_OK : pq_no_memory(error);
+  bool may_be_terms = text && pq_query_text_has_group_by(text);
+  for (int i = parts; may_be_terms && status == PQ_OK && i < count; i++) {
+    status = pq_query_text_check_option(arguments[i], NULL, error);
+  }
+  if (status != PQ_OK) {
+    pq_free(text);
+    return status;
+  }
+  status = open_text(vtab, text, count - parts, arguments + parts, error);
+  for (int i = parts; may_be_terms && status == PQ_OK && i < count; i++) {
+    status = pq_query_text_check_option(arguments[i], &vtab->inputs[0], error);
+  }
+  return status;
+}
+
+/* `arguments` are the user's own. */
+static pq_status open_created(pq_vtab *vtab, int count, const char *const *arguments,
+                              pq_error *error) {
+  const char *first = count > 0 ? arguments[0] : "";
+  if (pq_argument_is_string(first)) {
+    return open_text(vtab, pq_token_value(pq_token_first(first)), count - 1, arguments + 1, error);
+  }
+  if (vtab->is_query) return open_bare_query(vtab, count, arguments, error);
+  return pq_fail(error, PQ_INVALID,
+                 "the first argument must be a path in quotes, as in "
+                 "parquet_gpu('orders.parquet')%s%s%s",
+                 *first ? ", not " : "", first, pq_typing_hint(first));
+}
+
 static pq_status open_call(pq_vtab *vtab, const pq_mention *call, pq_error *error) {
-  if (call->argument_count == 0) return pq_vtab_advise_create(PQ_NOT_LITERAL, error);
+  if (call->argument_count == 0) return pq_vtab_advise_create(vtab, PQ_NOT_LITERAL, error);
   char *path = pq_token_value(call->arguments[0]);
   char *options = call->argument_count > 1 ? pq_token_value(call->arguments[1]) : pq_strdup("");
   int index = 0;
   pq_status status =
       path && options ? pq_vtab_input(vtab, path, options, &index, error) : pq_no_memory(error);
-  if (status == PQ_OK && index < 0) {
+  if (status == PQ_OK && index < 0 && vtab->is_query) {
+    status = pq_fail(error, PQ_INVALID,
+                     "the calls of parquet_gpu_query() in one statement must give columns of the "
+                     "same names and types; use CREATE VIRTUAL TABLE temp.t USING "
+                     "parquet_gpu_query(SELECT ...) for each");
+  } else if (status == PQ_OK && index < 0) {
     status = pq_fail(error, PQ_INVALID,
                      "the calls of parquet_gpu() in one statement must give the same columns, and "
                      "those for %s and %s do not; write FROM '%s', or use CREATE VIRTUAL TABLE",
@@ -79,14 +109,14 @@ static pq_status open_call(pq_vtab *vtab, const pq_mention *call, pq_error *erro
 static pq_status open_calls(pq_vtab *vtab, const pq_form *form, pq_error *error) {
   const char *why = NULL;
   const char *sql = pq_binding_text(form->binding, &why);
-  if (!sql) return pq_vtab_advise_create(why, error);
+  if (!sql) return pq_vtab_advise_create(vtab, why, error);
   pq_mention mention;
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
     if (!mention.is_call || !pq_token_names(mention.name, form->function)) continue;
     pq_status status = open_call(vtab, &mention, error);
     if (status != PQ_OK) return status;
   }
-  return vtab->input_count > 0 ? PQ_OK : pq_vtab_advise_create(PQ_NOT_LITERAL, error);
+  return vtab->input_count > 0 ? PQ_OK : pq_vtab_advise_create(vtab, PQ_NOT_LITERAL, error);
 }
 
 static pq_status open_file(pq_vtab *vtab, const pq_form *form, const char *path, pq_error *error) {
@@ -116,7 +146,7 @@ static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
                            const char *const *arguments, pq_error *error) {
   pq_status status = PQ_OK;
   if (vtab->kind == PQ_VTAB_CREATED) {
-    status = open_created(vtab, count, arguments, error);
+    status = open_created(vtab, count - FIRST_ARGUMENT, arguments + FIRST_ARGUMENT, error);
   } else if (vtab->kind == PQ_VTAB_CALL) {
     status = open_calls(vtab, form, error);
   } else {
@@ -132,7 +162,8 @@ static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
 static int connect_as(pq_vtab_kind kind, pq_form *form, int count, const char *const *arguments,
                       sqlite3_vtab **out, char **message) {
   pq_error error;
-  pq_vtab *vtab = pq_vtab_new(form->context, kind);
+  pq_connection *connection = form->context;
+  pq_vtab *vtab = pq_vtab_new(connection, kind, form == &connection->query_form);
   pq_status status = vtab ? open_vtab(vtab, form, count, arguments, &error) : pq_no_memory(&error);
   if (kind != PQ_VTAB_CREATED) pq_binding_connected(form, status == PQ_OK);
   if (status == PQ_OK) {
@@ -183,6 +214,21 @@ static const sqlite3_module methods = {
     .xRowid = pq_cursor_rowid,
 };
 
+static const sqlite3_module query_methods = {
+    .xCreate = create_table,
+    .xConnect = connect_table,
+    .xBestIndex = pq_query_plan_choose,
+    .xDisconnect = disconnect_table,
+    .xDestroy = disconnect_table,
+    .xOpen = pq_query_cursor_open,
+    .xClose = pq_query_cursor_close,
+    .xFilter = pq_query_cursor_filter,
+    .xNext = pq_query_cursor_next,
+    .xEof = pq_query_cursor_eof,
+    .xColumn = pq_query_cursor_column,
+    .xRowid = pq_query_cursor_rowid,
+};
+
 /* Whether the name of a missing table is meant as a path. Without a dot or a slash it never is, so
  * no other module is displaced, and a misspelt table is still "no such table". */
 static bool looks_like_path(const char *name, char quote) {
@@ -199,6 +245,9 @@ int pq_module_register(pq_connection *connection) {
       (pq_form){.function = "parquet_gpu", .methods = &methods, .context = connection};
   connection->file_form =
       (pq_form){.claims = looks_like_path, .methods = &methods, .context = connection};
+  connection->query_form =
+      (pq_form){.function = "parquet_gpu_query", .methods = &query_methods, .context = connection};
   int code = pq_binding_add(binding, &connection->call_form);
+  if (code == SQLITE_OK) code = pq_binding_add(binding, &connection->query_form);
   return code == SQLITE_OK ? pq_binding_add(binding, &connection->file_form) : code;
 }

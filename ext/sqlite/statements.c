@@ -16,12 +16,20 @@ pq_activity pq_statements_activity(sqlite3 *db) {
     if (!sqlite3_stmt_busy(at)) {
       activity.preparing += sql == NULL;
     } else if (sql) {
-      activity.running = true;
+      activity.running++;
       activity.writing |= !sqlite3_stmt_readonly(at);
       activity.creating |= creates_virtual_table(sql);
     }
   }
   return activity;
+}
+
+const char *pq_statements_creating(sqlite3 *db) {
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    const char *sql = sqlite3_sql(at);
+    if (sql && sqlite3_stmt_busy(at) && creates_virtual_table(sql)) return sql;
+  }
+  return NULL;
 }
 
 /* Those queries keep no text. */

@@ -8,12 +8,15 @@
 
 typedef struct pq_activity {
   int preparing; /* statements being compiled; they nest when a module prepares its own */
-  bool running;  /* one has been stepped and has not finished */
+  int running;   /* those that have been stepped and have not finished */
   bool writing;  /* such a one changes the database */
   bool creating; /* such a one is CREATE VIRTUAL TABLE */
 } pq_activity;
 
 pq_activity pq_statements_activity(sqlite3 *db);
+
+/* The text of the CREATE VIRTUAL TABLE that is running, or NULL. */
+const char *pq_statements_creating(sqlite3 *db);
 
 /* Whether SQLite is running a query of its own to read a schema or its statistics. */
 bool pq_statements_loading_schema(sqlite3 *db);

@@ -15,14 +15,16 @@ uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term) {
                                                                                 : PQ_COLUMN_FILE;
 }
 
+pq_affinity pq_declared_affinity(const char *declared) {
+  if (strcmp(declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
+  return *declared && strcmp(declared, "BLOB") != 0 ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
+}
+
 pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
   uint32_t number = pq_term_column(vtab, term);
   if (number == PQ_COLUMN_ROWID) return PQ_AFFINITY_NUMERIC;
   if (number == PQ_COLUMN_FILE) return PQ_AFFINITY_TEXT;
-  const pq_column *column = &vtab->inputs[0].table->columns[number];
-  if (strcmp(column->declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
-  if (strcmp(column->declared, "BLOB") == 0) return PQ_AFFINITY_NONE;
-  return *column->declared ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
+  return pq_declared_affinity(vtab->inputs[0].table->columns[number].declared);
 }
 
 bool pq_is_ascii(const uint8_t *text, size_t size) {
@@ -34,8 +36,8 @@ bool pq_is_ascii(const uint8_t *text, size_t size) {
 
 /* The order differs, and malformed UTF-8 turns into other characters, though never into ASCII. */
 bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t size) {
-  bool is_equality = term->op == PQ_OP_EQ || term->op == PQ_OP_NE || term->op == PQ_OP_IS ||
-                     term->op == PQ_OP_IS_NOT || term->op == PQ_OP_IN;
+  bool is_equality = term->op == PQ_TERM_EQ || term->op == PQ_TERM_NE || term->op == PQ_TERM_IS ||
+                     term->op == PQ_TERM_IS_NOT || term->op == PQ_TERM_IN;
   return is_equality && pq_is_ascii(text, size);
 }
 
@@ -49,21 +51,21 @@ bool pq_database_is_utf8(sqlite3 *db) {
 
 static pq_operator operator_of(unsigned char op) {
   static const unsigned char codes[] = {
-      [PQ_OP_EQ] = SQLITE_INDEX_CONSTRAINT_EQ,
-      [PQ_OP_NE] = SQLITE_INDEX_CONSTRAINT_NE,
-      [PQ_OP_LT] = SQLITE_INDEX_CONSTRAINT_LT,
-      [PQ_OP_LE] = SQLITE_INDEX_CONSTRAINT_LE,
-      [PQ_OP_GT] = SQLITE_INDEX_CONSTRAINT_GT,
-      [PQ_OP_GE] = SQLITE_INDEX_CONSTRAINT_GE,
-      [PQ_OP_IS] = SQLITE_INDEX_CONSTRAINT_IS,
-      [PQ_OP_IS_NOT] = SQLITE_INDEX_CONSTRAINT_ISNOT,
-      [PQ_OP_IS_NULL] = SQLITE_INDEX_CONSTRAINT_ISNULL,
-      [PQ_OP_NOT_NULL] = SQLITE_INDEX_CONSTRAINT_ISNOTNULL,
-      [PQ_OP_LIKE] = SQLITE_INDEX_CONSTRAINT_LIKE,
-      [PQ_OP_GLOB] = SQLITE_INDEX_CONSTRAINT_GLOB,
+      [PQ_TERM_EQ] = SQLITE_INDEX_CONSTRAINT_EQ,
+      [PQ_TERM_NE] = SQLITE_INDEX_CONSTRAINT_NE,
+      [PQ_TERM_LT] = SQLITE_INDEX_CONSTRAINT_LT,
+      [PQ_TERM_LE] = SQLITE_INDEX_CONSTRAINT_LE,
+      [PQ_TERM_GT] = SQLITE_INDEX_CONSTRAINT_GT,
+      [PQ_TERM_GE] = SQLITE_INDEX_CONSTRAINT_GE,
+      [PQ_TERM_IS] = SQLITE_INDEX_CONSTRAINT_IS,
+      [PQ_TERM_IS_NOT] = SQLITE_INDEX_CONSTRAINT_ISNOT,
+      [PQ_TERM_IS_NULL] = SQLITE_INDEX_CONSTRAINT_ISNULL,
+      [PQ_TERM_NOT_NULL] = SQLITE_INDEX_CONSTRAINT_ISNOTNULL,
+      [PQ_TERM_LIKE] = SQLITE_INDEX_CONSTRAINT_LIKE,
+      [PQ_TERM_GLOB] = SQLITE_INDEX_CONSTRAINT_GLOB,
   };
   const unsigned char *found = memchr(codes, op, sizeof codes);
-  return found ? (pq_operator)(found - codes) : PQ_OP_COUNT;
+  return found ? (pq_operator)(found - codes) : PQ_TERM_COUNT;
 }
 
 static const uint8_t *literal_text(sqlite3_index_info *info, int index, int op, size_t *size) {
@@ -88,16 +90,16 @@ static bool starts_prefix(sqlite3_index_info *info, int index) {
   return high[size - 1] == (uint8_t)(low[size - 1] + 1) && memcmp(low, high, size - 1) == 0;
 }
 
-static bool is_pattern(pq_operator op) { return op == PQ_OP_LIKE || op == PQ_OP_GLOB; }
+static bool is_pattern(pq_operator op) { return op == PQ_TERM_LIKE || op == PQ_TERM_GLOB; }
 
 /* `literal` is NULL if the value is not known yet. */
 static bool is_exact(const pq_term *term, pq_affinity affinity, sqlite3_value *literal,
                      bool is_utf16) {
-  if (term->op == PQ_OP_IS_NULL || term->op == PQ_OP_NOT_NULL) return true;
-  if (term->op >= PQ_OP_LIKE) return false;
+  if (term->op == PQ_TERM_IS_NULL || term->op == PQ_TERM_NOT_NULL) return true;
+  if (term->op >= PQ_TERM_LIKE) return false;
   if (!literal) { /* != and IS NOT do not report their collation */
-    return affinity == PQ_AFFINITY_NUMERIC && !is_utf16 && term->op != PQ_OP_NE &&
-           term->op != PQ_OP_IS_NOT;
+    return affinity == PQ_AFFINITY_NUMERIC && !is_utf16 && term->op != PQ_TERM_NE &&
+           term->op != PQ_TERM_IS_NOT;
   }
   int type = sqlite3_value_type(literal);
   if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) return affinity == PQ_AFFINITY_NUMERIC;
@@ -108,21 +110,21 @@ static bool is_exact(const pq_term *term, pq_affinity affinity, sqlite3_value *l
 static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, pq_term *term) {
   const struct sqlite3_index_constraint *constraint = &info->aConstraint[index];
   *term = (pq_term){.column = constraint->iColumn, .op = operator_of(constraint->op)};
-  if (!constraint->usable || term->op == PQ_OP_COUNT) return false;
+  if (!constraint->usable || term->op == PQ_TERM_COUNT) return false;
   uint32_t column = 0;
   if (term->column >= 0 && pq_vtab_column(vtab, (uint32_t)term->column, &column) < PQ_EXTRA_FILE) {
     return false;
   }
   if (is_pattern(term->op)) {
     return pq_term_column(vtab, term) < PQ_COLUMN_FILE &&
-           pq_pattern_is_builtin(vtab->connection->db, term->op == PQ_OP_GLOB);
+           pq_pattern_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB);
   }
   if (sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0) return false;
   if (starts_prefix(info, index) || starts_prefix(info, index - 1)) {
-    term->op = term->op == PQ_OP_GE ? PQ_OP_FROM_PREFIX : PQ_OP_TO_PREFIX;
+    term->op = term->op == PQ_TERM_GE ? PQ_TERM_FROM_PREFIX : PQ_TERM_TO_PREFIX;
     return pq_term_affinity(vtab, term) == PQ_AFFINITY_TEXT;
   }
-  if (term->op == PQ_OP_EQ && pq_sqlite_take_list(info, index)) term->op = PQ_OP_IN;
+  if (term->op == PQ_TERM_EQ && pq_sqlite_take_list(info, index)) term->op = PQ_TERM_IN;
   return true;
 }
 
@@ -136,13 +138,13 @@ void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out)
   for (int i = 0; i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
     pq_term *term = &out->items[out->count];
     if (!read_term(vtab, info, i, term)) continue;
-    sqlite3_value *literal = term->op == PQ_OP_IN ? NULL : pq_sqlite_literal(info, i);
-    bool has_value = term->op != PQ_OP_IS_NULL && term->op != PQ_OP_NOT_NULL;
+    sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i);
+    bool has_value = term->op != PQ_TERM_IS_NULL && term->op != PQ_TERM_NOT_NULL;
     if (!knows_encoding && has_value && (!literal || sqlite3_value_type(literal) == SQLITE_TEXT)) {
       out->is_utf16 = !pq_database_is_utf8(vtab->connection->db);
       knows_encoding = true;
     }
-    if (out->is_utf16 && term->op >= PQ_OP_LIKE) continue;
+    if (out->is_utf16 && term->op >= PQ_TERM_LIKE) continue;
     term->is_exact = is_exact(term, pq_term_affinity(vtab, term), literal, out->is_utf16);
     info->aConstraintUsage[i].argvIndex = ++argument;
     info->aConstraintUsage[i].omit = term->is_exact;

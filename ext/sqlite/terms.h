@@ -8,22 +8,22 @@
 enum { PQ_MOST_TERMS = 32 }; /* past that many constraints, SQLite makes an IN look like = */
 
 typedef enum pq_operator {
-  PQ_OP_EQ,
-  PQ_OP_NE,
-  PQ_OP_LT,
-  PQ_OP_LE,
-  PQ_OP_GT,
-  PQ_OP_GE,
-  PQ_OP_IS,
-  PQ_OP_IS_NOT,
-  PQ_OP_IS_NULL,
-  PQ_OP_NOT_NULL,
-  PQ_OP_IN,
-  PQ_OP_LIKE,
-  PQ_OP_GLOB,
-  PQ_OP_FROM_PREFIX, /* the >= and the < that SQLite derives from a pattern's first characters */
-  PQ_OP_TO_PREFIX,
-  PQ_OP_COUNT,
+  PQ_TERM_EQ,
+  PQ_TERM_NE,
+  PQ_TERM_LT,
+  PQ_TERM_LE,
+  PQ_TERM_GT,
+  PQ_TERM_GE,
+  PQ_TERM_IS,
+  PQ_TERM_IS_NOT,
+  PQ_TERM_IS_NULL,
+  PQ_TERM_NOT_NULL,
+  PQ_TERM_IN,
+  PQ_TERM_LIKE,
+  PQ_TERM_GLOB,
+  PQ_TERM_FROM_PREFIX, /* the >= and the < that SQLite derives from a pattern's first characters */
+  PQ_TERM_TO_PREFIX,
+  PQ_TERM_COUNT,
 } pq_operator;
 
 typedef struct pq_term {
@@ -44,6 +44,9 @@ void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out)
 
 /* The column as a condition names it. */
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term);
+
+/* That of a column which a table declares so. */
+pq_affinity pq_declared_affinity(const char *declared);
 
 /* The affinity of the column itself. */
 pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term);

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "cpu/url.h"
 #include "sqlite/cursor.h"
+#include "sqlite/functions.h"
 #include "value/utf8.h"
 
 typedef struct url_flags {
@@ -174,25 +175,23 @@ static void encode(sqlite3_context *context, int count, sqlite3_value **argument
   give_buffer(context, false, &result, size);
 }
 
+/* SQLite calls this also when the application replaces the function. */
+static void release_decode(void *connection) {
+  ((pq_connection *)connection)->has_own_url_decode = false;
+  pq_connection_release(connection);
+}
+
 /* SQLite picks the routine that was registered for the database's encoding. */
 int pq_url_functions_register(pq_connection *connection) {
-  static const struct {
-    const char *name;
-    int argument_count, encoding;
-    void (*call)(sqlite3_context *, int, sqlite3_value **);
-  } functions[] = {
-      {"url_decode", 1, SQLITE_UTF8, decode_in_utf8},
-      {"url_decode", 2, SQLITE_UTF8, decode_in_utf8},
-      {"url_decode", 1, SQLITE_UTF16, decode_in_utf16},
-      {"url_decode", 2, SQLITE_UTF16, decode_in_utf16},
-      {"url_encode", 1, SQLITE_UTF8, encode},
+  enum { PURE = SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS };
+  static const pq_function functions[] = {
+      {"url_decode", 1, SQLITE_UTF8 | PURE, decode_in_utf8, release_decode},
+      {"url_decode", 2, SQLITE_UTF8 | PURE, decode_in_utf8, release_decode},
+      {"url_decode", 1, SQLITE_UTF16 | PURE, decode_in_utf16, release_decode},
+      {"url_decode", 2, SQLITE_UTF16 | PURE, decode_in_utf16, release_decode},
+      {"url_encode", 1, SQLITE_UTF8 | PURE, encode, pq_connection_release},
   };
-  int code = SQLITE_OK;
-  for (size_t i = 0; code == SQLITE_OK && i < PQ_COUNT(functions); i++) {
-    code = sqlite3_create_function_v2(
-        connection->db, functions[i].name, functions[i].argument_count,
-        functions[i].encoding | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
-        pq_connection_retain(connection), functions[i].call, NULL, NULL, pq_connection_release);
-  }
+  int code = pq_functions_add(connection, functions, PQ_COUNT(functions));
+  connection->has_own_url_decode = code == SQLITE_OK;
   return code;
 }

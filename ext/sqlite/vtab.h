@@ -16,21 +16,29 @@ typedef enum pq_vtab_kind {
   PQ_VTAB_FILE,    /* FROM 'path' */
 } pq_vtab_kind;
 
-/* A path and its options, opened. */
+/* A path or a query, and its options, opened. */
 typedef struct pq_vtab_source {
-  pq_table *table;
-  char *options;     /* as written; "" for none */
-  struct stat stamp; /* of the path, just before it was opened */
+  pq_table *table;          /* that of the query, if there is one */
+  struct pq_query *query;   /* for parquet_gpu_query */
+  const pq_column *columns; /* the table's, or those of the query's result */
+  uint32_t column_count;
+  const char *text, *options; /* the path or the query, and the options, as written */
+  struct stat stamp;          /* of the path, just before it was opened */
+  const char **functions;     /* those that the query takes to be built in */
+  size_t function_count, function_capacity;
+  pq_arena arena;
 } pq_vtab_source;
 
 /* SQLite's columns are the table's visible ones, these, and then the table's hidden ones.
- * Only a call has the arguments, which SQLite takes to be the first two hidden columns. */
+ * Only a call has the arguments, which SQLite takes to be the first two hidden columns. A query has
+ * its text for a path, and no file. */
 typedef enum pq_extra { PQ_EXTRA_PATH, PQ_EXTRA_OPTIONS, PQ_EXTRA_FILE, PQ_EXTRA_NONE } pq_extra;
 
 typedef struct pq_vtab {
   sqlite3_vtab base;
   pq_connection *connection;
   pq_vtab_kind kind;
+  bool is_query; /* the module is parquet_gpu_query */
 
   /* All with the same columns. Only a call has several, since SQLite makes one table of all the
    * calls in a statement. They are never removed, so a plan can name one by its place. */
@@ -42,13 +50,20 @@ typedef struct pq_vtab {
   char *failure; /* why there is no input: the table was connected only so it can be dropped */
 } pq_vtab;
 
-pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind);
+pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind, bool is_query);
 void pq_vtab_free(pq_vtab *vtab); /* accepts NULL */
 
-/* Find the input with this path and options, opening it if it is new or its file has changed.
- * If its columns are not the table's, *index is -1. */
-pq_status pq_vtab_input(pq_vtab *vtab, const char *path, const char *options, int *index,
+/* Find the input with this path or query and these options, opening it if it is new or its file has
+ * changed. If its columns are not the table's, *index is -1. */
+pq_status pq_vtab_input(pq_vtab *vtab, const char *text, const char *options, int *index,
                         pq_error *error);
+
+/* In xBestIndex: which input the statement reads, or -1 if SQLite asks without a call's arguments.
+ * Those become xFilter's first. Gives SQLite's result code. */
+int pq_vtab_choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *input);
+
+/* xClose ends with this, once the cursor has left the connection's list. */
+void pq_vtab_cursor_closed(pq_vtab *vtab);
 
 /* In xConnect, tell SQLite the columns. */
 pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
@@ -56,8 +71,11 @@ pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
 /* What SQLite's column `index` is. For PQ_EXTRA_NONE, *column is its number in the table. */
 pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column);
 
+/* Whether one of them has this name, in any letter case. */
+bool pq_columns_have(const pq_column *columns, uint32_t count, const char *name);
+
 /* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
-pq_status pq_vtab_advise_create(const char *why, pq_error *error);
+pq_status pq_vtab_advise_create(const pq_vtab *vtab, const char *why, pq_error *error);
 
 /* Likewise for FROM 'path', when the statement does not hold just that spelling. SQLite finds a
  * module in any letter case, but 'a.parquet' and 'A.parquet' are two files. */
@@ -65,5 +83,9 @@ pq_status pq_vtab_refuse_spelling(const char *path, pq_error *error);
 
 /* The reason for a call whose arguments are not in the statement's text. */
 #define PQ_NOT_LITERAL "unless its arguments are string literals in the statement itself"
+
+/* That for an xFilter whose plan has no input. */
+#define PQ_NO_ARGUMENTS \
+  "without its arguments, which older SQLite drops after RIGHT JOIN or FULL JOIN"
 
 #endif

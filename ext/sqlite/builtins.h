@@ -1,0 +1,11 @@
+/* Whether a connection's functions are still SQLite's own. */
+#ifndef PQ_SQLITE_BUILTINS_H
+#define PQ_SQLITE_BUILTINS_H
+
+#include "sqlite/api.h"
+
+/* Whether every function of this name is known to be built in. Ask in xConnect or xBestIndex: that
+ * is when a statement takes its functions, and to prepare another while it runs may expire it. */
+bool pq_function_is_builtin(sqlite3 *db, const char *name);
+
+#endif

@@ -1,0 +1,197 @@
+/* A cursor owns the result of its query from the first xFilter until it is closed, and each xFilter
+ * is a pass over that: of every row, or of those that an index finds. */
+#include "sqlite/query_cursor.h"
+
+#include "base/memory.h"
+#include "sqlite/query_plan.h"
+#include "sqlite/statements.h"
+#include "sqlite/vtab.h"
+
+typedef struct pq_query_cursor {
+  sqlite3_vtab_cursor base;
+  const pq_cell *row, *end; /* in `run`; the same once the pass is over */
+  uint32_t width;           /* cells in a row */
+  pq_result_run run;
+  size_t next_run;
+  pq_query_lookup lookup;
+  uint64_t rows_finished; /* by this pass, in the runs before this one */
+
+  int input;
+  bool has_run;     /* xFilter has been called on this cursor */
+  const char *plan; /* the first that the result served; only compared */
+  pq_result *result;
+  pq_query_index *indexes;
+  struct pq_query_cursor *next; /* in the connection's list */
+} pq_query_cursor;
+
+static pq_vtab *vtab_of(const pq_query_cursor *cursor) { return (pq_vtab *)cursor->base.pVtab; }
+
+/* The current row's place in the run. */
+static uint64_t place_of(const pq_query_cursor *cursor) {
+  return (uint64_t)(cursor->row - cursor->run.cells) / cursor->width;
+}
+
+static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
+  const pq_query_cursor *cursor = (const pq_query_cursor *)base;
+  pq_result_stats(cursor->result, out);
+  out->rows_returned = cursor->rows_finished + (cursor->run.count ? place_of(cursor) + 1 : 0);
+}
+
+static void enter(pq_query_cursor *cursor, pq_result_run run) {
+  cursor->rows_finished += cursor->run.count;
+  cursor->run = run;
+  cursor->row = run.cells;
+  cursor->end = run.count ? run.cells + run.count * cursor->width : run.cells;
+}
+
+static void drop_result(pq_query_cursor *cursor) {
+  pq_connection_unfollow(vtab_of(cursor)->connection, &cursor->base);
+  pq_result_free(cursor->result);
+  cursor->result = NULL;
+  cursor->indexes = NULL;
+}
+
+static int fail(pq_query_cursor *cursor, pq_status status, const pq_error *error) {
+  enter(cursor, (pq_result_run){0});
+  drop_result(cursor);
+  return pq_sqlite_report(status, error, &cursor->base.pVtab->zErrMsg);
+}
+
+static __attribute__((noinline)) int next_rows(pq_query_cursor *cursor) {
+  pq_error error;
+  pq_result_run run = {0};
+  if (cursor->lookup.entries) {
+    run = pq_query_lookup_next(&cursor->lookup);
+  } else if (cursor->result) {
+    enter(cursor, run);
+    pq_status status = pq_result_read(cursor->result, cursor->next_run++, &run, &error);
+    if (status != PQ_OK) return fail(cursor, status, &error);
+  }
+  enter(cursor, run);
+  return SQLITE_OK;
+}
+
+int pq_query_cursor_next(sqlite3_vtab_cursor *base) {
+  pq_query_cursor *cursor = (pq_query_cursor *)base;
+  cursor->row += cursor->width;
+  return cursor->row < cursor->end ? SQLITE_OK : next_rows(cursor);
+}
+
+int pq_query_cursor_eof(sqlite3_vtab_cursor *base) {
+  return ((pq_query_cursor *)base)->run.count == 0;
+}
+
+static __attribute__((cold, noinline)) int read_argument(const pq_query_cursor *cursor,
+                                                         sqlite3_context *context, uint32_t extra) {
+  const pq_vtab_source *input = &vtab_of(cursor)->inputs[cursor->input];
+  sqlite3_result_text(context, extra == PQ_EXTRA_PATH ? input->text : input->options, -1,
+                      SQLITE_TRANSIENT);
+  return SQLITE_OK;
+}
+
+int pq_query_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
+  const pq_query_cursor *cursor = (const pq_query_cursor *)base;
+  if ((uint32_t)index >= cursor->width) {
+    return read_argument(cursor, context, (uint32_t)index - cursor->width);
+  }
+  const pq_cell *cell = &cursor->row[index];
+  if (cell->type == PQ_CELL_INTEGER) {
+    sqlite3_result_int64(context, cell->integer);
+  } else if (cell->type == PQ_CELL_REAL) {
+    sqlite3_result_double(context, cell->real);
+  } else if (cell->type == PQ_CELL_TEXT) {
+    sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
+                          SQLITE_UTF8);
+  } else if (cell->type == PQ_CELL_BLOB) {
+    sqlite3_result_blob64(context, cell->bytes, cell->size, SQLITE_TRANSIENT);
+  }
+  return SQLITE_OK;
+}
+
+/* SQLite tells by rowid which rows a RIGHT JOIN or a side of an OR has seen. */
+int pq_query_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
+  const pq_query_cursor *cursor = (const pq_query_cursor *)base;
+  cursor->result->is_numbered = true;
+  cursor->result->keeps_all = true;
+  *out = (sqlite3_int64)(cursor->run.first + place_of(cursor)) + 1;
+  return SQLITE_OK;
+}
+
+static pq_status start_pass(pq_query_cursor *cursor, int input, const char *plan, int count,
+                            sqlite3_value **arguments, pq_error *error) {
+  pq_vtab *vtab = vtab_of(cursor);
+  if (input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
+  /* A plan's text belongs to one statement, so it tells an heir whether the result is its own. */
+  if (cursor->input != input || (!cursor->has_run && cursor->plan != plan)) drop_result(cursor);
+  cursor->has_run = true;
+  cursor->input = input;
+
+  pq_query_key key = pq_query_plan_read(plan);
+  bool is_repeat = cursor->result != NULL;
+  if (!is_repeat) {
+    cursor->result = pq_result_create(vtab->connection, vtab->inputs[input].query);
+    if (!cursor->result) return pq_no_memory(error);
+    cursor->plan = plan;
+  }
+  cursor->result->keeps_all |= is_repeat || key.count > 0;
+  pq_status status = pq_result_rewind(cursor->result, error);
+  if (status != PQ_OK) return status;
+  pq_connection_follow(vtab->connection, &cursor->base, read_stats);
+  if (!is_repeat || key.count == 0) return PQ_OK;
+  return pq_query_lookup_start(&cursor->indexes, cursor->result, &key,
+                               arguments + count - key.count, &cursor->lookup, error);
+}
+
+int pq_query_cursor_filter(sqlite3_vtab_cursor *base, int input, const char *plan, int count,
+                           sqlite3_value **arguments) {
+  pq_query_cursor *cursor = (pq_query_cursor *)base;
+  pq_error error;
+  enter(cursor, (pq_result_run){0});
+  cursor->lookup = (pq_query_lookup){0};
+  cursor->next_run = 0;
+  cursor->rows_finished = 0;
+  pq_connection_scan_started(vtab_of(cursor)->connection);
+  pq_status status = start_pass(cursor, input, plan, count, arguments, &error);
+  return status == PQ_OK ? next_rows(cursor) : fail(cursor, status, &error);
+}
+
+int pq_query_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+  pq_vtab *vtab = (pq_vtab *)base;
+  pq_query_cursor *cursor = pq_calloc(1, sizeof *cursor);
+  if (!cursor) return SQLITE_NOMEM;
+  cursor->width = vtab->visible_count;
+  vtab->open_cursors++;
+  cursor->next = vtab->connection->query_cursors;
+  vtab->connection->query_cursors = cursor;
+  *out = &cursor->base;
+  return SQLITE_OK;
+}
+
+/* Older SQLite opens a new cursor for each run of a correlated subquery, and then closes the last,
+ * which so leaves its result to the newest. One that never ran has not checked what it was left,
+ * and passes it on only within its own statement. */
+static void bequeath(pq_query_cursor *cursor) {
+  pq_connection *connection = vtab_of(cursor)->connection;
+  pq_query_cursor *heir = connection->query_cursors;
+  if (!cursor->result || vtab_of(heir) != vtab_of(cursor) || heir->has_run || heir->result) return;
+  if (!cursor->has_run && pq_statements_activity(connection->db).running > 1) return;
+  pq_connection_unfollow(connection, &cursor->base);
+  heir->input = cursor->input;
+  heir->plan = cursor->plan;
+  heir->result = cursor->result;
+  heir->indexes = cursor->indexes;
+  cursor->result = NULL;
+}
+
+int pq_query_cursor_close(sqlite3_vtab_cursor *base) {
+  pq_query_cursor *cursor = (pq_query_cursor *)base;
+  pq_vtab *vtab = vtab_of(cursor);
+  bequeath(cursor);
+  drop_result(cursor);
+  pq_query_cursor **link = &vtab->connection->query_cursors;
+  while (*link != cursor) link = &(*link)->next;
+  *link = cursor->next;
+  pq_vtab_cursor_closed(vtab);
+  pq_free(cursor);
+  return SQLITE_OK;
+}
