@@ -19,7 +19,9 @@ enum {
   FIRST_INDEX_BITS = 7,
   MOST_INDEX_BITS = 31,
   CACHED_INDEX_BITS = 9, /* up to here, prefetching does not pay */
-  PREFETCHED = 32,
+  SLOT_LEAD = 24,
+  RECORD_LEAD = 12,
+  KEY_LEAD = 5,
 };
 
 static void *allocate(const pq_allocator *self, size_t size) {
@@ -88,7 +90,8 @@ static bool add_block(merger *m, pq_group_heap *heap, size_t needed) {
     m->status = pq_no_memory(m->error);
     return false;
   }
-  size_t size = PQ_MIN(PQ_MIN(2 * heap->size, m->table->share->floor), LARGEST_BLOCK);
+  uint64_t least = m->table->share->floor;
+  size_t size = PQ_MIN(2 * heap->size, least < LARGEST_BLOCK / 2 ? least : LARGEST_BLOCK);
   pq_group_block *block = &heap->blocks[heap->count];
   if (!take(m, PQ_MAX(needed, PQ_MAX(size, SMALLEST_BLOCK)), &block->buffer)) return false;
   block->used = 0;
@@ -264,22 +267,47 @@ static inline bool add_record(merger *m, const pq_cell *from, uint64_t tag) {
   return insert(m, from, tag, &slots[at]);
 }
 
-/* The slots of the run's first records, and then the records that those seem to lead to. */
-static void prefetch(const merger *m, const pq_group_run *run, size_t count) {
-  const pq_group_table *table = m->table;
+/* A record's slot is asked for long before it is merged, then the record that the slot seems to
+ * lead to, then that one's first key. GCC would drop a call that has no effect that it can see. */
+#define PREFETCHER __attribute__((always_inline)) static inline void
+
+PREFETCHER prefetch_slot(const pq_group_table *table, uint32_t hash) {
+  size_t at = home_of(tag_of(hash), table->index_bits);
+  __builtin_prefetch(&slots_of(table)[at], 1);
+  __builtin_prefetch(&slots_of(table)[(at + 3) & (((size_t)1 << table->index_bits) - 1)], 1);
+}
+
+static inline const pq_cell *likely_record(const pq_group_table *table, uint32_t hash) {
   const uint64_t *slots = slots_of(table);
-  for (size_t i = 0; i < count; i++) {
-    __builtin_prefetch(&slots[home_of(tag_of(run->hashes[run->picks[i]]), table->index_bits)], 1);
-  }
+  uint64_t tag = tag_of(hash);
+  size_t at = home_of(tag, table->index_bits);
   size_t mask = ((size_t)1 << table->index_bits) - 1;
-  for (size_t i = 0; i < count; i++) {
-    uint64_t tag = tag_of(run->hashes[run->picks[i]]);
-    size_t at = home_of(tag, table->index_bits);
-    uint64_t slot = slots[(at + ((slots[at] ^ tag) >> 32 != 0)) & mask];
-    if ((slot ^ tag) >> 32) continue;
-    const uint8_t *record = (const uint8_t *)record_of(table, slot);
-    __builtin_prefetch(record, 1);
-    __builtin_prefetch(record + m->stride - 1, 1);
+  at = (at + ((slots[at] ^ tag) >> 32 != 0)) & mask;
+  at = (at + ((slots[at] ^ tag) >> 32 != 0)) & mask;
+  return (slots[at] ^ tag) >> 32 ? NULL : record_of(table, slots[at]);
+}
+
+PREFETCHER prefetch_record(const merger *m, uint32_t hash) {
+  const uint8_t *record = (const uint8_t *)likely_record(m->table, hash);
+  if (!record) return;
+  __builtin_prefetch(record, 1);
+  __builtin_prefetch(record + m->stride - 1, 1);
+}
+
+PREFETCHER prefetch_key(const pq_group_table *table, uint32_t hash) {
+  const pq_cell *record = likely_record(table, hash);
+  if (record && pq_cell_has_bytes(*record)) __builtin_prefetch(record->bytes);
+}
+
+/* Before the record at `index`, which starts from -SLOT_LEAD. */
+PREFETCHER prefetch(const merger *m, const pq_group_run *run, ptrdiff_t index) {
+  size_t slot = (size_t)(index + SLOT_LEAD);
+  size_t record = (size_t)(index + RECORD_LEAD);
+  size_t key = (size_t)(index + KEY_LEAD);
+  if (slot < run->count) prefetch_slot(m->table, run->hashes[run->picks[slot]]);
+  if (record < run->count) prefetch_record(m, run->hashes[run->picks[record]]);
+  if (m->table->strings.count > 0 && key < run->count) {
+    prefetch_key(m->table, run->hashes[run->picks[key]]);
   }
 }
 
@@ -292,20 +320,18 @@ pq_status pq_group_table_add(pq_group_table *table, pq_group_run *run, bool forc
               .force = force,
               .error = error};
   size_t cells = pq_record_size(run->shape) / sizeof(pq_cell);
-  bool has_room = table->index.data || grow_index(&m);
-  while (has_room && run->count > 0) {
-    size_t count = PQ_MIN(run->count, PREFETCHED);
-    if (table->index_bits > CACHED_INDEX_BITS) prefetch(&m, run, count);
-    size_t done = 0;
-    for (; done < count; done++) {
-      size_t pick = run->picks[done];
-      has_room = add_record(&m, run->records + pick * cells, tag_of(run->hashes[pick]));
-      if (!has_room) break;
-      m.force = false;
-    }
-    run->picks += done;
-    run->count -= done;
+  if (!table->index.data && !grow_index(&m)) return m.status;
+  bool prefetches = table->index_bits > CACHED_INDEX_BITS;
+  for (ptrdiff_t i = -SLOT_LEAD; prefetches && i < 0; i++) prefetch(&m, run, i);
+  size_t done = 0;
+  for (; done < run->count; done++) {
+    if (prefetches) prefetch(&m, run, (ptrdiff_t)done);
+    size_t pick = run->picks[done];
+    if (!add_record(&m, run->records + pick * cells, tag_of(run->hashes[pick]))) break;
+    m.force = false;
   }
+  run->picks += done;
+  run->count -= done;
   return m.status;
 }
 

@@ -95,7 +95,8 @@ pq_status pq_groups_open(const pq_grouping *groupings, uint32_t grouping_count, 
     count /= 2;
   }
   groups->partition_count = count;
-  set_share(&groups->first_share, groups->room, (uint64_t)count * grouping_count);
+  uint64_t keyed = grouping_count - (groups->shape.key_count == 0);
+  set_share(&groups->first_share, groups->room, count * keyed + grouping_count - keyed);
 
   for (uint32_t i = 0; i < grouping_count; i++) {
     groups->sets[i] = new_set(groups, i ? &groupings[i] : &groups->shape, &groups->first_share);
