@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/temporary.h"
 #include "base/workers.h"
+#include "sqlite/affinity.h"
 #include "sqlite/referee.h"
 
 enum {

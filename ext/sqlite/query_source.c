@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "query/query.h"
+#include "sqlite/affinity.h"
 #include "sqlite/builtins.h"
 #include "sqlite/referee.h"
 #include "sqlite/terms.h"
