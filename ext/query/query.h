@@ -7,6 +7,16 @@
 #include "scan/condition.h"
 #include "scan/table.h"
 
+/* A query past one of these is refused with PQ_TOO_BIG. */
+enum {
+  PQ_QUERY_MOST_DEPTH = 100,     /* of nested expressions; a chain such as a + b + c is flat */
+  PQ_QUERY_MOST_TERMS = 1000000, /* literals, names and operators */
+  PQ_QUERY_MOST_ITEMS = 100000,  /* in an IN list */
+  PQ_QUERY_MOST_COLUMNS = 2000,  /* result columns; likewise GROUP BY terms, and aggregates */
+  PQ_QUERY_MOST_DISTINCT = 32,   /* different count(DISTINCT) */
+  PQ_QUERY_MOST_STEPS = 100000,  /* of a program */
+};
+
 /* What reader i of the row program reads. */
 typedef struct pq_query_input {
   uint32_t column;  /* of the table, or PQ_COLUMN_ROWID or PQ_COLUMN_FILE */
@@ -40,8 +50,8 @@ typedef struct pq_query {
   uint32_t column_count;
 
   /* Those parts of WHERE that the scan can use. Every column that they name has an input, and a
-   * needle with `is_of_copy` one that has a url_mode. Unless there is a needle, the conditions are
-   * exactly the steps before first_unsifted. */
+   * needle with `is_of_copy` one that has a url_mode. The sets among them are exactly the steps
+   * before first_unsifted. Needles are only hints, so the steps that they come from are later. */
   pq_condition *conditions;
   uint32_t condition_count;
 

@@ -8,12 +8,12 @@
  * So a term that SQLite checks again gets the affinity under which the most rows pass. */
 #include "sqlite/conditions.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "scan/needles.h"
+#include "scan/sets.h"
 #include "sqlite/affinity.h"
-#include "sqlite/patterns.h"
 #include "sqlite/statements.h"
 
 static bool is_number(const pq_literal *value) {
@@ -54,35 +54,6 @@ static pq_literal under_numeric_affinity(const pq_literal *literal) {
 
 /* ---- Sets */
 
-static int compare_edges(const pq_edge *a, const pq_edge *b) {
-  int order = pq_literal_compare(&a->value, &b->value);
-  return order ? order : a->is_after - b->is_after;
-}
-
-/* Narrow *into to what is in `other` too. */
-static bool intersect(pq_conditions *self, pq_condition *into, const pq_condition *other) {
-  pq_edge *edges =
-      pq_arena_alloc(&self->arena, (size_t)into->edge_count + other->edge_count + 1, sizeof *edges);
-  if (!edges) return false;
-  uint32_t count = 0;
-  bool inside = into->starts_inside && other->starts_inside;
-  for (uint32_t a = 0, b = 0; a < into->edge_count || b < other->edge_count;) {
-    int order = (a == into->edge_count) - (b == other->edge_count);
-    if (order == 0) order = compare_edges(&into->edges[a], &other->edges[b]);
-    edges[count] = order <= 0 ? into->edges[a] : other->edges[b];
-    a += order <= 0;
-    b += order >= 0;
-    bool is_in_both = (a & 1) != into->starts_inside && (b & 1) != other->starts_inside;
-    count += is_in_both != inside;
-    inside = is_in_both;
-  }
-  into->starts_inside &= other->starts_inside;
-  into->keeps_null &= other->keeps_null;
-  into->edges = edges;
-  into->edge_count = count;
-  return true;
-}
-
 /* Sets on one column become one, which takes one pass. */
 static bool append(pq_conditions *self, pq_condition condition) {
   condition.convert = pq_affinity_convert;
@@ -90,7 +61,7 @@ static bool append(pq_conditions *self, pq_condition condition) {
     pq_condition *known = &self->items[i];
     if (known->column == condition.column && known->affinity == condition.affinity &&
         known->needle_size == 0) {
-      return intersect(self, known, &condition);
+      return pq_set_intersect(&self->arena, known, &condition);
     }
   }
   if (!pq_grow((void *)&self->items, &self->capacity, self->count + 1, sizeof condition)) {
@@ -201,21 +172,6 @@ static bool read_items(pq_conditions *self, sqlite3_value *list, item_list *out)
   return code == SQLITE_DONE;
 }
 
-static int compare_literals(const void *a, const void *b) { return pq_literal_compare(a, b); }
-
-static bool add_items(pq_conditions *self, pq_condition set, item_list *list) {
-  pq_edge *edges = pq_arena_alloc(&self->arena, 2 * list->count + 1, sizeof *edges);
-  if (!edges) return false;
-  if (list->count > 1) qsort(list->items, list->count, sizeof *list->items, compare_literals);
-  for (size_t i = 0; i < list->count; i++) {
-    if (i > 0 && pq_literal_compare(&list->items[i - 1], &list->items[i]) == 0) continue;
-    edges[set.edge_count++] = (pq_edge){list->items[i], false};
-    edges[set.edge_count++] = (pq_edge){list->items[i], true};
-  }
-  set.edges = edges;
-  return append(self, set);
-}
-
 /* The items have had the affinity applied, so only a number leaves it in doubt. */
 static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
                      sqlite3_value *argument, bool is_utf16) {
@@ -231,7 +187,9 @@ static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
     is_usable &=
         item->type != PQ_VALUE_TEXT || pq_term_ignores_encoding(term, item->bytes, item->size);
   }
-  if (ok && is_usable) ok = add_items(self, set, &list);
+  if (ok && is_usable) {
+    ok = pq_set_of_points(&self->arena, list.items, list.count, &set) && append(self, set);
+  }
   pq_free(list.items);
   return ok;
 }
