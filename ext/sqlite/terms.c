@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "sqlite/patterns.h"
+#include "sqlite/builtins.h"
 
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term) {
   uint32_t column = PQ_COLUMN_ROWID;
@@ -117,7 +117,7 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
   }
   if (is_pattern(term->op)) {
     return pq_term_column(vtab, term) < PQ_COLUMN_FILE &&
-           pq_pattern_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB);
+           pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like");
   }
   if (sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0) return false;
   if (starts_prefix(info, index) || starts_prefix(info, index - 1)) {
