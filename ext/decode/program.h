@@ -49,8 +49,8 @@ typedef enum pq_op {
   PQ_OP_URL_DECODE, /* `index` is a pq_url_mode */
   PQ_OP_LIKE,       /* a LIKE b, or with `count` 3, a LIKE b ESCAPE c */
   PQ_OP_GLOB,       /* a GLOB b */
-  PQ_OP_STRFTIME,   /* strftime(b, a) after pq_start `index`; b is a constant of %Y, %m, %d and text
-                     */
+  PQ_OP_STRFTIME,   /* strftime(b, a) after pq_start `index`; b is a constant of %Y, %m, %d and
+                       text. With `count` 1 it is date(a), which differs before the year 0 */
 } pq_op;
 
 typedef enum pq_start {

@@ -110,7 +110,7 @@ static uint32_t lower_time(const call *self, const char *format, uint32_t time) 
       is_word(self, time, "subsecond")) {
     refuse(self, "of the current time");
   }
-  pq_vertex result = {.op = PQ_OP_STRFTIME, .index = start};
+  pq_vertex result = {.op = PQ_OP_STRFTIME, .index = start, .count = time == 0};
   result.operands[0] = argument(self, time);
   result.operands[1] = lower_format(self, format);
   return pq_graph_add(self->graph, result);

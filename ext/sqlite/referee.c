@@ -15,7 +15,8 @@ enum {
   SUBSTR_WITH_COUNT = PQ_OP_STRFTIME + PQ_START_OF_YEAR + 1,
   LIKE_WITH_ESCAPE,
   REAL_AS_FORM,
-  QUESTION_COUNT
+  DATE,
+  QUESTION_COUNT = DATE + PQ_START_OF_YEAR + 1
 };
 
 static const char *const questions[QUESTION_COUNT] = {
@@ -41,6 +42,10 @@ static const char *const questions[QUESTION_COUNT] = {
     [PQ_OP_STRFTIME + PQ_START_OF_DAY] = "SELECT strftime(?2, ?1, 'start of day')",
     [PQ_OP_STRFTIME + PQ_START_OF_MONTH] = "SELECT strftime(?2, ?1, 'start of month')",
     [PQ_OP_STRFTIME + PQ_START_OF_YEAR] = "SELECT strftime(?2, ?1, 'start of year')",
+    [DATE + PQ_START_NONE] = "SELECT date(?1)",
+    [DATE + PQ_START_OF_DAY] = "SELECT date(?1, 'start of day')",
+    [DATE + PQ_START_OF_MONTH] = "SELECT date(?1, 'start of month')",
+    [DATE + PQ_START_OF_YEAR] = "SELECT date(?1, 'start of year')",
 };
 
 enum { DESK_COUNT = 16 };
@@ -133,6 +138,7 @@ static unsigned question_for(const pq_step *step) {
   if (step->op == PQ_OP_SUBSTR && step->count == 3) return SUBSTR_WITH_COUNT;
   if (step->op == PQ_OP_LIKE && step->count == 3) return LIKE_WITH_ESCAPE;
   if (step->op == PQ_OP_URL_DECODE && step->index == PQ_URL_FORM) return REAL_AS_FORM;
+  if (step->op == PQ_OP_STRFTIME && step->count == 1) return DATE + step->index;
   return step->op == PQ_OP_STRFTIME ? step->op + step->index : step->op;
 }
 
