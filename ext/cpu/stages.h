@@ -50,4 +50,7 @@ pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_selection *selection, pq_er
 /* Put the rows that a published job's sieve keeps in the place of all its rows. */
 pq_status pq_cpu_sift(pq_job *job, pq_error *error);
 
+struct pq_reduction;
+pq_status pq_cpu_reduce(pq_job *job, const struct pq_reduction *reduction, pq_error *error);
+
 #endif

@@ -1,0 +1,270 @@
+/* A step is done in the first of these ways that fits its operands: once for the stretch, once for
+ * each code, on whole vectors of numbers, or a row at a time. */
+#include "cpu/evaluator.h"
+
+#include "base/memory.h"
+#include "cpu/url.h"
+#include "decode/apply.h"
+
+enum { LONG_URL = 40, URL_SLACK = 32, URL_ROOM = 64 << 10, MOST_LASTING = 4 << 20 };
+
+pq_status pq_evaluator_open(pq_evaluator *self, const pq_reduction *reduction, pq_account *account,
+                            uint32_t most_rows, pq_error *error) {
+  const pq_program *program = reduction->program;
+  size_t slab_count = (size_t)program->register_count + program->output_count + PQ_SPARE_SLABS;
+  size_t slab_size = pq_round_up(most_rows * (sizeof(pq_cell) + 1), 64);
+  self->reduction = reduction;
+  self->account = account;
+  self->passing.referee = self->lasting.referee = reduction->referee;
+  self->outputs = pq_calloc(program->output_count, sizeof *self->outputs);
+  self->notes = pq_calloc(program->step_count, sizeof *self->notes);
+  self->first_days = pq_calloc(program->reader_count, sizeof *self->first_days);
+  self->slabs = pq_calloc(slab_count, sizeof *self->slabs);
+  if (!self->outputs || !self->notes || !self->first_days || !self->slabs)
+    return pq_no_memory(error);
+  pq_status status =
+      pq_buffer_take(account, &pq_plain_memory, slab_count * slab_size, &self->memory, error);
+  for (size_t i = 0; status == PQ_OK && i < slab_count; i++) {
+    uint8_t *values = self->memory.data + i * slab_size;
+    self->slabs[i] = (pq_slab){self->bench.free, 0, values, values + most_rows * sizeof(pq_cell)};
+    self->bench.free = &self->slabs[i];
+  }
+  return status;
+}
+
+void pq_evaluator_close(pq_evaluator *self) {
+  for (size_t i = 0; i < PQ_MEMOS; i++) pq_buffer_give(self->account, &self->memos[i]);
+  pq_buffer_give(self->account, &self->memory);
+  pq_stepper_clear(&self->passing);
+  pq_stepper_clear(&self->lasting);
+  pq_free(self->outputs);
+  pq_free(self->notes);
+  pq_free(self->first_days);
+  pq_free(self->slabs);
+}
+
+static void forget_notes(pq_evaluator *self) {
+  const pq_program *program = self->reduction->program;
+  memset(self->notes, 0, program->step_count * sizeof *self->notes);
+  for (uint32_t i = 0; i < program->reader_count; i++) self->first_days[i] = INT64_MAX;
+  pq_stepper_clear(&self->lasting);
+  self->lasting_size = 0;
+  self->memo_count = 0;
+}
+
+static pq_status decode_url(pq_stepper *stepper, uint32_t mode, pq_cell a, pq_cell *out,
+                            pq_error *error) {
+  const pq_step step = {.op = PQ_OP_URL_DECODE, .index = mode};
+  if (a.size < LONG_URL || !pq_cell_has_bytes(a))
+    return pq_stepper_apply(stepper, &step, NULL, a, pq_cell_null(), pq_cell_null(), out, error);
+  size_t size = (size_t)a.size + URL_SLACK;
+  if (stepper->room.size < size && !pq_stepper_make_room(stepper, PQ_MAX(size, URL_ROOM)))
+    return pq_no_memory(error);
+  size = pq_url_decode(a.bytes, a.size, mode, stepper->room.at, stepper->room.size);
+  pq_room_take(&stepper->room, (uint32_t)size, out);
+  out->type = a.type;
+  return PQ_OK;
+}
+
+static const pq_reader *reader_of(const pq_evaluator *self, const pq_step *step) {
+  return &self->reduction->readers[self->stretch->first_reader + step->index];
+}
+
+static pq_status read_row(const pq_evaluator *self, pq_stepper *stepper, const pq_step *step,
+                          size_t row, pq_cell *out, pq_error *error) {
+  const pq_reader *reader = reader_of(self, step);
+  uint32_t slot = pq_evaluator_slot(self, row);
+  if (stepper->room.size < PQ_SMALL_ROOM && !pq_stepper_make_room(stepper, PQ_SMALL_ROOM))
+    return pq_no_memory(error);
+  *out = pq_read(reader, slot, &stepper->room);
+  pq_status status = PQ_OK;
+  if (out->type == PQ_CELL_HARD)
+    status = self->reduction->read(reader, slot, &stepper->arena, out, error);
+  if (status != PQ_OK || step->op == PQ_OP_READ || reader->is_decoded) return status;
+  return decode_url(stepper, step->count, *out, out, error);
+}
+
+static inline pq_status run_row(const pq_evaluator *self, pq_stepper *stepper, const pq_step *step,
+                                const pq_vector operands[3], size_t row, pq_cell *out,
+                                pq_error *error) {
+  if (step->op <= PQ_OP_READ_URL) return read_row(self, stepper, step, row, out, error);
+  pq_cell a = pq_vector_at(&operands[0], row);
+  if (step->op == PQ_OP_URL_DECODE) return decode_url(stepper, step->index, a, out, error);
+  return pq_stepper_apply(stepper, step, self->reduction->program->constants, a,
+                          pq_vector_at(&operands[1], row), pq_vector_at(&operands[2], row), out,
+                          error);
+}
+
+static pq_status run_rows(pq_evaluator *self, const pq_step *step, const pq_vector operands[3],
+                          pq_vector *out, pq_error *error) {
+  size_t count = self->bench.count;
+  pq_vector made = pq_vector_new(&self->bench, PQ_FORM_CELLS);
+  pq_cell *restrict cells = made.slab->values;
+  uint32_t types = 0;
+  if (step->op >= PQ_OP_ADD && step->op <= PQ_OP_COALESCE) {
+    const pq_cell *constants = self->reduction->program->constants;
+    const pq_vector a = operands[0], b = operands[1], c = operands[2];
+    for (size_t i = 0; i < count; i++) {
+      cells[i] = pq_apply_simple(step, constants, pq_vector_at(&a, i), pq_vector_at(&b, i),
+                                 pq_vector_at(&c, i));
+      types |= PQ_TYPE_BIT(cells[i].type);
+    }
+  } else {
+    for (size_t i = 0; i < count; i++) {
+      pq_status status = run_row(self, &self->passing, step, operands, i, &cells[i], error);
+      if (status != PQ_OK) return status;
+      types |= PQ_TYPE_BIT(cells[i].type);
+    }
+  }
+  made.types = types;
+  *out =
+      pq_vector_is_uniform(&made) ? pq_vector_numbers(&self->bench, &made) : pq_vector_share(&made);
+  pq_vector_drop(&self->bench, &made);
+  return PQ_OK;
+}
+
+static pq_status run_once(pq_evaluator *self, const pq_step *step, const pq_vector operands[3],
+                          pq_step_notes *notes, pq_vector *out, pq_error *error) {
+  pq_status status = PQ_OK;
+  if (!notes->has_constant)
+    status = run_row(self, &self->lasting, step, operands, 0, &notes->constant, error);
+  notes->has_constant = true;
+  *out = pq_vector_constant(notes->constant);
+  return status;
+}
+
+static bool can_note(const pq_evaluator *self, const pq_step_notes *notes) {
+  return notes->memo || self->memo_count < PQ_MEMOS;
+}
+
+/* *out has the codes, and gets the entries. Each comes from the first row that has its code, so
+ * that a value which no row has cannot fail. */
+static pq_status run_codes(pq_evaluator *self, const pq_step *step, const pq_vector operands[3],
+                           pq_step_notes *notes, pq_vector *out, pq_error *error) {
+  pq_status status = PQ_OK;
+  if (!notes->memo) {
+    pq_buffer *buffer = &self->memos[self->memo_count++];
+    if (!buffer->data)
+      status = pq_buffer_take(self->account, &pq_plain_memory, sizeof(pq_memo), buffer, error);
+    if (status != PQ_OK) return status;
+    notes->memo = (pq_memo *)(void *)buffer->data;
+    memset(notes->memo->is_known, 0, out->entry_count);
+    notes->memo->types = 0;
+    notes->memo->edition = ++self->edition;
+  }
+  pq_memo *memo = notes->memo;
+  const uint32_t *codes = out->codes;
+  size_t count = memchr(memo->is_known, 0, out->entry_count) ? self->bench.count : 0;
+  for (size_t i = 0; i < count; i++) {
+    if (memo->is_known[codes[i]]) continue;
+    pq_cell *entry = &memo->entries[codes[i]];
+    status = run_row(self, &self->lasting, step, operands, i, entry, error);
+    if (status != PQ_OK) return status;
+    memo->is_known[codes[i]] = 1;
+    memo->types |= PQ_TYPE_BIT(entry->type);
+    self->lasting_size += entry->size;
+  }
+  out->entries = memo->entries;
+  out->types = memo->types;
+  out->edition = memo->edition;
+  return PQ_OK;
+}
+
+static pq_status run_read(pq_evaluator *self, const pq_step *step, pq_step_notes *notes,
+                          pq_vector *out, pq_error *error) {
+  static const pq_vector none[3];
+  const pq_reader *reader = reader_of(self, step);
+  if (reader->kind == PQ_READ_CONSTANT) return run_once(self, step, none, notes, out, error);
+  if (can_note(self, notes) && pq_load_codes(self, step->index, out))
+    return run_codes(self, step, none, notes, out, error);
+  bool is_ready = step->op == PQ_OP_READ || reader->is_decoded;
+  if (is_ready && (pq_load_numbers(self, reader, out) || pq_load_strings(self, reader, out)))
+    return PQ_OK;
+  return run_rows(self, step, none, out, error);
+}
+
+static pq_vector operand(const pq_evaluator *self, uint32_t number) {
+  if (number < PQ_REGISTERS) return self->registers[number];
+  return pq_vector_constant(self->reduction->program->constants[number - PQ_REGISTERS]);
+}
+
+static pq_status run_step(pq_evaluator *self, const pq_step *step, pq_step_notes *notes,
+                          pq_vector *out, pq_error *error) {
+  if (step->op <= PQ_OP_READ_URL) return run_read(self, step, notes, out, error);
+  const pq_vector operands[] = {operand(self, step->a), operand(self, step->b),
+                                operand(self, step->c)};
+  const pq_vector *varying = NULL;
+  bool is_coded = true;
+  for (const pq_vector *one = operands; one < operands + 3; one++) {
+    if (one->form == PQ_FORM_CONSTANT) continue;
+    is_coded &= one->form == PQ_FORM_CODES && (!varying || varying->reader == one->reader);
+    varying = one;
+  }
+  if (!varying) return run_once(self, step, operands, notes, out, error);
+  if (is_coded && can_note(self, notes)) {
+    *out = pq_vector_share(varying);
+    return run_codes(self, step, operands, notes, out, error);
+  }
+  if (pq_vector_apply(&self->bench, step, operands, out)) return PQ_OK;
+  return run_rows(self, step, operands, out, error);
+}
+
+static pq_status refuse_overflow(const pq_vector *vector, size_t count, pq_error *error) {
+  if (!(vector->types & PQ_TYPE_BIT(PQ_CELL_OVERFLOW))) return PQ_OK;
+  for (size_t i = 0; i < count; i++) {
+    if (pq_vector_at(vector, i).type == PQ_CELL_OVERFLOW)
+      return pq_fail(error, PQ_INVALID, "integer overflow");
+  }
+  return PQ_OK;
+}
+
+static void keep(pq_evaluator *self, const pq_vector *condition) {
+  pq_vector truths = pq_vector_numbers(&self->bench, condition);
+  const uint32_t *slots = self->slots;
+  uint32_t first = self->first_slot, count = self->bench.count, kept = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    self->kept_slots[kept] = slots ? slots[i] : first + i;
+    kept += (truths.integers[i] != 0) & !(truths.nulls && truths.nulls[i]);
+  }
+  if (kept < count) self->slots = self->kept_slots;
+  self->bench.count = kept;
+  pq_vector_drop(&self->bench, &truths);
+}
+
+pq_status pq_evaluator_run(pq_evaluator *self, const pq_stretch *stretch, uint32_t first,
+                           uint32_t count, pq_error *error) {
+  const pq_program *program = self->reduction->program;
+  pq_bench *bench = &self->bench;
+  if (stretch != self->stretch || self->lasting_size > MOST_LASTING) forget_notes(self);
+  pq_stepper_clear(&self->passing);
+  self->stretch = stretch;
+  self->slots = stretch->slots ? stretch->slots + first : NULL;
+  self->first_slot = first;
+  bench->count = count;
+
+  pq_status status = PQ_OK;
+  for (uint32_t i = stretch->first_step; i < program->step_count; i++) {
+    const pq_step *step = &program->steps[i];
+    pq_vector *target = &self->registers[step->out];
+    pq_vector made = {0};
+    if (step->op == PQ_OP_KEEP || step->op == PQ_OP_OUTPUT) {
+      made = operand(self, step->a);
+      status = refuse_overflow(&made, bench->count, error);
+    } else {
+      status = run_step(self, step, &self->notes[i], &made, error);
+    }
+    if (status != PQ_OK) break;
+    if (step->op == PQ_OP_KEEP) {
+      keep(self, &made);
+      if (bench->count == 0) break;
+      continue;
+    }
+    if (step->op == PQ_OP_OUTPUT) {
+      target = &self->outputs[step->index];
+      pq_vector_share(&made);
+    }
+    pq_vector_drop(bench, target);
+    *target = made;
+  }
+  return status;
+}

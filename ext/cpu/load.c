@@ -1,0 +1,143 @@
+/* A chunk of a decoded column as a vector: what decode/reader.h gives, for the plain cases. */
+#include "base/memory.h"
+#include "cpu/evaluator.h"
+
+#define EACH_ROW for (size_t i = 0; i < count; i++)
+
+/* Whether there are any. If not, `nulls` may be left as it was. */
+static bool load_nulls(const pq_evaluator *self, const pq_view *view, uint8_t *restrict nulls) {
+  if (!view->validity) return false;
+  size_t count = self->bench.count;
+  const pq_view copy = *view;
+  const uint32_t *slots = self->slots;
+  uint32_t first = self->first_slot;
+  EACH_ROW nulls[i] = !pq_view_has(&copy, slots ? slots[i] : first + (uint32_t)i);
+  return memchr(nulls, 1, count) != NULL;
+}
+
+/* The rows' values side by side: where they are, if they are so already; else in `spare`. */
+static const void *stored(const pq_evaluator *self, const pq_view *view, size_t width,
+                          void *spare) {
+  if (!self->slots) return view->values + self->first_slot * width;
+  pq_cpu_gather(view->values, self->slots, self->bench.count, width, spare);
+  return spare;
+}
+
+PQ_VECTORISED static const int64_t *load_integers(const pq_evaluator *self, const pq_view *view,
+                                                  size_t width, int64_t *out) {
+  if (width == 8) return stored(self, view, 8, out);
+  size_t count = self->bench.count;
+  int32_t spare[PQ_CHUNK];
+  const int32_t *narrow = stored(self, view, 4, spare);
+  EACH_ROW out[i] = narrow[i];
+  return out;
+}
+
+PQ_VECTORISED static bool load_reals(const pq_evaluator *self, const pq_reader *reader,
+                                     pq_vector *out) {
+  size_t count = self->bench.count;
+  double *own = out->slab->values;
+  if (reader->kind == PQ_READ_DECIMAL) {
+    int64_t spare[PQ_CHUNK];
+    double divisor = (double)reader->scale * (double)PQ_MAX(reader->out_scale, 1);
+    return pq_integers_to_reals(load_integers(self, &reader->view, reader->view.width, spare),
+                                count, divisor, own);
+  }
+  if (reader->kind == PQ_READ_DOUBLE) {
+    out->values = stored(self, &reader->view, 8, own);
+  } else {
+    float spare[PQ_CHUNK];
+    const float *narrow = stored(self, &reader->view, 4, spare);
+    EACH_ROW own[i] = narrow[i];
+  }
+  const double *reals = out->reals;
+  int64_t odd = 0;
+  EACH_ROW odd |= reals[i] != reals[i] ? 1 : 0;
+  return !odd;
+}
+
+bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_vector *out) {
+  const pq_view *view = &reader->view;
+  uint32_t kind = reader->kind;
+  bool is_decimal = kind == PQ_READ_DECIMAL;
+  if (kind == PQ_READ_INT32 || kind == PQ_READ_INT64 || (is_decimal && reader->scale == 1)) {
+    *out = pq_vector_new(&self->bench, PQ_FORM_INTEGERS);
+    size_t width = is_decimal ? view->width : kind == PQ_READ_INT32 ? 4 : 8;
+    out->integers = load_integers(self, view, width, out->slab->values);
+  } else if (kind == PQ_READ_DOUBLE || kind == PQ_READ_FLOAT || is_decimal) {
+    *out = pq_vector_new(&self->bench, PQ_FORM_REALS);
+    if (!load_reals(self, reader, out)) {
+      pq_vector_drop(&self->bench, out);
+      return false;
+    }
+  } else {
+    return false;
+  }
+  if (load_nulls(self, view, out->slab->nulls)) out->nulls = out->slab->nulls;
+  return true;
+}
+
+/* The first chunk of a stretch puts its days in the middle of those that have codes. */
+PQ_VECTORISED static bool code_days(const int32_t *days, const uint8_t *nulls, size_t count,
+                                    int64_t *first_day, uint32_t *codes) {
+  int32_t least = INT32_MAX, most = INT32_MIN;
+  EACH_ROW {
+    if (nulls && nulls[i]) continue;
+    least = PQ_MIN(least, days[i]);
+    most = PQ_MAX(most, days[i]);
+  }
+  if (least > most) return false;
+  if (*first_day == INT64_MAX) *first_day = ((int64_t)least + most - PQ_MEMO_ENTRIES) / 2;
+  if (least < *first_day || most >= *first_day + PQ_MEMO_ENTRIES) return false;
+  uint32_t base = (uint32_t)*first_day;
+  EACH_ROW codes[i] = (uint32_t)days[i] - base;
+  return true;
+}
+
+bool pq_load_codes(pq_evaluator *self, uint32_t index, pq_vector *out) {
+  const pq_reader *reader = &self->reduction->readers[self->stretch->first_reader + index];
+  const pq_view *view = &reader->view;
+  bool is_date = reader->kind == PQ_READ_DATE && view->width == 4;
+  if (!is_date &&
+      (reader->kind != PQ_READ_STRING || !view->values || view->entry_count > PQ_MEMO_ENTRIES)) {
+    return false;
+  }
+  size_t count = self->bench.count;
+  *out = pq_vector_new(&self->bench, PQ_FORM_CODES);
+  uint32_t *own = out->slab->values;
+  const uint8_t *nulls = load_nulls(self, view, out->slab->nulls) ? out->slab->nulls : NULL;
+  uint32_t null_code = is_date ? PQ_MEMO_ENTRIES : view->entry_count;
+  const uint32_t *codes = stored(self, view, 4, own + count);
+  if (is_date) {
+    if (!code_days((const int32_t *)codes, nulls, count, &self->first_days[index], own)) {
+      pq_vector_drop(&self->bench, out);
+      return false;
+    }
+    codes = own;
+  }
+  if (nulls) EACH_ROW own[i] = nulls[i] ? null_code : codes[i];
+  out->codes = nulls ? own : codes;
+  out->entry_count = null_code + (is_date || view->validity);
+  out->reader = index;
+  return true;
+}
+
+bool pq_load_strings(pq_evaluator *self, const pq_reader *reader, pq_vector *out) {
+  if (reader->kind != PQ_READ_STRING) return false;
+  size_t count = self->bench.count;
+  const pq_view view = reader->view;
+  uint32_t type = reader->type;
+  *out = pq_vector_new(&self->bench, PQ_FORM_CELLS);
+  out->types = PQ_TYPE_BIT(type) | PQ_TYPE_BIT(PQ_CELL_NULL);
+  pq_cell *cells = out->slab->values;
+  EACH_ROW {
+    uint32_t slot = pq_evaluator_slot(self, i);
+    if (pq_view_has(&view, slot)) {
+      pq_span string = pq_view_string(&view, pq_view_entry(&view, slot));
+      cells[i] = pq_cell_bytes(type, string.at, string.size);
+    } else {
+      cells[i] = pq_cell_null();
+    }
+  }
+  return true;
+}
