@@ -2,6 +2,7 @@
 #include "cuda/delta.cuh"
 #include "cuda/fsst.cuh"
 #include "cuda/hybrid.cuh"
+#include "cuda/lengths.cuh"
 #include "cuda/levels.cuh"
 #include "cuda/stages.cuh"
 
@@ -102,51 +103,6 @@ __device__ pq_fault size_levels(const pq_plan &plan, const pq_page &page, const 
   return fault || !page.repetitions ? fault : count_slots(plan, page, leaf);
 }
 
-/* Each length says where the next is, so one thread follows them, through a tile that all load. */
-struct length_walk {
-  static constexpr uint32_t WORDS = 2048;
-  uint32_t tile[WORDS + 1];
-  alignas(16) uint32_t place; /* or one wide load of these would take in the tile's last word */
-  uint32_t done;
-  pq_fault fault;
-};
-
-/* Move `rest` past `count` PLAIN strings, and store their lengths unless `out` is null. */
-__device__ pq_fault walk_lengths(pq_span &rest, uint32_t count, uint32_t *out) {
-  __shared__ length_walk walk;
-  for (uint32_t done = 0; done < count;) {
-    uint32_t lead = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(rest.at) & 3);
-    const uint32_t *words = reinterpret_cast<const uint32_t *>(rest.at - lead);
-    uint32_t end = lead + rest.size;
-    for (uint32_t i = threadIdx.x; i <= min(+walk.WORDS, end / 4 + 1); i += PQ_THREADS) {
-      walk.tile[i] = words[i];
-    }
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      uint32_t place = lead;
-      pq_fault fault = PQ_FAULT_NONE;
-      for (; done < count && place < 4 * walk.WORDS; done++) {
-        uint32_t length =
-            __funnelshift_r(walk.tile[place / 4], walk.tile[place / 4 + 1], place * 8);
-        if (end - place < 4 || length > end - place - 4) {
-          fault = end - place < 4 ? PQ_FAULT_VALUES_SHORT : PQ_FAULT_STRING_LENGTH;
-          break;
-        }
-        if (out) out[done] = length;
-        place += 4 + length;
-      }
-      walk.place = place;
-      walk.done = done;
-      walk.fault = fault;
-    }
-    __syncthreads();
-    if (walk.fault) return walk.fault;
-    done = walk.done;
-    rest = {rest.at + (walk.place - lead), end - walk.place};
-  }
-  return PQ_FAULT_NONE;
-}
-
 /* For each string, the nearest one before it that shares less with its own predecessor. Following
  * these leads to the suffix that holds any byte of a prefix. Another thread's entry may be read
  * before it is final: every value that it takes skips only strings that may be skipped. */
@@ -189,9 +145,9 @@ __device__ pq_fault measure_delta(const pq_page &page, const pq_leaf &leaf, size
 __device__ pq_fault size_strings(const pq_page &page, const pq_leaf &leaf, sizes &found) {
   pq_fault fault = PQ_FAULT_NONE;
   if (page.stored.encoding == PQ_PLAIN) {
-    fault = walk_lengths(found.values, found.value_skip, nullptr);
+    fault = pq_block_lengths(found.values, found.value_skip, nullptr);
     pq_span rest = found.values;
-    if (!fault) fault = walk_lengths(rest, found.value_take, page.starts);
+    if (!fault) fault = pq_block_lengths(rest, found.value_take, page.starts);
   } else {
     fault = measure_delta(page, leaf, found);
   }

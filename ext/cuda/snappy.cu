@@ -5,8 +5,9 @@
  * there are serial, and each is broken up:
  *
  * Where elements start. The input is taken in tiles, 16 bytes to a thread. A thread works out, for
- * each of its bytes, where a chain of elements from that byte would leave its 16. One thread then
- * follows the real chain at one step for each thread, not each element.
+ * each of its bytes, where a chain of elements from that byte would leave its 16. One warp then
+ * finds the real chain: chains from different bytes soon meet, so each lane starts from a guess,
+ * and again from where the lane before it ends, until they agree.
  *
  * What copies copy. See cuda/window.cuh. */
 #include "cuda/stages.cuh"
@@ -19,7 +20,6 @@ constexpr uint32_t TILE = SHARE * PQ_THREADS;
 constexpr uint32_t MOST_ELEMENTS = TILE / 2;
 constexpr uint32_t LONG_LITERAL = 512;
 constexpr uint32_t LITERAL = 0x80000000; /* marks a source */
-constexpr uint8_t NO_ENTRY = 0xFF;
 
 struct element {
   uint32_t size;     /* in the input, a literal's bytes included */
@@ -30,21 +30,16 @@ struct element {
 
 /* `next` is the four bytes after the tag. */
 __device__ __forceinline__ element parse(uint32_t tag, uint32_t next) {
+  uint32_t kind = tag & 3;
   uint32_t high = tag >> 2;
-  switch (tag & 3) {
-    case 0: {
-      uint32_t extra = high < 60 ? 0 : high - 59;
-      uint32_t length =
-          1 + (extra ? min(next & 0xFFFFFFFF >> (32 - 8 * extra), 0x7FFFFFFFU) : high);
-      return {1 + extra + length, length, 0, true};
-    }
-    case 1:
-      return {2, 4 + (high & 7), (tag >> 5) << 8 | (next & 0xFF), false};
-    case 2:
-      return {3, 1 + high, next & 0xFFFF, false};
-    default:
-      return {5, 1 + high, next, false};
-  }
+  uint32_t extra = kind == 0 ? max(high, 59U) - 59 : kind + (kind == 3);
+  uint32_t number = extra == 4 ? next : next & ((1U << 8 * extra) - 1);
+  uint32_t literal = 1 + (extra ? min(number, 0x7FFFFFFFU) : high);
+  return {1 + extra + (kind == 0 ? literal : 0),
+          kind == 0   ? literal
+          : kind == 1 ? 4 + (high & 7)
+                      : 1 + high,
+          kind == 1 ? (tag >> 5) << 8 | number : number, kind == 0};
 }
 
 __device__ __forceinline__ element parse_at(const uint8_t *at) {
@@ -59,7 +54,7 @@ struct workspace {
   /* For each element: its place in the tile's output; and its distance, or for a literal its
    * place in the input less its place in the output. */
   uint32_t starts[MOST_ELEMENTS + 1], sources[MOST_ELEMENTS];
-  uint8_t entries[PQ_THREADS]; /* where the real chain enters each share */
+  uint64_t entries[32]; /* a byte for each share: where the real chain enters it, plus 1; or 0 */
   uint32_t consumed;
   pq_scan64::TempStorage scan;
 };
@@ -69,10 +64,37 @@ __device__ __forceinline__ uint32_t exit_index(uint32_t place) {
   return place % SHARE * PQ_THREADS + place / SHARE;
 }
 
+/* The first warp's call. A lane has eight shares. A wrong chain may seem to hold a very long
+ * literal, so a lane lets itself be passed over only by one that is known to be right. */
+__device__ void follow_chain(workspace &shared, uint32_t size) {
+  constexpr uint32_t REACH = TILE / 32;
+  uint32_t lane = threadIdx.x;
+  uint32_t end = min((lane + 1) * REACH, size);
+  uint32_t start = UINT32_MAX;
+  uint32_t place = 0;
+  uint64_t entries = 0;
+  for (uint32_t wanted = lane * REACH;;) {
+    if (wanted != start) {
+      entries = 0;
+      for (place = start = wanted; place < end; place = shared.exits[exit_index(place)]) {
+        entries |= uint64_t{place % SHARE + 1} << place / SHARE % 8 * 8;
+      }
+    }
+    uint32_t before = __shfl_up_sync(PQ_ALL_LANES, place, 1);
+    uint32_t unsettled = __ballot_sync(PQ_ALL_LANES, lane > 0 && before != start);
+    if (!unsettled) break;
+    uint32_t first = __ffs(unsettled) - 1;
+    uint32_t known = __shfl_sync(PQ_ALL_LANES, before, first);
+    if (lane >= first && (known >= min(lane * REACH, size) || before < end)) {
+      wanted = known >= min(lane * REACH, size) ? known : before;
+    }
+  }
+  shared.entries[lane] = entries;
+}
+
 /* Sets `entries`, for a tile of `size` bytes that starts with an element. Ends with a barrier. */
 __device__ void find_entries(workspace &shared, const uint8_t *in, uint32_t size) {
   uint32_t first = threadIdx.x * SHARE;
-  shared.entries[threadIdx.x] = NO_ENTRY;
   if (first < size) {
     uint4 bytes = pq_load128(in + first);
     uint32_t words[6] = {bytes.x, bytes.y, bytes.z, bytes.w, pq_load32(in + first + SHARE), 0};
@@ -87,11 +109,7 @@ __device__ void find_entries(workspace &shared, const uint8_t *in, uint32_t size
     }
   }
   __syncthreads();
-  if (threadIdx.x == 0) {
-    for (uint32_t place = 0; place < size; place = shared.exits[exit_index(place)]) {
-      shared.entries[place / SHARE] = static_cast<uint8_t>(place % SHARE);
-    }
-  }
+  if (threadIdx.x < 32) follow_chain(shared, size);
   __syncthreads();
 }
 
@@ -105,9 +123,9 @@ __device__ bool list_elements(workspace &shared, const uint8_t *in, uint32_t lef
                               uint32_t room, tile_output &out) {
   constexpr int COUNT_SHIFT = 48; /* one scan adds up both the elements and their lengths */
   uint32_t size = min(left, TILE);
-  uint32_t entry = shared.entries[threadIdx.x];
-  uint32_t first = threadIdx.x * SHARE + entry;
-  uint32_t end = entry == NO_ENTRY ? 0 : min(size, (threadIdx.x + 1) * SHARE);
+  uint32_t entry = reinterpret_cast<const uint8_t *>(shared.entries)[threadIdx.x];
+  uint32_t first = threadIdx.x * SHARE + entry - 1;
+  uint32_t end = entry == 0 ? 0 : min(size, (threadIdx.x + 1) * SHARE);
 
   uint64_t before = 0;
   for (uint32_t place = first; place < end;) {
