@@ -30,6 +30,23 @@ static pq_affinity affinity_between(const pq_operand *a, const pq_operand *b) {
   return is_numeric ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
 
+/* 0 for an INTEGER, 0.0 for a finite REAL, else NULL. */
+static uint32_t zero_like(pq_graph *graph, uint32_t a) {
+  uint32_t least_text = pq_graph_constant(graph, pq_cell_bytes(PQ_CELL_TEXT, (const void *)"", 0));
+  uint32_t is_number = pq_graph_apply(graph, PQ_OP_LESS, a, least_text);
+  a = pq_graph_choose(graph, is_number, a, pq_graph_constant(graph, pq_cell_null()));
+  return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, a, a);
+}
+
+/* Half of one is 0 in integers alone. */
+static uint32_t are_integers(pq_graph *graph, uint32_t a, uint32_t b) {
+  a = zero_like(graph, a);
+  uint32_t zero = pq_graph_apply(graph, PQ_OP_ADD, a, zero_like(graph, b));
+  uint32_t one = pq_graph_apply(graph, PQ_OP_ADD, zero, integer(graph, 1));
+  uint32_t half = pq_graph_apply(graph, PQ_OP_DIVIDE, one, integer(graph, 2));
+  return pq_graph_apply(graph, PQ_OP_IS, half, integer(graph, 0));
+}
+
 static uint32_t are_numbers(pq_graph *graph, uint32_t a, uint32_t b) {
   uint32_t least_text = pq_graph_constant(graph, pq_cell_bytes(PQ_CELL_TEXT, (const void *)"", 0));
   a = pq_graph_apply(graph, PQ_OP_LESS, a, least_text);
@@ -58,7 +75,10 @@ static uint32_t compare(pq_compiler *self, const pq_phrase *phrase, pq_op op, co
   }
   /* A TEXT column may hold a number, and SQLite does not convert when both sides are numbers. */
   uint32_t unconverted = pq_graph_apply(graph, op, a->vertex, b->vertex);
-  return pq_graph_choose(graph, are_numbers(graph, a->vertex, b->vertex), unconverted, result);
+  uint32_t is_exempt = self->host->compares_reals_as_text
+                           ? are_integers(graph, a->vertex, b->vertex)
+                           : are_numbers(graph, a->vertex, b->vertex);
+  return pq_graph_choose(graph, is_exempt, unconverted, result);
 }
 
 static int compare_cells(const void *a, const void *b) {

@@ -64,6 +64,7 @@ pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input,
   pq_affinity_retain();
   unsigned failures = pq_affinity_failures();
   pq_query_host host = {
+      .compares_reals_as_text = sqlite3_libversion_number() < 3041000,
       .referee = pq_sqlite_referee(),
       .convert = pq_affinity_convert,
       .open_table = open_table,
