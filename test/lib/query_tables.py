@@ -22,7 +22,7 @@ PLAIN_DAYS = (0, -1, 58, 59, 8766, 8797, 9130, 11016, 11017, 19782, -25508, -719
 # What a query that avoids conversions takes each column for. It leaves the others alone.
 KINDS = {
     "number": "id small quarter cents flag i8 i32 i64 u32 f16 f32 f64 d9 d18 d18_7 sparse st.n k",
-    "text": "word label url city list",
+    "text": "word label url city list _file",
     "date": "shipped at ns",
 }
 
@@ -77,6 +77,7 @@ def _store(database: sqlite3.Connection, name: str, files: dict[str, pa.Table]) 
         for key, value in (folder.split("=") for folder in Path(path).parts[:-1]):
             typed = int(value) if value.isdigit() else None if value[0] == "_" else value
             table = table.append_column(key, pa.repeat(typed, len(table)))
+        table = table.append_column("_file", pa.repeat(f"{name}/{path}", len(table)))
         if "st" in table.column_names:
             leaves = table.select(["st"]).flatten()
             for leaf in leaves.column_names:
