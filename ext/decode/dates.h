@@ -69,7 +69,7 @@ PQ_SHARED bool pq_read_date(pq_cell text, pq_date *out) {
       word >> 56 != '-')
     return false;
   bool is_leap = (year == 0 ? century : year) % 4 == 0;
-  uint32_t last = century < 4 ? 28 : month == 2 ? 28 + is_leap : 30 + ((month + month / 8) & 1);
+  uint32_t last = century < 4 ? 28 : month == 2 ? 28U + is_leap : 30 + ((month + month / 8) & 1);
   out->year = century * 100 + year;
   out->month = month;
   out->day = day;

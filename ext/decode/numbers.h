@@ -130,12 +130,16 @@ PQ_SHARED pq_numeral pq_read_numeral(pq_cell text) {
   return numeral;
 }
 
-/* Numeric affinity, for a text. Some versions of SQLite stop reading at a NUL. */
+/* Some versions of SQLite take a NUL for the end of the text, and then the number for a REAL. */
+PQ_SHARED bool pq_numeral_is_integer(pq_cell text, pq_numeral numeral) {
+  bool meets_nul = numeral.has_digit && numeral.end < text.size && text.bytes[numeral.end] == 0;
+  return numeral.fits && !numeral.is_real && !meets_nul;
+}
+
+/* Numeric affinity, for a text. */
 PQ_SHARED pq_cell pq_numeral_affinity(pq_cell text, pq_numeral numeral) {
   if (!numeral.has_digit || pq_byte_at(text, numeral.end) != 0) return text;
-  return numeral.end == text.size && numeral.fits && !numeral.is_real
-             ? pq_cell_integer(numeral.integer)
-             : pq_cell_hard();
+  return pq_numeral_is_integer(text, numeral) ? pq_cell_integer(numeral.integer) : pq_cell_hard();
 }
 
 /* PQ_OP_TRUTH up to PQ_OP_AS_NUMERIC, and PQ_OP_ABS, of a text or a blob. */
@@ -145,7 +149,7 @@ PQ_SHARED pq_cell pq_convert_bytes(uint32_t op, pq_cell a) {
     pq_cell converted = a.type == PQ_CELL_TEXT ? pq_numeral_affinity(a, numeral) : a;
     if (op == PQ_OP_AS_NUMERIC || !pq_cell_has_bytes(converted)) return converted;
   }
-  if (!numeral.fits || numeral.is_real) return pq_cell_hard();
+  if (!pq_numeral_is_integer(a, numeral)) return pq_cell_hard();
   if (op == PQ_OP_TRUTH) return pq_cell_integer(numeral.integer != 0);
   if (op == PQ_OP_NUMBER || op == PQ_OP_WHOLE) return pq_cell_integer(numeral.integer);
   if (!pq_is_exact_as_real(numeral.integer)) return pq_cell_hard();

@@ -42,12 +42,13 @@ static int64_t power_of_ten(int32_t exponent) {
 }
 
 static void read_decimals(const pq_rule *rule, pq_reader *out) {
-  enum { MOST_SCALE = 18 };
+  enum { MOST_SCALE = 22, MOST_IN_INTEGER = 18 };
   int32_t scale = rule->mapping.decimals == PQ_DECIMALS_UNSCALED ? 0 : rule->logical.scale;
   if (rule->mapping.decimals == PQ_DECIMALS_TEXT || scale > MOST_SCALE) return;
   bool is_integer = rule->physical == PQ_INT32 || rule->physical == PQ_INT64;
   out->kind = is_integer ? PQ_READ_DECIMAL : PQ_READ_BIG_DECIMAL;
-  out->scale = power_of_ten(scale);
+  out->scale = power_of_ten(PQ_MIN(scale, MOST_IN_INTEGER));
+  out->out_scale = power_of_ten(scale - MOST_IN_INTEGER);
 }
 
 static void read_moments(const pq_rule *rule, pq_reader_kind kind, pq_reader *out) {
