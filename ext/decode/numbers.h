@@ -26,7 +26,7 @@ PQ_SHARED double pq_number_as_real(pq_cell number) {
 PQ_SHARED int64_t pq_number_as_integer(pq_cell number) {
   if (number.type != PQ_CELL_REAL) return number.integer;
   if (number.real >= 9223372036854775808.0) return INT64_MAX;
-  return number.real <= -9223372036854775808.0 ? INT64_MIN : (int64_t)number.real + number.size;
+  return number.real < -9223372036854775808.0 ? INT64_MIN : (int64_t)number.real + number.size;
 }
 
 /* A REAL for PQ_OP_REMAINDER alone. Of the text '9007199254740993.0', % sees more digits than a
