@@ -283,6 +283,8 @@ bool pq_vector_apply(pq_bench *bench, const pq_step *step, const pq_vector opera
   int used = is_unary ? 1 : op == PQ_OP_CHOOSE ? 3 : 2;
   for (int i = 0; i < used; i++) {
     if (!pq_vector_is_uniform(&operands[i])) return false;
+    /* A REAL operand of % has bits that only its cell holds: see pq_whole_real(). */
+    if (op == PQ_OP_REMAINDER && !pq_vector_is(&operands[i], PQ_CELL_INTEGER)) return false;
   }
 
   pq_vector numbers[3] = {0};
