@@ -44,6 +44,7 @@ __device__ bool run_row(const pq_evaluation &rows, uint32_t row, thread_room &ro
   const pq_reader *readers = rows.readers + stretch.first_reader;
   uint32_t slot = stretch.slots ? stretch.slots[row - stretch.first_row] : row - stretch.first_row;
   pq_cell registers[PQ_REGISTERS];
+  registers[0].type = PQ_CELL_NULL; /* or nvcc warns that none is set before it is read */
   auto operand = [&](uint32_t index) {
     return index < PQ_REGISTERS    ? registers[index]
            : index == PQ_REGISTERS ? pq_cell_null()
