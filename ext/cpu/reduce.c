@@ -9,6 +9,7 @@
 enum {
   SHARE_BYTES = 1 << 20,
   CHUNK_BYTES = 256 << 10,
+  BUDGET_FOR_A_TASK = 32 << 20, /* its evaluator and tallies take up to about a sixteenth of this */
   SHORT_STRING = 128,
   UNKNOWN_SIZE = 4096, /* what a value that must be rendered is taken to have */
 };
@@ -154,6 +155,7 @@ pq_status pq_cpu_reduce(pq_job *job, const pq_reduction *reduction, pq_error *er
     shares += (stretch->row_count - 1) / share_rows(&self, stretch) + 1;
   }
   size_t tasks = PQ_MIN(shares, PQ_MAX(job->crew.threads, 1));
+  tasks = PQ_MIN(tasks, job->host.budget->limit / BUDGET_FOR_A_TASK + 1);
   pq_status status = pq_parallel_for(&job->crew, tasks, reduce_shares, &self, error);
   pthread_mutex_destroy(&self.lock);
   if (status == PQ_OK) PQ_ADD(job->work.host_evaluated_rows, reduction->row_count);

@@ -24,7 +24,8 @@ pq_status pq_tally_open(pq_tally *self, const pq_reduction *reduction, uint32_t 
   self->shape = shape;
   self->account = account;
   self->record_size = pq_record_size(shape);
-  size_t capacity = TABLE_SIZE / reduction->grouping_count / PQ_MAX(self->record_size, 1);
+  size_t table_size = PQ_MIN(TABLE_SIZE, account->budget->limit / 64);
+  size_t capacity = table_size / reduction->grouping_count / PQ_MAX(self->record_size, 1);
   capacity = PQ_MAX(PQ_MIN(capacity, MOST_RECORDS), 2 * most_rows);
   if (reduction->keeps_rows) capacity = most_rows;
   if (reduction->keeps_rows) self->passing_rows = UINT64_MAX;
