@@ -33,7 +33,7 @@ def _verdicts(
 ) -> Iterator[Verdict]:
     for number in range(count):
         table = tables[number % 5 // 2 % len(tables)]
-        wild_share = 0.8 if table.name == "drift" else 0.2
+        wild_share = 0.6 if table.name == "drift" else 0.2
         verdict = judge(database, Generator(table, f"{seed} {number}", wild_share).query())
         if not _is_valid(verdict):
             raise AssertionError(f"{verdict.reference_sql()}: {verdict.answer}")

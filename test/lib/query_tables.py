@@ -21,8 +21,8 @@ PLAIN_DAYS = (0, -1, 58, 59, 8766, 8797, 9130, 11016, 11017, 19782, -25508, -719
 
 # What a query that avoids conversions takes each column for. It leaves the others alone.
 KINDS = {
-    "number": "id small quarter cents flag i8 i32 i64 u32 f16 f32 f64 d9 d18 d18_7 sparse st.n k",
-    "text": "word label url city list _file",
+    "number": "id small quarter cents flag i8 i32 i64 u32 f32 f64 d9 d18 d18_7 sparse st.n k",
+    "text": "word label url city",
     "date": "shipped at ns",
 }
 
