@@ -17,8 +17,7 @@ typedef struct pq_query_cursor {
   uint64_t rows_finished; /* by this pass, in the runs before this one */
 
   int input;
-  bool has_run;     /* xFilter has been called on this cursor */
-  const char *plan; /* the first that the result served; only compared */
+  uint64_t opened_at; /* by pq_statements_clock(), if there was a cursor to inherit from */
   pq_result *result;
   pq_query_index *indexes;
   struct pq_query_cursor *next; /* in the connection's list */
@@ -121,9 +120,7 @@ static pq_status start_pass(pq_query_cursor *cursor, int input, const char *plan
                             sqlite3_value **arguments, pq_error *error) {
   pq_vtab *vtab = vtab_of(cursor);
   if (input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
-  /* A plan's text belongs to one statement, so it tells an heir whether the result is its own. */
-  if (cursor->input != input || (!cursor->has_run && cursor->plan != plan)) drop_result(cursor);
-  cursor->has_run = true;
+  if (cursor->input != input) drop_result(cursor);
   cursor->input = input;
 
   pq_query_key key = pq_query_plan_read(plan);
@@ -131,7 +128,6 @@ static pq_status start_pass(pq_query_cursor *cursor, int input, const char *plan
   if (!is_repeat) {
     cursor->result = pq_result_create(vtab->connection, vtab->inputs[input].query);
     if (!cursor->result) return pq_no_memory(error);
-    cursor->plan = plan;
   }
   cursor->result->keeps_all |= is_repeat || key.count > 0;
   pq_status status = pq_result_rewind(cursor->result, error);
@@ -160,24 +156,22 @@ int pq_query_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   pq_query_cursor *cursor = pq_calloc(1, sizeof *cursor);
   if (!cursor) return SQLITE_NOMEM;
   cursor->width = vtab->visible_count;
-  vtab->open_cursors++;
+  if (vtab->open_cursors++ > 0) cursor->opened_at = pq_statements_clock(vtab->connection->db);
   cursor->next = vtab->connection->query_cursors;
   vtab->connection->query_cursors = cursor;
   *out = &cursor->base;
   return SQLITE_OK;
 }
 
-/* Older SQLite opens a new cursor for each run of a correlated subquery, and then closes the last,
- * which so leaves its result to the newest. One that never ran has not checked what it was left,
- * and passes it on only within its own statement. */
+/* Older SQLite opens a new cursor, and at once closes the last, for each run of a correlated
+ * subquery, each side of an OR, and the end of a RIGHT JOIN. The new one gets the result. */
 static void bequeath(pq_query_cursor *cursor) {
   pq_connection *connection = vtab_of(cursor)->connection;
   pq_query_cursor *heir = connection->query_cursors;
-  if (!cursor->result || vtab_of(heir) != vtab_of(cursor) || heir->has_run || heir->result) return;
-  if (!cursor->has_run && pq_statements_activity(connection->db).running > 1) return;
+  if (!cursor->result || vtab_of(heir) != vtab_of(cursor) || heir->result) return;
+  if (heir->opened_at != pq_statements_clock(connection->db)) return;
   pq_connection_unfollow(connection, &cursor->base);
   heir->input = cursor->input;
-  heir->plan = cursor->plan;
   heir->result = cursor->result;
   heir->indexes = cursor->indexes;
   cursor->result = NULL;

@@ -113,7 +113,8 @@ static pq_status keep(pq_result *self, pq_result_run *run, pq_error *error) {
   size_t count = run->count * self->query->column_count;
   size_t size = count * sizeof(pq_cell);
   for (size_t i = 0; i < count; i++) size += run->cells[i].size;
-  if (!self->keeps_all && self->in_memory + size > PQ_MIN(room_of(self), MOST_KEPT_ON_A_GUESS)) {
+  uint64_t most = PQ_MIN(room_of(self) / 2, MOST_KEPT_ON_A_GUESS); /* a block may be larger */
+  if (!self->keeps_all && self->in_memory + size > most) {
     free_rows(self);
     self->has_dropped = true;
     return PQ_OK;

@@ -16,12 +16,20 @@ pq_activity pq_statements_activity(sqlite3 *db) {
     if (!sqlite3_stmt_busy(at)) {
       activity.preparing += sql == NULL;
     } else if (sql) {
-      activity.running++;
+      activity.running = true;
       activity.writing |= !sqlite3_stmt_readonly(at);
       activity.creating |= creates_virtual_table(sql);
     }
   }
   return activity;
+}
+
+uint64_t pq_statements_clock(sqlite3 *db) {
+  uint64_t steps = 1;
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    steps += (unsigned)sqlite3_stmt_status(at, SQLITE_STMTSTATUS_VM_STEP, 0);
+  }
+  return steps;
 }
 
 const char *pq_statements_creating(sqlite3 *db) {

@@ -3,17 +3,22 @@
 #define PQ_SQLITE_STATEMENTS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "sqlite/api.h"
 
 typedef struct pq_activity {
   int preparing; /* statements being compiled; they nest when a module prepares its own */
-  int running;   /* those that have been stepped and have not finished */
+  bool running;  /* one has been stepped and has not finished */
   bool writing;  /* such a one changes the database */
   bool creating; /* such a one is CREATE VIRTUAL TABLE */
 } pq_activity;
 
 pq_activity pq_statements_activity(sqlite3 *db);
+
+/* A number that changes whenever sqlite3_step() returns on the connection, and not during a step.
+ */
+uint64_t pq_statements_clock(sqlite3 *db);
 
 /* The text of the CREATE VIRTUAL TABLE that is running, or NULL. */
 const char *pq_statements_creating(sqlite3 *db);
