@@ -120,8 +120,7 @@ static pq_status run_rows(pq_evaluator *self, const pq_step *step, const pq_vect
   /* The REALs that PQ_OP_WHOLE makes have more bits than a double holds. */
   bool is_plain =
       step->op == PQ_OP_WHOLE ? pq_vector_is(&made, PQ_CELL_INTEGER) : pq_vector_is_uniform(&made);
-  *out = is_plain && step->op != PQ_OP_WHOLE ? pq_vector_numbers(&self->bench, &made)
-                                             : pq_vector_share(&made);
+  *out = is_plain ? pq_vector_numbers(&self->bench, &made) : pq_vector_share(&made);
   pq_vector_drop(&self->bench, &made);
   return PQ_OK;
 }
