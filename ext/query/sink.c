@@ -8,6 +8,7 @@ typedef struct taker {
   pq_query_sink *sink;
   pq_batch *batch;
   bool has_emitted; /* atomic */
+  size_t decoded;   /* the job's output_size before any record: halves may not shrink that */
 } taker;
 
 static void free_blocks(void *product) {
@@ -25,7 +26,8 @@ static pq_status keep_records(const taker *self, const pq_grouping *shape, const
   size_t cells = count * shape->key_count;
   size_t size = sizeof(pq_record_block) + cells * sizeof(pq_cell) + PQ_CELL_PADDING;
   for (size_t i = 0; i < cells; i++) size += records[i].size;
-  if (PQ_ADD(job->output_size, size) > job->host.budget->limit / 4 && job->may_split)
+  if (PQ_ADD(job->output_size, size) - self->decoded > job->host.budget->limit / 4 &&
+      job->may_split)
     return PQ_SPLIT;
   pq_buffer buffer;
   pq_status status = pq_buffer_take(&job->host, &pq_plain_memory, size, &buffer, error);
@@ -70,7 +72,7 @@ static bool is_on_gpu(const pq_batch *batch) {
 }
 
 static pq_status take(pq_sink *base, pq_batch *batch, pq_error *error) {
-  taker self = {(pq_query_sink *)base, batch, false};
+  taker self = {(pq_query_sink *)base, batch, false, batch->jobs[PQ_JOB_WHOLE].output_size};
   const pq_query *query = self.sink->query;
   pq_reduction reduction = {.program = &query->rows,
                             .groupings = query->groupings,
