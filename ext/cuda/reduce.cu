@@ -55,14 +55,13 @@ class reducer {
     return *reinterpret_cast<const pq_findings *>(sealed.data);
   }
 
-  void take(pq_account *account, const pq_allocator *allocator, uint64_t size, pq_buffer *out) {
-    if (!runner.ok()) return;
-    pq_buffer_give(account, out);
-    runner.status = pq_job_afford(job, account, size);
-    if (runner.ok()) runner.status = pq_buffer_take(account, allocator, size, out, runner.error);
-  }
   void take_on_gpu(uint64_t size, pq_buffer *out) {
-    take(&job->gpu, &runner.gpu->device_memory, size, out);
+    if (!runner.ok()) return;
+    pq_buffer_give(&job->gpu, out);
+    runner.status = pq_job_afford(job, &job->gpu, size);
+    if (runner.ok())
+      runner.status =
+          pq_buffer_take(&job->gpu, &runner.gpu->device_memory, size, out, runner.error);
   }
 
   /* ---- Descriptors. Until there is a workspace, the same steps only measure. */
@@ -216,7 +215,9 @@ class reducer {
   }
 
   void fetch_records(size_t size, uint64_t byte_count, fetched_records &out) {
-    take(&job->host, &runner.gpu->pinned_memory, size + byte_count + PQ_CELL_PADDING, &out.buffer);
+    runner.status =
+        pq_job_take_unplanned(job, &runner.gpu->pinned_memory, size + byte_count + PQ_CELL_PADDING,
+                              &out.buffer, runner.error);
     take_on_gpu(byte_count, &strings);
     if (!runner.ok()) return;
     job->output_size += out.buffer.size;

@@ -38,14 +38,6 @@ void gather(pq_runner &runner, uint8_t *scratch, uint8_t *output) {
   if (!job->stays_on_gpu) runner.add_time(PQ_MARK_COPIED, &job->work.copy_out_ns);
 }
 
-/* The scan may have reserved host memory for only a part of the rows. */
-pq_status take_host_output(pq_job *job, const pq_allocator *pinned, pq_error *error) {
-  size_t size = job->sieve->output_size;
-  bool is_small = size <= job->host.budget->limit / 32;
-  if (!pq_account_reserve(&job->host, size, is_small || !job->may_split)) return PQ_SPLIT;
-  return pq_job_take_output(job, &job->host, pinned, size, &job->output, error);
-}
-
 }  // namespace
 
 void pq_sift(pq_runner &runner) {
@@ -69,7 +61,8 @@ void pq_sift(pq_runner &runner) {
   }
   if (runner.ok()) status = pq_sieve_measure(job, error);
 
-  if (runner.ok() && !job->stays_on_gpu) status = take_host_output(job, pinned, error);
+  if (runner.ok() && !job->stays_on_gpu)
+    status = pq_job_take_unplanned(job, pinned, sieve->output_size, &job->output, error);
   if (runner.ok())
     status = pq_job_take_output(job, &job->gpu, device, sieve->output_size, output, error);
   if (runner.ok()) gather(runner, scratch.data, output->data);
