@@ -85,6 +85,11 @@ static uint32_t lower_format(const call *self, const char *format) {
   uint32_t size = 0;
   for (const char *at = format; *at; at++) {
     if (at[0] == '%' && at[1] == 'F') {
+      if (self->compiler->host->dialect.lacks_iso_date) {
+        pq_report_fault(&self->compiler->report, self->phrase->token.text,
+                        " has %F, which this version of SQLite lacks: write %Y-%m-%d",
+                        "strftime()");
+      }
       memcpy(expanded + size, whole_date, sizeof whole_date - 1);
       size += sizeof whole_date - 1;
       at++;

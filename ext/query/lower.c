@@ -75,7 +75,7 @@ static uint32_t compare(pq_compiler *self, const pq_phrase *phrase, pq_op op, co
   }
   /* A TEXT column may hold a number, and SQLite does not convert when both sides are numbers. */
   uint32_t unconverted = pq_graph_apply(graph, op, a->vertex, b->vertex);
-  uint32_t is_exempt = self->host->compares_reals_as_text
+  uint32_t is_exempt = self->host->dialect.compares_reals_as_text
                            ? are_integers(graph, a->vertex, b->vertex)
                            : are_numbers(graph, a->vertex, b->vertex);
   return pq_graph_choose(graph, is_exempt, unconverted, result);

@@ -81,8 +81,7 @@ typedef struct pq_query_host {
   bool (*is_builtin)(void *context, const char *name);
   void *context;
   bool is_utf16; /* the database sorts text otherwise than we do */
-  /* Under text affinity two numbers are compared as text, unless both are INTEGERs. */
-  bool compares_reals_as_text;
+  pq_dialect dialect;
 } pq_query_host;
 
 /* `options` are a table's. A refusal is PQ_INVALID, and gives the construct and its position. The

@@ -2,6 +2,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
 
 enum { MOST_QUOTED = 80 };
 
@@ -20,6 +23,28 @@ int pq_report_extent(pq_token token) {
   return (int)size;
 }
 
+/* SQL takes what a word processor puts in place of a space, a quote or a minus for part of a name.
+ * Gives the first such character outside quotes and comments, or NULL. */
+static const char *find_lookalike(const char *text, const char **name) {
+  static const struct {
+    const char *spelling, *name;
+  } lookalikes[] = {{"\u00A0", "a no-break space"},   {"\u202F", "a no-break space"},
+                    {"\u200B", "a zero-width space"}, {"\u2018", "a curly quote"},
+                    {"\u2019", "a curly quote"},      {"\u201C", "a curly quote"},
+                    {"\u201D", "a curly quote"},      {"\u2013", "a typographic dash"},
+                    {"\u2014", "a typographic dash"}, {"\u2212", "a typographic dash"}};
+  for (pq_token at = pq_token_first(text); at.kind != PQ_TOKEN_END; at = pq_token_next(at)) {
+    if (at.kind != PQ_TOKEN_WORD && at.kind != PQ_TOKEN_NUMBER) continue;
+    for (const char *byte = at.text; byte < at.text + at.size; byte++) {
+      for (size_t i = 0; (unsigned char)*byte >= 0x80 && i < PQ_COUNT(lookalikes); i++) {
+        *name = lookalikes[i].name;
+        if (strncmp(byte, lookalikes[i].spelling, strlen(lookalikes[i].spelling)) == 0) return byte;
+      }
+    }
+  }
+  return NULL;
+}
+
 void pq_report_fault(pq_report *self, const char *at, const char *rest, const char *subject, ...) {
   if (self->status != PQ_OK) return;
   char words[512];
@@ -27,8 +52,15 @@ void pq_report_fault(pq_report *self, const char *at, const char *rest, const ch
   va_start(arguments, subject);
   (void)vsnprintf(words, sizeof words, subject, arguments);
   va_end(arguments);
-  self->status =
-      pq_fail(self->error, PQ_INVALID, "%s at position %zu%s", words, position_of(self, at), rest);
+  char hint[80] = "";
+  const char *name = NULL;
+  const char *lookalike = find_lookalike(self->text, &name);
+  if (lookalike) {
+    (void)snprintf(hint, sizeof hint, " (there is %s at position %zu)", name,
+                   position_of(self, lookalike));
+  }
+  self->status = pq_fail(self->error, PQ_INVALID, "%s at position %zu%s%s", words,
+                         position_of(self, at), rest, hint);
 }
 
 void pq_report_expected(pq_report *self, pq_token found, const char *expected) {

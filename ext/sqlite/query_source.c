@@ -64,7 +64,6 @@ pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input,
   pq_affinity_retain();
   unsigned failures = pq_affinity_failures();
   pq_query_host host = {
-      .compares_reals_as_text = sqlite3_libversion_number() < 3041000,
       .referee = pq_sqlite_referee(),
       .convert = pq_affinity_convert,
       .open_table = open_table,
@@ -73,7 +72,8 @@ pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input,
       .is_utf16 = !pq_database_is_utf8(connection->db),
   };
   pq_query *query = NULL;
-  pq_status status = pq_query_compile(input->text, input->options, &host, &query, error);
+  pq_status status = pq_sqlite_dialect(&host.dialect, error);
+  if (status == PQ_OK) status = pq_query_compile(input->text, input->options, &host, &query, error);
   self.is_short_of_memory |= pq_affinity_failures() != failures;
   pq_affinity_release();
   if (status != PQ_OK) return status;

@@ -15,6 +15,8 @@ enum {
   SUBSTR_WITH_COUNT = PQ_OP_STRFTIME + PQ_START_OF_YEAR + 1,
   LIKE_WITH_ESCAPE,
   REAL_AS_FORM,
+  COMPARES_REALS_AS_TEXT,
+  LACKS_ISO_DATE,
   DATE,
   QUESTION_COUNT = DATE + PQ_START_OF_YEAR + 1
 };
@@ -42,6 +44,9 @@ static const char *const questions[QUESTION_COUNT] = {
     [PQ_OP_STRFTIME + PQ_START_OF_DAY] = "SELECT strftime(?2, ?1, 'start of day')",
     [PQ_OP_STRFTIME + PQ_START_OF_MONTH] = "SELECT strftime(?2, ?1, 'start of month')",
     [PQ_OP_STRFTIME + PQ_START_OF_YEAR] = "SELECT strftime(?2, ?1, 'start of year')",
+    /* The subquery has the value of its first part, and the affinity of its last. */
+    [COMPARES_REALS_AS_TEXT] = "SELECT (SELECT 10.5 UNION ALL SELECT CAST(1 AS TEXT)) < 9.5",
+    [LACKS_ISO_DATE] = "SELECT strftime('%F', '2000-01-01') IS NULL",
     [DATE + PQ_START_NONE] = "SELECT date(?1)",
     [DATE + PQ_START_OF_DAY] = "SELECT date(?1, 'start of day')",
     [DATE + PQ_START_OF_MONTH] = "SELECT date(?1, 'start of month')",
@@ -197,10 +202,8 @@ static pq_status explain(sqlite3 *db, int code, pq_cell *out, pq_error *error) {
   return PQ_OK;
 }
 
-static pq_status apply(pq_referee *self, const pq_step *step, const pq_cell operands[3],
-                       pq_arena *arena, pq_cell *out, pq_error *error) {
-  (void)self;
-  unsigned question = question_for(step);
+static pq_status ask(unsigned question, const pq_cell operands[3], pq_arena *arena, pq_cell *out,
+                     pq_error *error) {
   desk *borrowed = borrow_desk();
   int code = prepare(borrowed, question);
   sqlite3_stmt *statement = borrowed->statements[question];
@@ -212,6 +215,27 @@ static pq_status apply(pq_referee *self, const pq_step *step, const pq_cell oper
   sqlite3_reset(statement);
   pthread_mutex_unlock(&borrowed->lock);
   return status;
+}
+
+static pq_status apply(pq_referee *self, const pq_step *step, const pq_cell operands[3],
+                       pq_arena *arena, pq_cell *out, pq_error *error) {
+  (void)self;
+  return ask(question_for(step), operands, arena, out, error);
+}
+
+static pq_status ask_whether(unsigned question, bool *out, pq_error *error) {
+  static const pq_cell none[3];
+  pq_arena arena = {0};
+  pq_cell answer = pq_cell_null();
+  pq_status status = ask(question, none, &arena, &answer, error);
+  pq_arena_free(&arena);
+  *out = answer.type == PQ_CELL_INTEGER && answer.integer != 0;
+  return status;
+}
+
+pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
+  pq_status status = ask_whether(COMPARES_REALS_AS_TEXT, &out->compares_reals_as_text, error);
+  return status == PQ_OK ? ask_whether(LACKS_ISO_DATE, &out->lacks_iso_date, error) : status;
 }
 
 pq_referee *pq_sqlite_referee(void) {

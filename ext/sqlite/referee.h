@@ -5,8 +5,9 @@
 
 #include "job/referee.h"
 
-/* For any thread, between the two calls below. */
+/* These are for any thread, between the two calls below. */
 pq_referee *pq_sqlite_referee(void);
+pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error);
 
 /* The last release closes the private connections. */
 void pq_affinity_retain(void);
