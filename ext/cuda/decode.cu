@@ -116,8 +116,7 @@ class decoder : pq_runner {
     uint64_t clock = pq_now_ns();
     place();
     job->work.host_decompressed_pages = 0;
-    uint32_t codecs = PQ_GPU_CODECS & ~(has_zstd ? 0 : 1U << PQ_ZSTD);
-    status = pq_upload(backend->ring, job, codecs, lane->stream, error);
+    status = pq_upload(backend->ring, job, !has_zstd, lane->stream, error);
     job->work.read_ns += pq_lap_ns(&clock);
     if (!ok()) return true;
     bool has_snappy = any_page(

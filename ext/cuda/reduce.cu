@@ -55,13 +55,14 @@ class reducer {
     return *reinterpret_cast<const pq_findings *>(sealed.data);
   }
 
-  void take_on_gpu(uint64_t size, pq_buffer *out) {
+  /* Fewer rows would not make a planned buffer fit any better than waiting has. */
+  void take_on_gpu(uint64_t size, pq_buffer *out, bool is_planned = false) {
     if (!runner.ok()) return;
+    const pq_allocator *memory = &runner.gpu->device_memory;
     pq_buffer_give(&job->gpu, out);
-    runner.status = pq_job_afford(job, &job->gpu, size);
-    if (runner.ok())
-      runner.status =
-          pq_buffer_take(&job->gpu, &runner.gpu->device_memory, size, out, runner.error);
+    runner.status = is_planned
+                        ? pq_buffer_take(&job->gpu, memory, size, out, runner.error)
+                        : pq_job_take_unplanned(job, &job->gpu, memory, size, out, runner.error);
   }
 
   /* ---- Descriptors. Until there is a workspace, the same steps only measure. */
@@ -131,7 +132,7 @@ class reducer {
 
   void send_descriptors() {
     size_t size = place(nullptr);
-    take_on_gpu(carver.used, &workspace);
+    take_on_gpu(carver.used, &workspace, true);
     if (runner.ok())
       runner.status =
           pq_buffer_take(&job->host, &runner.gpu->pinned_memory, size, &sealed, runner.error);
@@ -155,9 +156,8 @@ class reducer {
   }
 
   void evaluate(uint64_t *room_per_row) {
-    constexpr uint64_t LEAST_ROOM = 64 << 10;
-    rows.room_size = LEAST_ROOM + __atomic_load_n(room_per_row, __ATOMIC_RELAXED) * rows.row_count;
-    rows.room_size = PQ_MIN(rows.room_size, job->gpu.budget->limit / 16);
+    uint64_t least = PQ_MIN(64 << 10, job->gpu.budget->limit / 256);
+    rows.room_size = least + __atomic_load_n(room_per_row, __ATOMIC_RELAXED) * rows.row_count;
     for (;; rows.room_size = pq_round_up(findings().room_used / 2 * 3, 16)) {
       take_on_gpu(rows.room_size + 2 * PQ_PADDING, &room);
       if (!runner.ok()) return;
@@ -216,8 +216,8 @@ class reducer {
 
   void fetch_records(size_t size, uint64_t byte_count, fetched_records &out) {
     runner.status =
-        pq_job_take_unplanned(job, &runner.gpu->pinned_memory, size + byte_count + PQ_CELL_PADDING,
-                              &out.buffer, runner.error);
+        pq_job_take_unplanned(job, &job->host, &runner.gpu->pinned_memory,
+                              size + byte_count + PQ_CELL_PADDING, &out.buffer, runner.error);
     take_on_gpu(byte_count, &strings);
     if (!runner.ok()) return;
     job->output_size += out.buffer.size;

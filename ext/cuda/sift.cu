@@ -62,7 +62,8 @@ void pq_sift(pq_runner &runner) {
   if (runner.ok()) status = pq_sieve_measure(job, error);
 
   if (runner.ok() && !job->stays_on_gpu)
-    status = pq_job_take_unplanned(job, pinned, sieve->output_size, &job->output, error);
+    status =
+        pq_job_take_unplanned(job, &job->host, pinned, sieve->output_size, &job->output, error);
   if (runner.ok())
     status = pq_job_take_output(job, &job->gpu, device, sieve->output_size, output, error);
   if (runner.ok()) gather(runner, scratch.data, output->data);

@@ -8,15 +8,6 @@
 
 constexpr pq_tiling PQ_GPU_TILING = {4096, 2048, 1024, 3, 8};
 
-constexpr uint32_t PQ_GPU_CODECS = 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY | 1U << PQ_ZSTD;
-
-/* One block would take longer over a larger page than a host thread does. */
-constexpr uint32_t PQ_LARGEST_INFLATED = 32 << 20;
-
-inline bool pq_gpu_inflates(const pq_stored_page &page, uint32_t codec) {
-  return page.codec == codec && page.body_size <= PQ_LARGEST_INFLATED;
-}
-
 void pq_inflate_snappy(const pq_plan &plan, pq_runner &runner);
 
 /* The size is 0 if there is no such page. A frame that is refused gets PQ_FAULT_COMPRESSION, though

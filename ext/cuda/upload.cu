@@ -1,5 +1,4 @@
 #include "base/memory.h"
-#include "cuda/stages.cuh"
 #include "cuda/upload.cuh"
 
 namespace {
@@ -63,7 +62,7 @@ void give_slot(pq_ring *ring, slot *given) {
 struct uploader {
   pq_ring *ring;
   pq_job *job;
-  uint32_t codecs;
+  bool inflates_zstd;
   cudaStream_t stream;
 
   /* Copy `size` bytes to `device`, a slot at a time. fill(start, size, out) supplies them. */
@@ -149,10 +148,10 @@ struct uploader {
     return status;
   }
 
-  bool has_large_page(const pq_piece *piece) const {
+  bool needs_inflating(const pq_piece *piece) const {
     for (uint32_t i = 0; i < piece->page_count; i++) {
-      if (job->plan.pages[piece->first_page + i].stored.body_size > PQ_LARGEST_INFLATED)
-        return true;
+      const pq_stored_page &page = job->plan.pages[piece->first_page + i].stored;
+      if (!pq_gpu_takes_as_stored(&page) || (page.codec == PQ_ZSTD && inflates_zstd)) return true;
     }
     return false;
   }
@@ -161,8 +160,7 @@ struct uploader {
     const pq_page *first = job->plan.pages + piece->first_page;
     const pq_stored_page &stored = first->stored;
     bool is_whole = piece->size <= ring->slot_size;
-    bool inflates =
-        !(codecs >> stored.codec & 1) || (stored.codec != PQ_UNCOMPRESSED && has_large_page(piece));
+    bool inflates = needs_inflating(piece);
     if (inflates || (!is_whole && stored.has_crc)) {
       return send_through_host(piece, inflates, error);
     }
@@ -209,8 +207,8 @@ void pq_ring_free(pq_ring *ring) {
   pq_free(ring);
 }
 
-pq_status pq_upload(pq_ring *ring, pq_job *job, uint32_t codecs, cudaStream_t stream,
+pq_status pq_upload(pq_ring *ring, pq_job *job, bool inflates_zstd, cudaStream_t stream,
                     pq_error *error) {
-  uploader self = {ring, job, codecs, stream};
+  uploader self = {ring, job, inflates_zstd, stream};
   return pq_parallel_for(&job->crew, job->piece_count, upload_piece, &self, error);
 }

@@ -10,9 +10,10 @@ struct pq_ring; /* one to a scan; its batches share it */
 pq_ring *pq_ring_create(pq_gpu *gpu, const pq_gpu_request *request); /* NULL if memory is short */
 void pq_ring_free(pq_ring *ring);                                    /* accepts NULL */
 
-/* Queue the copy of every piece of a placed job, with the checksums verified. Pages whose codec is
- * not among the bits of `codecs` are inflated on the way. So are very large ones. */
-pq_status pq_upload(pq_ring *ring, pq_job *job, uint32_t codecs, cudaStream_t stream,
+/* Queue the copy of every piece of a placed job, with the checksums verified. Pages that the GPU
+ * does not take as stored are inflated on the way, and with `inflates_zstd` so are all of that
+ * codec. */
+pq_status pq_upload(pq_ring *ring, pq_job *job, bool inflates_zstd, cudaStream_t stream,
                     pq_error *error);
 
 #endif

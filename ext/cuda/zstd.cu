@@ -16,7 +16,7 @@ constexpr uint32_t GROUP = 4;             /* zstd blocks to a warp; each needs 5
 constexpr uint32_t STREAMS = 4;           /* of literals, at most, in a zstd block */
 constexpr uint32_t TILE = 6 * PQ_THREADS; /* sequences */
 static_assert(3 * (TILE - 1) >= PQ_WINDOW, "a tile fills at least one window");
-static_assert(PQ_LARGEST_INFLATED <= PQ_ZSTD_LARGEST_FRAME);
+static_assert(+PQ_LARGEST_INFLATED <= PQ_ZSTD_LARGEST_FRAME);
 
 struct listed_frame {
   pq_zstd_frame frame;
@@ -39,9 +39,10 @@ lists place_lists(const pq_plan &pages, uint8_t *scratch) {
   lists out = {};
   size_t bytes = 0;
   for (uint32_t i = 0; i < pages.page_count; i++) {
-    if (!pq_gpu_inflates(pages.pages[i].stored, PQ_ZSTD)) continue;
-    bytes += pages.pages[i].stored.body_size;
-    out.expected_blocks += pages.pages[i].stored.body_size / PQ_ZSTD_LARGEST_BLOCK + 1;
+    const pq_stored_page &page = pages.pages[i].stored;
+    if (page.codec != PQ_ZSTD || !pq_gpu_takes_as_stored(&page)) continue;
+    bytes += page.body_size;
+    out.expected_blocks += page.body_size / PQ_ZSTD_LARGEST_BLOCK + 1;
   }
   if (out.expected_blocks == 0) return out;
   pq_carver from = {scratch, 0};

@@ -184,11 +184,11 @@ pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_al
   return pq_buffer_take(account, allocator, size, out, error);
 }
 
-pq_status pq_job_take_unplanned(pq_job *job, const pq_allocator *allocator, size_t size,
-                                pq_buffer *out, pq_error *error) {
-  bool is_small = size <= job->host.budget->limit / 32;
-  if (!pq_account_reserve(&job->host, size, is_small || !job->may_split)) return PQ_SPLIT;
-  return pq_buffer_take(&job->host, allocator, size, out, error);
+pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_allocator *allocator,
+                                size_t size, pq_buffer *out, pq_error *error) {
+  bool is_small = (job->unplanned[account->budget->pool] += size) <= account->budget->limit / 64;
+  if (!pq_account_reserve(account, size, is_small || !job->may_split)) return PQ_SPLIT;
+  return pq_buffer_take(account, allocator, size, out, error);
 }
 
 void pq_job_clear(pq_job *job) {

@@ -74,6 +74,7 @@ typedef struct pq_job {
   const void **array_levels;
   pq_buffer output; /* on the host; taken by the back end */
   pq_buffer gpu_output;
+  uint64_t unplanned[2]; /* by pq_pool */
   pq_work work;
 } pq_job;
 
@@ -122,9 +123,10 @@ pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size);
 pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
                              size_t size, pq_buffer *out, pq_error *error);
 
-/* Likewise on the host, for results whose size the scan could not foresee. */
-pq_status pq_job_take_unplanned(pq_job *job, const pq_allocator *allocator, size_t size,
-                                pq_buffer *out, pq_error *error);
+/* Likewise for results whose size the scan could not foresee. A little of that is always granted:
+ * so little that all the batches under way cannot use up what is kept for the first. */
+pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_allocator *allocator,
+                                size_t size, pq_buffer *out, pq_error *error);
 
 /* Point the leaves at their parts of `output`. */
 void pq_job_lay_out(pq_job *job, uint8_t *output);

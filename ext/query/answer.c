@@ -73,7 +73,7 @@ pq_status pq_answer_open(const pq_query *query, const pq_settings *settings, uin
   self->fork_count = pq_fork_count();
   self->budget = (pq_budget){.pool = PQ_HOST_POOL, .limit = settings->host_memory};
   self->sink = (pq_query_sink){.query = query, .places = self->places, .referee = referee};
-  pq_query_sink_init(&self->sink);
+  pq_query_sink_init(&self->sink, settings);
   self->stepper.referee = referee;
   self->shape = query->groupings;
   self->most_rows = MOST_CELLS / query->column_count + 1;

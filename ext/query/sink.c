@@ -97,13 +97,15 @@ static pq_status take(pq_sink *base, pq_batch *batch, pq_error *error) {
   return status;
 }
 
-void pq_query_sink_init(pq_query_sink *self) {
+void pq_query_sink_init(pq_query_sink *self, const pq_settings *settings) {
+  uint64_t tallies = (uint64_t)settings->threads * self->query->grouping_count << 20;
   const pq_query *query = self->query;
   uint64_t cells = query->rows.output_count * sizeof(pq_cell);
   self->base = (pq_sink){.stays_on_gpu = true,
                          .wants_all = !query->keeps_rows,
                          .row_need = {query->keeps_rows ? pq_record_size(query->groupings) : 1,
                                       cells + PQ_GPU_ROW_SIZE},
+                         .host_need = PQ_MIN(tallies, settings->host_memory / 6),
                          .take = take,
                          .discard = free_blocks};
 }

@@ -18,7 +18,7 @@ typedef struct pq_query_sink {
 } pq_query_sink;
 
 /* Set `base`, once the query is set. */
-void pq_query_sink_init(pq_query_sink *self);
+void pq_query_sink_init(pq_query_sink *self, const pq_settings *settings);
 
 /* Some records and their strings, in one buffer of the batch's budget. A product is a list of them.
  */

@@ -166,6 +166,8 @@ bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
     }
     if (job->stays_on_gpu) need.host = job->cost.descriptors;
     pq_need more = pq_batch_sink_need(batch, role == PQ_JOB_WHOLE ? rows : 0);
+    if (role == PQ_JOB_WHOLE && batch->engine->sink && !job->stays_on_gpu)
+      more.host += batch->engine->sink->host_need;
     need = (pq_need){need.host + more.host, need.gpu + more.gpu};
     uint64_t likely = (uint64_t)((double)need.host * surprise);
     /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */

@@ -1,14 +1,13 @@
 #include "scan/engine.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
-/* What device=auto asks of a scan before it uses the GPU, in decoded bytes for each CPU thread.
- * Starting CUDA takes about as long as a thread needs for the first; the second pays for the
- * round trips to a GPU that is already running. */
-#define WORTH_STARTING ((uint64_t)256 << 20)
-#define WORTH_SENDING ((uint64_t)4 << 20)
+static uint64_t missed_ns;
 
-static pq_status open_gpu(pq_engine *engine, pq_error *error) {
+uint64_t pq_engine_missed_ns(void) { return __atomic_load_n(&missed_ns, __ATOMIC_RELAXED); }
+
+pq_status pq_engine_open_gpu(pq_engine *engine, pq_error *error) {
   pq_gpu_request request = {.index = engine->settings.gpu,
                             .threads = engine->settings.threads,
                             .piece_size = engine->piece_size,
@@ -32,6 +31,7 @@ pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_err
                         .fork_count = pq_fork_count(),
                         .length_limit = request->length_limit,
                         .sink = request->sink,
+                        .opened_at = pq_now_ns(),
                         .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory},
                         .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory}};
   pthread_mutex_init(&engine->lock, NULL);
@@ -42,7 +42,7 @@ pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_err
   engine->piece_size = (uint32_t)PQ_MAX(PQ_MIN(piece_size, 1 << 20), 16 << 10);
 
   if (engine->settings.device != PQ_DEVICE_GPU) return PQ_OK;
-  pq_status status = open_gpu(engine, error);
+  pq_status status = pq_engine_open_gpu(engine, error);
   if (status == PQ_GPU) {
     pq_error_prefix(error, "%s: device=gpu, but no GPU can be used: ", request->table->path);
   }
@@ -51,6 +51,7 @@ pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_err
 }
 
 void pq_engine_close(pq_engine *engine) {
+  if (engine->misses_gpu) PQ_ADD(missed_ns, engine->stats.work.wait_ns);
   if (engine->gpu_backend) engine->gpu_backend->close(engine->gpu_backend);
   pq_engine_release(engine);
 }
@@ -64,35 +65,6 @@ void pq_engine_release(pq_engine *engine) {
   if (atomic_fetch_sub(&engine->references, 1) > 1) return;
   pthread_mutex_destroy(&engine->lock);
   pq_free(engine);
-}
-
-static bool chooses_gpu(pq_engine *engine, uint64_t bytes_left, bool is_wanted) {
-  if (engine->settings.device != PQ_DEVICE_AUTO) return engine->settings.device == PQ_DEVICE_GPU;
-  if (engine->gpu_failed) return false;
-  if (engine->gpu_backend) return true;
-  uint64_t each = bytes_left / engine->settings.threads;
-  if (!is_wanted || each < WORTH_SENDING) return false;
-  if (pq_gpu_poll(engine->settings.gpu, each >= WORTH_STARTING) != PQ_GPU_READY) return false;
-  pq_error ignored;
-  engine->gpu_failed = open_gpu(engine, &ignored) != PQ_OK;
-  return !engine->gpu_failed;
-}
-
-pq_backend *pq_engine_choose(pq_engine *engine, uint64_t bytes_left, bool is_wanted) {
-  pthread_mutex_lock(&engine->lock);
-  pq_backend *backend =
-      chooses_gpu(engine, bytes_left, is_wanted) ? engine->gpu_backend : pq_cpu_backend();
-  pthread_mutex_unlock(&engine->lock);
-  return backend;
-}
-
-bool pq_engine_falls_back(pq_engine *engine, pq_status status) {
-  if (engine->settings.device != PQ_DEVICE_AUTO) return false;
-  if (status != PQ_GPU && status != PQ_NO_MEMORY) return false;
-  pthread_mutex_lock(&engine->lock);
-  engine->gpu_failed = true;
-  pthread_mutex_unlock(&engine->lock);
-  return true;
 }
 
 void pq_engine_count(pq_engine *engine, const pq_stats *part) {

@@ -1,5 +1,4 @@
-/* What one scan works with: its budgets, its back ends and the choice between them, its counters.
- */
+/* What one scan works with: its budgets, its back ends and its counters. */
 #ifndef PQ_SCAN_ENGINE_H
 #define PQ_SCAN_ENGINE_H
 
@@ -21,10 +20,19 @@ typedef struct pq_engine {
   int64_t counted_to;  /* the planner's: the first rowid of the last row group that it has weighed,
                           since a pass that starts again must not count what it skips twice */
 
-  pthread_mutex_t lock; /* for the rest */
+  uint64_t opened_at;
+
+  /* For scan/choice.h. */
   pq_backend *gpu_backend;
+  uint64_t whole_size; /* the most bytes that were ever left */
+  bool is_unsuited;    /* the last batch did not suit the GPU */
+  bool misses_gpu;     /* it would have used one that was running */
+
   bool gpu_failed;
-  bool keeps_many; /* a batch has kept many of its rows; read and written atomically */
+  bool
+      keeps_many; /* a batch has kept many of its rows; these two are read and written atomically */
+
+  pthread_mutex_t lock; /* for the rest */
   pq_stats stats;
 } pq_engine;
 
@@ -36,12 +44,11 @@ void pq_engine_close(pq_engine *engine);
 pq_engine *pq_engine_retain(pq_engine *engine);
 void pq_engine_release(pq_engine *engine);
 
-/* The back end for the next batch, with about `bytes_left` still to decode. `is_wanted` says that
- * the caller has asked for more than the first rows. */
-pq_backend *pq_engine_choose(pq_engine *engine, uint64_t bytes_left, bool is_wanted);
+pq_status pq_engine_open_gpu(pq_engine *engine, pq_error *error);
 
-/* After a batch failed on the GPU: whether to run it, and the rest, on the CPU. */
-bool pq_engine_falls_back(pq_engine *engine, pq_status status);
+/* How long this process has waited in finished scans that missed the GPU. Many short queries so
+ * come to start it, as one long one does. */
+uint64_t pq_engine_missed_ns(void);
 
 void pq_engine_count(pq_engine *engine, const pq_stats *part);
 void pq_engine_stats(pq_engine *engine, pq_stats *out);

@@ -2,9 +2,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "scan/choice.h"
 
 enum {
-  CPU_DRIVERS = 2,       /* one's workers fill while the other plans or lays out */
+  CPU_DRIVERS = 3,       /* so that the workers have a batch while others are planned or laid out */
   GPU_DRIVERS = 10,      /* each mostly waits, for its reads, its copies or its kernels */
   TINY_SCAN = 256 << 10, /* up to this the caller does all the work itself */
   FIRST_BATCH = 2 << 20, /* small, so that the first rows come at once */
@@ -118,15 +119,16 @@ static pq_status end_turn(pq_pipeline *self, turn *own, pq_status status, pq_bat
 static void plan_next(pq_pipeline *self) {
   pq_crew crew = crew_of(self, self->planned_count + 1);
   pq_batch_size size = next_size(self, self->surprise, !self->queue);
-  bool is_wanted = self->served_count > 0 || head_start(self) > 1;
+  pq_outlook outlook = {.is_bulk = head_start(self) > 0, .is_wanted = self->served_count > 0};
   turn own;
   begin_turn(self, &own);
   pq_batch *batch = pq_batch_create(self->engine, &self->projection, &crew);
   pq_status status = batch ? PQ_OK : pq_no_memory(&own.error);
   if (batch) {
-    batch->backend =
-        pq_engine_choose(self->engine, pq_planner_bytes_left(&self->planner), is_wanted);
+    outlook.bytes_left = pq_planner_bytes_left(&self->planner);
+    batch->backend = pq_choose_backend(self->engine, &outlook);
     status = pq_planner_fill(&self->planner, &size, &own.tools, batch, &own.error);
+    if (status == PQ_OK && batch->segment_count > 0) pq_confirm_backend(batch, &outlook);
   }
   status = end_turn(self, &own, status, &batch);
   if (!batch) {
@@ -178,7 +180,7 @@ static void run(pq_pipeline *self, pq_batch *batch) {
   if (status != PQ_OK) pq_batch_reset(batch);
   bool is_refused =
       status == PQ_SPLIT || status == PQ_FOR_HOST ||
-      (!batch->is_final && batch->backend->is_gpu && pq_engine_falls_back(self->engine, status));
+      (!batch->is_final && batch->backend->is_gpu && pq_choice_falls_back(self->engine, status));
 
   pthread_mutex_lock(&self->lock);
   batch->status = status;

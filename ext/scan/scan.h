@@ -21,10 +21,11 @@ typedef struct pq_scan pq_scan;
  * and in any order. See pq_batch.is_in_place for what it gets. */
 struct pq_batch;
 typedef struct pq_sink {
-  bool takes_leaves; /* nested columns stay arrays */
-  bool stays_on_gpu; /* what the GPU decodes is not copied to the host; atomic */
-  bool wants_all;    /* the first rows are of no use without the rest */
-  pq_need row_need;  /* the memory that it takes for each row; the GPU's only if they stay there */
+  bool takes_leaves;  /* nested columns stay arrays */
+  bool stays_on_gpu;  /* what the GPU decodes is not copied to the host; atomic */
+  bool wants_all;     /* the first rows are of no use without the rest */
+  pq_need row_need;   /* the memory that it takes for each row; the GPU's only if they stay there */
+  uint64_t host_need; /* and for each batch that it takes on the host */
   /* May leave a product in the batch, also when it fails. After PQ_SPLIT or PQ_FOR_HOST the rows
    * come again. */
   pq_status (*take)(struct pq_sink *self, struct pq_batch *batch, pq_error *error);
@@ -82,9 +83,10 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error);
 pq_status pq_scan_next_batch(pq_scan *scan, struct pq_batch **out, pq_error *error);
 
 /* Read one cell of a column that was not asked for, or not with this decoded copy, in row `row` of
- * the current rows. It is slot 0 of *out, valid until the next call on the scan. rows->count
- * shrinks so that this row is the last; the rows after it come again from pq_scan_next(), with this
- * column and this copy too. PQ_URL_NONE leaves a copy that was asked for as it is. */
+ * the current rows. It is slot 0 of *out, valid until the next call on the scan. For a copy,
+ * and otherwise once it pays, rows->count shrinks so that this row is the last; the rows after it
+ * come again from pq_scan_next(), with all the columns and copies fetched so far. PQ_URL_NONE
+ * leaves a copy that was asked for as it is. */
 pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mode url_copy,
                         uint32_t row, const pq_vector **out, pq_error *error);
 
