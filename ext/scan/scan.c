@@ -2,9 +2,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "scan/fetcher.h"
 #include "scan/pipeline.h"
 #include "scan/progress.h"
 #include "scan/prune.h"
+#include "scan/sifting.h"
+
+enum { RESTART_SHARE = 8 };
 
 struct pq_scan {
   pq_scan_request request; /* its columns are `columns`, and it asks while_waiting() */
@@ -21,8 +25,10 @@ struct pq_scan {
   uint8_t *url_copies;       /* for each of those */
   const pq_vector **vectors; /* by the table's column number */
 
-  pq_pipeline *fetcher; /* holds the last cell fetched */
-  uint32_t restart_at;  /* after a fetch: the row of the segment to go on from; else 0 */
+  uint32_t running_count; /* the first so many of `columns` are the pipeline's */
+  pq_fetcher fetcher;     /* for the others */
+  uint32_t fetch_count;   /* since the pipeline started */
+  uint32_t restart_at;    /* after a fetch: the row of the segment to go on from; else 0 */
 };
 
 static const pq_segment *segment_of(const pq_scan *scan) {
@@ -34,15 +40,20 @@ static pq_range range_from(const pq_segment *segment, uint32_t row) {
                     .first_row = segment->group->info->first_row + segment->first_row + row};
 }
 
-static pq_status start(pq_scan *scan, const pq_range *range, pq_error *error) {
-  pq_projection projection = {
+static pq_projection projection_of(pq_scan *scan) {
+  return (pq_projection){
       scan->request.table, scan->columns, scan->request.column_count, scan->url_copies,
       scan->filter.condition_count > 0 || scan->filter.top.count > 0 ? &scan->filter : NULL};
+}
+
+static pq_status start(pq_scan *scan, const pq_range *range, pq_error *error) {
+  pq_projection projection = projection_of(scan);
   pq_pipeline *last = scan->pipeline;
   pq_status status = pq_pipeline_open(scan->engine, &projection, range, &scan->pipeline, error);
   pq_pipeline_close(last);
   scan->batch = NULL;
-  scan->restart_at = 0;
+  scan->running_count = projection.column_count;
+  scan->restart_at = scan->fetch_count = 0;
   return status;
 }
 
@@ -101,6 +112,8 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
       if (request->url_copies) scan->url_copies[i] = request->url_copies[request->columns[i]];
     }
     scan->request.columns = scan->columns;
+    scan->fetcher =
+        (pq_fetcher){.engine = scan->engine, .request = &scan->request, .running = scan->vectors};
     status = start(scan, &(pq_range){0}, error);
   }
   if (status != PQ_OK) {
@@ -148,10 +161,9 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   *rows = (pq_rows){.columns = scan->vectors};
   if (is_inherited(scan->engine)) return fail_inherited(scan, error);
   pq_status status = PQ_OK;
+  pq_fetcher_clear(&scan->fetcher);
   if (scan->restart_at > 0) {
     pq_range range = range_from(segment_of(scan), scan->restart_at);
-    pq_pipeline_close(scan->fetcher);
-    scan->fetcher = NULL;
     status = start(scan, &range, error);
   }
   if (status == PQ_OK) status = next_segment(scan, error);
@@ -159,7 +171,7 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
 
   const pq_segment *segment = segment_of(scan);
   const pq_input *input = segment->group->input;
-  uint32_t count = scan->request.column_count;
+  uint32_t count = scan->running_count;
   for (uint32_t i = 0; i < count; i++) {
     scan->vectors[scan->columns[i]] = &scan->batch->vectors[(size_t)scan->segment * count + i];
   }
@@ -181,25 +193,31 @@ pq_status pq_scan_next_batch(pq_scan *scan, pq_batch **out, pq_error *error) {
   return status;
 }
 
+/* Restarting costs about as much as fetching each column that the pipeline reads, so it waits until
+ * fetches have cost a share of that. Otherwise each new column would pay for all the others. */
+static bool is_restart_due(const pq_scan *scan) {
+  return scan->fetch_count > scan->running_count / RESTART_SHARE;
+}
+
 pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mode url_copy,
                         uint32_t row, const pq_vector **out, pq_error *error) {
   if (is_inherited(scan->engine)) return fail_inherited(scan, error);
-  uint32_t known = 0;
-  while (known < scan->request.column_count && scan->columns[known] != column) known++;
-  if (known == scan->request.column_count) scan->columns[scan->request.column_count++] = column;
-  if (url_copy != PQ_URL_NONE) scan->url_copies[known] = (uint8_t)url_copy;
+  pq_projection projection = projection_of(scan);
+  uint32_t place = pq_projection_find(&projection, column);
+  if (place == scan->request.column_count) scan->columns[scan->request.column_count++] = column;
+  if (url_copy != PQ_URL_NONE) scan->url_copies[place] = (uint8_t)url_copy;
   uint32_t position = rows->positions ? rows->positions[row] : row;
-  rows->count = row + 1;
-  scan->restart_at = position + 1;
+  scan->fetch_count++;
+  if (url_copy != PQ_URL_NONE || is_restart_due(scan)) {
+    rows->count = row + 1;
+    scan->restart_at = position + 1;
+  }
 
-  pq_projection projection = {scan->request.table, &column, 1, &scan->url_copies[known], NULL};
   pq_range range = range_from(segment_of(scan), position);
-  range.is_one_row = true;
-  pq_batch *batch = NULL;
-  pq_pipeline_close(scan->fetcher);
-  pq_status status = pq_pipeline_open(scan->engine, &projection, &range, &scan->fetcher, error);
-  if (status == PQ_OK) status = next_batch(scan, scan->fetcher, &batch, error);
-  if (status == PQ_OK) *out = batch->vectors;
+  uint64_t clock = pq_now_ns();
+  pq_status status =
+      pq_fetcher_get(&scan->fetcher, &range, column, scan->url_copies[place], out, error);
+  pq_engine_count(scan->engine, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
   return status;
 }
 
@@ -223,7 +241,7 @@ void pq_scan_stats(pq_scan *scan, pq_stats *out) {
 
 void pq_scan_close(pq_scan *scan) {
   if (!scan || is_inherited(scan->engine)) return;
-  pq_pipeline_close(scan->fetcher);
+  pq_fetcher_clear(&scan->fetcher);
   pq_pipeline_close(scan->pipeline);
   if (scan->engine) pq_engine_close(scan->engine);
   pq_progress_end(&scan->progress);

@@ -44,8 +44,9 @@ struct pq_cursor {
   uint32_t row; /* in `rows` */
   pq_rows rows;
   uint32_t length_limit;
-  pq_scan *scan; /* NULL before the first row and after the last */
-  pq_feed *feed; /* in its place, for rows that are sorted or kept */
+  bool is_fetching; /* the cell being served is in no run's batch */
+  pq_scan *scan;    /* NULL before the first row and after the last */
+  pq_feed *feed;    /* in its place, for rows that are sorted or kept */
   pq_loops loops;
   pq_repeat *repeat;        /* of the plan being run */
   int input;                /* what it scans */
@@ -120,11 +121,10 @@ static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
 }
 
 /* The last row of a run is copied. That takes the batch out of SQLite's registers before the next
- * one needs its memory, and covers a fetched cell, which is always last and is in no run's batch.
- */
+ * one needs its memory. */
 sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size) {
   if (size < SHORTEST_LENT || cursor->row + 1 == cursor->rows.count) return SQLITE_TRANSIENT;
-  if (cursor->feed) return SQLITE_TRANSIENT;
+  if (cursor->feed || cursor->is_fetching) return SQLITE_TRANSIENT;
   if (!cursor->lease) cursor->lease = pq_lease_open(cursor, cursor->scan);
   return cursor->lease ? pq_lease_lend(cursor->lease) : SQLITE_TRANSIENT;
 }
@@ -230,7 +230,7 @@ static void want(pq_cursor *cursor, uint32_t index) {
   cursor->wanted_columns[cursor->wanted_count++] = source->column;
 }
 
-/* A column that the plan could not name. The scan ends the run here, and reads it from now on. */
+/* A column that the plan could not name. The scan may end the run here, to read it from now on. */
 static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                           size_t slot) {
   pq_error error;
@@ -246,7 +246,10 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
   want(cursor, (uint32_t)(source - cursor->sources));
   cell_source cell = {.column = source->column};
   point_at(&cell, vector);
-  return cell.read(cursor, context, &cell, 0);
+  cursor->is_fetching = true;
+  int code = cell.read(cursor, context, &cell, 0);
+  cursor->is_fetching = false;
+  return code;
 }
 
 /* Here source->column is a pq_extra. */
