@@ -2,19 +2,13 @@
 #ifndef PQ_CPU_CPU_H
 #define PQ_CPU_CPU_H
 
+#include "base/vectorised.h"
 #include "decode/delta.h"
 #include "decode/hybrid.h"
 #include "decode/page.h"
 
 /* Values are decoded in chunks that stay in the first-level cache. */
 enum { PQ_CHUNK = 1024 };
-
-/* Compile a plain loop for wider vectors too, and choose when the library loads. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-#define PQ_VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define PQ_VECTORISED
-#endif
 
 /* The lowest bit of each of eight bytes, side by side. */
 static inline uint32_t pq_low_bits(uint64_t bytes) {

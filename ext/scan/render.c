@@ -3,6 +3,7 @@
 #include "scan/render.h"
 
 #include "base/memory.h"
+#include "value/bulk.h"
 #include "value/nested.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
   LONG_VALUE = 1 << 20, /* from here on a value is measured before its draft grows */
   FREE_SHARE = 32,      /* text within this part of the budget is never a reason to split */
   PADDING = 16,
+  FIRST_RUN = 16, /* rows written in bulk before their size is known */
 };
 
 /* One nested column of one segment. */
@@ -114,11 +116,12 @@ static bool grow_draft(pq_json *json, size_t room) {
   return resize_draft(self, PQ_MAX(guess, used + room + room / 8 + LEAST_DRAFT));
 }
 
-static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
+static pq_status write_singly(slice *self, const pq_shape *shape, part *rows, uint32_t first,
+                              uint32_t end) {
   pq_json *json = &self->json;
   const pq_crew *crew = &self->owner->batch->jobs[PQ_JOB_WHOLE].crew;
   uint32_t *offsets = rows->target->offsets;
-  for (uint32_t row = rows->first_row; row < rows->end_row; row++) {
+  for (uint32_t row = first; row < end; row++) {
     if (pq_crew_stopped(crew)) return pq_fail(json->error, PQ_STOPPED, "interrupted");
     json->value_start = pq_json_size(json);
     self->unmeasured = shape;
@@ -133,6 +136,49 @@ static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
     self->cells_written++;
   }
   return PQ_OK;
+}
+
+/* Move rows that were written in bulk to the draft, less the commas and the nulls. */
+static pq_status keep_bulk(slice *self, const pq_shape *shape, part *rows, uint32_t first,
+                           uint32_t end, const pq_bulk *bulk) {
+  pq_json *json = &self->json;
+  if (pq_crew_stopped(&self->owner->batch->jobs[PQ_JOB_WHOLE].crew))
+    return pq_fail(json->error, PQ_STOPPED, "interrupted");
+  const uint32_t *starts = bulk->starts;
+  json->value_start = pq_json_size(json);
+  self->unmeasured = NULL;
+  self->cells_written += end - first;
+  if (!pq_json_room(json, starts[end - first] - starts[0])) return json->status;
+  for (uint32_t row = first; row < end; row++, starts++) {
+    if (pq_shape_has_value(shape, row))
+      json->at = mempcpy(json->at, bulk->text + starts[0], starts[1] - starts[0] - 1);
+    rows->target->offsets[row + 1] = (uint32_t)(pq_json_size(json) - rows->start);
+  }
+  return PQ_OK;
+}
+
+/* In runs that fill half of the bulk writer's memory, going by the run before. A row that it can
+ * hold is within the length limit, unless that has been set very low. */
+static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
+  uint32_t row = rows->first_row, end = rows->end_row;
+  if (end - row < FIRST_RUN || self->json.limit < PQ_BULK_SIZE || !pq_bulk_suits(shape))
+    return write_singly(self, shape, rows, row, end);
+  pq_bulk *bulk = pq_malloc(sizeof *bulk);
+  if (!bulk) return pq_no_memory(self->json.error);
+  pq_status status = PQ_OK;
+  for (uint32_t run = FIRST_RUN, stop = 0; status == PQ_OK && row < end; row = stop) {
+    stop = row + PQ_MIN(run, end - row);
+    if (pq_bulk_write(bulk, shape, row, stop)) {
+      status = keep_bulk(self, shape, rows, row, stop, bulk);
+      run = (uint32_t)((size_t)run * (PQ_BULK_SIZE / 2) / bulk->used + 1);
+    } else {
+      stop = row + PQ_MIN(run + FIRST_RUN, end - row);
+      status = write_singly(self, shape, rows, row, stop);
+      run = run / 4 + 1;
+    }
+  }
+  pq_free(bulk);
+  return status;
 }
 
 /* On a failure the part ends before the row that failed. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "base/vectorised.h"
 #include "value/decimal.h"
 #include "value/digits.h"
 #include "value/real.h"
@@ -51,7 +52,7 @@ static char *put_escape(char *out, uint8_t byte) {
   return out + 6;
 }
 
-bool pq_json_string(pq_json *json, const uint8_t *bytes, size_t size) {
+static inline bool write_string(pq_json *json, const uint8_t *bytes, size_t size) {
   if (!pq_json_fits(json, size) || !pq_json_room(json, size + STRING_SLACK)) return false;
   char *out = json->at;
   *out++ = '"';
@@ -70,6 +71,10 @@ bool pq_json_string(pq_json *json, const uint8_t *bytes, size_t size) {
   out[size] = '"';
   json->at = out + size + 1;
   return true;
+}
+
+bool pq_json_string(pq_json *json, const uint8_t *bytes, size_t size) {
+  return write_string(json, bytes, size);
 }
 
 static inline char hex_digit(unsigned nibble) { return (char)(nibble + (nibble < 10 ? 48 : 55)); }
@@ -258,4 +263,104 @@ bool pq_json_cells(pq_json *json, const pq_rule *rule, const pq_array *array, si
     }
   }
   return ok && pq_json_close(json, ']');
+}
+
+/* ---- Items */
+
+/* Integers of up to four digits, and `null`: each is one word, so vectors can spell them. */
+typedef struct words {
+  uint32_t texts[RUN], sizes[RUN];
+} words;
+
+/* False if a number is not from 0 to 9,999. */
+PQ_VECTORISED static bool spell_words(const uint8_t *restrict values, size_t count, bool is_wide,
+                                      words *restrict out) {
+  uint64_t all = 0;
+  for (size_t i = 0; i < count; i++) {
+    uint64_t number = (uint64_t)load_integer(values, i, is_wide);
+    all |= number | (9999 - number);
+    out->texts[i] = (uint32_t)number;
+  }
+  if (all >> 63) return false;
+  for (size_t i = 0; i < count; i++) {
+    uint32_t number = out->texts[i], hundreds = number * 10486 >> 20;
+    uint32_t pairs = hundreds | (number - 100 * hundreds) << 16;
+    uint32_t tens = pairs * 103 >> 10 & 0x000F000F;
+    uint32_t zeros = (uint32_t)(number < 10) + (number < 100) + (number < 1000);
+    out->texts[i] = (tens | (pairs - 10 * tens) << 8 | 0x30303030) >> 8 * zeros;
+    out->sizes[i] = 4 - zeros;
+  }
+  return true;
+}
+
+static void spell_nulls(const uint8_t *validity, size_t first, size_t count, words *out) {
+  enum { STEP = 56 }; /* bits that lie within eight bytes, wherever they start */
+  for (size_t done = 0; done < count; done += STEP) {
+    size_t slot = first + done, size = PQ_MIN(count - done, STEP);
+    uint64_t bits = 0;
+    memcpy(&bits, validity + slot / 8, (slot % 8 + size + 7) / 8);
+    for (bits = ~bits >> slot % 8 & ((1ULL << size) - 1); bits; bits &= bits - 1) {
+      size_t i = done + (size_t)__builtin_ctzll(bits);
+      memcpy(&out->texts[i], "null", 4);
+      out->sizes[i] = 4;
+    }
+  }
+}
+
+/* Up to RUN of them. */
+static NOINLINE bool write_integer_items(pq_json *json, const pq_array *array, size_t first,
+                                         size_t count, bool is_wide, uint32_t *starts) {
+  if (!pq_json_room(json, count * INTEGER_ROOM)) return false;
+  const uint8_t *values = array->values + first * (is_wide ? 8 : 4), *validity = array->validity;
+  char *text = json->start;
+  size_t place = pq_json_size(json);
+  words small;
+  if (spell_words(values, count, is_wide, &small)) {
+    if (validity) spell_nulls(validity, first, count, &small);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+      starts[i] = (uint32_t)place;
+      memcpy(text + place, &small.texts[i], 4);
+      place += small.sizes[i];
+      text[place++] = ',';
+    }
+  } else {
+    for (size_t i = 0; i < count; i++) {
+      starts[i] = (uint32_t)place;
+      char *end = pq_bit_is_set(validity, first + i)
+                      ? put_integer(text + place, load_integer(values, i, is_wide))
+                      : mempcpy(text + place, "null", 4);
+      *end = ',';
+      place = (size_t)(end + 1 - text);
+    }
+  }
+  json->at = text + place;
+  return true;
+}
+
+static inline bool write_item(pq_json *json, const pq_rule *rule, const pq_array *array,
+                              size_t slot) {
+  if (!pq_bit_is_set(array->validity, slot)) return pq_json_literal(json, "null");
+  if (rule->kind != PQ_RULE_TEXT) return pq_json_cell(json, rule, array, slot);
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(array, slot, &size);
+  return write_string(json, bytes, size);
+}
+
+bool pq_json_items(pq_json *json, const pq_rule *rule, const pq_array *array, size_t first,
+                   size_t count, uint32_t *starts) {
+  bool ok = true;
+  if (rule->kind == PQ_RULE_INT32 || rule->kind == PQ_RULE_INT64) {
+    for (size_t i = 0; ok && i < count; i += RUN) {
+      ok = write_integer_items(json, array, first + i, PQ_MIN(count - i, RUN),
+                               rule->kind == PQ_RULE_INT64, starts + i);
+    }
+  } else {
+    for (size_t i = 0; ok && i < count; i++) {
+      starts[i] = (uint32_t)pq_json_size(json);
+      ok = write_item(json, rule, array, first + i) && pq_json_literal(json, ",");
+    }
+  }
+  starts[count] = (uint32_t)pq_json_size(json);
+  return ok;
 }

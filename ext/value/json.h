@@ -67,4 +67,9 @@ bool pq_json_cell(pq_json *json, const pq_rule *rule, const pq_array *array, siz
 bool pq_json_cells(pq_json *json, const pq_rule *rule, const pq_array *array, size_t first,
                    size_t end);
 
+/* A run of slots, null or not, each followed by a comma. `starts` gets the place of each in the
+ * buffer, and then that of the end. */
+bool pq_json_items(pq_json *json, const pq_rule *rule, const pq_array *array, size_t first,
+                   size_t count, uint32_t *starts);
+
 #endif

@@ -1,0 +1,13 @@
+/* Compile a plain loop for wider vectors too, and choose when the library loads. */
+#ifndef PQ_BASE_VECTORISED_H
+#define PQ_BASE_VECTORISED_H
+
+#include <stdint.h> /* for __GLIBC__ */
+
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#define PQ_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define PQ_VECTORISED
+#endif
+
+#endif
