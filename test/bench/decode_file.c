@@ -18,6 +18,7 @@
 #include "scan/batch.h"
 #include "scan/runtime.h"
 #include "scan/scan.h"
+#include "timed_run.h"
 
 enum { MAX_COLUMNS = 2000 };
 
@@ -151,24 +152,6 @@ static pq_status decode(const decode_job *job, uint64_t sample, decode_run *run,
   return status;
 }
 
-static void print_run(const decode_run *run) {
-  const pq_stats *stats = &run->stats;
-  printf("{\"seconds\":%.6f,\"stats\":{\"device\":\"%s\"", run->seconds,
-         stats->on_gpu ? "gpu" : "cpu");
-#define X(name) printf(",\"" #name "\":%" PRIu64, stats->name);
-  PQ_SCAN_COUNTERS(X)
-#undef X
-#define X(name) printf(",\"" #name "\":%" PRIu64, stats->work.name);
-  PQ_WORK_COUNTERS(X)
-#undef X
-  const char *before = ",\"ms\":{";
-#define X(name) \
-  printf("%s\"" #name "\":%.3f", before, (double)stats->work.name##_ns / 1e6), before = ",";
-  PQ_STAGES(X)
-#undef X
-  printf("}}}");
-}
-
 static pq_status run_job(const decode_job *job, pq_error *error) {
   static decode_run run;
   printf("{\"runs\":[");
@@ -176,7 +159,7 @@ static pq_status run_job(const decode_job *job, pq_error *error) {
     pq_status status = decode(job, 0, &run, error);
     if (status != PQ_OK) return status;
     printf("%s\n", i ? "," : "");
-    print_run(&run);
+    print_run(run.seconds, &run.stats);
   }
   printf("\n],\"checksums\":[");
   if (job->sample) {
