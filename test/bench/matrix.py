@@ -13,7 +13,6 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import datasets
@@ -21,7 +20,7 @@ import matrix_data
 import matrix_pages
 from engines import Runs
 from matrix_data import TYPES, Column, Facts, Shape, Urls
-from workloads import Case, Result, Setup, Trial
+from trial import Case, Result, Setup, Trial
 
 CASE_BYTES = 512 << 20
 URL_BYTES = (16_000_000, 320_000_000)
@@ -106,42 +105,37 @@ def _decode(
     return Runs(seconds, [], stats, facts.table_bytes)
 
 
-def _measure(setup: Setup, shapes: Sequence[Shape], cases: dict[str, bool]) -> None:
-    """`cases` says of each name whether it is of one whole job."""
+def _measure(
+    setup: Setup, shapes: Sequence[Shape], codecs: Sequence[str], cases: dict[str, bool]
+) -> None:
+    """`cases` says of each name whether it is of one whole job. Only the first device runs."""
     setup.say(f"{next(iter(cases))}, writing {len(shapes)} tables")
     written = list(zip(shapes, matrix_data.ensure(setup.data, shapes), strict=True))
-    for device in setup.devices:
-        with Server(setup.programs / "decode_cases", device, setup.runs) as server:
-            for (case, is_whole), (shape, facts) in itertools.product(cases.items(), written):
-                for codec in () if is_whole and device == "auto" else shape.codecs:
-                    rated = _amended(setup, partial(_rate, shape, codec, is_whole))
-                    path = matrix_data.folder_of(setup.data, shape, codec)
-                    trial = Trial(rated, case, f"{shape.name} {codec}", path, facts.rows)
-                    arguments = (server, trial, shape, facts, is_whole, device)
-                    trial.attempt(device, partial(_decode, *arguments))
+    device = setup.devices[0]
+    with Server(setup.programs / "decode_cases", device, setup.runs) as server:
+        for (case, is_whole), (shape, facts) in itertools.product(cases.items(), written):
+            for codec in () if is_whole and device == "auto" else codecs:
+                rated = _amended(setup, partial(_rate, shape, codec, is_whole))
+                path = matrix_data.folder_of(setup.data, shape, codec)
+                trial = Trial(rated, case, f"{shape.name} {codec}", path, facts.rows)
+                arguments = (server, trial, shape, facts, is_whole, device)
+                trial.attempt(device, partial(_decode, *arguments))
 
 
 @dataclass(frozen=True)
-class Generated(Case):
-    """A case that makes its own trials. Its `data_set` only lets --sets choose it."""
-
-    def measure(self, trial: Trial) -> None:
-        self.run(trial.case, trial.setup)
-
-
-@dataclass(frozen=True)
-class Matrix(Generated):
+class Matrix(Case):
     types: Sequence[str] = TYPES
     from_file: bool = True
 
     def run(self, name: str, setup: Setup) -> None:
         axes = itertools.product(self.types, (0, 1000), (1, 32), [round(CASE_BYTES * setup.scale)])
         cases = {"matrix": False} if self.from_file else {}
-        _measure(setup, [Column(*each) for each in axes], cases | {"matrix_device": True})
+        shapes = [Column(*each) for each in axes]
+        _measure(setup, shapes, self.codecs or Column.codecs, cases | {"matrix_device": True})
 
 
 @dataclass(frozen=True)
-class UrlMatrix(Generated):
+class UrlMatrix(Case):
     def run(self, name: str, setup: Setup) -> None:
         parts = datasets.PARTS
         shapes = dict.fromkeys(
@@ -150,7 +144,7 @@ class UrlMatrix(Generated):
             for size in URL_BYTES
             for percent in (10, 50)
         )
-        _measure(setup, list(shapes), {name: True})
+        _measure(setup, list(shapes), Urls.codecs, {name: True})
 
 
 def _inflate(server: Server, request: str, reply: dict[str, Any]) -> Runs:
@@ -177,24 +171,24 @@ def _against_peer(codec: str, reply: dict[str, Any], result: Result) -> Result:
 
 
 @dataclass(frozen=True)
-class CodecKernel(Generated):
+class CodecKernel(Case):
     """One launch over pages of the benchmark's sets. `rows` counts pages."""
 
-    codec: str = "snappy"
     columns: Sequence[str] = ()
 
     def run(self, name: str, setup: Setup) -> None:
         if "gpu" not in setup.devices:
             setup.say(f"{name} is skipped: it needs a GPU")
             return
-        folder: Path = datasets.ensure(setup.data, self.data_set, setup.scale)[self.codec]
+        (codec,) = self.codecs
+        folder = datasets.ensure(setup.data, self.data_set, setup.scale, self.codecs)[codec]
         counts = dict.fromkeys(max(1, round(n * min(1, setup.scale))) for n in PAGE_COUNTS)
-        with Server(setup.programs / "inflate_pages", self.codec, setup.runs) as server:
+        with Server(setup.programs / "inflate_pages", codec, setup.runs) as server:
             for column in self.columns:
                 listing = matrix_pages.write_listing(folder, column)
                 for count in counts:
                     reply: dict[str, Any] = {}
-                    rated = _amended(setup, partial(_against_peer, self.codec, reply))
+                    rated = _amended(setup, partial(_against_peer, codec, reply))
                     trial = Trial(rated, name, f"{column} {count} pages", folder, count)
                     trial.attempt("gpu", partial(_inflate, server, f"{count} {listing}", reply))
                     if "nvcomp" in reply:
@@ -202,13 +196,16 @@ class CodecKernel(Generated):
 
 
 CASES: dict[str, list[Case]] = {
-    "matrix": [Matrix("orders")],
-    "matrix_device": [Matrix("orders", by_default=False, from_file=False)],
-    **{f"matrix_{kind}": [Matrix("orders", by_default=False, types=[kind])] for kind in TYPES},
-    "url_matrix": [UrlMatrix("urls")],
+    "matrix": [Matrix("matrix")],
+    "url_matrix": [UrlMatrix("matrix")],
     "snappy_kernel": [
-        CodecKernel("orders", columns=["note", "price"]),
-        CodecKernel("urls", columns=["url"]),
+        CodecKernel("orders", codecs=("snappy",), columns=("note", "price")),
+        CodecKernel("urls", codecs=("snappy",), columns=("url",)),
     ],
-    "zstd_kernel": [CodecKernel("orders", codec="zstd", columns=["note", "price"])],
+    "zstd_kernel": [CodecKernel("orders", codecs=("zstd",), columns=("note", "price"))],
+}
+SUBSETS: dict[str, list[Case]] = {
+    "matrix_device": [Matrix("matrix", from_file=False)],
+    "matrix_kernels": [Matrix("matrix", codecs=("none",), from_file=False)],
+    **{f"matrix_{kind}": [Matrix("matrix", types=(kind,))] for kind in TYPES},
 }
