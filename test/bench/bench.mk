@@ -1,5 +1,5 @@
-# make bench [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none] [OUT=results.json]
-#            [SETS=orders,texts] [PEER_RUNS=2]
+# make bench [PART=queries,decode] [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none]
+#            [OUT=results.json] [SETS=orders,texts] [PEER_RUNS=2]
 
 .PHONY: bench bench-files bench-programs
 
@@ -15,6 +15,8 @@ $(BENCH_BUILD)/decode_file: $(call objects,host,test/bench/decode_file.c) $(CORE
 $(BENCH_BUILD)/idle_orders.so: $(call objects,host,test/bench/idle_orders.c)
 	$(call say,LINK,$@) $(CC) -shared $(LDFLAGS) $(SANITIZE_FLAGS) $< -o $@
 
+include test/bench/matrix.mk
+
 bench-programs: $(BENCH_PROGRAMS)
 
 bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
@@ -22,7 +24,7 @@ bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
 	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(PEERS),--peers '$(PEERS)') \
 	  $(if $(SETS),--sets '$(SETS)') $(if $(PEER_RUNS),--peer-runs $(PEER_RUNS)) \
-	  $(if $(OUT),--out '$(OUT)')
+	  $(if $(PART),--part '$(PART)') $(if $(OUT),--out '$(OUT)')
 
 bench-files: $(EXTENSION) python-env
 	$(PYTHON) test/bench/many_files.py --extension $(EXTENSION) --data $(BENCH_DATA)

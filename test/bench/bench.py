@@ -1,11 +1,11 @@
 """Measures the extension beside pyarrow, DuckDB (where it is installed) and a do-nothing table.
 
-    bench.py --extension parquet_gpu.so --programs DIR [--cases scan,decode] [--out one.json]
+    bench.py --extension parquet_gpu.so --programs DIR [--part queries,decode] [--out one.json]
     bench.py --merge one.json two.json [--out all.json]
 
-Files are in the page cache. Each engine has a process of its own for each case, whose first run is
-reported apart from the median of the others. A case that fails is reported and the rest go on.
-A peer that is not timed is not run, but for one cheap pass of pyarrow where an answer is needed.
+Files are written before anything is timed, and lie in the page cache. Each engine has one process
+for all its cases; a case's first run is not a sample. A case that fails is reported and the rest
+go on. A peer that is not timed is run only where an answer is needed.
 """
 
 import argparse
@@ -21,13 +21,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import datasets
 import engines
 import report
-from workloads import CASES, PEERS, Result, Setup
+import workers
+from parts import PART_OF, PARTS, USUAL
+from trial import PEERS, Case, Result, Setup
 
 Document = dict[str, Any]
 
@@ -40,7 +44,6 @@ def describe_machine(info: dict[str, Any]) -> dict[str, Any]:
         "cores": len(os.sched_getaffinity(0)),
         "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
         "gpu": info["gpu"],
-        "nvcomp": info["nvcomp"],
         "sqlite": sqlite3.sqlite_version,
         **{name: importlib.metadata.version(name) for name in packages},
     }
@@ -53,11 +56,28 @@ def save(document: Document, path: Path | None) -> None:
         draft.replace(path)
 
 
+def chosen_cases(arguments: argparse.Namespace) -> list[tuple[str, Case]]:
+    names = arguments.cases or [name for part in arguments.part for name in PARTS[part].cases]
+    cases = [(name, case) for name in names for case in PARTS[PART_OF[name]].cases[name]]
+    cases = [(name, case) for name, case in cases if arguments.cases or case.by_default]
+    return [(n, case) for n, case in cases if not arguments.sets or case.data_set in arguments.sets]
+
+
+def write_files(cases: Sequence[Case], setup: Setup) -> None:
+    """All at once. A job that fails does so again in its case, which reports it."""
+    jobs = list(dict.fromkeys(job for case in reversed(cases) for job in case.jobs(setup)))
+    with ThreadPoolExecutor(len(jobs) + 1) as pool:
+        for function, arguments in jobs:
+            pool.submit(function, *arguments)
+    datasets.stop_writers()
+
+
 def measure(arguments: argparse.Namespace) -> Document:
     extension, programs = arguments.extension.resolve(), arguments.programs.resolve()
     start = time.monotonic()
-    info = engines.in_new_process(engines.extension_info, extension)
-    document: Document = {"machine": describe_machine(info), "info": info, "results": []}
+    info = workers.in_worker("gpu", engines.extension_info, extension)
+    document: Document = {"machine": describe_machine(info), "info": info, "scale": arguments.scale}
+    document |= {"part_seconds": {}, "results": []}
 
     def say(text: str) -> None:
         print(f"{time.monotonic() - start:6.1f} s  {text}", file=sys.stderr, flush=True)
@@ -73,21 +93,28 @@ def measure(arguments: argparse.Namespace) -> Document:
         shell=shutil.which("sqlite3", path=programs) or "sqlite3",
         data=arguments.data.resolve(),
         scale=arguments.scale,
-        devices=arguments.devices or ["gpu" if info["gpu"] else "cpu"],
-        peers=[name for name in arguments.peers if name in document["machine"]],
+        devices=arguments.devices or (["gpu", "cpu"] if info["gpu"] else ["cpu"]),
+        peers=[],
         runs=1 + arguments.samples,
         peer_runs=arguments.peer_runs or 1 + arguments.samples,
         say=say,
         record=record,
     )
-    for name in arguments.cases:
-        for case in CASES[name]:
-            try:
-                if case.data_set in arguments.sets:
-                    case.run(name, setup)
-            except Exception as error:
-                failure = {"case": name, "data": case.data_set, "engine": "all", "rows": 0}
-                record({**failure, "error": f"{type(error).__name__}: {error}"})
+    cases, spent = chosen_cases(arguments), document["part_seconds"]
+    say("writing the files")
+    write_files([case for name, case in cases if PART_OF[name] != "matrix"], setup)
+    spent["writing"] = time.monotonic() - start
+    for name, case in cases:
+        part, begun = PART_OF[name], time.monotonic()
+        peers = [p for p in arguments.peers or PARTS[part].peers if p in document["machine"]]
+        devices = setup.devices[: None if arguments.devices or PARTS[part].all_devices else 1]
+        try:
+            case.run(name, replace(setup, peers=peers, devices=devices))
+        except Exception as error:
+            failure = {"case": name, "data": case.data_set, "engine": "all", "rows": 0}
+            record({**failure, "error": f"{type(error).__name__}: {error}"})
+        spent[part] = spent.get(part, 0) + time.monotonic() - begun
+    workers.close_all()
     return document
 
 
@@ -98,9 +125,12 @@ def merge(paths: Sequence[Path]) -> Document:
     for path, document in zip(paths, documents, strict=True):
         if document["machine"] != documents[0]["machine"]:
             raise RuntimeError(f"{path} and {paths[0]} were measured on different machines")
+        if document["scale"] != documents[0]["scale"]:
+            raise RuntimeError(f"{path} and {paths[0]} were measured at different scales")
         for result in document["results"]:
             results[result["case"], result["data"], result["engine"], result["rows"]] = result
-    return {**documents[-1], "results": list(results.values())}
+    spent = {part: s for document in documents for part, s in document["part_seconds"].items()}
+    return {**documents[-1], "part_seconds": spent, "results": list(results.values())}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -122,11 +152,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--programs", type=Path, help="folder of decode_file and idle_orders.so")
     parser.add_argument("--data", type=Path, default=data, help=f"data sets are kept here ({data})")
     parser.add_argument("--scale", type=float, default=1.0, help="share of each set's rows")
-    usual = [name for name, cases in CASES.items() if cases[0].by_default]
-    add_list("--cases", CASES, usual, f"default: {','.join(usual)}")
-    add_list("--sets", datasets.SETS, list(datasets.SETS), "only the cases' runs on these")
-    add_list("--peers", (*PEERS, "none"), list(PEERS), "those to time; default: all installed")
-    add_list("--devices", ("gpu", "cpu", "auto"), [], "default: gpu if there is one, else cpu")
+    sets = {c.data_set: 1 for p in PARTS.values() for cs in p.cases.values() for c in cs}
+    add_list("--part", PARTS, USUAL, f"default: {','.join(USUAL)}")
+    add_list("--cases", PART_OF, [], "these, instead of whole parts")
+    add_list("--sets", list(filter(None, sets)), [], "only the cases' runs on these")
+    add_list("--peers", (*PEERS, "none"), [], "those to time; default: each part's own")
+    add_list("--devices", ("gpu", "cpu", "auto"), [], "default: gpu if there is one, and cpu")
     parser.add_argument("--samples", type=int, default=5, help="timed runs after the first")
     parser.add_argument(
         "--peer-runs", type=int, help="runs of a peer, with the first, which counts only if alone"
@@ -140,7 +171,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--samples must be at least 5, and --scale above 0")
     if arguments.peer_runs is not None and arguments.peer_runs < 1:
         parser.error("--peer-runs must be at least 1")
-    if not any(case.data_set in arguments.sets for name in arguments.cases for case in CASES[name]):
+    if not chosen_cases(arguments):
         parser.error("none of those cases runs on those sets")
     return arguments
 

@@ -13,9 +13,11 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -31,13 +33,15 @@ FSST_REPEATS = 16  # that writer is slow, so a file holds the same strings so ma
 URL_PIECES = 8192
 LINEITEM_ROWS = 6_000_000  # at scale factor 1, to within a part in a thousand
 WORDS = [f"w{number}x" for number in range(2000)]
+_POOL_LOCK = threading.Lock()
+_SET_LOCKS: dict[tuple[str, int], threading.Lock] = {}
 
 
 def _pick(random: np.random.Generator, texts: Sequence[str], count: int) -> pa.Array:
     return pa.array(texts).take(random.integers(0, len(texts), count, dtype=np.int16))
 
 
-def _sentences(random: np.random.Generator, word_counts: np.ndarray) -> pa.Array:
+def sentences(random: np.random.Generator, word_counts: np.ndarray) -> pa.Array:
     offsets = np.concatenate([[0], np.cumsum(word_counts)]).astype(np.int32)
     words = _pick(random, WORDS, int(offsets[-1]))
     return pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ")
@@ -56,20 +60,20 @@ def orders(random: np.random.Generator, rows: int) -> pa.Table:
             "shipped": pa.array(random.integers(first, end, rows, dtype=np.int32), pa.date32()),
             "flag": _pick(random, ["A", "N", "R"], rows),
             "mode": _pick(random, modes, rows),
-            "note": _sentences(random, random.integers(2, 8, rows)),
+            "note": sentences(random, random.integers(2, 8, rows)),
         }
     )
 
 
 def notes(random: np.random.Generator, rows: int) -> pa.Table:
-    return pa.table({"note": _sentences(random, random.integers(2, 8, rows))})
+    return pa.table({"note": sentences(random, random.integers(2, 8, rows))})
 
 
 def texts(random: np.random.Generator, rows: int) -> pa.Table:
     mean, longest, sigma = 4096, 2**20, 1.5
     sizes = np.minimum(random.lognormal(np.log(mean) - sigma**2 / 2, sigma, rows), longest)
     word_size = np.mean([len(word) + 1 for word in WORDS])
-    return pa.table({"body": _sentences(random, np.ceil(sizes / word_size).astype(np.int64))})
+    return pa.table({"body": sentences(random, np.ceil(sizes / word_size).astype(np.int64))})
 
 
 def nested(random: np.random.Generator, rows: int) -> pa.Table:
@@ -190,6 +194,15 @@ def files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.parquet"))
 
 
+@cache
+def column_bytes(folder: Path, columns: tuple[str, ...]) -> int:
+    """As stored, with all that lies under a nested column."""
+    footers = map(pq.read_metadata, files(folder))
+    groups = (footer.row_group(i) for footer in footers for i in range(footer.num_row_groups))
+    chunks = (group.column(i) for group in groups for i in range(group.num_columns))
+    return sum(c.total_compressed_size for c in chunks if c.path_in_schema.split(".")[0] in columns)
+
+
 def repeated(folder: Path, times: int) -> Path:
     """A folder with so many links to each of the files."""
     target = folder.with_name(f"{folder.name}-x{times}")
@@ -202,10 +215,44 @@ def repeated(folder: Path, times: int) -> Path:
     return target
 
 
-def ensure(folder: Path, name: str, scale: float) -> dict[str, Path]:
+def first_files(folder: Path, count: int) -> Path:
+    """A folder with links to so many of the files."""
+    if count == len(files(folder)):
+        return folder
+    target = folder.with_name(f"{folder.name}-first{count}")
+    target.mkdir(exist_ok=True)
+    for file in files(folder)[:count]:
+        (target / file.name).unlink(missing_ok=True)
+        (target / file.name).hardlink_to(file)
+    return target
+
+
+@cache
+def _pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
+
+
+def writers() -> ProcessPoolExecutor:
+    """One process a core, shared by all the sets that are being written."""
+    with _POOL_LOCK:
+        return _pool()
+
+
+def stop_writers() -> None:
+    if _pool.cache_info().currsize:
+        _pool().shutdown()
+        _pool.cache_clear()
+
+
+def ensure(folder: Path, name: str, scale: float, codecs: Sequence[str] = ()) -> dict[str, Path]:
     """Each codec's folder of files. Only what is missing is written."""
     rows = row_count(name, scale)
-    targets = {codec: folder / f"{name}-{rows}-{codec}" for codec in SETS[name].codecs}
+    with _SET_LOCKS.setdefault((name, rows), threading.Lock()):
+        return _ensure(folder, name, rows, codecs)
+
+
+def _ensure(folder: Path, name: str, rows: int, codecs: Sequence[str]) -> dict[str, Path]:
+    targets = {codec: folder / f"{name}-{rows}-{codec}" for codec in codecs or SETS[name].codecs}
     drafts = {c: path.with_suffix(".draft") for c, path in targets.items() if not path.exists()}
     if not drafts:
         return targets
@@ -215,16 +262,14 @@ def ensure(folder: Path, name: str, scale: float) -> dict[str, Path]:
         _write_lineitem(rows, drafts["snappy"], targets["snappy"])
         return targets
     names = [f"part-{part:02}.parquet" for part in range(PARTS)]
-    workers = min(PARTS, len(os.sched_getaffinity(0)))
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        jobs = [
-            pool.submit(
-                _write_part, name, part, rows // PARTS, {c: d / file for c, d in drafts.items()}
-            )
-            for part, file in enumerate(names)
-        ]
-        for job in jobs:
-            job.result()
+    jobs = [
+        writers().submit(
+            _write_part, name, part, rows // PARTS, {c: d / file for c, d in drafts.items()}
+        )
+        for part, file in enumerate(names)
+    ]
+    for job in jobs:
+        job.result()
     for codec, draft in drafts.items():
         draft.rename(targets[codec])
     return targets

@@ -1,22 +1,24 @@
-"""Runs one workload on one engine, several times over. The first run is that of a new process."""
+"""Runs one workload on one engine, several times over."""
 
+import ast
 import datetime
 import importlib
 import json
-import multiprocessing
 import os
+import re
 import sqlite3
 import subprocess
+import sys
 import time
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from ctypes import addressof
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import partial
 from itertools import accumulate
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -26,8 +28,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from borrowed import arrow_c, arrow_device
+from workers import TIME_LIMIT
+from workers import in_new_process as in_new_process
 
-TIME_LIMIT = 400  # seconds for all the runs of one workload on one engine
 SAMPLE_STEP = 97  # decoded batches are compared by every so-manyth row
 STREAM_BYTES = 2 << 20  # of encoded pages, in a run of rows that is read for its answer alone
 
@@ -40,7 +43,10 @@ class Runs:
     answer: Rows
     stats: list[dict[str, Any]] = field(default_factory=list)  # ours alone, for each run
     table_bytes: int | None = None  # pyarrow's decoded size
-    idle_seconds: list[float] = field(default_factory=list)  # the do-nothing table, after each run
+    idle_seconds: list[float] = field(
+        default_factory=list
+    )  # the do-nothing table, after each sample
+    peak_resident: int | None = None  # bytes, of the whole process
 
 
 @dataclass(frozen=True)
@@ -65,43 +71,8 @@ class Script:
         return self.outer.format(f"({self.sql})") if self.outer else self.sql
 
 
-def _answer(pipe: Connection, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
-    try:
-        pipe.send((True, function(*arguments)))
-    except Exception as error:
-        pipe.send((False, f"{type(error).__name__}: {error}"))
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """A crash or a hang becomes an exception, and nothing is kept for the next workload."""
-    context = multiprocessing.get_context("spawn")
-    reader, writer = context.Pipe(duplex=False)
-    process = context.Process(target=_answer, args=(writer, function, arguments))
-    process.start()
-    writer.close()
-    try:
-        if not reader.poll(TIME_LIMIT):
-            raise RuntimeError(f"no answer within {TIME_LIMIT} s")
-        succeeded, result = reader.recv()
-    except EOFError:
-        process.join()
-        raise RuntimeError(f"the process ended with status {process.exitcode}") from None
-    finally:
-        process.join(5)
-        process.kill()
-    if not succeeded:
-        raise RuntimeError(result)
-    return result
-
-
-def _run_program(command: Sequence[str | Path], library_folder: Path | None = None) -> str:
-    environment = dict(os.environ)
-    if library_folder:
-        folders = [str(library_folder), environment.get("LD_LIBRARY_PATH")]
-        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-    done = subprocess.run(
-        command, capture_output=True, text=True, timeout=TIME_LIMIT, env=environment
-    )
+def _run_program(command: Sequence[str | Path]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
     if done.returncode:
         raise RuntimeError(done.stderr.strip() or f"exit status {done.returncode}")
     return done.stdout
@@ -188,6 +159,11 @@ def extension_info(extension: Path) -> Any:
 # ---- Queries, which read a table called t
 
 
+def _in_bulk(path: Path, device: str, script: Script) -> str:
+    inner = _literal(script.sql.replace("FROM t", f"FROM {_literal(path)}"))
+    return script.outer.format(f"parquet_gpu_query({inner}, 'device={device}')")
+
+
 def query_ours(
     extension: Path,
     path: Path,
@@ -202,8 +178,7 @@ def query_ours(
     sql = script.sql
     arguments = ", ".join(filter(None, [_literal(path), f"device={device}", script.options]))
     if script.outer:
-        inner = _literal(sql.replace("FROM t", f"FROM {_literal(path)}"))
-        sql = script.outer.format(f"parquet_gpu_query({inner}, 'device={device}')")
+        sql = _in_bulk(path, device, script)
     else:
         database.execute(f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({arguments})")
     database.executescript(script.prelude)
@@ -213,10 +188,17 @@ def query_ours(
 
     def after(runs: Runs) -> None:
         runs.stats.append(_json_result(database, "parquet_gpu_stats"))
-        if idle:
+        if idle and len(runs.seconds) > 1:
             runs.idle_seconds += _repeat(1, lambda: other.execute(sql).fetchall()).seconds
 
-    return _repeat(count, lambda: database.execute(sql).fetchall(), after)
+    with closing(database):
+        return _repeat(count, lambda: database.execute(sql).fetchall(), after)
+
+
+def query_and_peak(*arguments: Any) -> Runs:
+    runs = query_ours(*arguments)
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return replace(runs, peak_resident=int(peak[1]) * 1024 if peak else None)
 
 
 def query_duckdb(path: Path, script: Script, count: int) -> Runs:
@@ -225,7 +207,28 @@ def query_duckdb(path: Path, script: Script, count: int) -> Runs:
     database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path / '*.parquet')})")
     if script.prelude:
         database.execute(script.prelude)
-    return _repeat(count, lambda: database.execute(script.whole()).fetchall())
+    with closing(database):
+        return _repeat(count, lambda: database.execute(script.whole()).fetchall())
+
+
+_LEAN_DUCKDB = """
+import os, sys
+sys.path += sys.argv[2:]
+try:
+    from _duckdb import connect
+except ImportError:
+    from duckdb import connect
+print(connect().execute(sys.argv[1]).fetchall(), flush=True)
+os._exit(0)
+"""
+
+
+def query_new_duckdb(path: Path, script: Script, count: int) -> Runs:
+    """Each run is a whole process: Python with no site set-up, which loads DuckDB's compiled module
+    and exits without cleaning up."""
+    sql = script.whole().replace("FROM t", f"FROM read_parquet({_literal(path / '*.parquet')})")
+    command = [sys.executable, "-I", "-S", "-c", _LEAN_DUCKDB, sql, *sys.path]
+    return _repeat(count, lambda: ast.literal_eval(_run_program(command).splitlines()[-1]))
 
 
 def query_pyarrow(path: Path, how: Computation, count: int) -> Runs:
@@ -243,12 +246,13 @@ def first_rows(path: Path, count: int) -> Runs:
 
 
 def query_new_shell(
-    shell: str, extension: Path, path: Path, device: str, sql: str, count: int
+    shell: str, extension: Path, path: Path, device: str, script: Script, count: int
 ) -> Runs:
     """Each run is a whole sqlite3 process, from its start to its exit."""
-    source = f"FROM parquet_gpu({_literal(path)}, 'device={device}')"
+    options = _literal(", ".join(filter(None, [f"device={device}", script.options])))
+    sql = script.sql.replace("FROM t", f"FROM parquet_gpu({_literal(path)}, {options})")
     command = [shell, "-init", os.devnull, "-batch", "-bail", "-json", ":memory:"]
-    command += [f'.load "{extension}"', sql.replace("FROM t", source)]
+    command += [f'.load "{extension}"', _in_bulk(path, device, script) if script.outer else sql]
     command += [".mode list", ".headers off", "SELECT parquet_gpu_stats()"]
     stats = []
 
@@ -267,8 +271,7 @@ def decode_ours(
     programs: Path, extension: Path, path: Path, device: str, count: int, flags: Sequence[str]
 ) -> Runs:
     options = ["--device", device, "--repeats", str(count), "--sample", str(SAMPLE_STEP), *flags]
-    # nvCOMP lies beside the extension, which the program does not.
-    output = json.loads(_run_program([programs / "decode_file", *options, path], extension.parent))
+    output = json.loads(_run_program([programs / "decode_file", *options, path]))
     stats = [run["stats"] for run in output["runs"]]
     answer = [sorted({run["rows_returned"] for run in stats}), output["checksums"]]
     return Runs([run["seconds"] for run in output["runs"]], answer, stats)
@@ -349,6 +352,9 @@ def export_ours(extension: Path, path: Path, device: str, count: int, on_device:
         rows = pa.table(arrow_device.read_batch(batch, schema) if on_device else batch)
         samples.append(_sample(rows, first))
         first += len(rows)
+        if on_device:
+            del rows
+            batch.close()
     return replace(_decoded(seconds, samples), stats=stats)
 
 

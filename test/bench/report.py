@@ -3,20 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workloads import PEERS, Result
-
-ARROW_TARGET = 8  # times the speed of pyarrow's read_table
-FSST_TARGET = 150  # GB/s
-QUERY_TARGETS = {  # times DuckDB's speed
-    "query_needle": 8,
-    "query_long_text": 5,
-    "query_filter": 4,
-    "query_group": 6,
-    "query_scan": 3,
-    "query_url_all": 10,
-    "query_url_filter": 12,
-}
-CPU_QUERY_TARGET = 0.7  # likewise, for each of those
+import targets
+from trial import PEERS, Result
 
 
 def _table(lines: Sequence[Sequence[str]], text_columns: int) -> str:
@@ -40,13 +28,24 @@ def _times(results: Sequence[Result]) -> str:
 
     def ratio(result: Result, engine: str) -> str:
         other = seconds.get((result["case"], result["data"], engine, result["rows"]))
-        return f"{result['seconds'] / other:.2f}" if other and "stats" in result else ""
+        return f"{other / result['seconds']:.2f}" if other and "stats" in result else ""
 
     def rate(result: Result, size: int | None) -> str:
         return f"{size / result['seconds'] / 1e9:.2f}" if size and "table_bytes" in result else ""
 
-    heading = ["case", "data", "engine", "rows", "ms", "samples", "noise", "first ms"]
-    lines = [[*heading, "/do-nothing", *(f"/{peer}" for peer in PEERS), "GB/s own", "GB/s Arrow"]]
+    heading = [
+        "case",
+        "data",
+        "engine",
+        "rows",
+        "ms",
+        "samples",
+        "noise",
+        "warm-up ms",
+        "of ceiling",
+    ]
+    lines = [[*heading, "/do-nothing", *(f"x {peer}" for peer in PEERS), "GB/s own", "GB/s Arrow"]]
+    lines[0] += ["x nvcomp", "stored MB"]
     for result in results:
         lines.append(
             [
@@ -56,10 +55,13 @@ def _times(results: Sequence[Result]) -> str:
                 str(len(result["samples"])),
                 f"{result['noise']:.1%}" if "noise" in result else "",
                 f"{result['first_seconds'] * 1000:.1f}",
+                f"{share:.0%}" if (share := targets.ceiling_share(result)) else "",
                 f"{result['over_idle']:.2f}" if "over_idle" in result else "",
                 *(ratio(result, peer) for peer in PEERS),
                 rate(result, result.get("stats", {}).get("bytes_decoded")),
                 rate(result, result.get("table_bytes")),
+                f"{result['times_nvcomp']:.2f}" if "times_nvcomp" in result else "",
+                f"{result['stored_bytes'] / 1e6:.1f}" if result["stored_bytes"] else "",
             ]
         )
     return _table(lines, 3)
@@ -68,7 +70,7 @@ def _times(results: Sequence[Result]) -> str:
 def _stages(results: Sequence[Result]) -> str:
     stages = list(dict.fromkeys(stage for result in results for stage in result["stats"]["ms"]))
     lines = [["case", "data", "engine", *stages, "size/fill", "size share", "batches"]]
-    lines[0] += ["host MiB", "GPU MiB", "CPU inflated", "URL GB/s"]
+    lines[0] += ["host MiB", "GPU MiB", "resident MiB", "CPU inflated", "URL GB/s"]
     for result in results:
         stats = result["stats"]
         url_ms = stats["ms"]["url_decode"]
@@ -82,6 +84,7 @@ def _stages(results: Sequence[Result]) -> str:
                 str(stats["batches"]),
                 f"{stats['peak_host_memory'] / 2**20:.0f}",
                 f"{stats['peak_gpu_memory'] / 2**20:.0f}" if stats["peak_gpu_memory"] else "",
+                f"{result['peak_resident'] / 2**20:.0f}" if "peak_resident" in result else "",
                 str(stats["host_decompressed_pages"] or ""),
                 f"{stats['url_decode_bytes'] / url_ms / 1e6:.1f}" if url_ms else "",
             ]
@@ -89,31 +92,16 @@ def _stages(results: Sequence[Result]) -> str:
     return _table(lines, 3)
 
 
-def _targets(results: Sequence[Result]) -> str:
-    def key(result: Result) -> tuple[str, str, int]:
-        return result["case"], result["data"], result["rows"]
-
-    pyarrow = {key(r): r["seconds"] for r in results if r["engine"] == "pyarrow"}
-    duckdb = {key(r): r["seconds"] for r in results if r["engine"] == "duckdb"}
+def _targets(document: dict[str, Any]) -> str:
+    checks = targets.check(document)
     lines = [["case", "data", "engine", "figure", "measured", "target", "met"]]
-    for result in (result for result in results if "stats" in result):
-        stats = result["stats"]
-        on_gpu, is_query = stats["device"] == "gpu", result["case"] in QUERY_TARGETS
-        if is_query and key(result) in duckdb:
-            figure = "times DuckDB's speed"
-            target = QUERY_TARGETS[result["case"]] if on_gpu else CPU_QUERY_TARGET
-            value = duckdb[key(result)] / result["seconds"]
-        elif result["case"] == "arrow" and key(result) in pyarrow:
-            figure, target = "times pyarrow's speed", ARROW_TARGET
-            value = pyarrow[key(result)] / result["seconds"]
-        elif result["case"] == "fsst_kernel":
-            figure, target = "Arrow GB/s of size and fill", FSST_TARGET
-            value = result["table_bytes"] / (stats["ms"]["size"] + stats["ms"]["fill"]) / 1e6
-        else:
-            continue
-        met = "" if not (on_gpu or is_query) else "yes" if value >= target else "no"
-        lines.append([*_label(result), figure, f"{value:.2f}", str(target), met])
-    return _table(lines, 4) if len(lines) > 1 else ""
+    lines += [check.cells() for check in checks]
+    count = f"{sum(check.met for check in checks)} of {len(checks)} targets met."
+    if document["scale"] != 1:
+        count += f" They are set for scale 1, and this is {document['scale']}."
+    if absent := targets.unmeasured(checks):
+        count += f"\nNot measured: {'; '.join(absent)}."
+    return f"{_table(lines, 4)}\n{count}".strip()
 
 
 def render(document: dict[str, Any]) -> str:
@@ -122,7 +110,11 @@ def render(document: dict[str, Any]) -> str:
     parts = ["; ".join(f"{name}: {value}" for name, value in document["machine"].items())]
     if good:
         parts.append(
-            "Medians. Noise is the relative standard deviation; /X is our time over that of X.\n"
+            "Medians. Noise is the relative standard deviation; x P is times P's speed.\n"
+            "The ceiling is the needed columns' stored bytes at 29 GB/s.\n"
+            "new_*, first_*, auto_new_*, limit and small_count time a process from start to exit.\n"
+            "DuckDB's is Python with -I -S, its compiled module alone and no clean-up;\n"
+            "duckdb_start is that process with nothing to read.\n"
             "GB/s counts our own batches, whose dictionaries stay unexpanded, and Arrow's table.\n"
             + _times(good)
         )
@@ -132,11 +124,11 @@ def render(document: dict[str, Any]) -> str:
             "The size share is of size and fill together; URL GB/s is url_decode's input.\n"
             + _stages(ours)
         )
-    if targets := _targets(good):
-        parts.append(targets)
+    spent = (f"{part} {seconds:.0f}" for part, seconds in document["part_seconds"].items())
+    parts.append(f"Seconds spent: {', '.join(spent)}.")
     parts += [
         f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"
         for result in document["results"]
         if "error" in result
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, _targets(document)])

@@ -1,13 +1,10 @@
-"""The benchmark's cases. To add one, list it in CASES; a query needs its SQL over a table called t,
-and a Computation that finds the same answer with pyarrow."""
+"""The queries, decodes and exports. A query needs its SQL over a table called t, and a Computation
+that finds the same answer with pyarrow."""
 
-import abc
 import datetime
-import statistics
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+import importlib.util
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import aggregates
@@ -16,129 +13,9 @@ import engines
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from engines import Computation, Rows, Runs, Script, in_new_process
-
-Result = dict[str, Any]
-PEERS = ("duckdb", "pyarrow")
-
-
-@dataclass(frozen=True)
-class Setup:
-    extension: Path
-    programs: Path
-    shell: str
-    data: Path
-    scale: float
-    devices: list[str]
-    peers: list[str]  # those that are timed
-    runs: int  # the first, and the samples
-    peer_runs: int
-    say: Callable[[str], None]  # shows progress
-    record: Callable[[Result], None]
-    whole_reads: dict[Path, Runs] = field(default_factory=dict)  # pyarrow's, which cases share
-    query_peers: dict[tuple[Path, str], dict[str, Runs]] = field(default_factory=dict)  # by SQL
-
-
-@dataclass
-class Trial:
-    """One case on one folder. Peers go first: ours must give their answer."""
-
-    setup: Setup
-    case: str
-    data: str
-    path: Path
-    rows: int
-    peers: dict[str, Runs] = field(default_factory=dict)
-
-    def attempt(self, engine: str, measure: Callable[[], Runs]) -> Runs | None:
-        """Record the engine's times, or why there are none."""
-        self.setup.say(f"{self.case}, {self.data}, {engine}")
-        result: Result = {"case": self.case, "data": self.data, "engine": engine, "rows": self.rows}
-        try:
-            runs = measure()
-        except Exception as error:
-            self.setup.record({**result, "error": str(error)})
-            return None
-        first, samples = runs.seconds[0], runs.seconds[1:] or runs.seconds
-        result |= {
-            "stored_bytes": sum(file.stat().st_size for file in datasets.files(self.path)),
-            "first_seconds": first,
-            "samples": samples,
-            "seconds": statistics.median(samples),
-        }
-        if len(samples) > 1:
-            result["noise"] = statistics.stdev(samples) / statistics.mean(samples)
-        if runs.stats:
-            result["stats"] = runs.stats[1 + samples.index(statistics.median_low(samples))]
-            result["checked_against"] = list(self.peers)
-        if idle := runs.idle_seconds[1:]:
-            result["idle_samples"] = idle
-            result["over_idle"] = statistics.median(
-                a / b for a, b in zip(samples, idle, strict=True)
-            )
-        sizes = [r.table_bytes for r in (*self.peers.values(), runs) if r.table_bytes]
-        if sizes:
-            result["table_bytes"] = sizes[0]
-        self.setup.record(result)
-        return runs
-
-    def peer(self, engine: str, function: Callable[..., Runs], *arguments: Any) -> None:
-        if engine not in self.setup.peers:
-            return
-        if (known := self.peers.get(engine)) and known.seconds:
-            self.attempt(engine, lambda: known)
-            return
-        count = self.setup.peer_runs
-        if runs := self.attempt(engine, lambda: in_new_process(function, *arguments, count)):
-            self.peers[engine] = runs
-
-    def read_whole(self) -> None:
-        """pyarrow's read_table, which is slow, and so is timed once for all cases."""
-        if known := self.setup.whole_reads.get(self.path):
-            self.attempt("pyarrow", lambda: known)
-            self.peers["pyarrow"] = known
-            return
-        self.peer("pyarrow", engines.decode_pyarrow, self.path)
-        if "pyarrow" in self.peers:
-            self.setup.whole_reads[self.path] = self.peers["pyarrow"]
-
-    def ensure_answer(self, function: Callable[..., Runs], *arguments: Any) -> None:
-        """Where no peer was timed, pyarrow finds the answer once."""
-        if not self.peers:
-            self.setup.say(f"{self.case}, {self.data}, the answer")
-            self.peers["pyarrow"] = function(*arguments)
-
-    def ours(self, device: str, measure: Callable[[], Runs]) -> None:
-        def checked() -> Runs:
-            runs = measure()
-            for name, peer in self.peers.items():
-                if not engines.same_rows(runs.answer, peer.answer):
-                    raise RuntimeError(f"answer {runs.answer}, but {name} has {peer.answer}")
-            other = {"gpu": "host_pages", "cpu": "gpu_pages"}.get(device)
-            if other and any(stats[other] or stats["device"] != device for stats in runs.stats):
-                raise RuntimeError(f"not every page was decoded on the {device}")
-            if device == "gpu" and any(stats["host_evaluated_rows"] for stats in runs.stats):
-                raise RuntimeError("not every row was evaluated on the gpu")
-            return runs
-
-        self.attempt(device, checked)
-
-
-@dataclass(frozen=True)
-class Case(abc.ABC):
-    data_set: str
-    share: float = 1.0  # of the set's rows
-    by_default: bool = True
-
-    def run(self, name: str, setup: Setup) -> None:
-        scale = setup.scale * self.share
-        rows = datasets.row_count(self.data_set, scale)
-        setup.say(f"{name}, {rows:,} rows of {self.data_set}")
-        for codec, path in datasets.ensure(setup.data, self.data_set, scale).items():
-            self.measure(Trial(setup, name, f"{self.data_set} {codec}", path, rows))
-
-    @abc.abstractmethod
-    def measure(self, trial: Trial) -> None: ...
+from engines import Computation, Rows, Runs, Script
+from trial import Case, Trial
+from workers import in_new_process, in_worker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,18 +30,35 @@ class Query(Case):
     ours: Script | None = None  # where we ask in other words
     outer: str = ""  # as in a Script
 
+    def script(self) -> Script:
+        return Script(self.sql, self.prelude, outer=self.outer)
+
+    def our_script(self) -> Script:
+        return self.ours or self.script()
+
+    def find_answer(self, trial: Trial) -> None:
+        """From the trial's peers, an earlier case's, or one run that is not timed."""
+        key, known = (trial.path, self.script().whole()), trial.setup.answers
+        trial.peers = trial.peers or dict(known.get(key, {}))
+        if importlib.util.find_spec("duckdb"):
+            work = (engines.query_duckdb, trial.path, self.script(), 1)
+            trial.ensure_answer(in_worker, "duckdb", *work, peer="duckdb")
+        trial.ensure_answer(engines.query_answer, trial.path, self.with_pyarrow)
+        known[key] = trial.peers
+
     def measure(self, trial: Trial) -> None:
         setup = trial.setup
-        script = Script(self.sql, self.prelude, outer=self.outer)
+        trial.columns = self.with_pyarrow.columns
         trial.peers = setup.query_peers.setdefault((trial.path, self.sql), {})
         if self.times_pyarrow:
             trial.peer("pyarrow", engines.query_pyarrow, trial.path, self.with_pyarrow)
-        trial.peer("duckdb", engines.query_duckdb, trial.path, script)
-        trial.ensure_answer(engines.query_answer, trial.path, self.with_pyarrow)
+        trial.peer("duckdb", engines.query_duckdb, trial.path, self.script())
+        if not trial.peers:
+            trial.peers = {}  # a run for the answer alone must not pass for a timed one
+        self.find_answer(trial)
         idle = (setup.programs / "idle_orders.so", trial.rows) if self.against_idle else None
-        for device in setup.devices:
-            ours = (setup.extension, trial.path, device, self.ours or script, setup.runs, idle)
-            trial.ours(device, partial(in_new_process, engines.query_ours, *ours))
+        for device in setup.devices[: 1 if idle else None]:
+            trial.query(device, self.our_script(), setup.runs, idle=idle)
 
 
 @dataclass(frozen=True)
@@ -189,19 +83,6 @@ class UrlBudget(Case):
             trial.ours(device, partial(within_budget, device))
 
 
-@dataclass(frozen=True)
-class FirstRows(Case):
-    """LIMIT 10 in a new sqlite3 shell each time, start-up included, also with device=auto."""
-
-    def measure(self, trial: Trial) -> None:
-        setup = trial.setup
-        sql = "SELECT * FROM t LIMIT 10"
-        trial.ensure_answer(engines.first_rows, trial.path, 10)
-        for device in dict.fromkeys(["auto", *setup.devices]):
-            arguments = (setup.shell, setup.extension, trial.path, device, sql, setup.runs)
-            trial.ours(device, partial(engines.query_new_shell, *arguments))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Decode(Case):
     """Every column into host batches, with no cursor."""
@@ -216,7 +97,7 @@ class Decode(Case):
         trial.ensure_answer(engines.decode_answer, trial.path, self.url_decode)
         flags = ["--serial"] if self.serial else []
         flags += ["--options", "url_decode=url"] if self.url_decode else []
-        for device in setup.devices:
+        for device in setup.devices[: 1 if self.serial else None]:
             arguments = (setup.programs, setup.extension, trial.path, device, setup.runs, flags)
             trial.ours(device, partial(engines.decode_ours, *arguments))
 
@@ -238,12 +119,12 @@ class Export(Case):
         setup = trial.setup
         trial.read_whole()
         trial.ensure_answer(engines.decode_answer, trial.path, False)
-        for device in setup.devices:
+        for device in setup.devices[: 1 if self.on_device else None]:
             arguments = (setup.extension, trial.path, device, setup.runs, self.on_device)
-            trial.ours(device, partial(in_new_process, engines.export_ours, *arguments))
+            trial.ours(device, partial(in_worker, device, engines.export_ours, *arguments))
 
 
-def _total(parts: list[int]) -> Rows:
+def total(parts: list[int]) -> Rows:
     return [[sum(parts)]]
 
 
@@ -349,7 +230,7 @@ _PICKS = """
 _SCAN = Query(
     "orders",
     sql="SELECT sum(quantity + part) FROM t",
-    with_pyarrow=Computation(["quantity", "part"], _scan, _total),
+    with_pyarrow=Computation(["quantity", "part"], _scan, total),
     against_idle=True,
 )
 
@@ -357,34 +238,34 @@ _EXPORTED = ("orders", "urls", "texts", "nested")
 
 _ON_ONE_SET: dict[str, Case] = {
     "decode": Decode("orders"),
-    "scan": replace(_SCAN, share=1 / 8),
-    "scan_all": replace(_SCAN, by_default=False),
+    "scan": replace(_SCAN, share=1 / 8, codecs=("snappy",)),
+    "scan_all": _SCAN,
     "group": Query(
         "orders",
-        share=1 / 32,
+        share=1 / 8,
+        codecs=("snappy",),
         sql="SELECT flag, mode, sum(quantity), avg(price), count(*) FROM t"
         " GROUP BY flag, mode ORDER BY flag, mode",
         with_pyarrow=Computation(["flag", "mode", "quantity", "price"], _group_part, _group_total),
         against_idle=True,
     ),
-    "limit": FirstRows("orders"),
     "nested": Query(
         "nested",
         sql="SELECT count(events) FROM t",
-        with_pyarrow=Computation(["events"], _count_events, _total),
+        with_pyarrow=Computation(["events"], _count_events, total),
     ),
     "decode_nested": Decode("nested"),
     "sizing": Decode("nested", serial=True),
     "long_text": Query(
         "texts",
         sql="SELECT count(*) FROM t WHERE body LIKE '%w123x w45x%'",
-        with_pyarrow=Computation(["body"], _count_matches, _total),
+        with_pyarrow=Computation(["body"], _count_matches, total),
     ),
     "decode_texts": Decode("texts"),
     "needle": Query(
         "orders",
         sql="SELECT count(*) FROM t WHERE note LIKE '%w123x w45%'",
-        with_pyarrow=Computation(["note"], _count_needles, _total),
+        with_pyarrow=Computation(["note"], _count_needles, total),
     ),
     "top": Query(
         "orders",
@@ -396,31 +277,31 @@ _ON_ONE_SET: dict[str, Case] = {
         sql="SELECT sum(price * discount) FROM t"
         " WHERE shipped >= '1994-01-01' AND shipped < '1995-01-01'"
         " AND discount BETWEEN 0.05 AND 0.07 AND quantity < 24",
-        with_pyarrow=Computation(["quantity", "price", "discount", "shipped"], _revenue, _total),
+        with_pyarrow=Computation(["quantity", "price", "discount", "shipped"], _revenue, total),
     ),
     "join": Query(
         "keys",
         sql="SELECT sum(t.key) FROM picks JOIN t ON t.key = picks.key",
         prelude=_PICKS,
-        with_pyarrow=Computation(["key"], _sum_picked_keys, _total),
+        with_pyarrow=Computation(["key"], _sum_picked_keys, total),
         times_pyarrow=False,
     ),
     "join_sum": Query(
         "keys",
         sql="SELECT sum(key) FROM t",
-        with_pyarrow=Computation(["key"], _sum_keys, _total),
+        with_pyarrow=Computation(["key"], _sum_keys, total),
     ),
     "url_all": _URL_ALL,
     "url_filter": Query(
         "urls",
         sql="SELECT count(*) FROM t WHERE url_decode(url) LIKE '%a/b?c%'",
         ours=Script("SELECT count(*) FROM t WHERE url LIKE '%a/b?c%'", options="url_decode=url"),
-        with_pyarrow=Computation(["url"], _count_urls, _total),
+        with_pyarrow=Computation(["url"], _count_urls, total),
         times_pyarrow=False,
     ),
     "url_kernel": Decode("urls", serial=True, url_decode=True),
     "url_kernel_short": Decode("short_urls", serial=True, url_decode=True),
-    "url_budget": UrlBudget("urls", by_default=False),
+    "url_budget": UrlBudget("urls"),
 }
 
 _IN_BULK = ("needle", "long_text", "filter", "group", "scan", "url_all", "url_filter")
@@ -456,7 +337,7 @@ _ONLY_IN_BULK = {
     "tpch_q6": _bulk_query("lineitem", aggregates.tpch_sql("q6"), aggregates.Q6),
 }
 
-CASES: dict[str, list[Case]] = {
+_ALL: dict[str, list[Case]] = {
     **{name: [case] for name, case in _ON_ONE_SET.items()},
     "arrow": [Export(name, on_device=True) for name in _EXPORTED],
     "arrow_host": [Export(name, on_device=False) for name in _EXPORTED],
@@ -464,3 +345,16 @@ CASES: dict[str, list[Case]] = {
     **{name: [case] for name, case in _ONLY_IN_BULK.items()},
     "fsst_kernel": [FsstKernel(name, serial=True) for name in ("fsst_notes", "fsst_texts")],
 }
+
+
+def query(name: str) -> Query:
+    case = _ALL[name][0]
+    assert isinstance(case, Query)
+    return case
+
+
+_PLAIN = ("needle", "long_text", "top", "filter", "url_all", "url_filter", "nested")
+QUERIES = {n: _ALL[n] for n in (*_PLAIN, *(f"query_{n}" for n in _IN_BULK), "scan", "group")}
+DECODES = {n: _ALL[n] for n in ("decode", "url_kernel", "url_kernel_short", "fsst_kernel")}
+EXPORTS = {"arrow": _ALL["arrow"]}
+EXTRAS = {n: cases for n, cases in _ALL.items() if n not in QUERIES | DECODES | EXPORTS}

@@ -1,0 +1,32 @@
+"""The benchmark's parts: each one's cases, and the peers that it times."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import awkward
+import matrix
+import memory
+import startup
+import workloads
+from trial import Case
+
+
+@dataclass(frozen=True)
+class Part:
+    cases: Mapping[str, Sequence[Case]]
+    peers: tuple[str, ...] = ()
+    all_devices: bool = True  # or else, by default, the GPU alone where there is one
+
+
+PARTS = {
+    "queries": Part(workloads.QUERIES, ("duckdb",)),
+    "decode": Part(workloads.DECODES, ("pyarrow",)),
+    "arrow": Part(workloads.EXPORTS, ("pyarrow",)),
+    "startup": Part(startup.CASES, ("duckdb",)),
+    "awkward": Part(awkward.CASES),
+    "memory": Part(memory.CASES),
+    "matrix": Part(matrix.CASES, all_devices=False),
+    "extra": Part(workloads.EXTRAS, ("duckdb", "pyarrow")),
+}
+USUAL = [name for name in PARTS if name != "extra"]
+PART_OF = {case: name for name, part in PARTS.items() for case in part.cases}

@@ -1,0 +1,143 @@
+"""Cases that time whole processes, from start to exit, and device=auto over a sweep of sizes."""
+
+import importlib.util
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import datasets
+import engines
+import numpy as np
+import pyarrow.parquet as pq
+import workers
+import workloads
+from engines import Runs, Script
+from trial import Case, Setup, Trial
+from workloads import Query
+
+SMALL_ROWS = (2_500, 25_000, 250_000, 1_000_000)  # of orders, at 40 bytes a row
+FILE_COUNTS = (1, 4, datasets.PARTS)
+HOPELESS = 3  # a new process on the GPU that takes so many times the CPU's time is run only once
+SNAPPY = ("snappy",)
+
+
+def _in_shell(trial: Trial, device: str, script: Script, count: int) -> Runs:
+    workers.close("gpu")  # CUDA can start faster while another process holds the GPU
+    setup = trial.setup
+    return engines.query_new_shell(setup.shell, setup.extension, trial.path, device, script, count)
+
+
+def _small_orders(data: Path, rows: int) -> Path:
+    folder = data / f"small_orders-{rows}-snappy"
+    if not datasets.files(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        pq.write_table(datasets.orders(np.random.default_rng(rows), rows), folder / "_draft")
+        (folder / "_draft").rename(folder / "part-00.parquet")
+    return folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewShell(Case):
+    """A query in a new sqlite3 shell with the default settings, against a new DuckDB process."""
+
+    query: Query
+    only_once: bool = False  # and with no peer
+
+    def measure(self, trial: Trial) -> None:
+        trial.columns = self.query.with_pyarrow.columns
+        if not self.only_once:
+            trial.peer("duckdb", engines.query_new_duckdb, trial.path, self.query.script())
+        self.query.find_answer(trial)
+        count = 1 if self.only_once else trial.setup.runs
+        trial.ours("auto", partial(_in_shell, trial, "auto", self.query.our_script(), count))
+
+
+@dataclass(frozen=True)
+class DuckDbStart(Case):
+    """What a new DuckDB process costs before it reads anything."""
+
+    def run(self, name: str, setup: Setup) -> None:
+        if importlib.util.find_spec("duckdb"):
+            trial = Trial(setup, name, "nothing", setup.data / "nothing", 0)
+            trial.peer("duckdb", engines.query_new_duckdb, trial.path, Script("SELECT 1"))
+
+
+@dataclass(frozen=True)
+class FirstRows(Case):
+    def measure(self, trial: Trial) -> None:
+        trial.ensure_answer(engines.first_rows, trial.path, 10)
+        script = Script("SELECT * FROM t LIMIT 10")
+        trial.ours("auto", partial(_in_shell, trial, "auto", script, 2 * trial.setup.runs))
+
+
+@dataclass(frozen=True)
+class SmallCount(Case):
+    def run(self, name: str, setup: Setup) -> None:
+        rows = SMALL_ROWS[1]
+        trial = Trial(setup, name, "small orders", _small_orders(setup.data, rows), rows)
+        trial.ensure_answer(Runs, [], [[rows]])
+        script = Script("SELECT count(*) FROM t")
+        trial.ours("auto", partial(_in_shell, trial, "auto", script, 2 * setup.runs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Case):
+    """One query at each size, on each back end and under auto."""
+
+    query: Query
+    new_process: bool  # or else one whose GPU is already running
+
+    def measure(self, trial: Trial) -> None:
+        file_rows = trial.rows // datasets.PARTS
+        sizes = [(_small_orders(trial.setup.data, n), n) for n in SMALL_ROWS if n < file_rows]
+        sizes += [(datasets.first_files(trial.path, n), n * file_rows) for n in FILE_COUNTS]
+        for path, rows in sizes:
+            size = sum(file.stat().st_size for file in datasets.files(path))
+            one = replace(trial, data=f"orders {size / 1e6:.1f} MB", path=path, rows=rows, peers={})
+            self.query.find_answer(one)
+            # Short runs are noisy and cheap.
+            count = trial.setup.runs * (3 if rows <= SMALL_ROWS[-1] else 1)
+            (self._in_shells if self.new_process else self._in_worker)(one, count)
+
+    def _in_worker(self, trial: Trial, count: int) -> None:
+        for device in trial.setup.rivals():
+            trial.query(device, self.query.our_script(), count, worker=trial.setup.rivals()[0])
+
+    def _in_shells(self, trial: Trial, count: int) -> None:
+        script = self.query.our_script()
+        on_cpu = trial.ours("cpu", partial(_in_shell, trial, "cpu", script, count))
+
+        def on_gpu() -> Runs:
+            first = _in_shell(trial, "gpu", script, 1)
+            if on_cpu and first.seconds[0] > HOPELESS * max(on_cpu.seconds):
+                return first
+            rest = _in_shell(trial, "gpu", script, trial.setup.runs - 1)
+            return Runs(first.seconds + rest.seconds, rest.answer, first.stats + rest.stats)
+
+        if "gpu" in trial.setup.rivals():
+            trial.ours("gpu", on_gpu)
+        trial.ours("auto", partial(_in_shell, trial, "auto", script, count))
+
+
+def _new_shell(name: str, only_once: bool) -> list[Case]:
+    query = workloads.query(name)
+    codecs = datasets.SETS[query.data_set].codecs[: 1 if only_once else None]
+    return [NewShell(query.data_set, codecs=codecs, query=query, only_once=only_once)]
+
+
+_FIRST = ("long_text", "top", "filter", "url_all", "nested", "query_filter", "query_url_all")
+
+CASES: dict[str, list[Case]] = {
+    "limit": [FirstRows("orders")],
+    "small_count": [SmallCount("")],
+    "duckdb_start": [DuckDbStart("")],
+    **{f"new_{name}": _new_shell(name, False) for name in ("needle", "url_filter")},
+    **{f"first_{name}": _new_shell(name, True) for name in _FIRST},
+    **{
+        f"auto_{kind}_{name}": [
+            Sweep("orders", codecs=SNAPPY, query=workloads.query(name), new_process=kind == "new")
+        ]
+        for kind in ("warm", "new")
+        for name in ("needle", "query_group")
+    },
+}
