@@ -42,14 +42,14 @@ static pq_status add_files(describer *self, const pq_paths *paths, pq_error *err
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < paths->count; i++) {
     pq_file *file = NULL;
-    status = pq_file_open(paths->items[i], &file, error);
+    status = pq_table_open_file(self->table, paths->items[i], &file, error);
     if (status == PQ_OK) {
       status = add_file(self, file, error);
     } else if (self->read_count > 0 ? status != PQ_NO_MEMORY
                                     : pq_table_skips(self->table, status)) {
       status = PQ_OK; /* the scan reports it in its turn */
     }
-    pq_file_release(file);
+    pq_table_return_file(self->table, file);
     if (self->read_count > 0 && self->untyped_count == 0) break;
   }
   return status;

@@ -85,6 +85,7 @@ static pq_status load_footer(pq_file *file, pq_bytes *out, pq_error *error) {
   if (!footer) return pq_no_memory(error);
   size_t held = PQ_MIN(size, tail_size - TRAILER_SIZE);
   memcpy(footer + size - held, trailer - held, held);
+  file->footer = footer;
   file->footer_size = size;
   *out = (pq_bytes){footer, size};
   return pq_source_read(source, source->size - TRAILER_SIZE - size, size - held, footer, error);
@@ -110,6 +111,31 @@ pq_status pq_file_open(const char *path, pq_file **out, pq_error *error) {
   }
   *out = file;
   return status;
+}
+
+static bool holds(const pq_source *source, uint64_t offset, const void *bytes, size_t size) {
+  uint8_t found[TAIL_SIZE];
+  pq_error ignored;
+  for (size_t done = 0; done < size; done += sizeof found) {
+    size_t part = PQ_MIN(size - done, sizeof found);
+    if (pq_source_read(source, offset + done, part, found, &ignored) != PQ_OK ||
+        memcmp(found, (const uint8_t *)bytes + done, part) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool pq_file_reopen(pq_file *file) {
+  pq_source *source = &file->source;
+  uint64_t size = source->size;
+  uint64_t trailer = size - TRAILER_SIZE;
+  pq_error ignored;
+  return pq_source_open(file->path, source, &ignored) == PQ_OK && source->size == size &&
+         holds(source, 0, "PAR1", MAGIC_SIZE) &&
+         holds(source, size - MAGIC_SIZE, "PAR1", MAGIC_SIZE) &&
+         holds(source, trailer, &file->footer_size, sizeof file->footer_size) &&
+         holds(source, trailer - file->footer_size, file->footer, file->footer_size);
 }
 
 pq_file *pq_file_retain(pq_file *file) {

@@ -63,6 +63,7 @@ typedef struct pq_file {
   const char *created_by; /* "" if the file does not say */
   bool ignores_v2_flag;   /* its writer compressed V2 pages that it marked as not compressed */
   int32_t format_version;
+  const uint8_t *footer;
   uint32_t footer_size;
   pq_key_value *key_values;
   uint32_t key_value_count;
@@ -74,6 +75,11 @@ typedef struct pq_file {
 /* Open path and parse its footer. The message of a failure starts with the path.
  * The caller gives *out back with pq_file_release(). */
 pq_status pq_file_open(const char *path, pq_file **out, pq_error *error);
+
+/* For a file that is not shared, and whose source has been closed: open it again without parsing.
+ * False, and it is good only for releasing, unless its size and its footer are exactly as before.
+ */
+bool pq_file_reopen(pq_file *file);
 
 pq_file *pq_file_retain(pq_file *file);
 void pq_file_release(pq_file *file); /* accepts NULL */

@@ -52,6 +52,16 @@ uint32_t pq_thrift_list(pq_thrift *thrift, pq_thrift_type item_type, size_t leas
   return 0;
 }
 
+/* Most of what a footer skips is short numbers and strings: statistics, names and counts. */
+static inline bool skip_short(pq_thrift *thrift, uint32_t type) {
+  size_t left = pq_thrift_left(thrift);
+  if (left == 0 || *thrift->at >= 0x80) return false;
+  size_t size = type == PQ_THRIFT_BINARY ? 1U + *thrift->at : 1;
+  if ((type != PQ_THRIFT_BINARY && type != PQ_THRIFT_INTEGER) || size > left) return false;
+  thrift->at += size;
+  return true;
+}
+
 /* Every call takes at least a byte or fails, so the time is linear in the input. */
 // NOLINTNEXTLINE(misc-no-recursion): MAX_SKIP_DEPTH bounds it.
 static void skip_value(pq_thrift *thrift, uint32_t type, unsigned depth) {
@@ -80,7 +90,7 @@ static void skip_value(pq_thrift *thrift, uint32_t type, unsigned depth) {
     case PQ_THRIFT_SET: {
       uint32_t item_type = 0;
       for (uint32_t left = start_list(thrift, &item_type, 1); left && !thrift->fault; left--) {
-        skip_value(thrift, item_type, depth + 1);
+        if (!skip_short(thrift, item_type)) skip_value(thrift, item_type, depth + 1);
       }
       break;
     }
@@ -95,7 +105,9 @@ static void skip_value(pq_thrift *thrift, uint32_t type, unsigned depth) {
     }
     case PQ_THRIFT_STRUCT:
       for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
-        if (field.key % 16 != PQ_THRIFT_BOOL) skip_value(thrift, field.key % 16, depth + 1);
+        uint32_t inner = field.key % 16;
+        if (inner != PQ_THRIFT_BOOL && !skip_short(thrift, inner))
+          skip_value(thrift, inner, depth + 1);
       }
       break;
     default:
@@ -104,7 +116,8 @@ static void skip_value(pq_thrift *thrift, uint32_t type, unsigned depth) {
 }
 
 void pq_thrift_skip(pq_thrift *thrift, const pq_field *field) {
-  if (field->key % 16 != PQ_THRIFT_BOOL) skip_value(thrift, field->key % 16, 0);
+  uint32_t type = field->key % 16;
+  if (type != PQ_THRIFT_BOOL && !skip_short(thrift, type)) skip_value(thrift, type, 0);
 }
 
 uint16_t pq_thrift_choice(pq_thrift *thrift) {

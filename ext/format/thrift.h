@@ -72,6 +72,7 @@ static inline uint8_t pq_thrift_byte(pq_thrift *thrift) {
 }
 
 static inline uint64_t pq_thrift_varint(pq_thrift *thrift) {
+  if (thrift->at < thrift->end && *thrift->at < 0x80) return *thrift->at++;
   uint64_t value = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {
     uint8_t byte = pq_thrift_byte(thrift);

@@ -134,12 +134,11 @@ static bool any_page_in(const pq_chunk *chunk, uint32_t first, uint32_t end, pq_
 }
 
 /* Give a window of a page to the job if there is one, or else to *cost. */
-static pq_status give(const pq_chunk *chunk, const pq_stored_page *stored, uint32_t skip,
+static pq_status give(const pq_leaf *leaf, const pq_stored_page *stored, uint32_t skip,
                       uint32_t take, pq_job *job, pq_cost *cost, pq_error *error) {
   pq_page page = {.stored = *stored, .skip = skip, .take = take};
   if (job) return pq_job_add_page(job, &page, error);
-  pq_leaf leaf = pq_leaf_for(&chunk->origin);
-  pq_cost_add_page(cost, &leaf, &page);
+  pq_cost_add_page(cost, leaf, &page);
   return PQ_OK;
 }
 
@@ -152,19 +151,20 @@ static pq_status visit(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_c
   if (status == PQ_OK) status = find_row(chunk, end, job != NULL, tools, &to, error);
   if (status != PQ_OK) return status;
   uint32_t end_page = to.page + (to.level > 0);
+  pq_leaf leaf = pq_leaf_for(&chunk->origin);
 
   /* Pages after the writer gave up on the dictionary do not need it. */
   if (chunk->has_dictionary && any_page_in(chunk, from.page, end_page, PQ_RLE_DICTIONARY)) {
-    status = give(chunk, &chunk->dictionary, 0, chunk->dictionary.level_count, job, cost, error);
+    status = give(&leaf, &chunk->dictionary, 0, chunk->dictionary.level_count, job, cost, error);
   }
   if (status == PQ_OK && chunk->has_symbols && any_page_in(chunk, from.page, end_page, PQ_FSST)) {
-    status = give(chunk, &chunk->symbols, 0, 0, job, cost, error);
+    status = give(&leaf, &chunk->symbols, 0, 0, job, cost, error);
   }
   for (uint32_t i = from.page; status == PQ_OK && i < end_page; i++) {
     const pq_stored_page *stored = &chunk->pages[i].stored;
     uint32_t stop = i == to.page ? to.level : stored->level_count;
     uint32_t skip = i == from.page ? PQ_MIN(from.level, stop) : 0;
-    status = give(chunk, stored, skip, stop - skip, job, cost, error);
+    status = give(&leaf, stored, skip, stop - skip, job, cost, error);
   }
   return status;
 }

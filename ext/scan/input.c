@@ -144,7 +144,8 @@ static void open_input(const pq_inputs *inputs, const pq_input *same_file, openi
     if (same_file) {
       input->file = pq_file_retain(same_file->file);
     } else {
-      status = pq_file_open(inputs->set->paths.items[out->index], &input->file, error);
+      status = pq_table_open_file(projection->table, inputs->set->paths.items[out->index],
+                                  &input->file, error);
     }
   }
   out->is_skipped = pq_table_skips(projection->table, status);

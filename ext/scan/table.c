@@ -1,14 +1,17 @@
 #include "scan/table.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/sql_token.h"
 #include "base/workers.h"
 #include "scan/catalog.h"
 
 enum {
   MOST_HIDDEN = 32767, /* no build of SQLite takes more columns */
   FOOTERS_AT_ONCE = 16,
+  LARGE_FOOTER = 16 << 10,
 };
 
 static pq_status fail_unknown(const char *name, const pq_catalog *catalog, pq_error *error) {
@@ -29,6 +32,26 @@ static pq_status fail_unknown(const char *name, const pq_catalog *catalog, pq_er
   return PQ_INVALID;
 }
 
+static int order_names(const void *a, const void *b) {
+  return pq_name_compare((*(const pq_column *const *)a)->name,
+                         (*(const pq_column *const *)b)->name);
+}
+
+/* NULL if memory is short. */
+static const pq_column **sort_by_name(const pq_column *columns, uint32_t count) {
+  const pq_column **sorted = (const pq_column **)pq_calloc(count, sizeof(void *));
+  for (uint32_t i = 0; sorted && i < count; i++) sorted[i] = &columns[i];
+  if (sorted) qsort((void *)sorted, count, sizeof(void *), order_names);
+  return sorted;
+}
+
+static uint32_t find_sorted(const pq_catalog *catalog, const pq_column **sorted, char *name) {
+  const pq_column *key = &(pq_column){.name = name};
+  const pq_column *const *found = (const pq_column *const *)bsearch(
+      (const void *)&key, (const void *)sorted, catalog->count, sizeof(void *), order_names);
+  return found ? (uint32_t)(*found - catalog->columns) : catalog->count;
+}
+
 /* The option's parser has refused repeated names. */
 static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_error *error) {
   if (catalog->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
@@ -36,9 +59,10 @@ static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_e
   uint32_t count = chosen ? table->options.column_count : catalog->count;
   table->columns = pq_arena_alloc(&table->arena, catalog->count, sizeof *table->columns);
   bool *is_visible = pq_calloc(catalog->count, sizeof *is_visible);
-  pq_status status = table->columns && is_visible ? PQ_OK : pq_no_memory(error);
+  const pq_column **sorted = sort_by_name(catalog->columns, chosen ? catalog->count : 0);
+  pq_status status = table->columns && is_visible && sorted ? PQ_OK : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
-    uint32_t place = chosen ? pq_columns_find(catalog->columns, catalog->count, chosen[i]) : i;
+    uint32_t place = chosen ? find_sorted(catalog, sorted, chosen[i]) : i;
     if (chosen && place == catalog->count) {
       status = fail_unknown(chosen[i], catalog, error);
     } else if (chosen || !catalog->columns[place].hidden) {
@@ -53,6 +77,7 @@ static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_e
       table->columns[table->column_count++] = catalog->columns[i];
     }
   }
+  pq_free((void *)sorted);
   pq_free(is_visible);
   return status;
 }
@@ -73,6 +98,28 @@ static pq_status mark_url_columns(pq_table *table, pq_error *error) {
 bool pq_table_skips(const pq_table *table, pq_status status) {
   return table->options.skip_bad_files && (status == PQ_IO || status == PQ_CORRUPT ||
                                            status == PQ_UNSUPPORTED || status == PQ_TOO_BIG);
+}
+
+pq_status pq_table_open_file(const pq_table *table, const char *path, pq_file **out,
+                             pq_error *error) {
+  pq_file *spare = __atomic_exchange_n(table->spare, NULL, __ATOMIC_ACQ_REL);
+  if (spare && strcmp(spare->path, path) == 0 && pq_file_reopen(spare)) {
+    *out = spare;
+    return PQ_OK;
+  }
+  pq_file_release(spare);
+  return pq_file_open(path, out, error);
+}
+
+void pq_table_return_file(const pq_table *table, pq_file *file) {
+  if (file && file->footer_size >= LARGE_FOOTER && atomic_load(&file->references) == 1) {
+    pq_file *none = NULL;
+    pq_source_close(&file->source);
+    if (__atomic_compare_exchange_n(table->spare, &none, file, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
+      return;
+  }
+  pq_file_release(file);
 }
 
 /* The reading of the footers that give a table its columns. */
@@ -102,7 +149,7 @@ static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq
       self->rows += (double)file->row_count;
       status = pq_catalog_add_file(&self->catalog, file, &self->table->options, error);
     }
-    pq_file_release(file);
+    pq_table_return_file(self->table, file);
     self->files[i] = NULL;
   }
   self->next += count;
@@ -158,13 +205,15 @@ pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned 
   if (table) {
     table->options = *options;
     table->path = pq_arena_text(&table->arena, path, strlen(path));
+    table->spare = (pq_file **)pq_arena_alloc(&table->arena, 1, sizeof(pq_file *));
+    if (table->spare) *table->spare = NULL;
   } else {
     pq_options_free(options);
   }
   *options = (pq_options){0};
 
-  pq_status status =
-      table && table->path ? describe(table, threads, watch, error) : pq_no_memory(error);
+  pq_status status = table && table->path && table->spare ? describe(table, threads, watch, error)
+                                                          : pq_no_memory(error);
   if (status != PQ_OK) {
     pq_table_close(table);
     table = NULL;
@@ -179,6 +228,7 @@ pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, p
 
 void pq_table_close(pq_table *table) {
   if (!table) return;
+  if (table->spare) pq_file_release(*table->spare);
   pq_options_free(&table->options);
   pq_arena_free(&table->arena);
   pq_free(table);

@@ -29,6 +29,7 @@ typedef struct pq_table {
   uint32_t column_count;
   uint32_t file_count; /* when it was opened: for the planner only */
   uint64_t row_count;  /* an estimate, likewise */
+  pq_file **spare;     /* atomic: see pq_table_return_file() */
   pq_arena arena;      /* holds the path and the columns */
 } pq_table;
 
@@ -39,6 +40,14 @@ pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, p
 /* The same, with this many threads, and so that it can be interrupted. */
 pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned threads,
                                 const pq_watch *watch, pq_table **out, pq_error *error);
+
+/* As pq_file_open(), for one of the table's files; on any thread. */
+pq_status pq_table_open_file(const pq_table *table, const char *path, pq_file **out,
+                             pq_error *error);
+
+/* In place of pq_file_release(), for a file that a scan is about to open again. The table closes it
+ * but keeps one large footer, parsed, for the next pq_table_open_file(). Accepts NULL. */
+void pq_table_return_file(const pq_table *table, pq_file *file);
 
 /* Whether bad_files leaves out a file for which pq_file_open() gave this status. */
 bool pq_table_skips(const pq_table *table, pq_status status);
