@@ -30,7 +30,7 @@ import datasets
 import engines
 import report
 import workers
-from parts import PART_OF, PARTS, USUAL
+from parts import CASES, PART_OF, PARTS, USUAL
 from trial import PEERS, Case, Result, Setup
 
 Document = dict[str, Any]
@@ -58,8 +58,7 @@ def save(document: Document, path: Path | None) -> None:
 
 def chosen_cases(arguments: argparse.Namespace) -> list[tuple[str, Case]]:
     names = arguments.cases or [name for part in arguments.part for name in PARTS[part].cases]
-    cases = [(name, case) for name in names for case in PARTS[PART_OF[name]].cases[name]]
-    cases = [(name, case) for name, case in cases if arguments.cases or case.by_default]
+    cases = [(name, case) for name in names for case in CASES[name]]
     return [(n, case) for n, case in cases if not arguments.sets or case.data_set in arguments.sets]
 
 
@@ -102,7 +101,7 @@ def measure(arguments: argparse.Namespace) -> Document:
     )
     cases, spent = chosen_cases(arguments), document["part_seconds"]
     say("writing the files")
-    write_files([case for name, case in cases if PART_OF[name] != "matrix"], setup)
+    write_files([case for _, case in cases], setup)
     spent["writing"] = time.monotonic() - start
     for name, case in cases:
         part, begun = PART_OF[name], time.monotonic()

@@ -1,7 +1,7 @@
 """The benchmark's parts: each one's cases, and the peers that it times."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import awkward
 import matrix
@@ -16,6 +16,7 @@ class Part:
     cases: Mapping[str, Sequence[Case]]
     peers: tuple[str, ...] = ()
     all_devices: bool = True  # or else, by default, the GPU alone where there is one
+    subsets: Mapping[str, Sequence[Case]] = field(default_factory=dict)  # run only when named
 
 
 PARTS = {
@@ -25,8 +26,9 @@ PARTS = {
     "startup": Part(startup.CASES, ("duckdb",)),
     "awkward": Part(awkward.CASES),
     "memory": Part(memory.CASES),
-    "matrix": Part(matrix.CASES, all_devices=False),
+    "matrix": Part(matrix.CASES, all_devices=False, subsets=matrix.SUBSETS),
     "extra": Part(workloads.EXTRAS, ("duckdb", "pyarrow")),
 }
 USUAL = [name for name in PARTS if name != "extra"]
-PART_OF = {case: name for name, part in PARTS.items() for case in part.cases}
+PART_OF = {case: name for name, part in PARTS.items() for case in (*part.cases, *part.subsets)}
+CASES = {n: cases for part in PARTS.values() for n, cases in {**part.cases, **part.subsets}.items()}

@@ -152,7 +152,6 @@ class Trial:
 class Case:
     data_set: str
     share: float = 1.0  # of the set's rows
-    by_default: bool = True  # or else only when it is named
     codecs: tuple[str, ...] = ()  # where not all of the set's
 
     def jobs(self, setup: Setup) -> list[Job]:
