@@ -98,7 +98,7 @@ $(BUILD)/link.flags: FORCE
 	$(call record,$(SHARED_LDFLAGS) $(CORE_LDLIBS) $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
 
 $(BUILD)/static.libs: test/tools/static-libs $(BUILD)/host.flags
-	@CC='$(CC) $(LDFLAGS)' $< zstd:ZSTD_decompressDCtx snappy lz4 deflate brotlidec brotlicommon \
+	@CC='$(CC) $(LDFLAGS)' $< zstd:ZSTD_decompressDCtx lz4 deflate brotlidec brotlicommon \
 	  $(if $(SANITIZE),> $@ && echo -lstdc++ >> $@,stdc++ > $@)
 
 $(BUILD)/host/%.c.o: %.c $(BUILD)/host.flags

@@ -4,8 +4,9 @@
 #include <libdeflate.h>
 #include <lz4.h>
 #include <pthread.h>
-#include <snappy-c.h>
 #include <zstd.h>
+
+#include "codec/snappy.h"
 
 uint32_t pq_codecs_read(void) {
   return 1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY | 1U << PQ_GZIP | 1U << PQ_BROTLI | 1U << PQ_LZ4 |
@@ -33,13 +34,6 @@ bool pq_checksum_matches(const pq_stored_page *page, const uint8_t *input) {
 }
 
 static pq_status verdict(bool is_whole) { return is_whole ? PQ_OK : PQ_CORRUPT; }
-
-static pq_status inflate_snappy(pq_span in, uint8_t *out, size_t size) {
-  size_t written = size;
-  return verdict(snappy_uncompress((const char *)in.at, in.size, (char *)out, &written) ==
-                     SNAPPY_OK &&
-                 written == size);
-}
 
 /* Making a context costs as much as inflating a small page, so each thread keeps one. */
 static pthread_key_t zstd_key;
@@ -132,7 +126,7 @@ pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *
   size_t size = page->body_size;
   switch (page->codec) {
     case PQ_SNAPPY:
-      return inflate_snappy(in, out, size);
+      return verdict(pq_snappy_inflate(in, out, size));
     case PQ_ZSTD:
       return inflate_zstd(in, out, size);
     case PQ_GZIP:

@@ -1,4 +1,4 @@
-/* Checksums and decompression on the host, by the codecs' own libraries. */
+/* Checksums and decompression on the host: by the codecs' own libraries, but for Snappy. */
 #ifndef PQ_CODEC_CODEC_H
 #define PQ_CODEC_CODEC_H
 

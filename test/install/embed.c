@@ -9,7 +9,7 @@ extern "C" {
 #endif
 /* Names that the library uses within itself. They must neither clash with these nor reach them. */
 char sqlite3_api = 1, sqlite3_extension_init = 1, pq_malloc = 1, cudaGetDeviceCount = 1;
-char ZSTD_decompressDCtx = 1, snappy_uncompress = 1, LZ4_decompress_safe = 1;
+char ZSTD_decompressDCtx = 1, LZ4_decompress_safe = 1;
 #ifdef __cplusplus
 }
 #endif
