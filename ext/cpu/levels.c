@@ -2,6 +2,10 @@
 #include "base/memory.h"
 #include "cpu/cpu.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 typedef struct level_reader {
   pq_hybrid stream;
   bool is_bit_packed;
@@ -128,58 +132,77 @@ pq_fault pq_cpu_size_levels(const pq_plan *plan, pq_page *page) {
 }
 
 /* Atomic, since the pages on either side share the words at the ends. */
-static inline void set_bits(uint64_t *bitmap, uint32_t slot, uint64_t bits) {
-  uint32_t shift = slot % 64;
-  __atomic_fetch_or(&bitmap[slot / 64], bits << shift, __ATOMIC_RELAXED);
-  if (shift) __atomic_fetch_or(&bitmap[slot / 64 + 1], bits >> (64 - shift), __ATOMIC_RELAXED);
+static inline void set_bits(uint64_t *word, uint64_t bits) {
+  __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
 }
 
-/* A bit for each of 64 bytes that are 0 or 1. */
-static inline uint64_t gather_bits(const uint8_t flags[64]) {
+/* A bit for each of `size` levels, up to 64, that is at least `least`. */
+static inline uint64_t at_least(const uint8_t *levels, uint32_t size, uint32_t least) {
   uint64_t bits = 0;
-  for (size_t i = 0; i < 8; i++) {
-    bits |= (uint64_t)pq_low_bits(pq_load64(flags + 8 * i)) << 8 * i;
+#ifdef __SSE2__
+  if (size == 64 && least <= UINT8_MAX) {
+    for (size_t i = 0; i < 64; i += 16) {
+      __m128i some = _mm_loadu_si128((const void *)(levels + i));
+      __m128i reach = _mm_cmpeq_epi8(_mm_max_epu8(some, _mm_set1_epi8((char)least)), some);
+      bits |= (uint64_t)_mm_movemask_epi8(reach) << i;
+    }
+    return bits;
   }
+#endif
+  for (size_t i = 0; i < size; i++) bits |= (uint64_t)(levels[i] >= least) << i;
   return bits;
 }
 
+/* Of the page's levels from `first` on, those that start a slot of `depth`. */
+static inline uint64_t slot_starts(const pq_page *page, uint32_t first, uint32_t size,
+                                   uint32_t depth, uint32_t least) {
+  return at_least(page->definitions + first, size, least) &
+         ~at_least(page->repetitions + first, size, depth + 1);
+}
+
+/* How many of `bits` lie below the lowest of `marks`. */
+static inline uint32_t count_before(uint64_t bits, uint64_t marks) {
+  return (uint32_t)__builtin_popcountll(bits & ~marks & (marks - 1));
+}
+
+static inline uint64_t ones(uint32_t count) { return count ? UINT64_MAX >> (64 - count) : 0; }
+
 /* Mark the slots of one depth that reach `level`. */
-PQ_VECTORISED static void fill_bitmap(const pq_page *page, uint8_t depth, uint8_t least,
-                                      uint8_t level, uint32_t slot, uint64_t *bitmap) {
+PQ_VECTORISED static void fill_bitmap(const pq_page *page, uint32_t depth, uint32_t least,
+                                      uint32_t level, uint32_t slot, uint64_t *bitmap) {
+  uint64_t word = 0; /* the bits before `slot` in its word */
   for (uint32_t done = 0; done < page->take; done += 64) {
-    uint32_t size = PQ_MIN(page->take - done, 64);
-    uint32_t count = size;
-    uint8_t flags[65] = {0};
-    if (!page->definitions) {
-      memset(flags, 1, size);
-    } else if (!page->repetitions) {
-      for (size_t i = 0; i < size; i++) flags[i] = page->definitions[done + i] >= level;
-    } else {
-      count = 0;
-      for (size_t i = done; i < done + size; i++) {
-        flags[count] = page->definitions[i] >= level;
-        count += (page->repetitions[i] <= depth) & (page->definitions[i] >= least);
-      }
-      flags[count] = 0;
+    uint32_t count = PQ_MIN(page->take - done, 64);
+    uint64_t bits =
+        page->definitions ? at_least(page->definitions + done, count, level) : ones(count);
+    if (page->repetitions) {
+      uint64_t starts = slot_starts(page, done, count, depth, least), nulls = starts & ~bits;
+      count = (uint32_t)__builtin_popcountll(starts);
+      for (bits = ones(count); nulls; nulls &= nulls - 1)
+        bits ^= 1ULL << count_before(starts, nulls);
     }
-    set_bits(bitmap, slot, gather_bits(flags));
+    word |= bits << slot % 64;
+    if (slot % 64 + count >= 64) {
+      set_bits(&bitmap[slot / 64], word);
+      word = bits >> 1 >> (63 - slot % 64);
+    }
     slot += count;
   }
+  if (word) set_bits(&bitmap[slot / 64], word);
 }
 
 /* For each slot of `depth`, the number of slots of the next depth that come before it. */
-static void fill_offsets(const pq_page *page, const uint32_t *first_slots, uint32_t depth,
-                         uint32_t least, uint32_t inner_least, bool is_last, uint32_t *offsets) {
+PQ_VECTORISED static void fill_offsets(const pq_page *page, const uint32_t *first_slots,
+                                       uint32_t depth, uint32_t least, uint32_t inner_least,
+                                       bool is_last, uint32_t *offsets) {
   uint32_t *out = offsets + first_slots[depth];
   uint32_t inner = first_slots[depth + 1];
-  uint32_t unwanted = 0;
-  for (uint32_t i = 0; i < page->take; i++) {
-    uint32_t repetition = page->repetitions[i];
-    uint32_t definition = page->definitions[i];
-    bool starts = (repetition <= depth) & (definition >= least);
-    *(starts ? out : &unwanted) = inner;
-    out += starts;
-    inner += (repetition <= depth + 1) & (definition >= inner_least);
+  for (uint32_t done = 0; done < page->take; done += 64) {
+    uint32_t size = PQ_MIN(page->take - done, 64);
+    uint64_t starts = slot_starts(page, done, size, depth, least);
+    uint64_t inner_starts = slot_starts(page, done, size, depth + 1, inner_least);
+    for (; starts; starts &= starts - 1) *out++ = inner + count_before(inner_starts, starts);
+    inner += (uint32_t)__builtin_popcountll(inner_starts);
   }
   if (is_last) *out = inner;
 }
@@ -197,32 +220,32 @@ void pq_cpu_fill_levels(const pq_plan *plan, const pq_page *page) {
       fill_offsets(page, first_slots, depth++, least, level, is_last, node->buffer);
       least = level;
     } else if (node->buffer) {
-      fill_bitmap(page, (uint8_t)depth, (uint8_t)least, (uint8_t)level, first_slots[depth],
-                  node->buffer);
+      fill_bitmap(page, depth, least, level, first_slots[depth], node->buffer);
     }
   }
 }
 
-/* Last slot first, so that no value is overwritten before it has moved. */
+/* Last slot first, so that no value is overwritten before it has moved. A level that has no slot
+ * writes to the next one, which holds no value that is still needed: that spares a branch. */
 static inline __attribute__((always_inline)) void spread(const pq_page *page, uint32_t least,
                                                          uint32_t max, size_t slot, size_t width,
                                                          uint8_t *out) {
-  size_t value = page->value_take;
-  for (size_t i = page->take; slot > value;) {
-    uint32_t definition = page->definitions[--i];
-    if (definition < least) continue;
+  const uint8_t *level = page->definitions + page->take;
+  for (size_t value = page->value_take; slot > value;) {
+    uint32_t definition = *--level;
     bool is_value = definition == max;
+    uint8_t *to = out + (slot - 1) * width;
     value -= is_value;
-    slot--;
+    slot -= definition >= least;
     if (width <= 8) {
       uint64_t bits = 0;
       memcpy(&bits, out + value * width, width);
       bits &= 0 - (uint64_t)is_value;
-      memcpy(out + slot * width, &bits, width);
+      memcpy(to, &bits, width);
     } else if (is_value) {
-      memcpy(out + slot * width, out + value * width, width);
+      memcpy(to, out + value * width, width);
     } else {
-      memset(out + slot * width, 0, width);
+      memset(to, 0, width);
     }
   }
 }
