@@ -3,13 +3,15 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import datasets
 import pyarrow.parquet as pq
 
 MOST_PAGES = 512  # a larger launch has several copies of each
-BINARY, STRUCT = 8, 12  # Thrift's compact types; 1 and 2 are booleans
+TRUE, FALSE, BINARY, STRUCT = 1, 2, 8, 12  # Thrift's compact types
+INFLATED_SIZE, STORED_SIZE, VERSION_2 = 2, 3, 8  # PageHeader's fields
+DEFINITIONS_SIZE, REPETITIONS_SIZE, IS_COMPRESSED = 5, 6, 7  # DataPageHeaderV2's
 
 
 def _varint(file: BinaryIO) -> int:
@@ -19,17 +21,19 @@ def _varint(file: BinaryIO) -> int:
     return number | byte << shift
 
 
-def _numbers(file: BinaryIO) -> list[int]:
-    """The integers of a struct in a page header that pyarrow wrote; none is negative."""
-    numbers = []
-    while kind := file.read(1)[0] & 15:
+def _struct(file: BinaryIO) -> dict[int, Any]:
+    """By field number, of a page header that pyarrow wrote: no integer there is negative."""
+    fields: dict[int, Any] = {}
+    number = 0
+    while byte := file.read(1)[0]:
+        number, kind = number + (byte >> 4), byte & 15
         if kind == STRUCT:
-            _numbers(file)
+            fields[number] = _struct(file)
         elif kind == BINARY:
-            file.read(_varint(file))
-        elif kind > 2:
-            numbers.append(_varint(file) >> 1)
-    return numbers
+            fields[number] = file.read(_varint(file))
+        else:
+            fields[number] = kind == TRUE if kind in (TRUE, FALSE) else _varint(file) >> 1
+    return fields
 
 
 def _pages(folder: Path, column: str) -> Iterator[str]:
@@ -40,8 +44,13 @@ def _pages(folder: Path, column: str) -> Iterator[str]:
                 chunk = footer.row_group(group).column(footer.schema.names.index(column))
                 start = file.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
                 while file.tell() < start + chunk.total_compressed_size:
-                    _, inflated, stored = _numbers(file)[:3]
-                    yield f"{file.tell()} {stored} {inflated} {path}\n"
+                    header = _struct(file)
+                    more = header.get(VERSION_2, {})
+                    levels = more.get(DEFINITIONS_SIZE, 0) + more.get(REPETITIONS_SIZE, 0)
+                    stored, inflated = header[STORED_SIZE] - levels, header[INFLATED_SIZE] - levels
+                    offset = file.seek(levels, 1)
+                    if more.get(IS_COMPRESSED, True):
+                        yield f"{offset} {stored} {inflated} {path}\n"
                     file.seek(stored, 1)
 
 
