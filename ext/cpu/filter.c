@@ -39,20 +39,24 @@ static inline __attribute__((always_inline)) uint64_t plain_key(const void *valu
   return bits ^ ((0 - (bits >> 63)) | PQ_KEY_OF_ZERO);
 }
 
+/* The keys that plain_key() gets right: from `low` to `low + width`. */
+static inline range plain_keys(const pq_keying *keying, pq_key_kind kind) {
+  const uint64_t infinity = 0x7FF0000000000000;
+  uint64_t low = kind == PQ_KEY_DOUBLE ? PQ_KEY_OF_ZERO - infinity - 1 : keying->low;
+  return (range){low, (kind == PQ_KEY_DOUBLE ? PQ_KEY_OF_ZERO + infinity : keying->high) - low, 0};
+}
+
 /* False if some value is NaN or out of order, and so needs the slow way. */
 static inline __attribute__((always_inline)) bool test_range(const pq_test *test, size_t first,
                                                              size_t count, pq_key_kind kind,
                                                              uint8_t *restrict passes) {
-  const uint64_t infinity = 0x7FF0000000000000;
-  const pq_keying *keying = &test->predicate.keying;
-  uint64_t low = kind == PQ_KEY_DOUBLE ? PQ_KEY_OF_ZERO - infinity - 1 : keying->low;
-  uint64_t width = (kind == PQ_KEY_DOUBLE ? PQ_KEY_OF_ZERO + infinity : keying->high) - low;
+  range plain = plain_keys(&test->predicate.keying, kind);
   const void *values = test->column.values;
   range wanted = range_of(&test->predicate);
   uint64_t is_odd = 0;
   for (size_t i = 0; i < count; i++) {
     uint64_t key = plain_key(values, first + i, kind);
-    is_odd |= key - low > width;
+    is_odd |= key - plain.low > plain.width;
     passes[i] = (uint8_t)(key - wanted.low < wanted.width) ^ wanted.is_inverted;
   }
   return !is_odd;
@@ -97,13 +101,47 @@ PQ_VECTORISED static void apply(const pq_test *test, uint32_t first, uint32_t co
   }
 }
 
+/* The best rank of the kept rows in a run with no nulls. False as test_range() is. */
+static inline __attribute__((always_inline)) bool rank_run(const pq_top *top, size_t first,
+                                                           size_t count, pq_key_kind kind,
+                                                           const uint8_t *states, uint64_t *out) {
+  range plain = plain_keys(&top->keying, kind);
+  const void *values = top->column.values;
+  uint64_t flip = top->is_descending ? 0 : UINT64_MAX, best = 0, is_odd = 0;
+  for (size_t i = 0; i < count; i++) {
+    uint64_t key = plain_key(values, first + i, kind);
+    uint64_t rank = (key ^ flip) & (0 - (uint64_t)(states[i] == KEPT));
+    is_odd |= key - plain.low > plain.width;
+    best = PQ_MAX(best, rank);
+  }
+  if (!is_odd) *out = best;
+  return !is_odd;
+}
+
+PQ_VECTORISED static bool rank_quickly(const pq_top *top, size_t first, size_t count,
+                                       const uint8_t *states, uint64_t *best) {
+  if (top->column.validity) return false;
+  switch (top->keying.kind) {
+    case PQ_KEY_INT32:
+      return rank_run(top, first, count, PQ_KEY_INT32, states, best);
+    case PQ_KEY_INT64:
+      return rank_run(top, first, count, PQ_KEY_INT64, states, best);
+    case PQ_KEY_DOUBLE:
+      return rank_run(top, first, count, PQ_KEY_DOUBLE, states, best);
+    default:
+      return false;
+  }
+}
+
 /* A group with a row that has no rank is not passed over when trimming, which `is_unsure` tells. */
 static void note_bests(pq_part *part, uint32_t first, uint32_t count, const uint8_t *states) {
   const pq_top top = part->top;
   uint32_t size = 1U << top.group_shift;
   for (uint32_t group = 0; group < count; group += size) {
     uint64_t best = 0;
-    for (uint32_t i = group; i < PQ_MIN(group + size, count); i++) {
+    uint32_t end = PQ_MIN(group + size, count);
+    bool is_ranked = rank_quickly(&top, first + group, end - group, states + group, &best);
+    for (uint32_t i = group; !is_ranked && i < end; i++) {
       uint64_t rank = 0;
       if (states[i] != KEPT) continue;
       if (pq_row_rank(&top, first + i, &rank)) {
@@ -116,7 +154,7 @@ static void note_bests(pq_part *part, uint32_t first, uint32_t count, const uint
   }
 }
 
-static pq_status test_rows(void *context, size_t index, pq_error *error) {
+PQ_VECTORISED static pq_status test_rows(void *context, size_t index, pq_error *error) {
   (void)error;
   const pq_selection *selection = context;
   row_tile tile = tile_at(selection, index);
@@ -160,7 +198,7 @@ PQ_VECTORISED static void find_threshold(pq_part *part) {
   }
 }
 
-static pq_status trim_rows(void *context, size_t index, pq_error *error) {
+PQ_VECTORISED static pq_status trim_rows(void *context, size_t index, pq_error *error) {
   (void)error;
   row_tile tile = tile_at(context, index);
   pq_part *part = tile.part;
