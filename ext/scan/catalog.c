@@ -56,8 +56,24 @@ static void free_matching(matching *self) {
   pq_fields_free(&self->fields);
 }
 
+/* Usually the file starts with just these columns, in this order, and no names need sorting. */
+static bool match_in_order(const pq_column *columns, uint32_t count, const pq_file *file,
+                           const pq_node **nodes) {
+  const pq_node *node = file->schema.nodes[0].first_child;
+  for (uint32_t i = 0; i < count; i++, node = node->next_sibling) {
+    const pq_column *column = &columns[i];
+    if (!node || column->is_inner || column->occurrence > 0 ||
+        strlen(column->spelling) != node->name_size || strcmp(column->spelling, node->name) != 0) {
+      return false;
+    }
+    nodes[i] = node;
+  }
+  return true;
+}
+
 pq_status pq_columns_match(const pq_column *columns, uint32_t count, const pq_file *file,
                            const pq_node **nodes, pq_error *error) {
+  if (match_in_order(columns, count, file, nodes)) return PQ_OK;
   matching found;
   pq_status status = match(columns, count, file, nodes, &found, error);
   free_matching(&found);

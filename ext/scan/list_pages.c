@@ -9,8 +9,9 @@
 enum {
   /* Between large pages only a header is read at a time; small pages are read many at once. */
   SHORT_READ = 512,
+  HEADER_SLACK = 32,
   LONG_READ = 64 << 10,
-  SMALL_PAGE = 4 << 10,
+  SMALL_PAGE = 12 << 10,        /* copying this costs about as much as a system call */
   LONGEST_HEADER = 256 << 20,   /* statistics can hold two whole values */
   MOST_DELTA_STRINGS = 1 << 26, /* in a page: their lengths are all decoded to reach the last */
 };
@@ -34,6 +35,13 @@ static pq_status read_window(walker *self, size_t size, pq_error *error) {
   return pq_source_read(&self->file->source, self->position, size, self->window, error);
 }
 
+/* A data page is much like the one before it, but a dictionary says nothing of what follows. */
+static size_t next_read_size(const walker *self, const pq_page_header *last) {
+  if (last->type == PQ_DICTIONARY_PAGE) return self->read_size;
+  size_t header = last->header_size + last->header_size / 2 + HEADER_SLACK;
+  return PQ_MAX(header, last->compressed_size < SMALL_PAGE ? LONG_READ : 0);
+}
+
 static pq_status read_header(walker *self, pq_page_header *header, pq_error *error) {
   pq_status status = PQ_OK;
   if (self->position >= self->window_end) status = read_window(self, self->read_size, error);
@@ -49,7 +57,7 @@ static pq_status read_header(walker *self, pq_page_header *header, pq_error *err
   }
   if (status != PQ_OK) return status;
   self->position += header->header_size;
-  self->read_size = header->compressed_size < SMALL_PAGE ? LONG_READ : SHORT_READ;
+  self->read_size = next_read_size(self, header);
   if (header->compressed_size <= self->limit - self->position) return PQ_OK;
   return pq_fail(error, PQ_CORRUPT,
                  "the page is damaged: it runs past the end of its column chunk");
@@ -213,7 +221,7 @@ pq_status pq_chunk_list_pages(pq_chunk *chunk, bool skip_checksums, pq_error *er
                  .info = info,
                  .position = info->offset,
                  .limit = info->offset + info->size + info->slack,
-                 .read_size = info->size <= 4ULL * SMALL_PAGE ? LONG_READ : SHORT_READ};
+                 .read_size = info->size <= 2ULL * SMALL_PAGE ? LONG_READ : SHORT_READ};
   bool is_flat = origin->node->repetition_level == 0;
   uint64_t wanted = PQ_MAX(info->value_count, group->row_count);
   uint64_t levels = 0;
