@@ -1,7 +1,11 @@
 # make bench [PART=queries,decode] [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none]
 #            [OUT=results.json] [SETS=orders,texts] [PEER_RUNS=2]
+# make bench-compare OLD=old.json NEW=new.json
+# make bench-chart RESULTS=results.json [OUT=chart.svg]
+# make bench-tables RESULTS=results.json
 
-.PHONY: bench bench-files bench-programs
+.PHONY: bench bench-smoke bench-files bench-programs
+.PHONY: bench-compare bench-chart bench-tables bench-slowed bench-scaling
 
 BENCH_BUILD := $(BUILD)/bench
 BENCH_DATA ?= $(BENCH_BUILD)/data
@@ -26,7 +30,32 @@ bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	  $(if $(SETS),--sets '$(SETS)') $(if $(PEER_RUNS),--peer-runs $(PEER_RUNS)) \
 	  $(if $(PART),--part '$(PART)') $(if $(OUT),--out '$(OUT)')
 
+# Every case at a size that shows only that it runs and gives the right answer.
+bench-smoke:
+	@$(MAKE) --no-print-directory bench SCALE=0.001 PEER_RUNS=1
+
+bench-compare: python-env
+	@$(PYTHON) test/bench/compare.py $(OLD) $(NEW)
+
+bench-chart: python-env
+	$(PYTHON) test/bench/publish.py $(RESULTS) --chart $(or $(OUT),docs/performance.svg)
+
+bench-tables: python-env
+	@$(PYTHON) test/bench/publish.py $(RESULTS)
+
+# The matrix's program with a slowdown planted in it. The copy takes the place of the library's own.
+SLOWED := $(BENCH_BUILD)/slowed
+bench-slowed: $(SLOWED)/decode_cases
+$(SLOWED)/decode_cases: ext/cuda/decode.cu test/bench/plant-slowdown $(CASES_OBJECT) $(CORE_LIB)
+	$(call say,PLANT,$@) test/bench/plant-slowdown $< > $@.cu
+	@$(NVCC) $(NVCC_FLAGS) -c $@.cu -o $@.o
+	@$(CC) $(LDFLAGS) $(CASES_LDFLAGS) $@.o $(CASES_OBJECT) $(CORE_LIB) $(CORE_LDLIBS) -o $@
+
 bench-files: $(EXTENSION) python-env
 	$(PYTHON) test/bench/many_files.py --extension $(EXTENSION) --data $(BENCH_DATA)
+
+bench-scaling: $(EXTENSION) python-env
+	$(PYTHON) test/bench/scaling.py --extension $(EXTENSION) --data $(BENCH_DATA)/scaling \
+	  $(if $(CASES),--only '$(CASES)') $(if $(filter duckdb,$(PEERS)),--duckdb)
 
 -include $(BENCH_OBJECTS:.o=.d)
