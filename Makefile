@@ -3,6 +3,7 @@
 # make test     the tests, on every back end present
 # make lint     formatting, static analysis, warnings as errors
 # make bench    the benchmark
+# make kernels  each kernel's registers, shared memory and stack; fails on a spill
 # make install  the extension, the header, the static library and a pkg-config file
 # make wheel    the Python package, in build/dist
 # make bundle   one folder to carry to a GPU machine
@@ -103,8 +104,11 @@ $(BUILD)/static.libs: test/tools/static-libs $(BUILD)/host.flags
 
 $(BUILD)/host/%.c.o: %.c $(BUILD)/host.flags
 	$(call say,CC,$<) $(CC) $(PQ_CFLAGS) -MMD -MP -c $< -o $@
-$(BUILD)/cuda/%.cu.o: %.cu $(BUILD)/cuda.flags
-	$(call say,NVCC,$<) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+# What ptxas says of each kernel is kept for `make kernels`; all other messages are shown.
+$(BUILD)/cuda/%.cu.o $(BUILD)/cuda/%.cu.ptxas: %.cu $(BUILD)/cuda.flags
+	$(call say,NVCC,$<) stem=$(basename $@) && \
+	  $(NVCC) $(NVCC_FLAGS) -Xptxas=-v -MMD -MP -MF $$stem.d -c $< -o $$stem.o 2> $$stem.ptxas; \
+	  status=$$?; grep -v '^ptxas info\|bytes stack frame' $$stem.ptxas >&2; exit $$status
 $(BUILD)/sim/%.o: % $(BUILD)/sim.flags
 	$(call say,CXX,$<) $(CXX) $(SIM_CXXFLAGS) -MMD -MP -x c++ -c $< -o $@
 

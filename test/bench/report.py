@@ -4,19 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import targets
+from text_table import table
 from trial import PEERS, Result
-
-
-def _table(lines: Sequence[Sequence[str]], text_columns: int) -> str:
-    """The first line is the heading. Columns with nothing under it are left out."""
-    kept = [i for i in range(len(lines[0])) if any(line[i] for line in lines[1:])]
-    widths = {i: max(len(line[i]) for line in lines) for i in kept}
-    return "\n".join(
-        "  ".join(
-            line[i].ljust(widths[i]) if i < text_columns else line[i].rjust(widths[i]) for i in kept
-        ).rstrip()
-        for line in lines
-    )
 
 
 def _label(result: Result) -> list[str]:
@@ -64,7 +53,7 @@ def _times(results: Sequence[Result]) -> str:
                 f"{result['stored_bytes'] / 1e6:.1f}" if result["stored_bytes"] else "",
             ]
         )
-    return _table(lines, 3)
+    return table(lines, 3)
 
 
 def _stages(results: Sequence[Result]) -> str:
@@ -89,7 +78,7 @@ def _stages(results: Sequence[Result]) -> str:
                 f"{stats['url_decode_bytes'] / url_ms / 1e6:.1f}" if url_ms else "",
             ]
         )
-    return _table(lines, 3)
+    return table(lines, 3)
 
 
 def _targets(document: dict[str, Any]) -> str:
@@ -101,7 +90,7 @@ def _targets(document: dict[str, Any]) -> str:
         count += f" They are set for scale 1, and this is {document['scale']}."
     if absent := targets.unmeasured(checks):
         count += f"\nNot measured: {'; '.join(absent)}."
-    return f"{_table(lines, 4)}\n{count}".strip()
+    return f"{table(lines, 4)}\n{count}".strip()
 
 
 def render(document: dict[str, Any]) -> str:

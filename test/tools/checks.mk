@@ -2,7 +2,7 @@
 
 .PHONY: test test-inputs test-sanitized sanitized-inputs test-install bundle
 .PHONY: corpus corpus-sim corpus-arrow
-.PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything format
+.PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything kernels format
 
 # ---- Tests
 
@@ -94,14 +94,22 @@ $(BUILD)/lint/tidy/%.ok: % .clang-tidy | lint-packages
 # A build that has warnings as errors is its own check. Any other needs a second one, in which one
 # architecture shows nvcc's warnings as well as three do.
 ifeq ($(WERROR),1)
-lint-warnings: compile-everything
+lint-warnings: compile-everything kernels
 else
 lint-warnings:
-	@$(MAKE) --no-print-directory compile-everything BUILD=$(BUILD)/lint WERROR=1 \
+	@$(MAKE) --no-print-directory compile-everything kernels BUILD=$(BUILD)/lint WERROR=1 \
 	  CUDA_ARCHS=$(lastword $(CUDA_ARCHS))
 endif
 compile-everything: $(EXTENSION) $(SIM_EXTENSION) $(SIM_SELFTEST) $(BENCH_PROGRAMS) \
   $(call objects,host,$(wildcard ext/cuda/*.c))
+
+ifeq ($(CUDA),1)
+kernels: $(GPU_OBJECTS) $(GPU_OBJECTS:.o=.ptxas)
+	@test/tools/report-kernels $(filter %.ptxas,$^)
+else
+kernels:
+	@echo "There are no kernels to report on: $(if $(NVCC),CUDA=0,nvcc was not found)."
+endif
 
 format: lint-env
 	clang-format -i $(FORMATTED_SOURCES)
