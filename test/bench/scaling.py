@@ -162,7 +162,7 @@ def run_duckdb(duck: Any, sql: str, path: str) -> None:
     if sql in (QUERY, CHOSEN):
         sql = "SELECT sum(last) FROM {t}"
     if sql.startswith(ARROW):
-        duck.execute(f"SELECT * FROM '{path}'").to_arrow_table()
+        duck.sql(f"SELECT * FROM '{path}'").to_arrow_table()
     else:
         duck.execute(sql.format(t=f"'{path}'")).fetchall()
         duck.execute("DROP TABLE IF EXISTS copied")
