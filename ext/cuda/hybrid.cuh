@@ -2,9 +2,9 @@
  * warp expands every eighth.
  *
  * Only its header says where the next run starts. Thread 0 can follow them, and lists long runs in
- * parts to keep all the warps busy. But levels come in thousands of runs of a few bytes. For those,
- * the block works out where a run would end for every byte of a tile, and from that where eight
- * runs would end; thread 0 then takes eight at a step, and each thread reads one run. */
+ * parts to keep all the warps busy. But levels and sorted values come in runs of a few bytes. For
+ * those, the block works out where a run would end for every byte of a tile, and from that where
+ * eight runs would end; thread 0 then takes eight at a step, and each thread reads one run. */
 #ifndef PQ_CUDA_HYBRID_CUH
 #define PQ_CUDA_HYBRID_CUH
 
@@ -58,7 +58,8 @@ __device__ inline uint32_t pq_find_own_run(pq_run_list &list, pq_span data, uint
     if (place < data.size) {
       uint32_t low = data.at[place];
       uint32_t header = low < 0x80 ? low : (low & 0x7F) | data.at[place + 1] << 7;
-      ends[k] = min(place + 1 + (low >> 7) + (header & 1 ? header / 2 * width : 1), TILE);
+      ends[k] =
+          min(place + 1 + (low >> 7) + (header & 1 ? header / 2 * width : (width + 7) / 8), TILE);
     }
     list.ends[place] = list.far[place] = static_cast<uint16_t>(ends[k]);
   }
@@ -85,9 +86,9 @@ __device__ inline uint32_t pq_find_own_run(pq_run_list &list, pq_span data, uint
 }
 
 /* List runs up to the first that is long, odd in any way, or not wholly wanted, which may be none.
- * Ends with a barrier. */
-__device__ inline void pq_list_runs_together(pq_run_list &list, uint32_t width, uint32_t done,
-                                             uint32_t count) {
+ * Ends with a barrier. Inlined, it makes its callers spill registers. */
+__device__ __noinline__ inline void pq_list_runs_together(pq_run_list &list, uint32_t width,
+                                                          uint32_t done, uint32_t count) {
   constexpr uint32_t TOO_MANY = 2 * pq_run_list::MOST * pq_run_list::LONGEST;
   pq_span data = list.data;
   uint32_t place = pq_find_own_run(list, data, width);
@@ -120,7 +121,7 @@ __device__ bool pq_block_hybrid(pq_hybrid &stream, uint32_t count, Use use) {
   bool tries_block = true;
   for (uint32_t done = 0; done < count;) {
     if (threadIdx.x == 0) {
-      tries_block &= stream.width >= 1 && stream.width <= 4 && stream.data.size >= 64;
+      tries_block &= stream.width >= 1 && stream.data.size >= 64;
       list.is_left_to_block = tries_block && stream.rest.count == 0;
       list.data = stream.data;
       pq_list_runs_alone(list, stream, done, count, tries_block);
@@ -137,6 +138,7 @@ __device__ bool pq_block_hybrid(pq_hybrid &stream, uint32_t count, Use use) {
     for (uint32_t r = threadIdx.x / 32; r < list.count; r += PQ_WARPS) {
       pq_run run = list.runs[r];
       uint32_t first = list.firsts[r];
+#pragma unroll 2
       for (uint32_t i = threadIdx.x % 32; i < run.count; i += 32) {
         use(first + i,
             run.packed ? pq_unpack32(run.packed, run.first + i, stream.width) : run.value);

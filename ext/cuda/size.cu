@@ -157,7 +157,7 @@ __device__ pq_fault size_strings(const pq_page &page, const pq_leaf &leaf, sizes
 
 /* Grid:   one block a page.
  * Errors: all threads agree on a fault at a barrier, and leave together. */
-__global__ void __launch_bounds__(PQ_THREADS, 4) size_pages(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 3) size_pages(pq_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (page.fault) return;
   sizes found = {page.skip, page.take, {nullptr, 0}, 0, false};

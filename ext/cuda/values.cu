@@ -46,6 +46,7 @@ __device__ pq_fault fill_indexed(const pq_page &page, const pq_leaf &leaf,
     } else if (is_boolean) {
       out[i] = static_cast<uint8_t>(pq_unpack32(entries, index, 1));
     } else {
+#pragma unroll 1
       for (uint32_t byte = 0; byte < width; byte++) {
         out[static_cast<size_t>(i) * width + byte] = entry[byte];
       }
@@ -70,6 +71,7 @@ __device__ void fill_streams(const pq_page &page, uint32_t width, uint8_t *out) 
   uint32_t stride = page.values.size / width;
   uint32_t unit = width % 4 == 0 ? 4 : 1;
   uint32_t units = width / unit;
+#pragma unroll 2
   for (uint32_t i = threadIdx.x; i < page.value_take * units; i += PQ_THREADS) {
     const uint8_t *from = in + i % units * unit * stride + i / units;
     if (unit == 1) {
@@ -136,7 +138,6 @@ __device__ pq_fault fill_page(const pq_plan &plan, const pq_page &page, const pq
     return PQ_FAULT_NO_DICTIONARY;
   }
   uint8_t *out = pq_page_output(&page, &leaf);
-  pq_span data = page.values;
   pq_fault fault = PQ_FAULT_NONE;
   switch (page.stored.encoding) {
     case PQ_RLE_DICTIONARY:
@@ -144,13 +145,6 @@ __device__ pq_fault fill_page(const pq_plan &plan, const pq_page &page, const pq
     case PQ_RLE:
       return fill_hybrid(page, 2, PQ_FAULT_BOOLEAN_RANGE,
                          [out](uint32_t i, uint32_t bit) { out[i] = static_cast<uint8_t>(bit); });
-    case PQ_DELTA_BINARY_PACKED:
-      return leaf.width == 4 ? pq_block_delta(data, page.value_skip, page.value_take,
-                                              reinterpret_cast<uint32_t *>(out))
-                             : pq_block_delta(data, page.value_skip, page.value_take,
-                                              reinterpret_cast<uint64_t *>(out));
-    case PQ_ALP:
-      return fill_alp(page, leaf, out);
     case PQ_BYTE_STREAM_SPLIT:
       fault = pq_check_fixed_size(&page, &leaf);
       if (!fault) fill_streams(page, leaf.width, out);
@@ -162,13 +156,31 @@ __device__ pq_fault fill_page(const pq_plan &plan, const pq_page &page, const pq
   }
 }
 
+__host__ __device__ bool is_computed(const pq_page &page) {
+  return page.stored.encoding == PQ_DELTA_BINARY_PACKED || page.stored.encoding == PQ_ALP;
+}
+
 /* Grid:   one block a page.
  * Errors: nothing is written outside the page's own slots; all threads leave together. */
 __global__ void __launch_bounds__(PQ_THREADS, 4) fill_values(pq_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (threadIdx.x == 0 && leaf.offsets && blockIdx.x == leaf.first_page) leaf.offsets[0] = 0;
-  if (page.value_take == 0) return;
+  if (page.value_take == 0 || is_computed(page)) return;
   pq_fault fault = fill_page(plan, page, leaf);
+  if (fault && threadIdx.x == 0) plan.pages[blockIdx.x].fault = fault;
+}
+
+/* Likewise for the encodings that need many more registers. */
+__global__ void __launch_bounds__(PQ_THREADS, 2) compute_values(pq_plan plan) {
+  const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
+  if (page.value_take == 0 || !is_computed(page)) return;
+  uint8_t *out = pq_page_output(&page, &leaf);
+  pq_span data = page.values;
+  pq_fault fault = page.stored.encoding == PQ_ALP ? fill_alp(page, leaf, out)
+                   : leaf.width == 4 ? pq_block_delta(data, page.value_skip, page.value_take,
+                                                      reinterpret_cast<uint32_t *>(out))
+                                     : pq_block_delta(data, page.value_skip, page.value_take,
+                                                      reinterpret_cast<uint64_t *>(out));
   if (fault && threadIdx.x == 0) plan.pages[blockIdx.x].fault = fault;
 }
 
@@ -176,4 +188,8 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) fill_values(pq_plan plan) {
 
 void pq_fill_values(const pq_plan &plan, pq_runner &runner) {
   runner.launch(fill_values, plan.page_count, plan);
+  for (uint32_t i = 0; i < plan.page_count; i++) {
+    if (is_computed(runner.job->plan.pages[i]))
+      return runner.launch(compute_values, plan.page_count, plan);
+  }
 }

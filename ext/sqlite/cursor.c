@@ -35,6 +35,8 @@ struct cell_source {
   const pq_vector *vector;
   cell_reader read_value; /* where `read` only looks ahead, or for a null */
   uint32_t column;        /* its number in the table */
+  uint32_t least_size;    /* SHORTEST_LENT if its strings are mostly long, so that all are lent: to
+    copy    some would cost an allocation at each change */
   bool wanted;
   uint8_t url_copy; /* a pq_url_mode: the decoded copy that scans are asked for */
 };
@@ -150,8 +152,9 @@ static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_sou
   uint32_t size = 0;
   const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
   if (size > cursor->length_limit) return fail_length(cursor, source, size);
-  prefetch_string(&source->vector->array, slot, size);
-  sqlite3_result_text(context, (const char *)bytes, (int)size, pq_cursor_lend(cursor, size));
+  size_t weight = size | source->least_size;
+  prefetch_string(&source->vector->array, slot, weight);
+  sqlite3_result_text(context, (const char *)bytes, (int)size, pq_cursor_lend(cursor, weight));
   return SQLITE_OK;
 }
 
@@ -160,8 +163,9 @@ static int read_blob(pq_cursor *cursor, sqlite3_context *context, const cell_sou
   uint32_t size = 0;
   const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
   if (size > cursor->length_limit) return fail_length(cursor, source, size);
-  prefetch_string(&source->vector->array, slot, size);
-  sqlite3_result_blob(context, bytes, (int)size, pq_cursor_lend(cursor, size));
+  size_t weight = size | source->least_size;
+  prefetch_string(&source->vector->array, slot, weight);
+  sqlite3_result_blob(context, bytes, (int)size, pq_cursor_lend(cursor, weight));
   return SQLITE_OK;
 }
 
@@ -214,6 +218,11 @@ static void point_at(cell_source *source, const pq_vector *vector) {
     source->read_value = direct[vector->rule.kind];
     source->read = source->validity ? read_nullable : source->read_value;
     bool is_string = vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB;
+    const pq_array *array = &vector->array;
+    bool is_long =
+        is_string && (array->offsets[array->entry_count] - array->offsets[0]) / SHORTEST_LENT >=
+                         array->entry_count;
+    source->least_size = is_long ? SHORTEST_LENT : 0;
     if (is_string && source->values && vector->array.entry_count >= PREFETCH_ENTRIES) {
       source->read = read_from_dictionary;
     }

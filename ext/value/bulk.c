@@ -10,14 +10,20 @@ enum {
   PUNCTUATION = 5 /* the most that a slot adds to its children's text: `null,` */
 };
 
-bool pq_bulk_suits(const pq_shape *shape) {
+/* The text is copied once for each level. */
+enum { MOST_LEVELS = 8 };
+
+static bool suits(const pq_shape *shape, unsigned level) {
   if (shape->kind == PQ_SHAPE_CELL) return true;
-  if (shape->kind != PQ_SHAPE_LIST && shape->kind != PQ_SHAPE_STRUCT) return false;
+  if (level == MOST_LEVELS || (shape->kind != PQ_SHAPE_LIST && shape->kind != PQ_SHAPE_STRUCT))
+    return false;
   for (uint32_t i = 0; i < shape->child_count; i++) {
-    if (!pq_bulk_suits(&shape->children[i])) return false;
+    if (!suits(&shape->children[i], level + 1)) return false;
   }
   return shape->child_count > 0;
 }
+
+bool pq_bulk_suits(const pq_shape *shape) { return suits(shape, 0); }
 
 static bool never_grow(pq_json *json, size_t size) {
   (void)json, (void)size;

@@ -13,7 +13,7 @@ typedef struct pq_bulk {
   _Alignas(uint32_t) char text[PQ_BULK_SIZE];
 } pq_bulk;
 
-/* Whether the shape is made of lists, structs and cells alone. */
+/* Whether the shape is made of lists, structs and cells alone, and is not deep. */
 bool pq_bulk_suits(const pq_shape *shape);
 
 /* Write a run of slots, null or not. False if they do not fit or a cell has no JSON: the caller
