@@ -160,9 +160,16 @@ __host__ __device__ bool is_computed(const pq_page &page) {
   return page.stored.encoding == PQ_DELTA_BINARY_PACKED || page.stored.encoding == PQ_ALP;
 }
 
+/* For Turing it compiles to a few more registers. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define RESIDENT_BLOCKS 3
+#else
+#define RESIDENT_BLOCKS 4
+#endif
+
 /* Grid:   one block a page.
  * Errors: nothing is written outside the page's own slots; all threads leave together. */
-__global__ void __launch_bounds__(PQ_THREADS, 4) fill_values(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, RESIDENT_BLOCKS) fill_values(pq_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (threadIdx.x == 0 && leaf.offsets && blockIdx.x == leaf.first_page) leaf.offsets[0] = 0;
   if (page.value_take == 0 || is_computed(page)) return;
