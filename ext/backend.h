@@ -45,9 +45,6 @@ pq_backend *pq_cpu_backend(void);
 
 #define PQ_GPU_CODECS (1U << PQ_UNCOMPRESSED | 1U << PQ_SNAPPY | 1U << PQ_ZSTD)
 
-/* One block of threads would take longer to inflate a larger page than the host does. */
-enum { PQ_LARGEST_INFLATED = 32 << 20 };
-
 /* If not, the host inflates it on its way. */
 static inline bool pq_gpu_takes_as_stored(const pq_stored_page *page) {
   return page->codec == PQ_UNCOMPRESSED ||

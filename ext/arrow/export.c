@@ -255,7 +255,7 @@ static pq_status take(pq_sink *sink, pq_batch *batch, pq_error *error) {
   pq_status status = PQ_OK;
   for (; status == PQ_OK && self.segment < batch->segment_count; self.segment++)
     status = make_record(&self);
-  if (status == PQ_OK && sieve->given) status = convert(&self);
+  if (status == PQ_OK && self.targets) status = convert(&self);
   if (status == PQ_OK && decoded->stays_on_gpu) {
     records->backing->gpu = batch->engine->settings.gpu;
     status = pq_gpu_event_create(records->backing->gpu, &records->backing->event, error);

@@ -194,7 +194,7 @@ pq_status reduce(pq_backend *base, pq_job *job, const pq_reduction *reduction, p
 
 pq_need need(const pq_backend *base, const pq_cost *cost) {
   bool has_zstd = inflates_zstd(reinterpret_cast<const gpu_backend *>(base));
-  return {cost->output + cost->descriptors,
+  return {cost->output + cost->descriptors + cost->huge,
           cost->stored + cost->scratch + cost->output + (has_zstd ? 3 * cost->zstd : 0)};
 }
 

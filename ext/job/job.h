@@ -37,12 +37,16 @@ typedef struct pq_piece {
   uint64_t offset, size; /* in the file */
 } pq_piece;
 
+/* One block of GPU threads would take longer to inflate a larger page than the host does. */
+enum { PQ_LARGEST_INFLATED = 32 << 20 };
+
 /* Bytes of memory, known from page headers alone. */
 typedef struct pq_cost {
   uint64_t stored;  /* the pages as they are read */
   uint64_t scratch; /* what sizing keeps for filling */
   uint64_t output;  /* the arrays: a bound, but for DELTA_BYTE_ARRAY and for parts of FSST pages */
   uint64_t zstd;    /* the part of `scratch` that zstd pages inflate to */
+  uint64_t huge;    /* pages too large for a GPU to inflate: stored and inflated */
   uint64_t descriptors; /* the part of `stored` that is the plan */
 } pq_cost;
 

@@ -60,6 +60,8 @@ void pq_cost_add_page(pq_cost *cost, const pq_leaf *leaf, const pq_page *page) {
   cost->stored += page->stored.size + PQ_PADDING + HEADER_SIZE + descriptors;
   cost->scratch += scratch.used;
   cost->output += output_size(leaf, page);
+  if (page->stored.body_size > PQ_LARGEST_INFLATED && page->stored.codec != PQ_UNCOMPRESSED)
+    cost->huge += (uint64_t)page->stored.size + page->stored.body_size;
   if (page->stored.codec == PQ_ZSTD) cost->zstd += page->stored.body_size;
 }
 

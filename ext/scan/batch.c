@@ -162,9 +162,9 @@ bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
     pq_need need = batch->backend->need(batch->backend, &job->cost);
     if (is_sifted_on_gpu(batch, role) &&
         !__atomic_load_n(&batch->engine->keeps_many, __ATOMIC_RELAXED)) {
-      need.host = job->cost.descriptors + job->cost.output / FEW;
+      need.host = job->cost.descriptors + job->cost.huge + job->cost.output / FEW;
     }
-    if (job->stays_on_gpu) need.host = job->cost.descriptors;
+    if (job->stays_on_gpu) need.host = job->cost.descriptors + job->cost.huge;
     pq_need more = pq_batch_sink_need(batch, role == PQ_JOB_WHOLE ? rows : 0);
     if (role == PQ_JOB_WHOLE && batch->engine->sink && !job->stays_on_gpu)
       more.host += batch->engine->sink->host_need;

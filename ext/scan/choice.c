@@ -3,9 +3,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define START_NS UINT64_C(450000000)      /* starting CUDA, and stopping it at exit */
-#define CPU_NS_A_BYTE 3                   /* for one thread, to read, decode and test */
-#define WORTH_SENDING ((uint64_t)2 << 20) /* for each thread, to a GPU that is running */
+#define START_NS UINT64_C(500000000)        /* starting CUDA, and stopping it at exit */
+#define CPU_NS_A_BYTE 2                     /* for one thread, to read, decode and test */
+#define WORTH_SENDING ((uint64_t)384 << 10) /* for each thread, to a GPU that is running */
+#define LARGE_PAGE ((uint64_t)2 << 20)      /* twice what writers aim for */
 
 static bool is_worth_sending(pq_engine *engine, const pq_outlook *outlook) {
   engine->whole_size = PQ_MAX(engine->whole_size, outlook->bytes_left);
@@ -33,7 +34,8 @@ static bool suits_gpu(const pq_batch *batch) {
   uint64_t all = 0;
   uint64_t on_host = 0;
   uint64_t in_large_pages = 0;
-  uint64_t large = batch->engine->whole_size / batch->engine->settings.threads / 2;
+  uint64_t large =
+      PQ_MAX(batch->engine->whole_size / batch->engine->settings.threads / 2, LARGE_PAGE);
   for (uint32_t i = 0; i < batch->segment_count; i++) {
     const pq_group *group = batch->segments[i].group;
     for (const pq_chunk *chunk = group->chunks; chunk < group->chunks + group->input->leaf_count;

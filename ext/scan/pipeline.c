@@ -9,7 +9,7 @@ enum {
   GPU_DRIVERS = 10,      /* each mostly waits, for its reads, its copies or its kernels */
   TINY_SCAN = 256 << 10, /* up to this the caller does all the work itself */
   FIRST_BATCH = 2 << 20, /* small, so that the first rows come at once */
-  GROWTH = 8,            /* from each batch to the next */
+  GROWTH_SHIFT = 2,      /* from each batch to the next */
   LARGEST_BATCH = 128 << 20,
   POLL_NS = 5000000,
 };
@@ -58,7 +58,7 @@ static uint64_t share_of(const pq_budget *budget, bool is_alone) {
   return is_alone ? PQ_MAX(PQ_MIN(share, pq_budget_unreserved(budget) / 2), share / 16) : share;
 }
 
-/* How many batches' worth of caution to skip. A filter makes the first rows less likely to be near
+/* How much caution to skip. A filter makes the first rows less likely to be near
  * the start, and the first in some order cannot be known before the end. */
 static uint64_t head_start(const pq_pipeline *self) {
   const pq_filter *filter = self->projection.filter;
@@ -68,9 +68,8 @@ static uint64_t head_start(const pq_pipeline *self) {
 
 static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is_alone) {
   const pq_engine *engine = self->engine;
-  uint64_t ramp = FIRST_BATCH;
-  for (uint64_t i = 0; i < self->planned_count + head_start(self) && ramp < LARGEST_BATCH; i++)
-    ramp *= GROWTH;
+  uint64_t ramp = (uint64_t)FIRST_BATCH
+                  << PQ_MIN(GROWTH_SHIFT * self->planned_count + 3 * head_start(self), 16);
   uint64_t share = share_of(&engine->host, is_alone);
   uint64_t host = PQ_MIN(share, PQ_MIN(ramp, LARGEST_BATCH));
   pq_batch_size size = {.target = {(uint64_t)((double)host / surprise) + 1,

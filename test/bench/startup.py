@@ -1,6 +1,7 @@
 """Cases that time whole processes, from start to exit, and device=auto over a sweep of sizes."""
 
 import importlib.util
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -100,23 +101,38 @@ class Sweep(Case):
             (self._in_shells if self.new_process else self._in_worker)(one, count)
 
     def _in_worker(self, trial: Trial, count: int) -> None:
-        for device in trial.setup.rivals():
-            trial.query(device, self.query.our_script(), count, worker=trial.setup.rivals()[0])
+        setup = trial.setup
+
+        def run(device: str) -> Runs:
+            arguments = (setup.extension, trial.path, device, self.query.our_script(), 5, None)
+            return workers.in_worker(setup.rivals()[0], engines.query_ours, *arguments)
+
+        _take_turns(trial, setup.rivals(), run, count // 2, warms_up=True)
 
     def _in_shells(self, trial: Trial, count: int) -> None:
-        script = self.query.our_script()
-        on_cpu = trial.ours("cpu", partial(_in_shell, trial, "cpu", script, count))
+        run = partial(_in_shell, trial, script=self.query.our_script(), count=1)
+        devices = list(trial.setup.rivals())
+        if "gpu" in devices:
+            on_gpu = run("gpu")
+            if on_gpu.seconds[0] > HOPELESS * run("cpu").seconds[0]:
+                trial.ours("gpu", lambda: on_gpu)
+                devices.remove("gpu")
+        _take_turns(trial, devices, run, count, warms_up=False)
 
-        def on_gpu() -> Runs:
-            first = _in_shell(trial, "gpu", script, 1)
-            if on_cpu and first.seconds[0] > HOPELESS * max(on_cpu.seconds):
-                return first
-            rest = _in_shell(trial, "gpu", script, trial.setup.runs - 1)
-            return Runs(first.seconds + rest.seconds, rest.answer, first.stats + rest.stats)
 
-        if "gpu" in trial.setup.rivals():
-            trial.ours("gpu", on_gpu)
-        trial.ours("auto", partial(_in_shell, trial, "auto", script, count))
+def _take_turns(
+    trial: Trial, devices: Sequence[str], run: Callable[[str], Runs], turns: int, warms_up: bool
+) -> None:
+    """So that the machine's drift falls on each alike. A turn's warm-up is no sample."""
+    found = [[run(device) for device in devices] for _ in range(turns)]
+
+    def joined(parts: Sequence[Runs]) -> Runs:
+        seconds = parts[0].seconds + [s for part in parts[1:] for s in part.seconds[warms_up:]]
+        stats = parts[0].stats + [s for part in parts[1:] for s in part.stats[warms_up:]]
+        return Runs(seconds, parts[-1].answer, stats)
+
+    for device, parts in zip(devices, zip(*found, strict=True), strict=True):
+        trial.ours(device, partial(joined, parts))
 
 
 def _new_shell(name: str, only_once: bool) -> list[Case]:
