@@ -23,11 +23,11 @@
 
 /* Stages overlap, and each is summed over all batches, so together they can pass the scan's time.
  * `wait` is the time that the caller spent waiting for rows. */
-#define PQ_STAGES(X)                                                                            \
-  X(plan)                                                                                       \
-  X(allocate)                                                                                   \
-  X(read) X(decompress) X(size) X(fill) X(url_decode) X(filter) X(convert) X(evaluate) X(merge) \
-      X(copy_out) X(render) X(wait)
+/* clang-format off */
+#define PQ_STAGES(X) \
+  X(plan) X(allocate) X(read) X(decompress) X(size) X(fill) X(url_decode) X(filter) X(convert) \
+  X(evaluate) X(merge) X(copy_out) X(render) X(wait)
+/* clang-format on */
 
 typedef struct pq_work {
 #define X(name) uint64_t name;

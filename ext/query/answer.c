@@ -184,6 +184,7 @@ pq_status pq_answer_next(pq_answer *self, const pq_cell **cells, size_t *count, 
     return pq_fail(error, PQ_INVALID, "a query cannot go on in a forked process: run it again");
   pq_stepper_clear(&self->stepper);
   pq_status status = self->record_count > 0 ? PQ_OK : next_records(self, error);
+  if (!self->records) return status;
   /* Steps may copy their strings, so long ones end a run of rows early. */
   for (size_t bytes = 0; status == PQ_OK && self->record_count > 0 && *count < self->most_rows &&
                          bytes < self->budget.limit / 64;) {

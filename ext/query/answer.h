@@ -15,9 +15,9 @@ pq_status pq_answer_open(const pq_query *query, const pq_settings *settings, uin
 
 /* The next rows, each of the query's column_count cells, which last until the next call. *count is
  * 0 at the end. After a failure only closing is left. */
-pq_status pq_answer_next(pq_answer *answer, const pq_cell **cells, size_t *count, pq_error *error);
+pq_status pq_answer_next(pq_answer *self, const pq_cell **cells, size_t *count, pq_error *error);
 
-void pq_answer_stats(pq_answer *answer, pq_stats *out); /* rows_returned is left for the caller */
-void pq_answer_close(pq_answer *answer);                /* accepts NULL */
+void pq_answer_stats(pq_answer *self, pq_stats *out); /* rows_returned is left for the caller */
+void pq_answer_close(pq_answer *self);                /* accepts NULL */
 
 #endif

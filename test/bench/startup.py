@@ -105,7 +105,8 @@ class Sweep(Case):
 
         def run(device: str) -> Runs:
             arguments = (setup.extension, trial.path, device, self.query.our_script(), 5, None)
-            return workers.in_worker(setup.rivals()[0], engines.query_ours, *arguments)
+            runs: Runs = workers.in_worker(setup.rivals()[0], engines.query_ours, *arguments)
+            return runs
 
         _take_turns(trial, setup.rivals(), run, count // 2, warms_up=True)
 
