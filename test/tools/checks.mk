@@ -2,6 +2,7 @@
 
 .PHONY: test test-inputs test-sanitized sanitized-inputs test-install bundle
 .PHONY: corpus corpus-sim corpus-arrow
+.PHONY: lint-includes lint-links
 .PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything kernels format
 
 # ---- Tests
@@ -69,7 +70,13 @@ PYTHON_SOURCES = $(call find_sources,ext test data sql,py)
 TYPED_PYTHON_SOURCES = $(call find_sources,ext test/bench test/tools data sql,py)
 BUILD_HOOKS := ext/python/build_hooks.py
 
-lint: lint-format lint-python lint-tidy lint-warnings
+lint: lint-includes lint-links lint-format lint-python lint-tidy lint-warnings
+
+lint-includes:
+	@test/tools/check-includes
+
+lint-links: lint-env
+	@$(LINT_PYTHON) test/tools/check_links.py
 
 lint-format: lint-packages
 	@clang-format --dry-run -Werror $(FORMATTED_SOURCES)
