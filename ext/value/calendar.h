@@ -9,8 +9,6 @@
 #include "decode/moment.h"
 #include "format/schema.h"
 
-enum { PQ_MOMENT_TEXT_SIZE = 48 }; /* room for any of the texts */
-
 pq_moment pq_moment_from_count(int64_t count, pq_time_unit unit);
 pq_moment pq_moment_from_days(int32_t days);
 pq_moment pq_moment_from_int96(const uint8_t bytes[static 12]);

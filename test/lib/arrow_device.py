@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 import pyarrow as pa
-from arrow_c import DEVICE_CUDA, DeviceArray, DeviceStream, array_of
+from arrow_c import DEVICE_CUDA, DeviceArray, array_of
 
 
 @functools.cache
@@ -108,21 +108,3 @@ def read_batch(batch, schema):
     rows = read_array(array_of(batch), pa.struct(list(schema)), memory_of(batch))
     assert rows.null_count == 0
     return pa.RecordBatch.from_struct_array(rows).replace_schema_metadata(schema.metadata)
-
-
-def read_device_table(path, **options):
-    """parquet_gpu.scan(path, **options) by its device stream, read after that is released."""
-    import parquet_gpu
-
-    stream = DeviceStream.take(parquet_gpu.scan(path, **options))
-    batches = []
-    try:
-        try:
-            schema = stream.schema()
-            batches.extend(iter(stream.next, None))
-        finally:
-            stream.close()
-        return pa.Table.from_batches([read_batch(batch, schema) for batch in batches], schema)
-    finally:
-        for batch in batches:
-            batch.close()
