@@ -1,11 +1,14 @@
 #include "codec/codec.h"
 
+#include <assert.h>
 #include <brotli/decode.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <pthread.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
+#include "base/memory.h"
 #include "codec/snappy.h"
 
 uint32_t pq_codecs_read(void) {
@@ -33,6 +36,9 @@ bool pq_checksum_matches(const pq_stored_page *page, const uint8_t *input) {
   return !page->has_crc || libdeflate_crc32(0, input, page->size) == page->crc;
 }
 
+/* Whether the output is to hold all of the data, or only its start. */
+typedef enum extent { WHOLE, START } extent;
+
 static pq_status verdict(bool is_whole) { return is_whole ? PQ_OK : PQ_CORRUPT; }
 
 /* Making a context costs as much as inflating a small page, so each thread keeps one. */
@@ -45,7 +51,7 @@ __attribute__((constructor)) static void make_zstd_key(void) {
   has_zstd_key = pthread_key_create(&zstd_key, free_zstd) == 0;
 }
 
-static pq_status inflate_zstd(pq_span in, uint8_t *out, size_t size) {
+static pq_status inflate_zstd(pq_span in, uint8_t *out, size_t size, extent wanted) {
   ZSTD_DCtx *context = has_zstd_key ? pthread_getspecific(zstd_key) : NULL;
   bool is_kept = context != NULL;
   if (!context) {
@@ -55,32 +61,36 @@ static pq_status inflate_zstd(pq_span in, uint8_t *out, size_t size) {
   }
   size_t written = ZSTD_decompressDCtx(context, out, size, in.at, in.size);
   if (!is_kept) ZSTD_freeDCtx(context);
-  return verdict(written == size);
+  return verdict(written == size ||
+                 (wanted == START && ZSTD_getErrorCode(written) == ZSTD_error_dstSize_tooSmall));
 }
 
 /* A page may hold several members, and some writers use zlib's framing. */
-static pq_status inflate_gzip(pq_span in, uint8_t *out, size_t size) {
+static pq_status inflate_gzip(pq_span in, uint8_t *out, size_t size, extent wanted) {
   struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
   if (!state) return PQ_NO_MEMORY;
   size_t done = 0;
-  bool is_sound = true;
-  while (is_sound && in.size > 0) {
+  enum libdeflate_result result = LIBDEFLATE_SUCCESS;
+  while (result == LIBDEFLATE_SUCCESS && in.size > 0) {
     size_t read = 0;
     size_t written = 0;
     pq_span member;
-    is_sound = (in.at[0] == 0x1F ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
-                   state, in.at, in.size, out + done, size - done, &read, &written) ==
-                   LIBDEFLATE_SUCCESS &&
-               pq_span_take(&in, read, &member);
+    result = (in.at[0] == 0x1F ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+        state, in.at, in.size, out + done, size - done, &read, &written);
+    if (result == LIBDEFLATE_SUCCESS && !pq_span_take(&in, read, &member))
+      result = LIBDEFLATE_BAD_DATA;
     done += written;
   }
   libdeflate_free_decompressor(state);
-  return verdict(is_sound && done == size);
+  return verdict((result == LIBDEFLATE_SUCCESS && done == size) ||
+                 (wanted == START && result == LIBDEFLATE_INSUFFICIENT_SPACE));
 }
 
-static bool inflate_lz4_block(pq_span in, uint8_t *out, size_t size) {
-  return LZ4_decompress_safe((const char *)in.at, (char *)out, (int)in.size, (int)size) ==
-         (int)size;
+/* The bytes written; negative if the block is damaged. */
+static int inflate_lz4_block(pq_span in, uint8_t *out, size_t size, extent wanted) {
+  const char *from = (const char *)in.at;
+  if (wanted == WHOLE) return LZ4_decompress_safe(from, (char *)out, (int)in.size, (int)size);
+  return LZ4_decompress_safe_partial(from, (char *)out, (int)in.size, (int)size, (int)size);
 }
 
 static bool take_big_endian(pq_span *in, uint32_t *out) {
@@ -91,16 +101,16 @@ static bool take_big_endian(pq_span *in, uint32_t *out) {
 }
 
 /* Hadoop's framing: an inflated size, then blocks, each after its own size, that add up to it. */
-static bool inflate_lz4_hadoop(pq_span in, uint8_t *out, size_t size) {
+static bool inflate_lz4_hadoop(pq_span in, uint8_t *out, size_t size, extent wanted) {
   uint32_t left = 0;
-  while (in.size > 0) {
+  while (in.size > 0 && (wanted == WHOLE || size > 0)) {
     uint32_t block_size = 0;
     pq_span block;
-    if (left == 0 && !(take_big_endian(&in, &left) && left <= size)) return false;
+    if (left == 0 && !(take_big_endian(&in, &left) && (wanted == START || left <= size)))
+      return false;
     if (left == 0) continue;
     if (!take_big_endian(&in, &block_size) || !pq_span_take(&in, block_size, &block)) return false;
-    int written =
-        LZ4_decompress_safe((const char *)block.at, (char *)out, (int)block.size, (int)left);
+    int written = inflate_lz4_block(block, out, PQ_MIN(left, size), wanted);
     if (written < 0) return false;
     out += written;
     size -= (size_t)written;
@@ -109,11 +119,21 @@ static bool inflate_lz4_hadoop(pq_span in, uint8_t *out, size_t size) {
   return size == 0;
 }
 
-static pq_status inflate_brotli(pq_span in, uint8_t *out, size_t size) {
-  size_t written = size;
-  return verdict(BrotliDecoderDecompress(in.size, in.at, &written, out) ==
-                     BROTLI_DECODER_RESULT_SUCCESS &&
-                 written == size);
+static pq_status inflate_brotli(pq_span in, uint8_t *out, size_t size, extent wanted) {
+  BrotliDecoderState *state = BrotliDecoderCreateInstance(NULL, NULL, NULL);
+  if (!state) return PQ_NO_MEMORY;
+  size_t in_size = in.size;
+  BrotliDecoderResult result =
+      BrotliDecoderDecompressStream(state, &in_size, &in.at, &size, &out, NULL);
+  BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(state);
+  BrotliDecoderDestroyInstance(state);
+  if (code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+      code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES) {
+    return PQ_NO_MEMORY;
+  }
+  return verdict(size == 0 &&
+                 (result == BROTLI_DECODER_RESULT_SUCCESS ||
+                  (wanted == START && result == BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT)));
 }
 
 static pq_span stored_body(const pq_stored_page *page, const uint8_t *input) {
@@ -121,21 +141,30 @@ static pq_span stored_body(const pq_stored_page *page, const uint8_t *input) {
   return (pq_span){input + levels, page->size - levels};
 }
 
-pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *out) {
+static pq_status inflate_body(const pq_stored_page *page, const uint8_t *input, uint8_t *out,
+                              size_t size, extent wanted) {
   pq_span in = stored_body(page, input);
-  size_t size = page->body_size;
   switch (page->codec) {
     case PQ_SNAPPY:
+      assert(wanted == WHOLE);
       return verdict(pq_snappy_inflate(in, out, size));
     case PQ_ZSTD:
-      return inflate_zstd(in, out, size);
+      return inflate_zstd(in, out, size, wanted);
     case PQ_GZIP:
-      return inflate_gzip(in, out, size);
+      return inflate_gzip(in, out, size, wanted);
     case PQ_BROTLI:
-      return inflate_brotli(in, out, size);
-    case PQ_LZ4:
-      return verdict(inflate_lz4_hadoop(in, out, size) || inflate_lz4_block(in, out, size));
+      return inflate_brotli(in, out, size, wanted);
     default:
-      return verdict(inflate_lz4_block(in, out, size));
+      return verdict((page->codec == PQ_LZ4 && inflate_lz4_hadoop(in, out, size, wanted)) ||
+                     inflate_lz4_block(in, out, size, wanted) == (int)size);
   }
+}
+
+pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *out) {
+  return inflate_body(page, input, out, page->body_size, WHOLE);
+}
+
+pq_status pq_inflate_start(const pq_stored_page *page, const uint8_t *input, uint8_t *out,
+                           size_t size) {
+  return inflate_body(page, input, out, size, START);
 }

@@ -22,6 +22,11 @@ bool pq_checksum_matches(const pq_stored_page *page, const uint8_t *input);
  * The result is PQ_OK, PQ_CORRUPT or PQ_NO_MEMORY. */
 pq_status pq_inflate(const pq_stored_page *page, const uint8_t *input, uint8_t *out);
 
+/* Likewise, but PQ_OK says only that the body is sound as far as `size` bytes, and does not end
+ * before them. What is left in `out` is of no use. Not for Snappy, which cannot expand far. */
+pq_status pq_inflate_start(const pq_stored_page *page, const uint8_t *input, uint8_t *out,
+                           size_t size);
+
 #ifdef __cplusplus
 }
 #endif

@@ -47,6 +47,15 @@ PQ_VECTORISED static bool read_levels(level_reader *reader, uint32_t count, uint
   return true;
 }
 
+/* Pass whole chunks of a run that starts no row, up to `most` levels. Gives how many. */
+static uint32_t pass_long_row(level_reader *reader, uint32_t most) {
+  pq_run *run = &reader->stream.rest;
+  if (run->packed || run->value == 0) return 0;
+  uint32_t count = PQ_MIN(run->count, most) / PQ_CHUNK * PQ_CHUNK;
+  run->count -= count;
+  return count;
+}
+
 pq_fault pq_cpu_find_row(const pq_page *page, const pq_leaf *leaf, uint32_t row, uint32_t *level,
                          uint32_t *rows) {
   pq_page_parts parts;
@@ -66,6 +75,7 @@ pq_fault pq_cpu_find_row(const pq_page *page, const pq_leaf *leaf, uint32_t row,
       *rows = row;
       return PQ_FAULT_NONE;
     }
+    done += pass_long_row(&reader, count - done - size);
   }
   *level = count;
   *rows = reader.at_max;

@@ -1,6 +1,6 @@
 /* From what sizing found in each page to the place of each page in the arrays. */
 #include "base/memory.h"
-#include "job/job.h"
+#include "job/claims.h"
 
 enum { ALIGNMENT = 64 }; /* as Arrow recommends */
 
@@ -164,7 +164,7 @@ pq_status pq_job_measure(pq_job *job, uint32_t tile_size, pq_error *error) {
   job->work.bytes_decoded = job->served_size + job->bitmaps_size;
   job->served_size += job->bitmaps_size + PQ_PADDING;
   job->output_size += job->served_size + PQ_PADDING;
-  return status;
+  return status == PQ_OK ? pq_job_check_size(job, job->output_size, error) : status;
 }
 
 void pq_job_lay_out(pq_job *job, uint8_t *output) {

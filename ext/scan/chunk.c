@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cpu/cpu.h"
 #include "format/file.h"
+#include "job/claims.h"
 
 static bool is_flat(const pq_chunk *chunk) { return chunk->origin.node->repetition_level == 0; }
 
@@ -24,9 +25,12 @@ static pq_status search_page(const pq_chunk *chunk, const pq_stored_page *stored
   pq_account account = {.budget = tools->budget};
   pq_buffer buffer = {0};
 
-  pq_status status =
-      pq_buffer_take(&account, &pq_plain_memory,
-                     size + (is_compressed ? stored->body_size : 0) + PQ_PADDING, &buffer, error);
+  pq_status status = pq_page_check_size(origin, &page.stored, &account, error);
+  if (status == PQ_OK) {
+    status =
+        pq_buffer_take(&account, &pq_plain_memory,
+                       size + (is_compressed ? stored->body_size : 0) + PQ_PADDING, &buffer, error);
+  }
   if (status == PQ_OK) {
     page.input = buffer.data;
     page.body = buffer.data + (is_compressed ? size : 0);

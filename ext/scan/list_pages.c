@@ -28,7 +28,7 @@ typedef struct walker {
 } walker;
 
 static pq_status read_window(walker *self, size_t size, pq_error *error) {
-  size = PQ_MIN(size, self->limit - self->position);
+  size = PQ_MIN(PQ_MIN(size, LONGEST_HEADER), self->limit - self->position);
   if (!pq_grow(&self->window, &self->window_capacity, size, 1)) return pq_no_memory(error);
   self->window_start = self->position;
   self->window_end = self->position + size;
@@ -50,8 +50,10 @@ static pq_status read_header(walker *self, pq_page_header *header, pq_error *err
     size_t size = self->window_end - self->position;
     status = pq_page_header_parse(self->window + (self->position - self->window_start), size,
                                   header, &cut_off, error);
-    if (status == PQ_OK || !cut_off || self->window_end == self->limit || size >= LONGEST_HEADER) {
-      break;
+    if (status == PQ_OK || !cut_off || self->window_end == self->limit) break;
+    if (size >= LONGEST_HEADER) {
+      return pq_fail(error, PQ_TOO_BIG, "the page header is too big: the limit is %d MiB",
+                     LONGEST_HEADER >> 20);
     }
     status = read_window(self, PQ_MAX(self->read_size, size * 8), error);
   }
