@@ -1,4 +1,5 @@
-/* Compile a plain loop for wider vectors too, and choose when the library loads. */
+/* Compile a plain loop for wider vectors too, and choose when the library loads.
+ * Only for static functions: clang 14 gives any other a name that its callers do not find. */
 #ifndef PQ_BASE_VECTORISED_H
 #define PQ_BASE_VECTORISED_H
 

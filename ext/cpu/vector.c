@@ -39,8 +39,8 @@ pq_vector pq_vector_numbers(pq_bench *bench, const pq_vector *vector) {
   return out;
 }
 
-PQ_VECTORISED bool pq_integers_to_reals(const int64_t *integers, size_t count, double divisor,
-                                        double *out) {
+PQ_VECTORISED static bool to_reals(const int64_t *integers, size_t count, double divisor,
+                                   double *out) {
   /* Added to the bits of 1.5 * 2^52, a small integer adds itself to that number. */
   uint64_t spread = 0;
   EACH_ROW {
@@ -53,6 +53,10 @@ PQ_VECTORISED bool pq_integers_to_reals(const int64_t *integers, size_t count, d
   if (spread >> 52) EACH_ROW out[i] = (double)integers[i];
   if (divisor != 1) EACH_ROW out[i] /= divisor;
   return !(spread >> 52);
+}
+
+bool pq_integers_to_reals(const int64_t *integers, size_t count, double divisor, double *out) {
+  return to_reals(integers, count, divisor, out);
 }
 
 /* Whether nothing was rounded. */
