@@ -60,6 +60,7 @@ static void close_reader(reader *self) {
   pq_runtime_release();
   pq_arena_free(&self->exporter.arena);
   pq_table_close(self->table);
+  pq_settings_free(&self->settings);
   pq_free(self);
 }
 
@@ -86,8 +87,8 @@ static pq_status set_up(reader *self, const char *path, const char *text, bool w
   pq_status status = pq_settings_init(&self->settings, error);
   if (status == PQ_OK && text) status = pq_options_parse(text, &options, error);
   if (status == PQ_OK) {
-    status = pq_table_open_watched(path, &options, self->settings.threads, &(pq_watch){0},
-                                   &self->table, error);
+    status =
+        pq_table_open_watched(path, &options, &self->settings, &(pq_watch){0}, &self->table, error);
   }
   pq_options_free(&options);
   if (status == PQ_OK) status = pq_exporter_describe(&self->exporter, self->table, error);

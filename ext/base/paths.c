@@ -20,6 +20,7 @@ typedef struct name_list {
 
 typedef struct search {
   const char *asked; /* what the user wrote */
+  const pq_roots *roots;
   const pq_watch *watch;
   pq_error *error;
   bool refuses_tables; /* it is a folder, not a glob */
@@ -35,10 +36,17 @@ typedef struct visit {
   const struct visit *parent;
 } visit;
 
-typedef enum entry_kind { ENTRY_FILE, ENTRY_FOLDER, ENTRY_OTHER } entry_kind;
+typedef enum entry_kind { ENTRY_FILE, ENTRY_FOLDER, ENTRY_OUTSIDE, ENTRY_OTHER } entry_kind;
+
+static pq_status fail_outside(const char *path, pq_error *error) {
+  pq_roots_explain(error);
+  pq_error_prefix(error, "%s: ", path);
+  return PQ_IO;
+}
 
 static pq_status fail_system(const char *path, const char *action, pq_error *error) {
   int code = errno;
+  if (code == PQ_OUTSIDE) return fail_outside(path, error);
   pq_error_set(error, "%s: cannot %s", path, action);
   pq_error_add_cause(error, code);
   return PQ_IO;
@@ -77,17 +85,20 @@ static pq_status check_watch(search *self) {
 }
 
 /* A link that leads nowhere counts as a file, so that it is reported and not passed over. */
-static entry_kind kind_of(const char *path, unsigned char type) {
+static entry_kind kind_of(const search *self, unsigned char type) {
   if (type == DT_REG) return ENTRY_FILE;
   if (type == DT_DIR) return ENTRY_FOLDER;
   struct stat facts;
-  if (stat(path, &facts) != 0) return errno == ELOOP ? ENTRY_OTHER : ENTRY_FILE;
+  if (pq_roots_stat(self->roots, self->path, &facts) != 0) {
+    if (errno == PQ_OUTSIDE) return ENTRY_OUTSIDE;
+    return errno == ELOOP ? ENTRY_OTHER : ENTRY_FILE;
+  }
   if (S_ISDIR(facts.st_mode)) return ENTRY_FOLDER;
   return S_ISREG(facts.st_mode) ? ENTRY_FILE : ENTRY_OTHER;
 }
 
-static bool holds_iceberg_metadata(const char *path) {
-  DIR *folder = opendir(path);
+static bool holds_iceberg_metadata(const search *self) {
+  DIR *folder = pq_roots_opendir(self->roots, self->path);
   if (!folder) return false;
   const struct dirent *entry = readdir(folder);
   while (entry && !strstr(entry->d_name, ".metadata.json")) entry = readdir(folder);
@@ -102,7 +113,7 @@ static pq_status refuse_table(search *self, size_t length) {
   const char *format = NULL;
   if (strcmp(name, "_delta_log") == 0) format = "a Delta";
   if (strcmp(name, ".hoodie") == 0) format = "a Hudi";
-  if (strcmp(name, "metadata") == 0 && holds_iceberg_metadata(self->path)) format = "an Iceberg";
+  if (strcmp(name, "metadata") == 0 && holds_iceberg_metadata(self)) format = "an Iceberg";
   if (!format) return PQ_OK;
   return pq_fail(self->error, PQ_UNSUPPORTED,
                  "%.*s: the folder is %s table, whose files may hold deleted rows; to read them "
@@ -136,7 +147,7 @@ static pq_status read_folder(search *self, size_t length, const char *pattern, n
   bool wants_files = is_last(pattern);
   bool wants_folders = !wants_files || is_deep(pattern);
   self->path[length] = '\0';
-  DIR *folder = opendir(length ? self->path : ".");
+  DIR *folder = pq_roots_opendir(self->roots, length ? self->path : ".");
   if (!folder && (errno == ENOENT || errno == ENOTDIR)) return PQ_OK;
   bool has_failed = !folder;
   pq_status status = PQ_OK;
@@ -151,7 +162,8 @@ static pq_status read_folder(search *self, size_t length, const char *pattern, n
     if (status == PQ_OK) status = set_path(self, length, entry->d_name, strlen(entry->d_name));
     if (status == PQ_OK && self->refuses_tables) status = refuse_table(self, length);
     if (status != PQ_OK || !part_matches(pattern, entry->d_name)) continue;
-    entry_kind kind = kind_of(self->path, entry->d_type);
+    entry_kind kind = kind_of(self, entry->d_type);
+    if (kind == ENTRY_OUTSIDE) status = fail_outside(self->path, self->error);
     if (kind == ENTRY_FILE && wants_files) status = add_file(self);
     if (kind == ENTRY_FOLDER && wants_folders) {
       status = add_name(folders, entry->d_name, self->error);
@@ -179,8 +191,11 @@ static pq_status follow_name(search *self, size_t length, const char *pattern,
   struct stat facts;
   pq_status status = set_path(self, length, pattern, size);
   if (status != PQ_OK) return status;
-  if (lstat(self->path, &facts) != 0 && (errno == ENOENT || errno == ENOTDIR)) return PQ_OK;
-  return kind_of(self->path, DT_UNKNOWN) == ENTRY_FILE ? add_file(self) : PQ_OK;
+  if (pq_roots_lstat(self->roots, self->path, &facts) != 0 && (errno == ENOENT || errno == ENOTDIR))
+    return PQ_OK;
+  entry_kind kind = kind_of(self, DT_UNKNOWN);
+  if (kind == ENTRY_OUTSIDE) return fail_outside(self->path, self->error);
+  return kind == ENTRY_FILE ? add_file(self) : PQ_OK;
 }
 
 /* Find what `pattern` matches below the folder whose path takes `length` bytes. */
@@ -197,7 +212,7 @@ static pq_status walk(search *self, size_t length, const char *pattern, const vi
   visit here = {.parent = parent};
   struct stat facts;
   self->path[length] = '\0';
-  if (is_deep(pattern) && stat(length ? self->path : ".", &facts) == 0) {
+  if (is_deep(pattern) && pq_roots_stat(self->roots, length ? self->path : ".", &facts) == 0) {
     here.device = facts.st_dev;
     here.inode = facts.st_ino;
     for (const visit *above = parent; above; above = above->parent) {
@@ -227,8 +242,11 @@ static pq_status walk_glob(search *self) {
     size_t size = (size_t)(slash - glob) + 1;
     pq_status status = set_path(self, 0, glob, size);
     if (status != PQ_OK) return status;
-    if (stat(self->path, &facts) != 0) break;
-    length = size;
+    if (pq_roots_stat(self->roots, self->path, &facts) == 0) {
+      length = size;
+    } else if (errno != PQ_OUTSIDE) {
+      break;
+    }
   }
   return walk(self, length, glob + length, NULL);
 }
@@ -237,8 +255,9 @@ static pq_status find(search *self) {
   const char *path = self->asked;
   struct stat facts;
   pq_status status = PQ_OK;
-  if (stat(path, &facts) != 0) {
-    if (!strpbrk(path, PQ_GLOB_CHARACTERS)) return fail_system(path, "open the file", self->error);
+  if (pq_roots_stat(self->roots, path, &facts) != 0) {
+    if (errno == PQ_OUTSIDE || !strpbrk(path, PQ_GLOB_CHARACTERS))
+      return fail_system(path, "open the file", self->error);
     status = walk_glob(self);
   } else if (S_ISDIR(facts.st_mode)) {
     size_t size = strlen(path);
@@ -259,8 +278,9 @@ static int compare_paths(const void *left, const void *right) {
   return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-pq_status pq_paths_find(const char *path, const pq_watch *watch, pq_paths *out, pq_error *error) {
-  search self = {.asked = path, .watch = watch, .error = error};
+pq_status pq_paths_find(const char *path, const pq_roots *roots, const pq_watch *watch,
+                        pq_paths *out, pq_error *error) {
+  search self = {.asked = path, .roots = roots, .watch = watch, .error = error};
   pq_status status = find(&self);
   *out = (pq_paths){.block = self.found.bytes};
   if (status != PQ_OK) return status;

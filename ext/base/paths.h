@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "base/roots.h"
 #include "base/watch.h"
 
 enum { PQ_MAX_FILES = 1 << 23 }; /* a rowid has 23 bits for the file */
@@ -15,9 +16,10 @@ typedef struct pq_paths {
   char *block;
 } pq_paths;
 
-/* To find no file is an error. Messages name the path. The caller frees *out with pq_paths_free(),
- * also after a failure. */
-pq_status pq_paths_find(const char *path, const pq_watch *watch, pq_paths *out, pq_error *error);
+/* To find no file is an error, and so is to be led outside the roots. Messages name the path. The
+ * caller frees *out with pq_paths_free(), also after a failure. */
+pq_status pq_paths_find(const char *path, const pq_roots *roots, const pq_watch *watch,
+                        pq_paths *out, pq_error *error);
 
 void pq_paths_free(pq_paths *paths);
 

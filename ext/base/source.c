@@ -9,6 +9,10 @@
 
 static pq_status fail_system(const char *action, pq_error *error) {
   int code = errno;
+  if (code == PQ_OUTSIDE) {
+    pq_roots_explain(error);
+    return PQ_IO;
+  }
   pq_error_set(error, "cannot %s the file", action);
   pq_error_add_cause(error, code);
   return code == EMFILE || code == ENFILE || code == ENOMEM ? PQ_EXHAUSTED : PQ_IO;
@@ -23,12 +27,14 @@ static int64_t modified(const struct stat *facts) {
                    (uint64_t)facts->st_mtim.tv_nsec);
 }
 
-pq_status pq_source_open(const char *path, pq_source *source, pq_error *error) {
+pq_status pq_source_open(const char *path, const pq_roots *roots, pq_source *source,
+                         pq_error *error) {
   struct stat facts;
   pq_status status = PQ_OK;
 
   /* O_NONBLOCK, or opening a named pipe would wait for a writer. */
-  *source = (pq_source){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+  *source = (pq_source){
+      .descriptor = pq_roots_open(roots, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
   if (source->descriptor < 0 || fstat(source->descriptor, &facts) != 0) {
     status = fail_system("open", error);
   } else if (S_ISDIR(facts.st_mode)) {

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/roots.h"
 
 typedef struct pq_source {
   int descriptor; /* -1 when closed */
@@ -14,7 +15,8 @@ typedef struct pq_source {
 } pq_source;
 
 /* Open a regular file. On failure the source is left closed. */
-pq_status pq_source_open(const char *path, pq_source *source, pq_error *error);
+pq_status pq_source_open(const char *path, const pq_roots *roots, pq_source *source,
+                         pq_error *error);
 
 /* Read exactly `size` bytes. */
 pq_status pq_source_read(const pq_source *source, uint64_t offset, size_t size, void *out,

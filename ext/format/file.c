@@ -91,7 +91,7 @@ static pq_status load_footer(pq_file *file, pq_bytes *out, pq_error *error) {
   return pq_source_read(source, source->size - TRAILER_SIZE - size, size - held, footer, error);
 }
 
-pq_status pq_file_open(const char *path, pq_file **out, pq_error *error) {
+pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, pq_error *error) {
   pq_bytes footer = {0};
   pq_file *file = pq_calloc(1, sizeof *file);
   if (file) {
@@ -101,7 +101,7 @@ pq_status pq_file_open(const char *path, pq_file **out, pq_error *error) {
   }
   pq_status status = file && file->path ? PQ_OK : pq_no_memory(error);
 
-  if (status == PQ_OK) status = pq_source_open(path, &file->source, error);
+  if (status == PQ_OK) status = pq_source_open(path, roots, &file->source, error);
   if (status == PQ_OK) status = load_footer(file, &footer, error);
   if (status == PQ_OK) status = pq_footer_parse(footer, file, error);
   if (status != PQ_OK) {
@@ -126,12 +126,12 @@ static bool holds(const pq_source *source, uint64_t offset, const void *bytes, s
   return true;
 }
 
-bool pq_file_reopen(pq_file *file) {
+bool pq_file_reopen(pq_file *file, const pq_roots *roots) {
   pq_source *source = &file->source;
   uint64_t size = source->size;
   uint64_t trailer = size - TRAILER_SIZE;
   pq_error ignored;
-  return pq_source_open(file->path, source, &ignored) == PQ_OK && source->size == size &&
+  return pq_source_open(file->path, roots, source, &ignored) == PQ_OK && source->size == size &&
          holds(source, 0, "PAR1", MAGIC_SIZE) &&
          holds(source, size - MAGIC_SIZE, "PAR1", MAGIC_SIZE) &&
          holds(source, trailer, &file->footer_size, sizeof file->footer_size) &&

@@ -74,12 +74,12 @@ typedef struct pq_file {
 
 /* Open path and parse its footer. The message of a failure starts with the path.
  * The caller gives *out back with pq_file_release(). */
-pq_status pq_file_open(const char *path, pq_file **out, pq_error *error);
+pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, pq_error *error);
 
 /* For a file that is not shared, and whose source has been closed: open it again without parsing.
  * False, and it is good only for releasing, unless its size and its footer are exactly as before.
  */
-bool pq_file_reopen(pq_file *file);
+bool pq_file_reopen(pq_file *file, const pq_roots *roots);
 
 pq_file *pq_file_retain(pq_file *file);
 void pq_file_release(pq_file *file); /* accepts NULL */

@@ -29,12 +29,14 @@ void pq_feed_count(pq_stats *total, pq_scan *scan, uint64_t kept) {
 pq_status pq_feed_version(const pq_scan_request *request, uint64_t *out, pq_error *error) {
   pq_watch watch = {.interrupted = request->interrupted, .context = request->context};
   pq_paths paths = {0};
-  pq_status status = pq_paths_find(request->table->path, &watch, &paths, error);
+  pq_status status =
+      pq_paths_find(request->table->path, request->table->roots, &watch, &paths, error);
   *out = 0;
   for (uint32_t i = 0; status == PQ_OK && i < paths.count; i++) {
     struct stat file;
     *out = pq_mix_bytes(*out, paths.items[i], strlen(paths.items[i]));
-    if (stat(paths.items[i], &file) != 0) continue; /* the scan says why */
+    if (pq_roots_stat(request->table->roots, paths.items[i], &file) != 0)
+      continue; /* the scan says why */
     uint64_t marks[] = {file.st_ino, (uint64_t)file.st_size, (uint64_t)file.st_mtim.tv_sec,
                         (uint64_t)file.st_mtim.tv_nsec};
     *out = pq_mix_bytes(*out, marks, sizeof marks);

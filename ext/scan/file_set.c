@@ -10,7 +10,7 @@ pq_status pq_file_set_open(pq_file_set *set, const pq_table *table, const pq_wat
                        .step = PQ_MAX(table->options.shard_count, 1),
                        .watch = *watch};
   pthread_mutex_init(&set->lock, NULL);
-  return pq_paths_find(table->path, watch, &set->paths, error);
+  return pq_paths_find(table->path, table->roots, watch, &set->paths, error);
 }
 
 void pq_file_set_close(pq_file_set *set) {

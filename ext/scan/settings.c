@@ -16,6 +16,7 @@ typedef enum setting_id {
   HOST_MEMORY,
   GPU_MEMORY,
   PROGRESS,
+  ROOTS, /* last, so that no failure can follow its allocation */
   SETTING_COUNT
 } setting_id;
 
@@ -28,6 +29,7 @@ static const struct {
     [HOST_MEMORY] = {"host_memory", "PARQUET_GPU_HOST_MEMORY"},
     [GPU_MEMORY] = {"gpu_memory", "PARQUET_GPU_GPU_MEMORY"},
     [PROGRESS] = {"progress", "PARQUET_GPU_PROGRESS"},
+    [ROOTS] = {"roots", "PARQUET_GPU_ROOTS"},
 };
 
 static const char *const devices[] = {
@@ -171,6 +173,8 @@ pq_setting_value pq_setting_get(const pq_settings *settings, size_t setting) {
       return (pq_setting_value){.number = settings->threads};
     case PROGRESS:
       return (pq_setting_value){.number = settings->progress};
+    case ROOTS:
+      return (pq_setting_value){.text = pq_roots_text(&settings->roots)};
     case HOST_MEMORY:
       return (pq_setting_value){.number = (int64_t)settings->host_memory};
     default:
@@ -194,6 +198,8 @@ static pq_status set(pq_settings *settings, size_t setting, const char *name, co
     }
     case PROGRESS:
       return pq_parse_switch(name, text, &settings->progress, error);
+    case ROOTS:
+      return pq_roots_narrow(&settings->roots, name, text, error);
     case HOST_MEMORY:
       return parse_budget(name, text, &settings->host_memory, error);
     default:
@@ -242,3 +248,5 @@ pq_status pq_settings_init(pq_settings *settings, pq_error *error) {
   }
   return status;
 }
+
+void pq_settings_free(pq_settings *settings) { pq_roots_free(&settings->roots); }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/roots.h"
 
 typedef enum pq_device { PQ_DEVICE_AUTO, PQ_DEVICE_GPU, PQ_DEVICE_CPU } pq_device;
 
@@ -21,10 +22,13 @@ typedef struct pq_settings {
   uint64_t host_memory; /* bytes; 1 GiB by default */
   uint64_t gpu_memory;  /* bytes; 8 GiB by default; never more than half of what was free is used */
   bool progress;
+  pq_roots roots; /* a copy of the settings only borrows them */
 } pq_settings;
 
-/* The defaults, changed by PARQUET_GPU_<NAME> in the environment. */
+/* The defaults, changed by PARQUET_GPU_<NAME> in the environment. Nothing is left to free after a
+ * failure. */
 pq_status pq_settings_init(pq_settings *settings, pq_error *error);
+void pq_settings_free(pq_settings *settings);
 
 /* The setting called `name`, in any letter case, as a number below pq_setting_count(). */
 pq_status pq_setting_find(const char *name, size_t *setting, pq_error *error);
@@ -33,7 +37,7 @@ size_t pq_setting_count(void);
 const char *pq_setting_name(size_t setting);
 
 typedef struct pq_setting_value {
-  const char *text; /* a constant, or NULL if the value is `number` */
+  const char *text; /* "" if it is not set, or NULL if the value is `number` */
   int64_t number;
 } pq_setting_value;
 

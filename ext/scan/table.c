@@ -103,12 +103,12 @@ bool pq_table_skips(const pq_table *table, pq_status status) {
 pq_status pq_table_open_file(const pq_table *table, const char *path, pq_file **out,
                              pq_error *error) {
   pq_file *spare = __atomic_exchange_n(table->spare, NULL, __ATOMIC_ACQ_REL);
-  if (spare && strcmp(spare->path, path) == 0 && pq_file_reopen(spare)) {
+  if (spare && strcmp(spare->path, path) == 0 && pq_file_reopen(spare, table->roots)) {
     *out = spare;
     return PQ_OK;
   }
   pq_file_release(spare);
-  return pq_file_open(path, out, error);
+  return pq_file_open(path, table->roots, out, error);
 }
 
 void pq_table_return_file(const pq_table *table, pq_file *file) {
@@ -135,8 +135,8 @@ typedef struct survey {
 
 static pq_status open_file(void *context, size_t index, pq_error *error) {
   survey *self = context;
-  pq_status status =
-      pq_file_open(self->paths.items[self->next + index], &self->files[index], error);
+  pq_status status = pq_file_open(self->paths.items[self->next + index], self->table->roots,
+                                  &self->files[index], error);
   return pq_table_skips(self->table, status) ? PQ_OK : status;
 }
 
@@ -159,7 +159,8 @@ static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq
 /* Every shard looks at the same files, so that all have the same columns. */
 static pq_status gather(survey *self, unsigned threads, const pq_watch *watch, pq_error *error) {
   const pq_options *options = &self->table->options;
-  pq_status status = pq_paths_find(self->table->path, watch, &self->paths, error);
+  pq_status status =
+      pq_paths_find(self->table->path, self->table->roots, watch, &self->paths, error);
   while (status == PQ_OK && self->next < self->paths.count &&
          (options->union_by_name || self->read_count == 0)) {
     uint32_t wanted = options->union_by_name ? FOOTERS_AT_ONCE : 1;
@@ -199,11 +200,12 @@ static pq_status describe(pq_table *table, unsigned threads, const pq_watch *wat
   return status;
 }
 
-pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned threads,
+pq_status pq_table_open_watched(const char *path, pq_options *options, const pq_settings *settings,
                                 const pq_watch *watch, pq_table **out, pq_error *error) {
   pq_table *table = pq_calloc(1, sizeof *table);
   if (table) {
     table->options = *options;
+    table->roots = &settings->roots;
     table->path = pq_arena_text(&table->arena, path, strlen(path));
     table->spare = (pq_file **)pq_arena_alloc(&table->arena, 1, sizeof(pq_file *));
     if (table->spare) *table->spare = NULL;
@@ -212,8 +214,9 @@ pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned 
   }
   *options = (pq_options){0};
 
-  pq_status status = table && table->path && table->spare ? describe(table, threads, watch, error)
-                                                          : pq_no_memory(error);
+  pq_status status = table && table->path && table->spare
+                         ? describe(table, settings->threads, watch, error)
+                         : pq_no_memory(error);
   if (status != PQ_OK) {
     pq_table_close(table);
     table = NULL;
@@ -223,7 +226,8 @@ pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned 
 }
 
 pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, pq_error *error) {
-  return pq_table_open_watched(path, options, 1, &(pq_watch){0}, out, error);
+  static const pq_settings plain = {.threads = 1};
+  return pq_table_open_watched(path, options, &plain, &(pq_watch){0}, out, error);
 }
 
 void pq_table_close(pq_table *table) {

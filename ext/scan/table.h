@@ -24,6 +24,7 @@ typedef struct pq_column {
 
 typedef struct pq_table {
   char *path;
+  const pq_roots *roots; /* where it may read; not its own */
   pq_options options;
   pq_column *columns;
   uint32_t column_count;
@@ -37,8 +38,9 @@ typedef struct pq_table {
  * takes over *options, also when this fails. The caller frees *out with pq_table_close(). */
 pq_status pq_table_open(const char *path, pq_options *options, pq_table **out, pq_error *error);
 
-/* The same, with this many threads, and so that it can be interrupted. */
-pq_status pq_table_open_watched(const char *path, pq_options *options, unsigned threads,
+/* The same, with the threads and roots of `settings`, which must outlive the table, and so that it
+ * can be interrupted. */
+pq_status pq_table_open_watched(const char *path, pq_options *options, const pq_settings *settings,
                                 const pq_watch *watch, pq_table **out, pq_error *error);
 
 /* As pq_file_open(), for one of the table's files; on any thread. */

@@ -57,15 +57,16 @@ void pq_binding_release(pq_binding *binding, bool failing) {
 }
 
 /* The form that serves a mention, or NULL. If it is by a claimed name, the caller frees *name. */
-static pq_form *form_for(const pq_binding *binding, const pq_mention *mention, char **name) {
+static pq_form *form_for(pq_binding *binding, const pq_mention *mention, char **name) {
   *name = NULL;
   for (pq_form *form = binding->forms; form; form = form->next) {
     if (form->function && pq_token_names(mention->name, form->function)) return form;
   }
   if (!pq_token_is_quoted(mention->name) || mention->is_call) return NULL;
   char *spelling = pq_token_value(mention->name);
+  binding->hook.is_short_of_memory |= !spelling;
   for (pq_form *form = binding->forms; spelling && form; form = form->next) {
-    if (form->claims && form->claims(spelling, mention->name.text[0])) {
+    if (form->claims && form->claims(form->context, spelling, mention->name.text[0])) {
       *name = spelling;
       return form;
     }
@@ -75,7 +76,7 @@ static pq_form *form_for(const pq_binding *binding, const pq_mention *mention, c
 }
 
 /* Whether it mentions a table that is one of ours, or one that is not. */
-static bool has_mention(const pq_binding *binding, const char *sql, bool ours) {
+static bool has_mention(pq_binding *binding, const char *sql, bool ours) {
   pq_mention mention;
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
     char *name = NULL;
@@ -88,7 +89,7 @@ static bool has_mention(const pq_binding *binding, const char *sql, bool ours) {
 
 /* A statement that writes does not return to the application before it ends, so nothing is lost by
  * waiting. One that reads opens its tables at the start, but for those of its subqueries. */
-bool pq_binding_must_stay(const pq_binding *binding) {
+bool pq_binding_must_stay(pq_binding *binding) {
   if (pq_statements_activity(binding->db).writing) return true;
   if (sqlite3_libversion_number() >= KNOWN_NOT_TO_EXPIRE) return false;
   int selects = 0;
@@ -100,7 +101,7 @@ bool pq_binding_must_stay(const pq_binding *binding) {
 }
 
 /* The text of the failed statement, if a second try with the modules eponymous could help it. */
-static const char *find_failure(const pq_binding *binding) {
+static const char *find_failure(pq_binding *binding) {
   sqlite3 *db = binding->db;
   sqlite3_stmt *newest = sqlite3_next_stmt(db, NULL);
   sqlite3_stmt *at = newest;
@@ -118,7 +119,7 @@ static const char *find_failure(const pq_binding *binding) {
   return NULL;
 }
 
-/* Takes `name` over. If memory is short the statement fails with "no such table". */
+/* Takes `name` over. */
 static void register_name(pq_binding *binding, pq_form *form, char *name) {
   bool is_new = true;
   for (size_t i = 0; is_new && i < binding->name_count; i++) {
@@ -130,12 +131,14 @@ static void register_name(pq_binding *binding, pq_form *form, char *name) {
       register_module(form, name) == SQLITE_OK) {
     binding->names[binding->name_count++] = name;
   } else {
+    binding->hook.is_short_of_memory |= is_new;
     pq_free(name);
   }
 }
 
 static bool bind_statement(pq_binding *binding, const char *sql) {
   binding->sql = pq_strdup(sql);
+  binding->hook.is_short_of_memory |= !binding->sql;
   if (!binding->sql) return false;
   bool may_be_in_view = !has_mention(binding, sql, true);
   for (pq_form *form = binding->forms; form; form = form->next) form->mentioned = may_be_in_view;
@@ -145,6 +148,10 @@ static bool bind_statement(pq_binding *binding, const char *sql) {
     pq_form *form = form_for(binding, &mention, &name);
     if (form) form->mentioned = true;
     if (name) register_name(binding, form, name);
+  }
+  if (binding->hook.is_short_of_memory) {
+    forget(binding);
+    return false;
   }
   binding->armed = true;
   binding->expects_reload = true;

@@ -29,8 +29,9 @@ typedef struct pq_binding pq_binding;
 /* One module. Its xCreate and xConnect get this as their client data. */
 typedef struct pq_form {
   const char *function; /* the module's name; NULL if it takes the names that `claims` accepts */
-  bool (*claims)(const char *name, char quote); /* asked about quoted names of tables */
-  const sqlite3_module *methods;                /* with an xCreate that is not its xConnect */
+  bool (*claims)(const void *context, const char *name,
+                 char quote);    /* asked about quoted names of tables */
+  const sqlite3_module *methods; /* with an xCreate that is not its xConnect */
   void *context;
 
   pq_binding *binding;   /* this and the rest are set by pq_binding_add() */
@@ -66,7 +67,7 @@ void pq_binding_connected(pq_form *form, bool succeeded);
 /* Whether the bound statement must keep its binding until its cursors close. Older SQLite expires
  * every statement at the first prepare after a release, and a running one that is expired aborts
  * when it next opens an ordinary table. */
-bool pq_binding_must_stay(const pq_binding *binding);
+bool pq_binding_must_stay(pq_binding *binding);
 
 /* Forget the bound statement, unless a prepare that may be using its tables is under way.
  * `failing` says that the caller is part of a prepare which it is about to fail. */

@@ -25,7 +25,10 @@ pq_status pq_connection_open(sqlite3 *db, pq_connection **out, pq_error *error) 
     pq_status status = pq_settings_init(&settings, error);
     if (status != PQ_OK) return status;
     connection = pq_calloc(1, sizeof *connection);
-    if (!connection) return pq_no_memory(error);
+    if (!connection) {
+      pq_settings_free(&settings);
+      return pq_no_memory(error);
+    }
     connection->db = db;
     connection->settings = settings;
     pq_binding_init(&connection->binding, db);
@@ -55,6 +58,7 @@ void pq_connection_release(void *connection) {
   pthread_mutex_unlock(&list_mutex);
 
   pq_binding_free(&self->binding);
+  pq_settings_free(&self->settings);
   pq_free(self);
   pq_runtime_release();
 }
@@ -123,7 +127,7 @@ pq_status pq_connection_open_table(pq_connection *connection, const char *path, 
                                    pq_table **out, pq_error *error) {
   pq_watch watch = {.interrupted = opening_interrupted, .context = connection};
   pq_status status =
-      pq_table_open_watched(path, options, connection->settings.threads, &watch, out, error);
+      pq_table_open_watched(path, options, &connection->settings, &watch, out, error);
   if (connection->anchor) {
     (void)sqlite3_finalize(connection->anchor);
     connection->anchor = NULL;

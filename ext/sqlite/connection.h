@@ -64,7 +64,7 @@ bool pq_connection_interrupted(void *connection);
 /* Pass a message to sqlite3_log(). */
 void pq_connection_warn(void *connection, const char *message);
 
-/* pq_table_open() with the connection's threads, which sqlite3_interrupt() can end. */
+/* pq_table_open() with the connection's settings, which sqlite3_interrupt() can end. */
 pq_status pq_connection_open_table(pq_connection *connection, const char *path, pq_options *options,
                                    pq_table **out, pq_error *error);
 

@@ -154,7 +154,7 @@ static void config_function(sqlite3_context *context, int count, sqlite3_value *
   }
   pq_setting_value value = pq_setting_get(&connection->settings, setting);
   if (value.text) {
-    sqlite3_result_text(context, value.text, -1, SQLITE_STATIC);
+    if (*value.text) sqlite3_result_text(context, value.text, -1, SQLITE_TRANSIENT);
   } else {
     sqlite3_result_int64(context, value.number);
   }

@@ -77,6 +77,10 @@ static pq_connection *connection_of(const listing_cursor *cursor) {
   return ((const listing_table *)cursor->base.pVtab)->connection;
 }
 
+static const pq_roots *roots_of(const listing_cursor *cursor) {
+  return &connection_of(cursor)->settings.roots;
+}
+
 static pq_watch watch_of(const listing_cursor *cursor) {
   return (pq_watch){.interrupted = pq_connection_interrupted, .context = connection_of(cursor)};
 }
@@ -91,7 +95,7 @@ static pq_status next_file(listing_cursor *cursor, pq_error *error) {
     if (cursor->next_path == cursor->paths.count) return PQ_OK;
     const char *path = cursor->paths.items[cursor->next_path++];
     pq_status status = cursor->next_path > 1 ? pq_watch_check(&watch, error) : PQ_OK;
-    if (status == PQ_OK) status = pq_file_open(path, &cursor->file, error);
+    if (status == PQ_OK) status = pq_file_open(path, roots_of(cursor), &cursor->file, error);
     if (status != PQ_OK) return status;
     cursor->row_count = listing_of(cursor)->count_rows(cursor->file);
   } while (cursor->row_count == 0);
@@ -107,7 +111,8 @@ static int filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, in
   clear(cursor);
   cursor->rowid = 1;
   pq_status status = take_argument(cursor, plan == PLAN_WITH_PATH ? arguments[0] : NULL, &error);
-  if (status == PQ_OK) status = pq_paths_find(cursor->argument, &watch, &cursor->paths, &error);
+  if (status == PQ_OK)
+    status = pq_paths_find(cursor->argument, roots_of(cursor), &watch, &cursor->paths, &error);
   if (status == PQ_OK) status = next_file(cursor, &error);
   return pq_sqlite_report(status, &error, &base->pVtab->zErrMsg);
 }

@@ -3,7 +3,6 @@
 #include "sqlite/module.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "sqlite/cursor.h"
@@ -231,11 +230,13 @@ static const sqlite3_module query_methods = {
 
 /* Whether the name of a missing table is meant as a path. Without a dot or a slash it never is, so
  * no other module is displaced, and a misspelt table is still "no such table". */
-static bool looks_like_path(const char *name, char quote) {
+static bool looks_like_path(const void *context, const char *name, char quote) {
+  const pq_connection *connection = context;
+  struct stat facts;
   if (!strpbrk(name, "./")) return false;
   const char *dot = strrchr(name, '.');
   return (dot && pq_name_compare(dot, ".parquet") == 0) || (quote == '\'' && strchr(name, '/')) ||
-         access(name, F_OK) == 0;
+         pq_roots_stat(&connection->settings.roots, name, &facts) == 0;
 }
 
 int pq_module_register(pq_connection *connection) {

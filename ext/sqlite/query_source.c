@@ -12,19 +12,24 @@
 typedef struct compilation {
   pq_connection *connection;
   pq_vtab_source *input;
-  bool is_short_of_memory;
+  int failure; /* SQLITE_NOMEM or SQLITE_INTERRUPT, which spoils what the compiler was told */
 } compilation;
+
+static pq_status explain(int failure, pq_error *error) {
+  return failure == SQLITE_NOMEM ? pq_no_memory(error) : pq_fail(error, PQ_STOPPED, "interrupted");
+}
 
 static pq_status open_table(void *context, const char *path, pq_options *options, pq_table **out,
                             pq_error *error) {
   compilation *self = context;
-  if (stat(path, &self->input->stamp) != 0) self->input->stamp = (struct stat){0};
+  if (pq_roots_stat(&self->connection->settings.roots, path, &self->input->stamp) != 0)
+    self->input->stamp = (struct stat){0};
   return pq_connection_open_table(self->connection, path, options, out, error);
 }
 
-static bool is_unreplaced(const pq_connection *connection, const char *name) {
+static bool is_unreplaced(const pq_connection *connection, const char *name, int *failure) {
   if (strcmp(name, "url_decode") == 0) return connection->has_own_url_decode;
-  return pq_function_is_builtin(connection->db, name);
+  return pq_function_is_builtin(connection->db, name, failure);
 }
 
 /* Notes each name, for pq_query_source_check(). */
@@ -34,13 +39,13 @@ static bool is_builtin(void *context, const char *name) {
   for (size_t i = 0; i < input->function_count; i++) {
     if (strcmp(input->functions[i], name) == 0) return true;
   }
-  if (!is_unreplaced(self->connection, name)) return false;
+  if (!is_unreplaced(self->connection, name, &self->failure)) return false;
   const char *copy = pq_arena_text(&input->arena, name, strlen(name));
   if (copy && pq_grow((void *)&input->functions, &input->function_capacity,
                       input->function_count + 1, sizeof *input->functions)) {
     input->functions[input->function_count++] = copy;
   } else {
-    self->is_short_of_memory = true;
+    self->failure = SQLITE_NOMEM;
   }
   return true;
 }
@@ -60,7 +65,7 @@ static pq_status list_columns(pq_vtab_source *input, pq_error *error) {
 }
 
 pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input, pq_error *error) {
-  compilation self = {connection, input, false};
+  compilation self = {connection, input, SQLITE_OK};
   pq_affinity_retain();
   unsigned failures = pq_affinity_failures();
   pq_query_host host = {
@@ -69,16 +74,16 @@ pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input,
       .open_table = open_table,
       .is_builtin = is_builtin,
       .context = &self,
-      .is_utf16 = !pq_database_is_utf8(connection->db),
+      .is_utf16 = !pq_database_is_utf8(connection->db, &self.failure),
   };
   pq_query *query = NULL;
   pq_status status = pq_sqlite_dialect(&host.dialect, error);
   if (status == PQ_OK) status = pq_query_compile(input->text, input->options, &host, &query, error);
-  self.is_short_of_memory |= pq_affinity_failures() != failures;
+  if (pq_affinity_failures() != failures) self.failure = SQLITE_NOMEM;
   pq_affinity_release();
-  if (status != PQ_OK) return status;
-  input->query = query;
-  return self.is_short_of_memory ? pq_no_memory(error) : list_columns(input, error);
+  if (status == PQ_OK) input->query = query;
+  if (self.failure != SQLITE_OK) return explain(self.failure, error);
+  return status == PQ_OK ? list_columns(input, error) : status;
 }
 
 void pq_query_source_close(pq_vtab_source *input) { pq_query_free(input->query); }
@@ -87,7 +92,9 @@ pq_status pq_query_source_check(pq_connection *connection, const pq_vtab_source 
                                 pq_error *error) {
   for (size_t i = 0; i < input->function_count; i++) {
     const char *name = input->functions[i];
-    if (is_unreplaced(connection, name)) continue;
+    int failure = SQLITE_OK;
+    if (is_unreplaced(connection, name, &failure)) continue;
+    if (failure != SQLITE_OK) return explain(failure, error);
     return pq_fail(error, PQ_INVALID,
                    "parquet_gpu_query: %s() has been replaced on this connection%s; put it in the "
                    "outer query",

@@ -48,7 +48,7 @@ static bool same_time(struct timespec left, struct timespec right) {
 
 static bool is_unchanged(const pq_vtab_source *input) {
   struct stat now;
-  if (stat(input->table->path, &now) != 0) now = (struct stat){0};
+  if (pq_roots_stat(input->table->roots, input->table->path, &now) != 0) now = (struct stat){0};
   const struct stat *left = &input->stamp;
   const struct stat *right = &now;
   return left->st_dev == right->st_dev && left->st_ino == right->st_ino &&
@@ -78,7 +78,8 @@ static pq_status open_table(pq_connection *connection, pq_vtab_source *input, pq
     pq_error_prefix(error, "%s: ", input->text);
     return status;
   }
-  if (stat(input->text, &input->stamp) != 0) input->stamp = (struct stat){0};
+  if (pq_roots_stat(&connection->settings.roots, input->text, &input->stamp) != 0)
+    input->stamp = (struct stat){0};
   status = pq_connection_open_table(connection, input->text, &options, &input->table, error);
   if (status != PQ_OK) return status;
   input->columns = input->table->columns;
