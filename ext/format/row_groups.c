@@ -177,9 +177,14 @@ static pq_status read_chunks(pq_thrift *thrift, pq_file *file, uint32_t index, p
   }
   pq_chunk_info *chunks = pq_arena_alloc(&file->arena, count, sizeof *chunks);
   if (!chunks) return pq_no_memory(error);
+  uint64_t total = 0;
   for (uint32_t i = 0; i < count && !thrift->fault; i++) {
     chunk_draft draft = read_chunk(thrift, &chunks[i]);
     chunks[i].problem = finish_chunk(&draft, file->schema.leaves[i], file, &chunks[i]);
+    total += chunks[i].size;
+    /* Each chunk's pages are listed in memory. One wrong size alone cannot reach this. */
+    if (total / 2 > file->source.size && !chunks[i].problem)
+      chunks[i].problem = "the columns of its row group overlap in the file";
   }
   file->row_groups[index].chunks = chunks;
   return pq_footer_status(thrift, error);

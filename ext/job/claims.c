@@ -124,12 +124,13 @@ static pq_status check_page(pq_job *job, const pq_page *page, uint64_t least, pq
   return status;
 }
 
-pq_status pq_job_check_claims(pq_job *job, bool passes_budget, pq_error *error) {
+pq_status pq_job_check_claims(pq_job *job, pq_error *error) {
   uint64_t claim = job->cost.scratch + job->cost.output;
   if (claim <= LARGE_CLAIM) return PQ_OK;
   pq_status status = check_value_counts(job, error);
   if (status == PQ_OK) status = pq_job_check_size(job, claim, error);
   if (claim <= job->cost.stored * TRUSTED_GROWTH) return status;
+  bool passes_budget = claim > PQ_MIN(job->host.budget->limit, job->gpu.budget->limit);
   for (uint32_t i = 0; status == PQ_OK && i < job->plan.page_count; i++) {
     status = pq_crew_stopped(&job->crew)
                  ? pq_fail(error, PQ_STOPPED, "interrupted")

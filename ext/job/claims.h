@@ -9,8 +9,8 @@
  */
 pq_status pq_job_check_size(const pq_job *job, uint64_t size, pq_error *error);
 
-/* For before the job is decoded. Large pages are checked; all are, if it `passes_budget`. */
-pq_status pq_job_check_claims(pq_job *job, bool passes_budget, pq_error *error);
+/* For before the job is decoded. Large pages are checked; all are, if it passes a budget. */
+pq_status pq_job_check_claims(pq_job *job, pq_error *error);
 
 /* Check a large page's inflated size alone. */
 pq_status pq_page_check_size(const pq_origin *origin, const pq_stored_page *page,

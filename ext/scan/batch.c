@@ -236,15 +236,10 @@ static void count(const pq_batch *batch) {
   pq_engine_count(batch->engine, &part);
 }
 
-static bool passes_budget(const pq_batch *batch, const pq_job *job) {
-  pq_need need = batch->backend->need(batch->backend, &job->cost);
-  return need.host > job->host.budget->limit || (need.gpu > 0 && need.gpu > job->gpu.budget->limit);
-}
-
 static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
   pq_job *job = &batch->jobs[role];
   if (job->plan.page_count == 0) return PQ_OK;
-  pq_status status = pq_job_check_claims(job, passes_budget(batch, job), error);
+  pq_status status = pq_job_check_claims(job, error);
   if (status == PQ_OK) status = batch->backend->decode(batch->backend, job, error);
   status = check_files(batch, status, error);
   if (status == PQ_GPU || status == PQ_NO_MEMORY) {

@@ -117,6 +117,16 @@ def footers() -> None:
         file.write(content[4:])
 
 
+def overlaps() -> None:
+    """All columns have the same 10,000 pages."""
+    page = b"".join(pb.flat_page(INTS, [7]).serialize(pb.UNCOMPRESSED))
+    place = {"data_page_offset": 4, "num_values": 10000, "total_compressed_size": len(page) * 10000}
+    chunks = [pb.Chunk([] if i else [page * 10000], fields=place) for i in range(50)]
+    columns = [pb.leaf(f"a{i}", pb.INT32) for i in range(50)]
+    cause = 'column "a2", row group 0: the columns of its row group overlap in the file'
+    pb.write(refuse("overlap", cause), columns, [pb.RowGroup(chunks, 10000)])
+
+
 def chunk_of(size: int) -> pb.Fields:
     return {"num_values": 1, "total_compressed_size": size}
 
@@ -343,7 +353,9 @@ def true_claims() -> None:
 
 def write_cases(with_slow: bool) -> None:
     """The slow cases have no pages to decode, or too many values for the stand-in."""
-    families = [widths, decimals, large_rows, expansions, false_sizes, false_counts]
-    for family in families + ([footers, rows, slow_expansions, true_claims] if with_slow else []):
+    families = [overlaps, widths, decimals, large_rows, expansions, false_sizes, false_counts]
+    if with_slow:
+        families += [footers, rows, slow_expansions, true_claims]
+    for family in families:
         family()
     Path("cases.json").write_text(json.dumps(cases))
