@@ -1,12 +1,10 @@
 """Peak memory on a set and on ten times as much, which is links to the same files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-import datasets
 import engines
 import workloads
-from engines import Runs
 from trial import Case, Trial
 from workers import Worker
 from workloads import Query
@@ -22,13 +20,7 @@ class Growth(Case):
 
     def measure(self, trial: Trial) -> None:
         self.query.find_answer(trial)
-        larger = replace(
-            trial,
-            data=f"{trial.data} x{TIMES}",
-            path=datasets.repeated(trial.path, TIMES),
-            rows=trial.rows * TIMES,
-            peers={name: Runs([], [[r.answer[0][0] * TIMES]]) for name, r in trial.peers.items()},
-        )
+        larger = trial.repeated(TIMES)
         for device in trial.setup.devices:
             worker = Worker()  # a new one, whose resident peak is this case's own
             try:

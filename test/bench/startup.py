@@ -18,6 +18,7 @@ from workloads import Query
 
 SMALL_ROWS = (2_500, 25_000, 250_000, 1_000_000)  # of orders, at 40 bytes a row
 FILE_COUNTS = (1, 4, datasets.PARTS)
+MULTIPLES = (2, 3, 6)
 HOPELESS = 3  # a new process on the GPU that takes so many times the CPU's time is run only once
 SNAPPY = ("snappy",)
 
@@ -121,6 +122,17 @@ class Sweep(Case):
         _take_turns(trial, devices, run, count, warms_up=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class LargeSweep(Sweep):
+    """Multiples of the set, around the size at which starting CUDA begins to pay. The answer
+    is one number that grows with the data."""
+
+    def measure(self, trial: Trial) -> None:
+        self.query.find_answer(trial)
+        for times in MULTIPLES:
+            self._in_shells(trial.repeated(times), trial.setup.runs)
+
+
 def _take_turns(
     trial: Trial, devices: Sequence[str], run: Callable[[str], Runs], turns: int, warms_up: bool
 ) -> None:
@@ -157,4 +169,7 @@ CASES: dict[str, list[Case]] = {
         for kind in ("warm", "new")
         for name in ("needle", "query_group")
     },
+    "auto_new_large": [
+        LargeSweep("orders", codecs=SNAPPY, query=workloads.query("needle"), new_process=True)
+    ],
 }

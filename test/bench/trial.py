@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,14 @@ class Trial:
     rows: int
     peers: dict[str, Runs] = field(default_factory=dict)
     columns: list[str] | None = None  # those that a query needs
+
+    def repeated(self, times: int) -> "Trial":
+        """Over links to the same files, for an answer that is one number and grows with them."""
+        peers = {name: Runs([], [[runs.answer[0][0] * times]]) for name, runs in self.peers.items()}
+        path = datasets.repeated(self.path, times)
+        return replace(
+            self, data=f"{self.data} x{times}", path=path, rows=self.rows * times, peers=peers
+        )
 
     def attempt(self, engine: str, measure: Callable[[], Runs]) -> Runs | None:
         """Record the engine's times, or why there are none."""
