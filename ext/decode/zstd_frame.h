@@ -123,6 +123,7 @@ PQ_SHARED bool pq_zstd_take_literals(pq_span *in, pq_zstd_block *block) {
   uint32_t header_size = format == 0 ? 3 : format + 2;
   uint32_t width = 4 * header_size - 2;
   if (!pq_zstd_take_number(in, header_size, &header)) return false;
+  /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the width is 10 to 18 */
   block->literal_count = (uint32_t)(header >> 4) & ((1U << width) - 1);
   block->stream_count = format == 0 ? 1 : 4;
   if (kind == PQ_ZSTD_CODED) block->tree_back = 0;

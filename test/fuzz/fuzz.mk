@@ -1,0 +1,37 @@
+# make fuzz, fuzz-quick and test-mutations. docs/testing.md lists the variables.
+
+.PHONY: fuzz fuzz-quick fuzz-inputs fuzz-packages test-mutations
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_CC ?= clang
+SECONDS ?= 600
+RUNS ?= 2000
+run_fuzzers = $(PYTHON) test/fuzz/run.py $(FUZZ) $(TARGETS) $(if $(JOBS),--jobs $(JOBS))
+
+fuzz: fuzz-inputs
+	@$(run_fuzzers) --seconds $(SECONDS)
+
+fuzz-quick: fuzz-inputs
+	@$(run_fuzzers) --runs $(RUNS)
+
+fuzz-packages:
+	@$(call locked,packages) env FUZZ_CC='$(FUZZ_CC)' test/tools/packages fuzz
+
+fuzz-inputs: fuzz-packages python-env
+	@$(MAKE) --no-print-directory CUDA=0 CC=$(FUZZ_CC) BUILD=$(FUZZ) SANITIZE=address,undefined \
+	  WERROR=0 CFLAGS=-fsanitize=fuzzer-no-link $(FUZZ)/fuzzer
+	@rm -rf $(FUZZ)/seeds && PYTHONPATH=test/lib $(PYTHON) test/fuzz/write_seeds.py $(FUZZ)/seeds
+
+# Of the query's code, only the parser is a target.
+FUZZER_OBJECTS := $(call objects,host,$(wildcard test/fuzz/*.c ext/query/parse_*.c) \
+  ext/query/report.c ext/sqlite/mentions.c $(patsubst %,ext/arrow/%.c,field schema stored_schema)) \
+  $(filter-out $(BUILD)/host/ext/query/% $(BUILD)/host/ext/arrow/%,$(CORE_OBJECTS))
+$(BUILD)/fuzzer: $(FUZZER_OBJECTS) $(BUILD)/static.libs
+	$(call say,LINK,$@) $(CC) -fsanitize=fuzzer $(filter %.o,$^) -lsnappy -lsqlite3 $(HOST_LDLIBS) \
+	  $(LDFLAGS) -o $@
+-include $(wildcard $(BUILD)/host/test/fuzz/*.d)
+
+MUTATIONS ?= 5000
+test-mutations:
+	@PQ_TEST_MUTATED_FILES=$(MUTATIONS) $(MAKE) --no-print-directory test TESTS=mutations V=1 \
+	  TIMEOUT=$(or $(TIMEOUT),3600)

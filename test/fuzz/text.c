@@ -1,0 +1,131 @@
+/* The targets for what a user types. A NUL ends the text, and any second text follows it. */
+#include <sqlite3.h>
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/memory.h"
+#include "fuzz.h"
+#include "query/syntax.h"
+#include "scan/hive.h"
+#include "scan/options.h"
+#include "sqlite/mentions.h"
+
+static char *take_text(pq_bytes *input) {
+  char *text = fuzz_copy(fuzz_take(input, strnlen((const char *)input->data, input->size)), 1);
+  fuzz_take(input, 1);
+  return text;
+}
+
+bool fuzz_options(pq_bytes input) {
+  char *text = take_text(&input);
+  pq_options options = {0};
+  pq_error error = {0};
+  bool is_sound = fuzz_succeeded(pq_options_parse(text, &options, &error), &error);
+  if (is_sound) {
+    REQUIRE(options.shard_count == 0 || options.shard_index < options.shard_count);
+    for (uint32_t i = 1; i < options.column_count; i++) {
+      REQUIRE(pq_name_compare(options.columns[0], options.columns[i]) != 0);
+    }
+  }
+  pq_options_free(&options);
+  free(text);
+  return is_sound;
+}
+
+/* A name, then a value. */
+bool fuzz_settings(pq_bytes input) {
+  char *name = take_text(&input);
+  char *text = take_text(&input);
+  pq_settings settings;
+  pq_error error = {0};
+  size_t setting = 0;
+  REQUIRE(pq_settings_init(&settings, &error) == PQ_OK);
+  bool is_sound = fuzz_succeeded(pq_setting_find(name, &setting, &error), &error);
+  if (is_sound) {
+    pq_setting_value before = pq_setting_get(&settings, setting);
+    is_sound = fuzz_succeeded(pq_setting_set(&settings, setting, text, &error), &error);
+    pq_setting_value after = pq_setting_get(&settings, setting);
+    REQUIRE(is_sound || (before.text == after.text && before.number == after.number));
+    REQUIRE(settings.threads >= 1 && settings.threads <= PQ_MAX_THREADS && settings.gpu >= 0);
+    REQUIRE(settings.host_memory >= PQ_MIN_BUDGET && settings.gpu_memory >= PQ_MIN_BUDGET);
+  }
+  pq_settings_free(&settings);
+  free(name);
+  free(text);
+  return is_sound;
+}
+
+/* A pattern, then a path. Neither is looked up. */
+bool fuzz_paths(pq_bytes input) {
+  char *pattern = take_text(&input);
+  char *path = take_text(&input);
+  bool matches = pq_glob_matches(pattern, path);
+  if (!strpbrk(pattern, PQ_GLOB_CHARACTERS "/")) REQUIRE(matches == (strcmp(pattern, path) == 0));
+  const char *rest = path;
+  for (pq_hive_pair pair, found; pq_hive_next(&rest, &pair);) {
+    REQUIRE(pair.key[0] && pair.size < sizeof pair.text && pq_hive_find(path, pair.key, &found));
+  }
+  free(pattern);
+  free(path);
+  return matches;
+}
+
+bool fuzz_statement(pq_bytes input) {
+  char *text = take_text(&input);
+  const char *end = text + strlen(text);
+  const char *reached = text;
+  for (pq_token token = pq_token_first(text); token.kind != PQ_TOKEN_END;
+       token = pq_token_next(token)) {
+    REQUIRE(token.text >= reached && token.size > 0 && token.text + token.size <= end);
+    reached = token.text + token.size;
+    char *value = pq_token_value(token);
+    REQUIRE(value && strlen(value) <= token.size);
+    pq_free(value);
+  }
+  bool has_table = false;
+  pq_mention mention;
+  for (pq_mentions all = pq_mentions_start(text); pq_mentions_next(&all, &mention);) {
+    REQUIRE(mention.name.size > 0 && mention.argument_count <= PQ_MAX_ARGUMENTS);
+    for (size_t i = 0; i < mention.argument_count; i++) {
+      REQUIRE(pq_token_is_quoted(mention.arguments[i]));
+    }
+    has_table = true;
+  }
+  free(text);
+  return has_table;
+}
+
+/* In postfix order, each phrase finds its operands, and one value is left. */
+static void check_passage(const pq_syntax *syntax, pq_passage passage) {
+  uint32_t depth = 0;
+  REQUIRE(passage.first + passage.count <= syntax->phrase_count);
+  for (uint32_t i = 0; i < passage.count; i++) {
+    const pq_phrase *phrase = &syntax->phrases[passage.first + i];
+    REQUIRE(phrase->count <= depth);
+    depth = depth - phrase->count + 1;
+    fuzz_touch(phrase->token.text, phrase->token.size);
+  }
+  REQUIRE(depth == (passage.count > 0));
+}
+
+/* What we parse, SQLite must parse too, though it then finds no such table. */
+bool fuzz_query(pq_bytes input) {
+  char *text = take_text(&input);
+  pq_syntax syntax;
+  pq_error error = {0};
+  bool is_sound = fuzz_succeeded(pq_syntax_parse(text, &syntax, &error), &error);
+  if (is_sound) {
+    for (uint32_t i = 0; i < syntax.item_count; i++) {
+      check_passage(&syntax, syntax.items[i].expression);
+    }
+    for (uint32_t i = 0; i < syntax.key_count; i++) check_passage(&syntax, syntax.keys[i]);
+    check_passage(&syntax, syntax.where);
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(fuzz_sqlite(), text, -1, &statement, NULL);
+    REQUIRE(sqlite3_strglob("near \"*\": syntax error", sqlite3_errmsg(fuzz_sqlite())) != 0);
+    sqlite3_finalize(statement);
+  }
+  pq_syntax_free(&syntax);
+  free(text);
+  return is_sound;
+}
