@@ -28,6 +28,10 @@ int pq_sqlite_report(pq_status status, const pq_error *error, char **message) {
   return *message ? pq_sqlite_code(status) : SQLITE_NOMEM;
 }
 
+void pq_sqlite_note_failure(int code, int *failure) {
+  if (failure && (code == SQLITE_NOMEM || code == SQLITE_INTERRUPT)) *failure = code;
+}
+
 #if SQLITE_VERSION_NUMBER >= 3039000
 
 bool pq_sqlite_can_bind(void) {
@@ -42,10 +46,12 @@ int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int 
                                   SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE);
 }
 
-sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint) {
+sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint, int *failure) {
   sqlite3_value *value = NULL;
   if (sqlite3_libversion_number() < 3038000) return NULL;
-  return sqlite3_vtab_rhs_value(info, constraint, &value) == SQLITE_OK ? value : NULL;
+  int code = sqlite3_vtab_rhs_value(info, constraint, &value);
+  pq_sqlite_note_failure(code, failure);
+  return code == SQLITE_OK ? value : NULL;
 }
 
 bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint) {
@@ -65,8 +71,8 @@ int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int 
   return SQLITE_ERROR;
 }
 
-sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint) {
-  (void)info, (void)constraint;
+sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint, int *failure) {
+  (void)info, (void)constraint, (void)failure;
   return NULL;
 }
 

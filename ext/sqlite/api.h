@@ -19,6 +19,10 @@ int pq_sqlite_code(pq_status status);
 /* Replace *message, which SQLite will free, with the error's. Gives the result code. */
 int pq_sqlite_report(pq_status status, const pq_error *error, char **message);
 
+/* A question put to the connection gets the cautious answer if its statement fails. Where that was
+ * for lack of memory or by an interrupt, this keeps the code in *failure, which may be NULL. */
+void pq_sqlite_note_failure(int code, int *failure);
+
 /* Whether the two routines below can work: they need SQLite 3.39. */
 bool pq_sqlite_can_bind(void);
 
@@ -26,7 +30,7 @@ bool pq_sqlite_can_bind(void);
 int pq_sqlite_deserialize(sqlite3 *db, const char *name, const void *image, int size);
 
 /* In xBestIndex, the right side of a constraint if it is a literal, else NULL. */
-sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint);
+sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint, int *failure);
 
 /* In xBestIndex: if the constraint is an IN, ask for its whole list at once, and say so. */
 bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint);

@@ -5,7 +5,8 @@
 #include "sqlite/api.h"
 
 /* Whether every function of this name is known to be built in. Ask in xConnect or xBestIndex: that
- * is when a statement takes its functions, and to prepare another while it runs may expire it. */
-bool pq_function_is_builtin(sqlite3 *db, const char *name);
+ * is when a statement takes its functions, and to prepare another while it runs may expire it.
+ * `failure` is as for pq_sqlite_note_failure(). */
+bool pq_function_is_builtin(sqlite3 *db, const char *name, int *failure);
 
 #endif

@@ -20,7 +20,10 @@ static void raise_counter(const pq_lock_hook *hook, sqlite3_file *file, int offs
 
 static int hook_lock(sqlite3_file *file, int level) {
   pq_lock_hook *hook = hook_of(file);
-  if (!hook->locked && hook->before_lock(hook->context)) {
+  hook->is_short_of_memory = false;
+  bool has_changed = !hook->locked && hook->before_lock(hook->context);
+  if (hook->is_short_of_memory) return SQLITE_NOMEM;
+  if (has_changed) {
     raise_counter(hook, file, CHANGE_COUNTER);
     raise_counter(hook, file, SCHEMA_COOKIE);
   }

@@ -12,6 +12,7 @@ typedef struct pq_lock_hook {
   sqlite3_io_methods methods;      /* first, so that the file leads back here */
   const sqlite3_io_methods *inner; /* the file's own; NULL while nothing is attached */
   bool locked;
+  bool is_short_of_memory; /* set by before_lock, to make the lock fail with SQLITE_NOMEM */
 
   /* Called before the database goes from unlocked to locked. True claims a change of schema. */
   bool (*before_lock)(void *context);

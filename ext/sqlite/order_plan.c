@@ -25,7 +25,7 @@ static bool read_size(sqlite3_index_info *info, int *row_count) {
   for (int i = 0; i < info->nConstraint; i++) {
     if (!is_sizing(&info->aConstraint[i])) continue;
     has_limit |= info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_LIMIT;
-    sqlite3_value *literal = pq_sqlite_literal(info, i);
+    sqlite3_value *literal = pq_sqlite_literal(info, i, NULL);
     sqlite3_int64 count = literal ? sqlite3_value_int64(literal) : 0;
     if (count < 0 || count > MOST_ROWS - *row_count) return false;
     *row_count += (int)count;
@@ -47,7 +47,7 @@ void pq_order_plan_take(const pq_vtab *vtab, sqlite3_index_info *info, sqlite3_s
   int row_count = 0;
   if (info->colUsed >> PQ_PLAN_COLUMNS || !read_size(info, &row_count) ||
       pq_vtab_column(vtab, (uint32_t)order->iColumn, &column) != PQ_EXTRA_NONE ||
-      !pq_database_is_utf8(vtab->connection->db)) {
+      !pq_database_is_utf8(vtab->connection->db, NULL)) {
     return;
   }
   info->orderByConsumed = 1;
@@ -57,7 +57,7 @@ void pq_order_plan_take(const pq_vtab *vtab, sqlite3_index_info *info, sqlite3_s
     argument = PQ_MAX(argument, info->aConstraintUsage[i].argvIndex);
   }
   for (int i = 0; i < info->nConstraint; i++) {
-    if (!is_sizing(&info->aConstraint[i]) || pq_sqlite_literal(info, i)) continue;
+    if (!is_sizing(&info->aConstraint[i]) || pq_sqlite_literal(info, i, NULL)) continue;
     info->aConstraintUsage[i].argvIndex = ++argument;
     sqlite3_str_appendall(text, PARAMETER);
   }

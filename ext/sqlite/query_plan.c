@@ -37,7 +37,7 @@ static bool is_key(const pq_vtab *vtab, sqlite3_index_info *info, int index) {
          constraint->iColumn < (int)vtab->visible_count &&
          (constraint->op == SQLITE_INDEX_CONSTRAINT_EQ ||
           constraint->op == SQLITE_INDEX_CONSTRAINT_IS) &&
-         sqlite3_libversion_number() >= 3038000 && !pq_sqlite_literal(info, index) &&
+         sqlite3_libversion_number() >= 3038000 && !pq_sqlite_literal(info, index, NULL) &&
          !pq_sqlite_take_list(info, index) &&
          sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") == 0;
 }
@@ -61,7 +61,7 @@ int pq_query_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     if (!is_key(vtab, info, i)) continue;
     if (keys++ == 0) {
       sqlite3_str_appendf(text, "indexed if repeated%s",
-                          pq_database_is_utf8(vtab->connection->db) ? "" : UTF16);
+                          pq_database_is_utf8(vtab->connection->db, NULL) ? "" : UTF16);
     }
     sqlite3_str_appendf(text, "; #%d %s ?", info->aConstraint[i].iColumn,
                         info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_IS ? "IS" : "=");

@@ -41,10 +41,12 @@ bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t s
   return is_equality && pq_is_ascii(text, size);
 }
 
-bool pq_database_is_utf8(sqlite3 *db) {
+bool pq_database_is_utf8(sqlite3 *db, int *failure) {
   sqlite3_stmt *probe = NULL;
-  sqlite3_prepare_v2(db, "SELECT CAST('a' AS BLOB)", -1, &probe, NULL);
-  bool result = probe && sqlite3_step(probe) == SQLITE_ROW && sqlite3_column_bytes(probe, 0) == 1;
+  int code = sqlite3_prepare_v2(db, "SELECT CAST('a' AS BLOB)", -1, &probe, NULL);
+  if (probe) code = sqlite3_step(probe);
+  pq_sqlite_note_failure(code, failure);
+  bool result = code == SQLITE_ROW && sqlite3_column_bytes(probe, 0) == 1;
   sqlite3_finalize(probe);
   return result;
 }
@@ -70,7 +72,7 @@ static pq_operator operator_of(unsigned char op) {
 
 static const uint8_t *literal_text(sqlite3_index_info *info, int index, int op, size_t *size) {
   if (index < 0 || index >= info->nConstraint || info->aConstraint[index].op != op) return NULL;
-  sqlite3_value *value = pq_sqlite_literal(info, index);
+  sqlite3_value *value = pq_sqlite_literal(info, index, NULL);
   if (!value || sqlite3_value_type(value) != SQLITE_TEXT) return NULL;
   const uint8_t *text = sqlite3_value_text(value);
   *size = (size_t)sqlite3_value_bytes(value);
@@ -117,7 +119,8 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
   }
   if (is_pattern(term->op)) {
     return pq_term_column(vtab, term) < PQ_COLUMN_FILE &&
-           pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like");
+           pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like",
+                                  NULL);
   }
   if (sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0) return false;
   if (starts_prefix(info, index) || starts_prefix(info, index - 1)) {
@@ -138,10 +141,10 @@ void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out)
   for (int i = 0; i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
     pq_term *term = &out->items[out->count];
     if (!read_term(vtab, info, i, term)) continue;
-    sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i);
+    sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i, NULL);
     bool has_value = term->op != PQ_TERM_IS_NULL && term->op != PQ_TERM_NOT_NULL;
     if (!knows_encoding && has_value && (!literal || sqlite3_value_type(literal) == SQLITE_TEXT)) {
-      out->is_utf16 = !pq_database_is_utf8(vtab->connection->db);
+      out->is_utf16 = !pq_database_is_utf8(vtab->connection->db, NULL);
       knows_encoding = true;
     }
     if (out->is_utf16 && term->op >= PQ_TERM_LIKE) continue;

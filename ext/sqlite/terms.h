@@ -54,7 +54,7 @@ pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term);
 /* Whether two texts compare alike in UTF-8 and in UTF-16, given that one of them is this. */
 bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t size);
 
-bool pq_database_is_utf8(sqlite3 *db);
+bool pq_database_is_utf8(sqlite3 *db, int *failure); /* see pq_sqlite_note_failure() */
 
 bool pq_is_ascii(const uint8_t *text, size_t size);
 

@@ -133,7 +133,9 @@ static pq_status take_argument(const pq_vtab *vtab, sqlite3_index_info *info, pq
         constraint->iColumn != (int)(vtab->visible_count + argument)) {
       continue;
     }
-    sqlite3_value *value = constraint->usable ? pq_sqlite_literal(info, i) : NULL;
+    int failure = SQLITE_OK;
+    sqlite3_value *value = constraint->usable ? pq_sqlite_literal(info, i, &failure) : NULL;
+    if (failure != SQLITE_OK) return pq_no_memory(error);
     if (!value || sqlite3_value_type(value) != SQLITE_TEXT) {
       return pq_vtab_advise_create(vtab, PQ_NOT_LITERAL, error);
     }
