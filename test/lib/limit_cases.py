@@ -52,7 +52,8 @@ def constant_deltas(count: int, first: int, step: int = 0) -> bytes:
 def one_row(values: bytes, count: int, encoding: int = pb.PLAIN, **page: Any) -> pb.Page:
     """A page of a repeated leaf, all of it one row."""
     levels = {"repetitions": run(0, 1) + run(1, count - 1), "definitions": run(1, count)}
-    return pb.data_page(values, count, encoding, **levels | page)
+    options: dict[str, Any] = levels | page
+    return pb.data_page(values, count, encoding, **options)
 
 
 def write_wide(path: str, column: pb.Node, chunk: pb.Chunk, count: int) -> None:
