@@ -101,7 +101,7 @@ static void estimate_lookup(sqlite3_index_info *info, const pq_index_plan *plan,
   static const sqlite3_int64 LOOKUP_ROWS = 100; /* with fewer, SQLite would not index the others */
   for (int i = 0; i < info->nConstraint; i++) {
     int term = info->aConstraintUsage[i].argvIndex - 1 - plan->first_argument;
-    if (term < 0 || term >= (int)plan->terms.count || pq_sqlite_literal(info, i)) continue;
+    if (term < 0 || term >= (int)plan->terms.count || pq_sqlite_literal(info, i, NULL)) continue;
     if (plan->terms.items[term].op != PQ_TERM_EQ && plan->terms.items[term].op != PQ_TERM_IS)
       continue;
     info->estimatedCost = LOOKUP_COST + info->estimatedCost / LOOKUP_COUNT;
