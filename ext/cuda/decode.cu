@@ -54,7 +54,7 @@ class decoder : pq_runner {
       pq_buffer_give(&job->gpu, &output);
     }
     pq_lane_give(gpu, lane);
-    return status;
+    return outcome();
   }
 
  private:

@@ -214,6 +214,15 @@ pq_status pq_gpu_check(pq_gpu *gpu, cudaError_t result, pq_error *error) {
   return PQ_GPU;
 }
 
+pq_status pq_gpu_check_shortage(pq_gpu *gpu, pq_error *error) {
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  cudaError_t result = cudaMemGetInfo(&free_bytes, &total_bytes);
+  cudaGetLastError();
+  if (result == cudaSuccess || result == cudaErrorMemoryAllocation) return PQ_NO_MEMORY;
+  return pq_gpu_check(gpu, result, error);
+}
+
 pq_status pq_lane_take(pq_gpu *gpu, pq_lane **out, pq_error *error) {
   pthread_mutex_lock(&lock);
   *out = gpu->idle_lanes;

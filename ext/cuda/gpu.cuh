@@ -40,6 +40,10 @@ pq_status pq_gpu_get(int index, pq_gpu **out, pq_error *error);
 /* Turn a CUDA result into ours. One that has ruined the context retires the GPU for good. */
 pq_status pq_gpu_check(pq_gpu *gpu, cudaError_t result, pq_error *error);
 
+/* Allocations also fail in a ruined context. Gives PQ_GPU and says so if that is the cause, and
+ * otherwise PQ_NO_MEMORY, with the message as it was. */
+pq_status pq_gpu_check_shortage(pq_gpu *gpu, pq_error *error);
+
 /* The GPU must be the current device. */
 pq_status pq_lane_take(pq_gpu *gpu, pq_lane **out, pq_error *error);
 void pq_lane_give(pq_gpu *gpu, pq_lane *lane); /* accepts NULL */

@@ -67,6 +67,10 @@ struct pq_runner {
     if (!ok() && lane) cudaStreamSynchronize(lane->stream);
   }
 
+  pq_status outcome() const {
+    return status == PQ_NO_MEMORY ? pq_gpu_check_shortage(gpu, error) : status;
+  }
+
  private:
   template <class... P, class... A>
   void queue(void (*kernel)(P...), uint32_t blocks, uint32_t threads, A... arguments) {
@@ -90,7 +94,7 @@ pq_status pq_on_lane(pq_gpu *gpu, pq_job *job, pq_error *error, Work work) {
   if (runner.ok()) runner.status = pq_lane_take(gpu, &runner.lane, error);
   if (runner.ok()) work(runner);
   pq_lane_give(gpu, runner.lane);
-  return runner.status;
+  return runner.outcome();
 }
 
 #endif
