@@ -173,7 +173,8 @@ static int follow(trail *self, const root_list *list, const char *path, int flag
     }
   }
   bool is_exhausted = code == EMFILE || code == ENFILE || code == ENOMEM;
-  if (!is_exhausted && !is_inside(list, self->at)) code = PQ_OUTSIDE;
+  bool is_on_the_way = code == EIO && list && is_above(list, self->at);
+  if (!is_exhausted && !is_on_the_way && !is_inside(list, self->at)) code = PQ_OUTSIDE;
   int descriptor = !code && last ? openat(self->folder, last, flags | O_NOFOLLOW) : -1;
   if (!code && descriptor < 0) code = errno;
   if (self->folder >= 0) close(self->folder);
