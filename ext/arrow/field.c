@@ -127,8 +127,10 @@ static void make_strings(const maker *self, const pq_node *node, const pq_stored
   out->cast = (pq_cast){PQ_CAST_STRINGS, is_large ? 8 : 4, 0};
 }
 
-static pq_status make_leaf(const maker *self, const pq_node *node, const pq_stored_field *stored,
-                           pq_arrow_field *out) {
+/* Not inlined, since its large frame would then be taken at every level of nesting. */
+static __attribute__((noinline)) pq_status make_leaf(const maker *self, const pq_node *node,
+                                                     const pq_stored_field *stored,
+                                                     pq_arrow_field *out) {
   char text[256];
   if (node->problem) {
     return pq_fail(self->error, PQ_UNSUPPORTED, "column \"%s\": %s", pq_node_path(node, text),

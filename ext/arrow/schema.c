@@ -4,6 +4,7 @@
 #include "arrow/stored_schema.h"
 #include "base/memory.h"
 #include "parquet_gpu.h"
+#include "value/utf8.h"
 
 static void release_schema(struct ArrowSchema *schema) {
   for (int64_t i = 0; i < schema->n_children; i++) {
@@ -23,8 +24,9 @@ static const char *append(char **at, const void *bytes, size_t size) {
 
 /* One block holds the children's structs, the pointers to them, the metadata and the two texts. */
 pq_status pq_field_export(const pq_arrow_field *field, struct ArrowSchema *out, pq_error *error) {
-  const char *name = field->name ? field->name : "";
-  size_t count = field->child_count, name_size = strlen(name) + 1;
+  const char *name = field->name ? field->name : ""; /* a Hive key need not be UTF-8 */
+  size_t count = field->child_count, given_size = strlen(name) + 1;
+  size_t name_size = pq_utf8_mend((const uint8_t *)name, given_size, NULL);
   size_t format_size = strlen(field->format) + 1;
   size_t children_size = count * (sizeof(struct ArrowSchema) + sizeof(struct ArrowSchema *));
   char *block = pq_calloc(children_size + field->metadata.size + format_size + name_size, 1);
@@ -37,7 +39,8 @@ pq_status pq_field_export(const pq_arrow_field *field, struct ArrowSchema *out, 
     out->metadata = append(&at, field->metadata.data, field->metadata.size);
   }
   out->format = append(&at, field->format, format_size);
-  out->name = append(&at, name, name_size);
+  pq_utf8_mend((const uint8_t *)name, given_size, (uint8_t *)at);
+  out->name = at;
   out->flags = (field->is_nullable ? ARROW_FLAG_NULLABLE : 0) |
                (field->has_sorted_keys ? ARROW_FLAG_MAP_KEYS_SORTED : 0);
   out->children = count > 0 ? (struct ArrowSchema **)(void *)(children + count) : NULL;

@@ -2,10 +2,12 @@
  * asking for the schema reads only a footer. */
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "arrow/export.h"
 #include "base/memory.h"
 #include "scan/runtime.h"
+#include "value/utf8.h"
 
 typedef struct reader {
   pq_exporter exporter;
@@ -17,6 +19,7 @@ typedef struct reader {
   pq_stats stats;    /* its rows_returned always; the rest once the scan is closed */
   pq_status failure; /* of get_next, which it then gives every time */
   pq_error error;
+  char message[3 * sizeof((pq_error *)0)->message]; /* the error's, as UTF-8 */
   char json[PQ_STATS_JSON_SIZE];
 } reader;
 
@@ -159,8 +162,11 @@ static int get_schema(reader *self, struct ArrowSchema *out) {
   return errno_of(pq_field_export(&self->exporter.root, out, &self->error), &self->error);
 }
 
-static const char *get_last_error(const reader *self) {
-  return self->error.message[0] ? self->error.message : NULL;
+/* Arrow asks for UTF-8, which a path or a column's name need not be. */
+static const char *get_last_error(reader *self) {
+  const char *text = self->error.message;
+  pq_utf8_mend((const uint8_t *)text, strlen(text) + 1, (uint8_t *)self->message);
+  return *text ? self->message : NULL;
 }
 
 static const char *get_stats(reader *self) {

@@ -182,7 +182,19 @@ def misfits():
     yield "shape", pa.list_(pair), pa.map_(pa.int8(), pa.int8())
 
 
+def latin_folder():
+    """A Hive key, and a path in a message, that are not UTF-8. U+FFFD is shown as a ?."""
+    os.makedirs(b"latin/ann\xe9e=1")
+    pq.write_table(column([1]), "first.parquet")
+    os.rename(b"first.parquet", b"latin/ann\xe9e=1/0.parquet")
+    with open(b"latin/ann\xe9e=1/1.parquet", "w") as file:
+        file.write("This is not a Parquet file.")
+    names = pa.schema(parquet_gpu.scan("latin")).names
+    return " ".join([*names, failure("latin")]).replace("\ufffd", "?")
+
+
 def failures():
+    report("not-utf8", latin_folder)
     for name, first, second in misfits():
         report(name, failure, folder(name, column([None], first), column([None], second)))
     report("missing-column", failure, folder("missing", column([1]), pa.table({"b": [1]})))
