@@ -1,0 +1,281 @@
+"""Small files, scripts that between them use every part of the extension, and their right rows.
+
+The rows come from ordinary SQLite tables that hold the same values, or from Python.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+import parquet_bytes as pb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import records
+
+HOST = "sqlite memory read open thread"
+GPU = "pinned device call launch ruin"
+STARTING = "hidden old occupied"
+SMALL = {"PARQUET_GPU_HOST_MEMORY": "1MB"}
+
+
+@dataclass
+class Scenario:
+    name: str
+    script: str
+    rows: Iterable[Iterable[Any]]
+    cpu: str = HOST  # the kinds of fault for each value of `device`; each must strike
+    gpu: str = ""
+    auto: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def compact(value: Any) -> str | None:
+    return None if value is None else json.dumps(value, separators=(",", ":"))
+
+
+def bulk(select: str) -> str:
+    quoted = select.replace("'", "''")
+    return f"parquet_gpu_query('{quoted}')"
+
+
+def write_variant() -> None:
+    """The object {"a": 1}, and the array [true]."""
+    parts = [pb.leaf(name, pb.BYTE_ARRAY, pb.REQUIRED) for name in ("metadata", "value")]
+    column = pb.group("v", parts, pb.OPTIONAL, logicalType={"VARIANT": {}})
+    keys = bytes([1, 1, 0, 1]) + b"a"
+    values = [bytes([2, 1, 0, 0, 2, 12, 1]), bytes([3, 1, 0, 1, 4])]
+    records.write("variant", column, [(keys, value) for value in values])
+
+
+def make() -> list[Scenario]:
+    """Writes the files into the working directory."""
+    plain = sqlite3.connect(":memory:")
+    plain.create_function("url_decode", 1, unquote)
+
+    def write(name: str, columns: dict[str, Any], **options: Any) -> pa.Table:
+        table = pa.table(columns)
+        pq.write_table(table, f"{name}.parquet", **options)
+        plain.execute(f"CREATE TABLE '{name}.parquet'({', '.join(columns)})")
+        marks = ", ".join("?" * len(columns))
+        rows = zip(*columns.values(), strict=True)
+        plain.executemany(f"INSERT INTO '{name}.parquet' VALUES({marks})", rows)
+        return table
+
+    def same(name: str, script: str, **more: Any) -> Scenario:
+        return Scenario(name, script, plain.execute(script).fetchall(), **more)
+
+    def query(name: str, select: str, outer: str, **more: Any) -> Scenario:
+        rows = plain.execute(outer.replace("@", f"({select})")).fetchall()
+        return Scenario(name, outer.replace("@", bulk(select)), rows, **more)
+
+    ids = range(60)
+    flat = write(
+        "flat",
+        {
+            "id": list(ids),
+            "url": [f"a%20{i % 7}" for i in ids],
+            "few": [i % 4 if i % 9 else None for i in ids],
+            "price": [i * 37 % 60 + 0.5 for i in ids],
+        },
+        row_group_size=30,
+        write_page_index=True,
+        write_page_checksum=True,
+    )
+    wide = range(3000)
+    write(
+        "large",
+        {"id": list(wide), "word": [f"{i * 7 % 3000:0200}" for i in wide]},
+        row_group_size=1000,
+        data_page_size=50_000,
+        write_batch_size=250,
+        use_dictionary=False,
+        compression="none",
+    )
+    write(
+        "long", {"id": range(12), "word": [f"{i % 8:070000}" for i in range(12)]}, row_group_size=4
+    )
+    codecs = ["zstd", "gzip", "brotli", "lz4"]
+    by_codec = {name: [name * 20] * 3 for name in codecs}
+    write("codecs", by_codec, compression={name: name for name in codecs})
+    write("broad", {f"c{i}": [i] for i in range(130)})
+    for part in range(3):
+        os.makedirs(f"hive/part={part}")
+        pq.write_table(flat.slice(2 * part, 2), f"hive/part={part}/0.parquet")
+    write_variant()
+    nested = {
+        "id": [1, 2, 3],
+        "word": ["a", "bc", "a"],
+        "list": [[{"x": 1, "y": ["p", None]}], None, []],
+        "point": [{"x": 1}, {"x": None}, None],
+    }
+    pq.write_table(pa.table(nested), "nested.parquet")
+
+    everything = plain.execute("SELECT * FROM 'flat.parquet'").fetchall()
+    hive = [(i, i // 2) for i in range(6)]
+    words = list(zip(nested["id"], nested["word"], strict=True))
+    numbers = "WITH RECURSIVE o(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM o WHERE n < 39)"
+    summary = "SELECT few, count(*) AS n, sum(id), max(url), count(DISTINCT url)"
+    on_gpu = f"memory {GPU}"
+    return [
+        Scenario(
+            "load",
+            "SELECT url_decode('a%20b'), url_encode('a b'), parquet_gpu_config('threads'),"
+            " parquet_gpu_stats() LIKE '{%}', parquet_gpu_info() LIKE '{%}'",
+            [("a b", "a%20b", 2, 1, 1)],
+            cpu="sqlite memory thread",
+            environment={"FAULTS_FROM_OPENING": "1"},
+        ),
+        Scenario(
+            "created",
+            "CREATE VIRTUAL TABLE IF NOT EXISTS t USING parquet_gpu('flat.parquet', checksums=yes);"
+            " SELECT * FROM t; DROP TABLE t",
+            everything,
+            cpu="sqlite memory read open",
+            gpu=f"{on_gpu} read thread {STARTING}",
+        ),
+        Scenario(
+            "called",
+            "SELECT * FROM parquet_gpu('flat.parquet', 'columns=(id, url), url_decode=url')"
+            " WHERE id < 9",
+            [(i, f"a {i % 7}") for i in range(9)],
+            cpu="sqlite memory read open",
+            gpu=GPU,
+        ),
+        same(
+            "filters",
+            "SELECT id, url_decode(url) FROM 'flat.parquet'"
+            " WHERE url LIKE '%3' AND few IN (1, 2, 3) AND price > 5 AND id >= 30",
+            cpu="sqlite memory read open",
+            gpu=on_gpu,
+        ),
+        same(
+            "top",
+            "SELECT id, url FROM 'flat.parquet' ORDER BY price DESC LIMIT 3",
+            cpu="sqlite memory read open",
+            gpu=on_gpu,
+        ),
+        same("codecs", "SELECT * FROM 'codecs.parquet'", cpu="memory", gpu="memory device launch"),
+        same("kept-footer", "SELECT c7, c129 FROM 'broad.parquet'", cpu="memory read open"),
+        Scenario("folder", "SELECT id, part FROM parquet_gpu('hive') WHERE part > 0", hive[2:]),
+        Scenario(
+            "glob",
+            "SELECT id, part FROM parquet_gpu('hive/**/*.parquet', 'union_by_name=yes')",
+            hive,
+            cpu="memory read open thread",
+        ),
+        Scenario(
+            "roots",
+            "SELECT id, part FROM parquet_gpu('hive/*/0.parquet') WHERE part = 2",
+            hive[4:],
+            cpu="memory read open",
+            environment={"PARQUET_GPU_ROOTS": "hive"},
+        ),
+        Scenario(
+            "skipping",
+            "SELECT id, part FROM parquet_gpu('hive/*/0.parquet', 'bad_files=skip')",
+            hive,
+            cpu="memory open",
+        ),
+        Scenario(
+            "nested",
+            """SELECT list, point, "point.x" FROM 'nested.parquet'""",
+            [
+                (compact(items), compact(point), point and point["x"])
+                for items, point in zip(nested["list"], nested["point"], strict=True)
+            ],
+            cpu="sqlite memory read",
+            gpu=on_gpu,
+        ),
+        Scenario(
+            "variant",
+            "SELECT v FROM 'variant.parquet'",
+            [('{"a":1}',), ("[true]",)],
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "listings",
+            "SELECT count(*) FROM (SELECT * FROM parquet_gpu_files('hive') LIMIT 9);"
+            " SELECT count(*) FROM (SELECT * FROM parquet_gpu_schema('flat.parquet') LIMIT 9)"
+            " WHERE name = 'url';"
+            " SELECT stats_max_value FROM parquet_gpu_metadata('flat.parquet')"
+            " WHERE path_in_schema = 'id'",
+            [(3,), (1,), (29,), (59,)],
+            cpu="sqlite memory read open",
+        ),
+        same(
+            "join",
+            f"{numbers} SELECT n, url FROM o CROSS JOIN 'flat.parquet' ON id = n",
+            cpu="sqlite memory read open",
+        ),
+        same(
+            "join-spilled",
+            f"{numbers} SELECT n, substr(word, 190)"
+            " FROM o CROSS JOIN 'large.parquet' ON id = n * 70",
+            cpu="disk",
+            environment=SMALL,
+        ),
+        same(
+            "threads",
+            "SELECT id FROM 'large.parquet' WHERE word LIKE '%77'",
+            cpu="memory read thread",
+            auto="device launch ruin",
+            environment={**SMALL, "PARQUET_GPU_THREADS": "1"},
+        ),
+        same(
+            "workers",
+            "SELECT id, substr(word, 197) FROM 'large.parquet'",
+            cpu="memory read thread",
+            environment=SMALL,
+        ),
+        query(
+            "query-groups",
+            f"{summary} FROM 'flat.parquet' WHERE price > 3 GROUP BY few",
+            "SELECT * FROM @ ORDER BY few",
+            cpu="memory read open",
+            gpu=on_gpu,
+        ),
+        query(
+            "query-rows",
+            "SELECT id * 2 AS n, url_decode(url), length(price) FROM 'flat.parquet'"
+            " WHERE few IN (1, 2)",
+            f"{numbers} SELECT q.* FROM o CROSS JOIN @ q USING (n) ORDER BY n",
+            cpu="sqlite memory",
+            gpu="device launch",
+        ),
+        Scenario(
+            "query-created",
+            "CREATE VIRTUAL TABLE IF NOT EXISTS q USING parquet_gpu_query("
+            "SELECT max(url) FROM 'flat.parquet', checksums=no); SELECT * FROM q",
+            [("a%206",)],
+            cpu="sqlite memory",
+        ),
+        query(
+            "query-spilled",
+            "SELECT word, count(DISTINCT id) AS n FROM 'long.parquet' GROUP BY word",
+            "SELECT count(*), sum(n), sum(word) > 27 FROM @",
+            cpu="memory read open disk thread",
+            environment=SMALL,
+        ),
+        query(
+            "query-auto",
+            "SELECT count(*), sum(id), count(DISTINCT id % 5)"
+            " FROM 'large.parquet' WHERE word > '0'",
+            "SELECT * FROM @",
+            cpu="",
+            auto=f"{GPU} {STARTING}",
+            environment={"PARQUET_GPU_HOST_MEMORY": "4MB", "PARQUET_GPU_THREADS": "1"},
+        ),
+        Scenario("arrow", "arrow nested.parquet", words, cpu="memory read open", gpu=on_gpu),
+        Scenario(
+            "arrow-device",
+            "arrow-device nested.parquet",
+            words,
+            cpu="memory",
+            gpu=f"{on_gpu} thread {STARTING}",
+            auto=f"ruin {STARTING}",
+        ),
+    ]

@@ -1,0 +1,20 @@
+/* Runs a scenario, and keeps what it gave. */
+#ifndef PQ_FAULTS_SCRIPT_H
+#define PQ_FAULTS_SCRIPT_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct outcome {
+  char rows[1 << 20]; /* a line for each, with a "|" after each value and nothing for a NULL */
+  size_t size;
+  bool has_failed;
+  char error[4096];
+} outcome;
+
+/* `script` is SQL, or "arrow PATH" or "arrow-device PATH". Of a stream only the first two columns
+ * are kept, which must be 64-bit integers and strings, with no NULL. *db is opened if need be. */
+void script_run(const char *script, sqlite3 **db, outcome *out);
+
+#endif
