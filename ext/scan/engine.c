@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "scan/runtime.h"
 
 static uint64_t missed_ns;
 
@@ -14,6 +15,7 @@ pq_status pq_engine_open_gpu(pq_engine *engine, pq_error *error) {
                             .host = &engine->host};
   pq_status status = pq_gpu_backend(&request, &engine->gpu_backend, error);
   if (status != PQ_OK) return status;
+  pq_runtime_gpu_opened();
   pq_gpu_info info;
   pq_gpu_describe(request.index, &info);
   engine->gpu.limit = PQ_MIN(engine->gpu.limit, PQ_MAX(info.memory / 2, PQ_MIN_BUDGET));

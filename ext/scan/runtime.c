@@ -15,7 +15,8 @@ void pq_runtime_release(void) {
   if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_trim(0, 0);
 }
 
-enum { LINGER_NS = 1000000000 };
+enum { LINGER_NS = 1000000000, EXIT_TURN_NS = 250000 };
+#define EXIT_WAIT_NS UINT64_C(5000000000)
 
 /* It is held while buffers are freed, so that the process cannot end in the middle of that. */
 static pthread_mutex_t linger_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -41,7 +42,27 @@ static void at_exit(void) {
   pthread_mutex_unlock(&linger_lock);
 }
 
+static atomic_int busy_drivers;
+
+void pq_runtime_count_drivers(int change) { atomic_fetch_add(&busy_drivers, change); }
+
+/* Reading ahead ends by itself once nothing takes the rows. The wait has a limit, since another
+ * thread may go on taking them. Two quiet turns allow for a driver that has just been woken. */
+static void wait_for_drivers(void) {
+  uint64_t until = pq_now_ns() + EXIT_WAIT_NS;
+  for (int quiet = 0; quiet < 2 && pq_now_ns() < until;) {
+    nanosleep(&(struct timespec){0, EXIT_TURN_NS}, NULL);
+    quiet = atomic_load(&busy_drivers) == 0 ? quiet + 1 : 0;
+  }
+}
+
+void pq_runtime_gpu_opened(void) {
+  static atomic_bool is_registered;
+  if (!atomic_exchange(&is_registered, true)) (void)atexit(wait_for_drivers);
+}
+
 static void in_child(void) {
+  atomic_store(&busy_drivers, 0);
   pthread_mutex_init(&linger_lock, NULL);
   if (linger_until) atomic_fetch_sub(&holders, 1);
   linger_until = 0;

@@ -2,6 +2,7 @@
  *
  *   .load ./parquet_gpu
  *   SELECT part, price FROM parquet_gpu('data/orders.parquet') LIMIT 3; */
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "parquet_gpu.h"
@@ -35,10 +36,11 @@ static int register_all(pq_connection *connection, bool bind) {
 static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
   if (!api) return SQLITE_MISUSE;
   /* Written once, since other threads' connections read it without a lock. */
-  const sqlite3_api_routines *first = NULL;
-  if (!__atomic_compare_exchange_n(&sqlite3_api, &first, api, false, __ATOMIC_ACQ_REL,
-                                   __ATOMIC_ACQUIRE) &&
-      first != api) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&lock);
+  if (!sqlite3_api) sqlite3_api = api;
+  pthread_mutex_unlock(&lock);
+  if (sqlite3_api != api) {
     *error = api->mprintf("parquet_gpu is in use by another copy of SQLite in this process");
     return SQLITE_ERROR;
   }

@@ -12,6 +12,7 @@
 #include "parquet_gpu.h"
 #include "scan/runtime.h"
 #include "sqlite/json_string.h"
+#include "sqlite/statements.h"
 
 /* Start a member, or an element if `key` is NULL, of the object or array that is open. */
 static void json_next(sqlite3_str *json, const char *key) {
@@ -144,6 +145,10 @@ static void config_function(sqlite3_context *context, int count, sqlite3_value *
   size_t setting = 0;
   pq_status status = argument_text(arguments[0], "name", &name, &error);
   if (status == PQ_OK) status = pq_setting_find(name, &setting, &error);
+  /* Some versions of SQLite overlook DIRECTONLY in a CHECK constraint. */
+  if (status == PQ_OK && count == 2 && !pq_statements_name(connection->db, "parquet_gpu_config")) {
+    status = pq_fail(&error, PQ_INVALID, "unsafe use of parquet_gpu_config()");
+  }
   if (status == PQ_OK && count == 2) {
     status = change_setting(&connection->settings, setting, arguments[1], &error);
   }

@@ -143,6 +143,9 @@ static pq_status keep_droppable(pq_vtab *vtab, pq_status status, pq_error *error
 
 static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
                            const char *const *arguments, pq_error *error) {
+  vtab->schema = pq_strdup(arguments[SCHEMA_NAME]);
+  vtab->name = pq_strdup(arguments[TABLE_NAME]);
+  if (!vtab->schema || !vtab->name) return pq_no_memory(error);
   pq_status status = PQ_OK;
   if (vtab->kind == PQ_VTAB_CREATED) {
     status = open_created(vtab, count - FIRST_ARGUMENT, arguments + FIRST_ARGUMENT, error);
@@ -198,13 +201,27 @@ static int disconnect_table(sqlite3_vtab *vtab) {
   return SQLITE_OK;
 }
 
+/* A stored view or trigger may use a full-text table, which reads its content with a statement of
+ * its own, and so gets round DIRECTONLY. */
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+  const pq_vtab *vtab = (const pq_vtab *)base;
+  const char *schema = vtab->kind == PQ_VTAB_CREATED ? vtab->schema : NULL;
+  if (pq_statements_index_text(vtab->connection->db, schema, vtab->name)) {
+    pq_error error;
+    pq_error_set(&error, "unsafe use of virtual table \"%s\" by a stored full-text table",
+                 vtab->name);
+    return pq_sqlite_report(PQ_INVALID, &error, &base->zErrMsg);
+  }
+  return vtab->is_query ? pq_query_cursor_open(base, out) : pq_cursor_open(base, out);
+}
+
 static const sqlite3_module methods = {
     .xCreate = create_table,
     .xConnect = connect_table,
     .xBestIndex = pq_index_plan_choose,
     .xDisconnect = disconnect_table,
     .xDestroy = disconnect_table,
-    .xOpen = pq_cursor_open,
+    .xOpen = open_cursor,
     .xClose = pq_cursor_close,
     .xFilter = pq_cursor_filter,
     .xNext = pq_cursor_next,
@@ -219,7 +236,7 @@ static const sqlite3_module query_methods = {
     .xBestIndex = pq_query_plan_choose,
     .xDisconnect = disconnect_table,
     .xDestroy = disconnect_table,
-    .xOpen = pq_query_cursor_open,
+    .xOpen = open_cursor,
     .xClose = pq_query_cursor_close,
     .xFilter = pq_query_cursor_filter,
     .xNext = pq_query_cursor_next,

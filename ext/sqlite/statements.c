@@ -1,5 +1,7 @@
 #include "sqlite/statements.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "sqlite/mentions.h"
 
@@ -38,6 +40,49 @@ const char *pq_statements_creating(sqlite3 *db) {
     if (sql && sqlite3_stmt_busy(at) && creates_virtual_table(sql)) return sql;
   }
   return NULL;
+}
+
+bool pq_statements_name(sqlite3 *db, const char *name) {
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    const char *sql = sqlite3_sql(at);
+    if (!sql || !sqlite3_stmt_busy(at)) continue;
+    for (pq_token token = pq_token_first(sql); token.kind != PQ_TOKEN_END;
+         token = pq_token_next(token)) {
+      if (pq_token_names(token, name)) return true;
+    }
+  }
+  return false;
+}
+
+/* If memory is short it is taken to be that name. */
+static bool is_string_for(pq_token token, const char *name) {
+  char *value = pq_token_value(token);
+  bool is_same = !value || pq_name_compare(value, name) == 0;
+  pq_free(value);
+  return is_same;
+}
+
+/* FTS5 writes `FROM 'schema'.'table' T` or `AS T`, and FTS4 `AS x`. */
+static bool reads_content(pq_token from, const char *schema, const char *table) {
+  pq_token first = pq_token_next(from);
+  pq_token second = pq_token_next(pq_token_next(first));
+  pq_token alias = pq_token_next(second);
+  if (pq_token_is(alias, "as")) alias = pq_token_next(alias);
+  return first.kind == PQ_TOKEN_STRING && second.kind == PQ_TOKEN_STRING && alias.size == 1 &&
+         strchr("Tx", alias.text[0]) && !pq_token_names(first, "temp") &&
+         (!schema || is_string_for(first, schema)) && is_string_for(second, table);
+}
+
+bool pq_statements_index_text(sqlite3 *db, const char *schema, const char *table) {
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    const char *sql = sqlite3_sql(at);
+    if (!sql || !sqlite3_stmt_busy(at) || !strstr(sql, "'.'")) continue;
+    for (pq_token token = pq_token_first(sql); token.kind != PQ_TOKEN_END;
+         token = pq_token_next(token)) {
+      if (pq_token_is(token, "from") && reads_content(token, schema, table)) return true;
+    }
+  }
+  return false;
 }
 
 /* Those queries keep no text. */

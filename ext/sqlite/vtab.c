@@ -36,6 +36,8 @@ void pq_vtab_free(pq_vtab *vtab) {
   for (size_t i = 0; i < vtab->input_count; i++) close_input(&vtab->inputs[i]);
   pq_free(vtab->inputs);
   pq_free(vtab->failure);
+  pq_free(vtab->schema);
+  pq_free(vtab->name);
   sqlite3_free(vtab->base.zErrMsg);
   pq_connection_table_disconnected(vtab->connection);
   pq_connection_release(vtab->connection);

@@ -37,6 +37,7 @@ typedef enum pq_extra { PQ_EXTRA_PATH, PQ_EXTRA_OPTIONS, PQ_EXTRA_FILE, PQ_EXTRA
 typedef struct pq_vtab {
   sqlite3_vtab base;
   pq_connection *connection;
+  char *schema, *name;
   pq_vtab_kind kind;
   bool is_query; /* the module is parquet_gpu_query */
 

@@ -126,4 +126,4 @@ format: lint-env
 
 bundle: $(EXTENSION) $(BENCH_PROGRAMS) testfixture newest-sqlite
 	@test/tools/make-bundle $(BUILD)/bundle $(EXTENSION) $(TESTFIXTURE_HOME) $(NEWEST_SQLITE) \
-	  $(BENCH_PROGRAMS)
+	  $(BENCH_PROGRAMS) $(HOST_PROGRAM)
