@@ -103,6 +103,13 @@ WRAP(int, openat, int folder, const char *path, int flags) {
   return fails(FAULT_OPEN, EMFILE) ? -1 : __real_openat(folder, path, flags);
 }
 
+/* What _FORTIFY_SOURCE turns those two into. */
+WRAP(int, __open_2, const char *path, int flags) { return __wrap_open(path, flags); }
+
+WRAP(int, __openat_2, int folder, const char *path, int flags) {
+  return __wrap_openat(folder, path, flags);
+}
+
 WRAP(DIR *, opendir, const char *path) {
   return fails(FAULT_OPEN, EMFILE) ? NULL : __real_opendir(path);
 }

@@ -5,9 +5,11 @@ The rows come from ordinary SQLite tables that hold the same values, or from Pyt
 
 import json
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import records
 
+DATA = Path(__file__).resolve().parents[2] / "data"
 HOST = "sqlite memory read open thread"
 GPU = "pinned device call launch ruin"
 STARTING = "hidden old occupied"
@@ -106,6 +109,7 @@ def make() -> list[Scenario]:
         os.makedirs(f"hive/part={part}")
         pq.write_table(flat.slice(2 * part, 2), f"hive/part={part}/0.parquet")
     write_variant()
+    shutil.copy(DATA / "bloom-duckdb.parquet", "bloom.parquet")
     nested = {
         "id": [1, 2, 3],
         "word": ["a", "bc", "a"],
@@ -159,6 +163,12 @@ def make() -> list[Scenario]:
             gpu=on_gpu,
         ),
         same("codecs", "SELECT * FROM 'codecs.parquet'", cpu="memory", gpu="memory device launch"),
+        Scenario(
+            "bloom",
+            "SELECT count(*) FROM 'bloom.parquet' WHERE word = 'word 42'",
+            [(pq.read_table("bloom.parquet")["word"].to_pylist().count("word 42"),)],
+            cpu="memory read",
+        ),
         same("kept-footer", "SELECT c7, c129 FROM 'broad.parquet'", cpu="memory read open"),
         Scenario("folder", "SELECT id, part FROM parquet_gpu('hive') WHERE part > 0", hive[2:]),
         Scenario(
