@@ -97,14 +97,19 @@ static entry_kind kind_of(const search *self, unsigned char type) {
   return S_ISREG(facts.st_mode) ? ENTRY_FILE : ENTRY_OTHER;
 }
 
-static bool holds_iceberg_metadata(const search *self) {
+/* A folder that cannot be looked into might hold anything. */
+static pq_status find_iceberg_metadata(const search *self, bool *found) {
   DIR *folder = pq_roots_opendir(self->roots, self->path);
-  if (!folder) return false;
+  if (!folder) {
+    bool is_no_folder =
+        errno == ENOTDIR || errno == ENOENT || errno == ELOOP || errno == PQ_OUTSIDE;
+    return is_no_folder ? PQ_OK : fail_system(self->path, "list the folder", self->error);
+  }
   const struct dirent *entry = readdir(folder);
   while (entry && !strstr(entry->d_name, ".metadata.json")) entry = readdir(folder);
-  bool found = entry != NULL;
+  *found = entry != NULL;
   closedir(folder);
-  return found;
+  return PQ_OK;
 }
 
 /* The path is that of an entry, whose name starts at `length`. */
@@ -113,8 +118,11 @@ static pq_status refuse_table(search *self, size_t length) {
   const char *format = NULL;
   if (strcmp(name, "_delta_log") == 0) format = "a Delta";
   if (strcmp(name, ".hoodie") == 0) format = "a Hudi";
-  if (strcmp(name, "metadata") == 0 && holds_iceberg_metadata(self)) format = "an Iceberg";
-  if (!format) return PQ_OK;
+  bool is_iceberg = false;
+  pq_status status =
+      strcmp(name, "metadata") == 0 ? find_iceberg_metadata(self, &is_iceberg) : PQ_OK;
+  if (is_iceberg) format = "an Iceberg";
+  if (!format) return status;
   return pq_fail(self->error, PQ_UNSUPPORTED,
                  "%.*s: the folder is %s table, whose files may hold deleted rows; to read them "
                  "anyway, use the glob '%.*s**/*.parquet'",

@@ -42,16 +42,65 @@ const char *pq_statements_creating(sqlite3 *db) {
   return NULL;
 }
 
-bool pq_statements_name(sqlite3 *db, const char *name) {
-  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
-    const char *sql = sqlite3_sql(at);
-    if (!sql || !sqlite3_stmt_busy(at)) continue;
-    for (pq_token token = pq_token_first(sql); token.kind != PQ_TOKEN_END;
-         token = pq_token_next(token)) {
-      if (pq_token_names(token, name)) return true;
-    }
+typedef bool text_test(const char *sql, const char *name);
+
+static bool has_name(const char *sql, const char *name) {
+  pq_token token = pq_token_first(sql);
+  while (token.kind != PQ_TOKEN_END && !pq_token_names(token, name)) token = pq_token_next(token);
+  return token.kind != PQ_TOKEN_END;
+}
+
+static bool is_any_of(pq_token token, const char *const *words) {
+  while (*words && !pq_token_is(token, *words)) words++;
+  return *words != NULL;
+}
+
+/* Where a table's name stands, so that a column of that name does not count. */
+static bool has_table(const char *sql, const char *name) {
+  static const char *const before[] = {"from", "join", "into", "update", NULL};
+  static const char *const after[] = {"select", "where", "group", "order", "set", "values", NULL};
+  uint64_t lists = 0; /* a bit for each open parenthesis, lowest for the innermost: after FROM */
+  bool expects_table = false;
+  for (pq_token at = pq_token_first(sql); at.kind != PQ_TOKEN_END; at = pq_token_next(at)) {
+    if (expects_table && (pq_token_is(at, ".") || pq_token_is(pq_token_next(at), "."))) continue;
+    if (expects_table && pq_token_names(at, name)) return true;
+    if (pq_token_is(at, "(")) lists <<= 1;
+    if (pq_token_is(at, ")")) lists >>= 1;
+    if (pq_token_is(at, "from")) lists |= 1;
+    if (is_any_of(at, after)) lists &= ~UINT64_C(1);
+    expects_table = is_any_of(at, before) || (lists & 1 && pq_token_is(at, ","));
   }
   return false;
+}
+
+static bool is_in_running_text(sqlite3 *db, text_test *test, const char *name) {
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    if (sqlite3_sql(at) && sqlite3_stmt_busy(at) && test(sqlite3_sql(at), name)) return true;
+  }
+  return false;
+}
+
+/* Whether the caller has chosen an object whose text has `word`: by making it, in TEMP, or else by
+ * naming it as a table in a running statement. */
+static bool is_chosen(sqlite3 *db, const char *schema, const char *word) {
+  char *sql = sqlite3_mprintf(
+      "SELECT tbl_name FROM \"%w\".sqlite_master WHERE (type = 'table' OR %d) AND "
+      "instr(lower(sql), %Q)",
+      schema, strcmp(schema, "temp") == 0, word);
+  sqlite3_stmt *objects = NULL;
+  bool found = false;
+  if (sql) sqlite3_prepare_v2(db, sql, -1, &objects, NULL);
+  while (objects && !found && sqlite3_step(objects) == SQLITE_ROW) {
+    const char *name = (const char *)sqlite3_column_text(objects, 0);
+    found = name && (strcmp(schema, "temp") == 0 || is_in_running_text(db, has_table, name));
+  }
+  sqlite3_finalize(objects);
+  sqlite3_free(sql);
+  return found;
+}
+
+bool pq_statements_name(sqlite3 *db, const char *name) {
+  return is_in_running_text(db, has_name, name) || is_chosen(db, "temp", name);
 }
 
 /* If memory is short it is taken to be that name. */
@@ -79,7 +128,8 @@ bool pq_statements_index_text(sqlite3 *db, const char *schema, const char *table
     if (!sql || !sqlite3_stmt_busy(at) || !strstr(sql, "'.'")) continue;
     for (pq_token token = pq_token_first(sql); token.kind != PQ_TOKEN_END;
          token = pq_token_next(token)) {
-      if (pq_token_is(token, "from") && reads_content(token, schema, table)) return true;
+      if (pq_token_is(token, "from") && reads_content(token, schema, table))
+        return !schema || !is_chosen(db, schema, "fts");
     }
   }
   return false;

@@ -23,11 +23,12 @@ uint64_t pq_statements_clock(sqlite3 *db);
 /* The text of the CREATE VIRTUAL TABLE that is running, or NULL. */
 const char *pq_statements_creating(sqlite3 *db);
 
-/* Whether the text of some running statement has this name in it. */
+/* Whether the text of some running statement has this name in it, or that of a TEMP view or
+ * trigger. */
 bool pq_statements_name(sqlite3 *db, const char *name);
 
-/* Whether a full-text table outside TEMP is reading this table as its content. An eponymous table
- * answers to any schema, and has NULL here. */
+/* Whether a stored full-text table is reading this table as its content, though no running
+ * statement names one. An eponymous table answers to any schema, and has NULL here. */
 bool pq_statements_index_text(sqlite3 *db, const char *schema, const char *table);
 
 /* Whether SQLite is running a query of its own to read a schema or its statistics. */
