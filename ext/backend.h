@@ -75,6 +75,9 @@ typedef enum pq_gpu_state {
   PQ_GPU_ABSENT
 } pq_gpu_state;
 
+/* From now on, if this thread calls exit(), that waits for a GPU that is starting. */
+void pq_gpu_guard_exit(void);
+
 /* Never waits. With `start`, a cold GPU is started by another thread. */
 pq_gpu_state pq_gpu_poll(int index, bool start);
 

@@ -192,6 +192,13 @@ void pq_buffer_disown(pq_account *account, const pq_buffer *buffer) {
   pthread_mutex_unlock(&lock);
 }
 
+uint64_t pq_budget_used(const pq_budget *budget) {
+  pthread_mutex_lock(&lock);
+  uint64_t used = budget->used;
+  pthread_mutex_unlock(&lock);
+  return used;
+}
+
 uint64_t pq_budget_peak(const pq_budget *budget) {
   pthread_mutex_lock(&lock);
   uint64_t peak = budget->peak;

@@ -33,7 +33,7 @@ extern const pq_allocator pq_plain_memory;
 typedef struct pq_budget {
   pq_pool pool;
   uint64_t limit;       /* on what the whole pool holds */
-  uint64_t used, peak;  /* by this scan's buffers; read them with pq_budget_peak() */
+  uint64_t used, peak;  /* by this scan's buffers; read them through the calls below */
   uint64_t allocate_ns; /* spent on getting buffers that the pool did not have; atomic */
 } pq_budget;
 
@@ -66,6 +66,7 @@ void pq_buffer_give(pq_account *account, pq_buffer *buffer); /* accepts an empty
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);
 void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer);
 
+uint64_t pq_budget_used(const pq_budget *budget);
 uint64_t pq_budget_peak(const pq_budget *budget);
 uint64_t pq_budget_unreserved(const pq_budget *budget);
 

@@ -18,6 +18,8 @@ pq_status pq_gpu_event_create(int index, void **out, pq_error *error) {
 
 void pq_gpu_event_destroy(int index, void *event) { (void)index, (void)event; }
 
+void pq_gpu_guard_exit(void) {}
+
 pq_gpu_state pq_gpu_poll(int index, bool start) {
   (void)index;
   (void)start;

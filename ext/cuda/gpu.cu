@@ -1,6 +1,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "cuda/gpu.cuh"
@@ -14,6 +16,7 @@ pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t started = PTHREAD_COND_INITIALIZER;
 pq_gpu gpus[MOST_GPUS];
 bool is_touched;       /* CUDA has been called in this process, or in one that it was forked from */
+bool is_exiting;       /* no GPU is started any more, or taken up by device=auto */
 unsigned touched_fork; /* pq_fork_count() at that time */
 
 /* The runtime cannot name a thread's context, so these two come from the driver that it loaded. */
@@ -123,7 +126,7 @@ void *start(void *argument) {
 
 /* The CUDA runtime must not be torn down under a thread that is still bringing it up. */
 void wait_for_starts() {
-  if (is_inherited()) return;
+  if (!__atomic_load_n(&is_touched, __ATOMIC_SEQ_CST) || is_inherited()) return;
   pthread_mutex_lock(&lock);
   for (const pq_gpu &gpu : gpus) {
     while (gpu.state == PQ_GPU_STARTING) pthread_cond_wait(&started, &lock);
@@ -131,15 +134,25 @@ void wait_for_starts() {
   pthread_mutex_unlock(&lock);
 }
 
+/* CUDA adds its exit handlers while it starts, so they come before any of ours. But exit() ends the
+ * calling thread's own objects first. The first thread's end in no other way. */
+struct exit_guard {
+  ~exit_guard() {
+    if (syscall(SYS_gettid) == getpid()) __atomic_store_n(&is_exiting, true, __ATOMIC_SEQ_CST);
+    wait_for_starts();
+  }
+};
+
 /* With the lock held. On a thread of its own, so that CUDA's threads inherit blocked signals. */
 void begin_start(int index) {
   pq_gpu *gpu = &gpus[index];
   if (gpu->state != PQ_GPU_COLD) return;
   if (!is_touched) {
     touched_fork = pq_fork_count();
-    __atomic_store_n(&is_touched, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&is_touched, true, __ATOMIC_SEQ_CST);
     atexit(wait_for_starts);
   }
+  if (__atomic_load_n(&is_exiting, __ATOMIC_SEQ_CST)) return;
   gpu->index = index;
   pthread_t thread;
   if (!pq_thread_start(&thread, start, gpu)) return;
@@ -160,8 +173,10 @@ pq_device_scope::~pq_device_scope() {
   if (restores) set_context(before);
 }
 
+void pq_gpu_guard_exit(void) { [[maybe_unused]] static thread_local exit_guard guard; }
+
 pq_gpu_state pq_gpu_poll(int index, bool starts) {
-  if (refusal(index)) return PQ_GPU_ABSENT;
+  if (refusal(index) || __atomic_load_n(&is_exiting, __ATOMIC_SEQ_CST)) return PQ_GPU_ABSENT;
   pthread_mutex_lock(&lock);
   if (starts) begin_start(index);
   pq_gpu_state state = gpus[index].state;

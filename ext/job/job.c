@@ -187,7 +187,12 @@ pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_al
 pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_allocator *allocator,
                                 size_t size, pq_buffer *out, pq_error *error) {
   bool is_small = (job->unplanned[account->budget->pool] += size) <= account->budget->limit / 64;
-  if (!pq_account_reserve(account, size, is_small || !job->may_split)) return PQ_SPLIT;
+  bool is_refusable = !is_small && job->may_split;
+  uint64_t promised = job->promised[account->budget->pool];
+  if (is_refusable && promised > 0 &&
+      pq_budget_unreserved(account->budget) < account->budget->limit / 4 + promised + size)
+    return PQ_SPLIT;
+  if (!pq_account_reserve(account, size, !is_refusable)) return PQ_SPLIT;
   return pq_buffer_take(account, allocator, size, out, error);
 }
 

@@ -72,7 +72,8 @@ pq_status pq_answer_open(const pq_query *query, const pq_settings *settings, uin
   self->watch = *watch;
   self->fork_count = pq_fork_count();
   self->budget = (pq_budget){.pool = PQ_HOST_POOL, .limit = settings->host_memory};
-  self->sink = (pq_query_sink){.query = query, .places = self->places, .referee = referee};
+  self->sink = (pq_query_sink){
+      .query = query, .places = self->places, .budget = &self->budget, .referee = referee};
   pq_query_sink_init(&self->sink, settings);
   self->stepper.referee = referee;
   self->shape = query->groupings;

@@ -81,6 +81,10 @@ static pq_status take(pq_sink *base, pq_batch *batch, pq_error *error) {
                             .referee = self.sink->referee,
                             .emit = emit,
                             .context = &self};
+  uint64_t half = self.sink->budget->limit / 2;
+  if (self.sink->groups)
+    batch->jobs[PQ_JOB_WHOLE].promised[PQ_HOST_POOL] =
+        half - PQ_MIN(half, pq_budget_used(self.sink->budget));
   pq_arena arena = {0};
   bool is_hard = false;
   pq_status status =

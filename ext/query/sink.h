@@ -12,6 +12,7 @@ typedef struct pq_query_sink {
   const pq_query *query;
   const uint32_t *places; /* for each of the query's inputs: its place among the scan's columns */
   pq_referee *referee;
+  pq_budget *budget;                /* of the groups */
   pq_groups *groups;                /* NULL with keeps_rows */
   unsigned batch_count, hard_count; /* of those on the GPU; atomic */
   uint64_t merge_ns;                /* atomic */

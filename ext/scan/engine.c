@@ -25,6 +25,7 @@ pq_status pq_engine_open_gpu(pq_engine *engine, pq_error *error) {
 pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_error *error) {
   pq_engine *engine = *out = pq_malloc(sizeof *engine);
   if (!engine) return pq_no_memory(error);
+  pq_gpu_guard_exit();
   const pq_settings *settings = &request->settings;
   const pq_options *options = &request->table->options;
   *engine = (pq_engine){.references = 1,

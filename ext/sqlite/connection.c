@@ -33,6 +33,7 @@ pq_status pq_connection_open(sqlite3 *db, pq_connection **out, pq_error *error) 
     connection->settings = settings;
     pq_binding_init(&connection->binding, db);
     pq_runtime_hold();
+    pq_gpu_guard_exit();
 
     pthread_mutex_lock(&list_mutex);
     connection->next = list;

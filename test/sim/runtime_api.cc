@@ -1,5 +1,7 @@
 #include "runtime_api.h"
 
+#include <unistd.h>
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -127,7 +129,21 @@ static cudaError_t answer(int *out, int value) {
 
 cudaError_t cudaDriverGetVersion(int *version) { return answer(version, CUDART_VERSION); }
 cudaError_t cudaRuntimeGetVersion(int *version) { return answer(version, CUDART_VERSION); }
-cudaError_t cudaGetDeviceCount(int *count) { return answer(count, 1); }
+/* With PQ_SIM_SLOW_START, it starts as CUDA does: slowly, and with an exit handler that it adds on
+ * the way and that must not run until it is up. */
+cudaError_t cudaGetDeviceCount(int *count) {
+  static std::atomic<bool> is_starting;
+  if (getenv("PQ_SIM_SLOW_START")) {
+    is_starting = true;
+    atexit([] {
+      if (is_starting) abort();
+    });
+    usleep(100000);
+    is_starting = false;
+  }
+  return answer(count, 1);
+}
+
 cudaError_t cudaGetDevice(int *device) { return answer(device, 0); }
 cudaError_t cudaSetDevice(int device) { return require(device == 0, cudaErrorInvalidDevice); }
 cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
