@@ -6,9 +6,10 @@
 #define START_NS UINT64_C(500000000)        /* starting CUDA, and stopping it at exit */
 #define CPU_NS_A_BYTE 2                     /* for one thread, to read, decode and test */
 #define WORTH_SENDING ((uint64_t)384 << 10) /* for each thread, to a GPU that is running */
-#define LEAST_BATCH ((uint64_t)256 << 10)   /* tiny files make smaller ones, however many they are \
-                                             */
-#define LARGE_PAGE ((uint64_t)2 << 20)      /* twice what writers aim for */
+#define LEAST_BATCH                                                                           \
+  ((uint64_t)256 << 10)                /* tiny files make smaller ones, however many they are \
+                                        */
+#define LARGE_PAGE ((uint64_t)2 << 20) /* twice what writers aim for */
 
 static bool is_worth_sending(pq_engine *engine, const pq_outlook *outlook) {
   engine->whole_size = PQ_MAX(engine->whole_size, outlook->bytes_left);
