@@ -92,7 +92,7 @@ def make() -> list[Scenario]:
     write(
         "large",
         {"id": list(wide), "word": [f"{i * 7 % 3000:0200}" for i in wide]},
-        row_group_size=1000,
+        row_group_size=1500,
         data_page_size=50_000,
         write_batch_size=250,
         use_dictionary=False,
