@@ -47,7 +47,7 @@ pq_logical pq_annotation_read(pq_thrift *thrift) {
       [7] = PQ_LOGICAL_TIME,      [8] = PQ_LOGICAL_TIMESTAMP,  [10] = PQ_LOGICAL_INTEGER,
       [11] = PQ_LOGICAL_NULL,     [12] = PQ_LOGICAL_JSON,      [13] = PQ_LOGICAL_BSON,
       [14] = PQ_LOGICAL_UUID,     [15] = PQ_LOGICAL_FLOAT16,   [16] = PQ_LOGICAL_VARIANT,
-      [17] = PQ_LOGICAL_GEOMETRY, [18] = PQ_LOGICAL_GEOGRAPHY,
+      [17] = PQ_LOGICAL_GEOMETRY, [18] = PQ_LOGICAL_GEOGRAPHY, [19] = PQ_LOGICAL_FILE,
   };
   pq_logical out = {.kind = PQ_LOGICAL_NONE};
   for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
@@ -113,6 +113,7 @@ static bool suits(const pq_logical *logical, const pq_node *node) {
     case PQ_LOGICAL_MAP_KEY_VALUE:
     case PQ_LOGICAL_LIST:
     case PQ_LOGICAL_VARIANT:
+    case PQ_LOGICAL_FILE:
       return !node->is_leaf;
     case PQ_LOGICAL_STRING:
     case PQ_LOGICAL_ENUM:

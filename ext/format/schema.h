@@ -39,6 +39,7 @@ typedef enum pq_logical_kind {
   PQ_LOGICAL_VARIANT,
   PQ_LOGICAL_GEOMETRY,
   PQ_LOGICAL_GEOGRAPHY,
+  PQ_LOGICAL_FILE,  /* a group that refers to a file or holds its bytes; read as a struct */
   PQ_LOGICAL_OTHER, /* one that we do not know */
 } pq_logical_kind;
 

@@ -40,6 +40,7 @@ static void result_logical_type(sqlite3_context *context, const pq_logical *logi
       KIND(VARIANT),
       KIND(GEOMETRY),
       KIND(GEOGRAPHY),
+      KIND(FILE),
       KIND(OTHER),
       [PQ_LOGICAL_INTEGER] = "INT",
       [PQ_LOGICAL_NULL] = "UNKNOWN",

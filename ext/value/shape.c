@@ -122,7 +122,7 @@ bool pq_repeated_is_element(const pq_node *repeated) {
                   memcmp(repeated->name, list->name, list->name_size) == 0 &&
                   strcmp(repeated->name + list->name_size, "_tuple") == 0;
   return repeated->child_count != 1 || only_repeated_child(repeated) ||
-         is_named(repeated, "array") || is_tuple;
+         is_named(repeated, "array") || is_tuple || repeated->logical.kind == PQ_LOGICAL_FILE;
 }
 
 static pq_status make_map(const maker *self, const pq_node *pair, pq_shape *out) {

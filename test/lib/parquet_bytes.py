@@ -50,7 +50,8 @@ _TIME = _struct(isAdjustedToUTC=BOOL, unit=_struct(MILLIS={}, MICROS={}, NANOS={
 _LOGICAL_TYPE = _struct(
     STRING={}, MAP={}, LIST={}, ENUM={}, DECIMAL=_struct(scale=I32, precision=I32), DATE={},
     TIME=_TIME, TIMESTAMP=_TIME, reserved=None, INTEGER=_struct(bitWidth=BYTE, isSigned=BOOL),
-    UNKNOWN={}, JSON={}, BSON={}, UUID={}, FLOAT16={}, VARIANT={}, GEOMETRY={}, GEOGRAPHY={})
+    UNKNOWN={}, JSON={}, BSON={}, UUID={}, FLOAT16={}, VARIANT={}, GEOMETRY={}, GEOGRAPHY={},
+    FILE={})
 _SCHEMA_ELEMENT = _struct(
     type=I32, type_length=I32, repetition_type=I32, name=BINARY, num_children=I32,
     converted_type=I32, scale=I32, precision=I32, field_id=I32, logicalType=_LOGICAL_TYPE)
@@ -87,7 +88,8 @@ _ROW_GROUP = _struct(
     file_offset=I64, total_compressed_size=I64, ordinal=I16)
 _FILE_META_DATA = _struct(
     version=I32, schema=[_SCHEMA_ELEMENT], num_rows=I64, row_groups=[_ROW_GROUP],
-    key_value_metadata=[_KEY_VALUE], created_by=BINARY, column_orders=[_struct(TYPE_ORDER={})],
+    key_value_metadata=[_KEY_VALUE], created_by=BINARY,
+    column_orders=[_struct(TYPE_ORDER={}, IEEE_754_TOTAL_ORDER={}, INT96_TIMESTAMP_ORDER={})],
     encryption_algorithm=_struct(AES_GCM_V1={}, AES_GCM_CTR_V1={}),
     footer_signing_key_metadata=BINARY)
 # fmt: on
