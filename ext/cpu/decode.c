@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/stages.h"
+#include "decode/rebase.h"
 
 typedef struct decoder {
   pq_job *job;
@@ -61,6 +62,8 @@ static pq_status fill_piece(void *context, size_t index, pq_error *error) {
     if (page->starts) pq_cpu_fill_strings(page, leaf);
     if (!pq_page_is_data(page)) continue;
     page->fault = pq_cpu_fill_values(&job->plan, page);
+    if (leaf->rebase && !page->fault)
+      pq_rebase_values(leaf->rebase, pq_page_output(page, leaf), 0, page->value_take, 1);
     pq_cpu_fill_levels(&job->plan, page);
     pq_cpu_spread(&job->plan, page);
   }

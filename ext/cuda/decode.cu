@@ -162,6 +162,7 @@ class decoder : pq_runner {
     mark(PQ_MARK_LAID_OUT);
     zero(output.data, job->bitmaps_size);
     pq_fill_values(plan, *this);
+    pq_rebase_pages(plan, *this);
     pq_fill_strings(plan, tile_count, *this);
     if (has_levels()) pq_fill_levels(plan, *this);
     mark(PQ_MARK_FILLED);

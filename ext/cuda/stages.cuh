@@ -17,6 +17,7 @@ void pq_inflate_zstd(const pq_plan &plan, uint8_t *scratch, pq_runner &runner);
 
 void pq_size_pages(const pq_plan &plan, pq_runner &runner);
 void pq_fill_values(const pq_plan &plan, pq_runner &runner);
+void pq_rebase_pages(const pq_plan &plan, pq_runner &runner);
 
 /* On the host, once sizing is done: share out the pages' string bytes, and count the shares. */
 uint32_t pq_assign_string_tiles(pq_plan *plan);

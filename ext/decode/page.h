@@ -74,6 +74,7 @@ typedef struct pq_leaf {
   uint32_t width; /* of a value; 0 for BYTE_ARRAY */
   uint8_t physical, max_repetition, max_definition;
   bool has_dictionary;
+  uint8_t rebase;     /* a pq_rebase, applied to the values of each page that has been filled */
   uint8_t url_decode; /* a pq_url_mode, for a BYTE_ARRAY */
   bool keeps_encoded; /* with it: the strings as stored are wanted too */
 

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/memory.h"
+#include "format/spark.h"
 #include "format/thrift.h"
 
 enum { BLOCK_SIZE = 32, LONGEST_HEADER = 256 };
@@ -38,11 +39,12 @@ bool pq_bloom_open(const pq_file *file, const pq_chunk_info *chunk, pq_bloom *ou
   if (bytes <= 0 || bytes % BLOCK_SIZE != 0) return false;
   size_t header_size = size - pq_thrift_left(&thrift);
   uint64_t whole = header_size + (uint64_t)bytes;
-  *out = (pq_bloom){&file->source, offset + header_size, (uint32_t)bytes / BLOCK_SIZE};
+  *out =
+      (pq_bloom){&file->source, offset + header_size, (uint32_t)bytes / BLOCK_SIZE, chunk->rebase};
   return whole <= room && (chunk->bloom_filter_size == 0 || chunk->bloom_filter_size == whole);
 }
 
-bool pq_bloom_may_hold(const pq_bloom *bloom, const void *value, size_t size) {
+static bool may_hold_stored(const pq_bloom *bloom, const void *value, size_t size) {
   static const uint32_t salts[] = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
                                    0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
   uint64_t hash = XXH64(value ? value : "", size, 0);
@@ -54,4 +56,16 @@ bool pq_bloom_may_hold(const pq_bloom *bloom, const void *value, size_t size) {
     if (!(words[i] >> ((uint32_t)hash * salts[i] >> 27) & 1)) return false;
   }
   return true;
+}
+
+bool pq_bloom_may_hold(const pq_bloom *bloom, const void *value, size_t size) {
+  if (!bloom->rebase) return may_hold_stored(bloom, value, size);
+  if (bloom->rebase == PQ_REBASE_INT96) return true;
+  int64_t count = size == sizeof(int32_t) ? (int32_t)pq_load32(value) : (int64_t)pq_load64(value);
+  int64_t stored[2];
+  for (unsigned left = pq_spark_stored_counts(bloom->rebase, count, stored); left-- > 0;) {
+    count = stored[left];
+    if (may_hold_stored(bloom, &count, size)) return true;
+  }
+  return false;
 }

@@ -10,12 +10,13 @@ typedef struct pq_bloom {
   const pq_source *source;
   uint64_t offset; /* of the first block */
   uint32_t block_count;
+  pq_rebase rebase;
 } pq_bloom;
 
 /* False if the chunk has none, or one that is damaged or of an unknown kind. */
 bool pq_bloom_open(const pq_file *file, const pq_chunk_info *chunk, pq_bloom *out);
 
-/* Also true if the block cannot be read. */
+/* `value` is as decoding gives it, and so rebased. Also true if the block cannot be read. */
 bool pq_bloom_may_hold(const pq_bloom *bloom, const void *value, size_t size);
 
 #endif

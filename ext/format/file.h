@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/source.h"
+#include "decode/rebase.h"
 #include "format/arena.h"
 #include "format/bytes.h"
 #include "format/schema.h"
@@ -24,6 +25,7 @@ typedef struct pq_chunk_info {
   uint64_t value_count;       /* nulls included */
   int32_t codec;              /* a pq_codec, or a number that we do not know */
   bool has_symbols;           /* the footer gives it an FSST symbol table */
+  uint8_t rebase;             /* a pq_rebase: what its values need once they are decoded */
   const char *problem;        /* a constant text if it cannot be read (encrypted, elsewhere, out of
                                  the file), else NULL */
 
@@ -32,7 +34,7 @@ typedef struct pq_chunk_info {
   uint64_t bloom_filter_offset, column_index_offset, offset_index_offset;
   uint32_t bloom_filter_size, column_index_size, offset_index_size;
   uint32_t encodings;  /* a bit for each pq_encoding; the top one stands for all from 31 up */
-  pq_bytes statistics; /* for pq_statistics_parse() */
+  pq_bytes statistics; /* for pq_statistics_parse(); their bounds are already rebased */
 } pq_chunk_info;
 
 typedef struct pq_row_group {
@@ -51,6 +53,7 @@ typedef enum pq_column_order {
   PQ_ORDER_UNKNOWN = 0,
   PQ_ORDER_OF_TYPE = 1,
   PQ_ORDER_IEEE_754 = 2,
+  PQ_ORDER_INT96 = 3, /* by day, then by nanosecond */
 } pq_column_order;
 
 typedef struct pq_file {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "format/spark.h"
 #include "format/writer.h"
 
 enum { MAX_KEY_VALUES = 1000000 };
@@ -36,6 +37,14 @@ static pq_status read_key_values(pq_thrift *thrift, pq_file *file, pq_error *err
   return PQ_OK;
 }
 
+/* Whether we know the order, and the format defines it for the leaf's type. */
+static bool order_suits(uint16_t order, const pq_node *leaf) {
+  if (order == PQ_ORDER_INT96) return leaf->physical == PQ_INT96;
+  if (order != PQ_ORDER_IEEE_754) return order == PQ_ORDER_OF_TYPE;
+  return leaf->physical == PQ_FLOAT || leaf->physical == PQ_DOUBLE ||
+         leaf->logical.kind == PQ_LOGICAL_FLOAT16;
+}
+
 static pq_status read_column_orders(pq_thrift *thrift, pq_file *file, pq_error *error) {
   uint32_t count = pq_thrift_list(thrift, PQ_THRIFT_STRUCT, 1);
   if (count != file->schema.leaf_count) return PQ_OK; /* they cannot be told apart */
@@ -43,7 +52,7 @@ static pq_status read_column_orders(pq_thrift *thrift, pq_file *file, pq_error *
   if (!orders) return pq_no_memory(error);
   for (uint32_t i = 0; i < count; i++) {
     uint16_t order = pq_thrift_choice(thrift);
-    orders[i] = order <= PQ_ORDER_IEEE_754 ? (uint8_t)order : PQ_ORDER_UNKNOWN;
+    orders[i] = order_suits(order, file->schema.leaves[i]) ? (uint8_t)order : PQ_ORDER_UNKNOWN;
   }
   file->column_orders = orders;
   return pq_footer_status(thrift, error);
@@ -141,5 +150,5 @@ pq_status pq_footer_parse(pq_bytes footer, pq_file *file, pq_error *error) {
   if (!file->created_by) return pq_no_memory(error);
   file->ignores_v2_flag = pq_writer_before(file->created_by, "parquet-cpp", 2, 0, 0);
   if (pq_writer_before(file->created_by, "parquet-mr", 1, 2, 9)) allow_for_short_sizes(file);
-  return PQ_OK;
+  return pq_spark_mark_chunks(file, error);
 }

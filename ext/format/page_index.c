@@ -1,6 +1,7 @@
 #include "format/page_index.h"
 
 #include "base/memory.h"
+#include "format/spark.h"
 
 enum { LARGEST_INDEX = 4 << 20 }; /* of either struct: room for tens of thousands of pages */
 
@@ -80,6 +81,9 @@ static bool parse_statistics(pq_thrift thrift, uint32_t page_count, pq_page_inde
       case PQ_FIELD(5, LIST):
         is_sound = take_list(&thrift, &field, PQ_THRIFT_INTEGER, &index->null_counts, &count);
         break;
+      case PQ_FIELD(8, LIST):
+        is_sound = take_list(&thrift, &field, PQ_THRIFT_INTEGER, &index->nan_counts, &count);
+        break;
       default:
         pq_thrift_skip(&thrift, &field);
     }
@@ -95,7 +99,7 @@ static bool is_readable(const pq_file *file, uint64_t offset, uint32_t size) {
 
 pq_status pq_page_index_open(const pq_file *file, const pq_chunk_info *chunk, uint64_t row_count,
                              pq_page_index *out, pq_error *error) {
-  *out = (pq_page_index){.row_count = row_count};
+  *out = (pq_page_index){.row_count = row_count, .rebase = chunk->rebase};
   uint32_t offsets_size = chunk->offset_index_size;
   uint32_t statistics_size = chunk->column_index_size;
   if (!is_readable(file, chunk->offset_index_offset, offsets_size) ||
@@ -124,18 +128,21 @@ bool pq_page_index_next(pq_page_index *index, pq_indexed_page *out) {
   uint64_t first = index->next_row;
   index->next_row = --index->pages_left > 0 ? (uint64_t)read_location(&index->locations).first_row
                                             : index->row_count;
-  *out = (pq_indexed_page){first, index->next_row - first, {.distinct_count = -1, .nan_count = -1}};
+  *out = (pq_indexed_page){first, index->next_row - first, {.distinct_count = -1}};
   pq_statistics *statistics = &out->statistics;
   statistics->min = pq_thrift_binary(&index->mins);
   statistics->max = pq_thrift_binary(&index->maxes);
   statistics->null_count = index->null_counts.at ? pq_thrift_i64(&index->null_counts) : -1;
+  statistics->nan_count = index->nan_counts.at ? pq_thrift_i64(&index->nan_counts) : -1;
 
   /* parquet-mr has also marked pages for which it kept no statistics, so the mark only voids the
    * bounds: the count must bear it out. */
   if (pq_thrift_byte(&index->null_pages) == 1) {
     statistics->min = statistics->max = (pq_bytes){0};
-    if (statistics->null_count != (int64_t)out->row_count) statistics->null_count = -1;
+    if (statistics->null_count != (int64_t)out->row_count)
+      statistics->null_count = statistics->nan_count = -1;
   }
+  if (index->rebase) pq_spark_rebase_bounds(index->rebase, index->bytes, statistics);
   return true;
 }
 

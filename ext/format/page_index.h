@@ -12,12 +12,13 @@ typedef struct pq_page_index {
   uint8_t *bytes;
   uint32_t pages_left;
   uint64_t next_row, row_count;
-  pq_thrift locations, null_pages, mins, maxes, null_counts; /* each at its list's next item */
+  pq_rebase rebase;
+  pq_thrift locations, null_pages, mins, maxes, null_counts, nan_counts; /* each at its next item */
 } pq_page_index;
 
 typedef struct pq_indexed_page {
   uint64_t first_row, row_count; /* in the row group; the pages cover it without a gap */
-  pq_statistics statistics;      /* points into the index */
+  pq_statistics statistics;      /* points into the index; its bounds are already rebased */
 } pq_indexed_page;
 
 /* *out has no pages if the chunk has no index, or one that is damaged or too large. It fails only

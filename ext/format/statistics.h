@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "format/bytes.h"
+#include "format/file.h"
 
 typedef enum pq_exactness { PQ_EXACTNESS_UNSTATED, PQ_EXACT, PQ_INEXACT } pq_exactness;
 
@@ -21,5 +22,18 @@ typedef struct pq_statistics {
 /* Parse a Statistics struct, such as a pq_chunk_info's. The result points into `stored`. Absent or
  * damaged statistics say nothing. */
 pq_statistics pq_statistics_parse(pq_bytes stored);
+
+/* Extend a stored Statistics struct of `size` bytes so that it marks as inexact the bounds that
+ * `statistics` does. It must have room for PQ_EXACTNESS_SIZE more. Returns its new size. */
+enum { PQ_EXACTNESS_SIZE = 4 };
+size_t pq_statistics_append_exactness(uint8_t *stored, size_t size,
+                                      const pq_statistics *statistics);
+
+/* Whether two INT96 values are in order, and so plain that all between them in PQ_ORDER_INT96 lie
+ * between them in time too. */
+bool pq_int96_bounds_are_sound(pq_bytes min, pq_bytes max);
+
+/* Whether leaf number `leaf` is an INT96 that `min` and `max` can be trusted to bound. */
+bool pq_statistics_bound_int96(const pq_file *file, uint32_t leaf, const pq_statistics *statistics);
 
 #endif

@@ -11,7 +11,9 @@ enum { LONGEST_GAP = 16 << 10 };
 
 pq_leaf pq_leaf_for(const pq_origin *origin) {
   const pq_node *node = origin->node;
-  return (pq_leaf){.url_decode = origin->url_decode,
+  const pq_row_group *group = &origin->file->row_groups[origin->row_group];
+  return (pq_leaf){.rebase = group->chunks[node->first_leaf].rebase,
+                   .url_decode = origin->url_decode,
                    .keeps_encoded = origin->keeps_encoded,
                    .width = node->width,
                    .physical = (uint8_t)node->physical,

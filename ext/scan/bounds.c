@@ -57,6 +57,7 @@ static int compare_bytes(pq_bytes left, pq_bytes right) {
 static pq_statistics choose_pair(const pq_file *file, pq_statistics stored, uint32_t leaf,
                                  sort_order order) {
   const pq_statistics nothing = {0};
+  if (pq_statistics_bound_int96(file, leaf, &stored)) return stored;
   if (order == ORDER_NONE) return nothing;
   /* parquet-mr kept pointers into buffers that it went on to reuse. */
   if (order >= ORDER_BYTES && pq_writer_before(file->created_by, "parquet-mr", 1, 8, 0))

@@ -35,7 +35,9 @@ static bool is_in_order(const pq_rule *rule, const pq_value *value) {
   if (value->type != PQ_VALUE_TEXT) return value->type != PQ_VALUE_NULL;
   if (value->bytes[0] == '-') return false;
   if (rule->kind == PQ_RULE_TIME) return value->bytes[2] == ':';
-  return (rule->kind == PQ_RULE_DATE || rule->kind == PQ_RULE_TIMESTAMP) && value->bytes[4] == '-';
+  return (rule->kind == PQ_RULE_DATE || rule->kind == PQ_RULE_TIMESTAMP ||
+          rule->kind == PQ_RULE_INT96) &&
+         value->bytes[4] == '-';
 }
 
 /* A narrow unsigned number is read without its high bits, which loses the order if it has any. */

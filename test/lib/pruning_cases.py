@@ -210,9 +210,10 @@ def write_doubted() -> None:
 
 def write_indexed(name: str, change: dict[str, Any], writer: str = "") -> None:
     """Rows 0 to 1499 in 3 pages, with a page index and a Bloom filter that `change` may spoil.
-    The filter, which is empty, is there only if it sets `bloom`."""
-    column = pb.leaf("a", pb.INT64, pb.OPTIONAL)
-    cell: Any = int
+    The filter, which is empty, is there only if it sets `bloom`. It may also set the `column`, the
+    `cell` that each row number becomes, the chunk's `statistics` and fields of the `footer`."""
+    column = change.get("column", pb.leaf("a", pb.INT64, pb.OPTIONAL))
+    cell = change.get("cell", int)
     if change.get("is_text"):
         column, cell = pb.leaf("a", pb.BYTE_ARRAY, pb.OPTIONAL, converted_type=pb.UTF8), str
     starts = [0, 500, 1000]
@@ -237,7 +238,9 @@ def write_indexed(name: str, change: dict[str, Any], writer: str = "") -> None:
         2: (BINARY, "mins"),
         3: (BINARY, "maxes"),
         5: (I64, "null_counts"),
+        8: (I64, "nan_counts"),
     }
+    lists = {number: item for number, item in lists.items() if item[1] in parts}
     bounds = thrift.encode({n: (LIST, (kind, parts[key])) for n, (kind, key) in lists.items()})
     at = 4 + sum(sizes)
     fields = {
@@ -248,14 +251,17 @@ def write_indexed(name: str, change: dict[str, Any], writer: str = "") -> None:
         **parts["fields"],
     }
     tail = offsets + bounds
-    meta: dict[str, Any] = {"total_compressed_size": sum(sizes)}
+    meta: dict[str, Any] = {
+        "total_compressed_size": sum(sizes),
+        "statistics": change.get("statistics"),
+    }
     if parts["bloom"] is not None:
         bloom = {"size": 32, "hash": 1, "offset": at + len(tail), "length": None, **parts["bloom"]}
         kinds = {n: (STRUCT, {k: (STRUCT, {})}) for n, k in {2: 1, 3: bloom["hash"], 4: 1}.items()}
         tail += thrift.encode({1: (I32, bloom["size"]), **kinds}) + bytes(32)
         meta |= {"bloom_filter_offset": bloom["offset"], "bloom_filter_length": bloom["length"]}
     chunk = pb.Chunk([*pages, tail], fields=meta, column_fields=fields)
-    footer = {"created_by": writer} if writer else None
+    footer = {"created_by": writer} if writer else change.get("footer")
     pb.write(f"{name}.parquet", [column], [pb.RowGroup([chunk])], footer)
 
 
