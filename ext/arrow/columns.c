@@ -73,7 +73,8 @@ pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_erro
   describer found = {self, table, pq_calloc(table->column_count, sizeof(const pq_node *)), 0, 0};
   pq_paths paths = {0};
   pq_status status = found.nodes
-                         ? pq_paths_find(table->path, table->roots, &(pq_watch){0}, &paths, error)
+                         ? pq_paths_find(table->path, table->roots, table->options.table_log,
+                                         &(pq_watch){0}, &paths, error)
                          : pq_no_memory(error);
   if (status == PQ_OK) status = add_files(&found, &paths, error);
   for (uint32_t i = 0; status == PQ_OK && i < root->child_count; i++) {

@@ -7,10 +7,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/duplicates.h"
 #include "base/glob.h"
 #include "base/memory.h"
+#include "base/table_log.h"
 
 enum { ENTRIES_PER_CHECK = 256 };
+
+/* Hadoop adds this to a name until the copy is complete. */
+#define COPYING "._COPYING_"
 
 /* Names one after another, each with its NUL. */
 typedef struct name_list {
@@ -23,10 +28,13 @@ typedef struct search {
   const pq_roots *roots;
   const pq_watch *watch;
   pq_error *error;
-  bool refuses_tables; /* it is a folder, not a glob */
+  pq_log_search *logs; /* NULL if they are ignored */
+  bool is_folder;      /* and not a glob */
   unsigned steps;
   name_list found;
-  char path[PATH_MAX]; /* where the search is. A folder's ends with a slash, or is empty */
+  bool has_file_links;
+  bool has_folder_links; /* or names such as "..", which may also lead to a folder twice */
+  char path[PATH_MAX];   /* where the search is. A folder's ends with a slash, or is empty */
 } search;
 
 /* A folder that `**` has led into, and the one that it came from. */
@@ -36,19 +44,28 @@ typedef struct visit {
   const struct visit *parent;
 } visit;
 
-typedef enum entry_kind { ENTRY_FILE, ENTRY_FOLDER, ENTRY_OUTSIDE, ENTRY_OTHER } entry_kind;
+typedef enum entry_kind { ENTRY_FILE, ENTRY_FOLDER, ENTRY_OTHER } entry_kind;
 
-static pq_status fail_outside(const char *path, pq_error *error) {
-  pq_roots_explain(error);
-  pq_error_prefix(error, "%s: ", path);
-  return PQ_IO;
-}
+typedef struct entry {
+  entry_kind kind; /* of what it leads to */
+  bool is_link;
+} entry;
 
-static pq_status fail_system(const char *path, const char *action, pq_error *error) {
+/* What read_folder() finds beside files. */
+typedef struct contents {
+  name_list folders, linked_folders;
+  bool may_have_log;
+} contents;
+
+static pq_status fail_system(const search *self, const char *path, const char *action) {
   int code = errno;
-  if (code == PQ_OUTSIDE) return fail_outside(path, error);
-  pq_error_set(error, "%s: cannot %s", path, action);
-  pq_error_add_cause(error, code);
+  if (code == PQ_OUTSIDE) {
+    pq_roots_explain(self->error);
+    pq_error_prefix(self->error, "%s: ", path);
+  } else {
+    pq_error_set(self->error, "%s: cannot %s", path, action);
+    pq_error_add_cause(self->error, code);
+  }
   return PQ_IO;
 }
 
@@ -63,17 +80,22 @@ static pq_status add_name(name_list *list, const char *name, pq_error *error) {
   return PQ_OK;
 }
 
-static pq_status add_file(search *self) {
-  if (self->found.count < PQ_MAX_FILES) return add_name(&self->found, self->path, self->error);
-  return pq_fail(self->error, PQ_TOO_BIG, "%s: there are more than %d files", self->asked,
-                 PQ_MAX_FILES);
+static pq_status add_file(search *self, const entry *file) {
+  if (self->found.count == PQ_MAX_FILES) {
+    return pq_fail(self->error, PQ_TOO_BIG, "%s: there are more than %d files", self->asked,
+                   PQ_MAX_FILES);
+  }
+  self->has_file_links |= file->is_link;
+  pq_status status = add_name(&self->found, self->path, self->error);
+  if (status != PQ_OK || !self->logs || !file->is_link) return status;
+  return pq_table_log_check_target(self->logs, self->path);
 }
 
 /* Put `size` bytes of `text` at place `at` of the path, and end it there. */
 static pq_status set_path(search *self, size_t at, const char *text, size_t size) {
   if (at + size >= sizeof self->path) {
     errno = ENAMETOOLONG;
-    return fail_system(self->asked, "list the files", self->error);
+    return fail_system(self, self->asked, "list the files");
   }
   memcpy(self->path + at, text, size);
   self->path[at + size] = '\0';
@@ -84,49 +106,23 @@ static pq_status check_watch(search *self) {
   return self->steps++ % ENTRIES_PER_CHECK ? PQ_OK : pq_watch_check(self->watch, self->error);
 }
 
-/* A link that leads nowhere counts as a file, so that it is reported and not passed over. */
-static entry_kind kind_of(const search *self, unsigned char type) {
-  if (type == DT_REG) return ENTRY_FILE;
-  if (type == DT_DIR) return ENTRY_FOLDER;
-  struct stat facts;
-  if (pq_roots_stat(self->roots, self->path, &facts) != 0) {
-    if (errno == PQ_OUTSIDE) return ENTRY_OUTSIDE;
-    return errno == ELOOP ? ENTRY_OTHER : ENTRY_FILE;
+/* Fill in what the path is, given its type from readdir(). A link that leads nowhere counts as a
+ * file, so that it is reported and not passed over. */
+static pq_status examine(const search *self, unsigned char type, entry *out) {
+  struct stat facts = {.st_mode = DTTOIF(type)};
+  int result = type == DT_UNKNOWN ? pq_roots_lstat(self->roots, self->path, &facts) : 0;
+  out->is_link = S_ISLNK(facts.st_mode);
+  if (out->is_link) result = pq_roots_stat(self->roots, self->path, &facts);
+  if (result == 0) {
+    out->kind = S_ISREG(facts.st_mode) ? ENTRY_FILE : ENTRY_OTHER;
+    if (S_ISDIR(facts.st_mode)) out->kind = ENTRY_FOLDER;
+  } else if (errno == PQ_OUTSIDE || pq_errno_is_fault(errno)) {
+    return fail_system(self, self->path, "open the file");
+  } else {
+    bool is_missing = !out->is_link && (errno == ENOENT || errno == ENOTDIR);
+    out->kind = is_missing || errno == ELOOP ? ENTRY_OTHER : ENTRY_FILE;
   }
-  if (S_ISDIR(facts.st_mode)) return ENTRY_FOLDER;
-  return S_ISREG(facts.st_mode) ? ENTRY_FILE : ENTRY_OTHER;
-}
-
-/* A folder that cannot be looked into might hold anything. */
-static pq_status find_iceberg_metadata(const search *self, bool *found) {
-  DIR *folder = pq_roots_opendir(self->roots, self->path);
-  if (!folder) {
-    bool is_no_folder =
-        errno == ENOTDIR || errno == ENOENT || errno == ELOOP || errno == PQ_OUTSIDE;
-    return is_no_folder ? PQ_OK : fail_system(self->path, "list the folder", self->error);
-  }
-  const struct dirent *entry = readdir(folder);
-  while (entry && !strstr(entry->d_name, ".metadata.json")) entry = readdir(folder);
-  *found = entry != NULL;
-  closedir(folder);
   return PQ_OK;
-}
-
-/* The path is that of an entry, whose name starts at `length`. */
-static pq_status refuse_table(search *self, size_t length) {
-  const char *name = self->path + length;
-  const char *format = NULL;
-  if (strcmp(name, "_delta_log") == 0) format = "a Delta";
-  if (strcmp(name, ".hoodie") == 0) format = "a Hudi";
-  bool is_iceberg = false;
-  pq_status status =
-      strcmp(name, "metadata") == 0 ? find_iceberg_metadata(self, &is_iceberg) : PQ_OK;
-  if (is_iceberg) format = "an Iceberg";
-  if (!format) return status;
-  return pq_fail(self->error, PQ_UNSUPPORTED,
-                 "%.*s: the folder is %s table, whose files may hold deleted rows; to read them "
-                 "anyway, use the glob '%.*s**/*.parquet'",
-                 (int)length - 1, self->path, format, (int)length, self->path);
 }
 
 static size_t part_size(const char *pattern) { return strcspn(pattern, "/"); }
@@ -142,18 +138,41 @@ static bool is_deep(const char *pattern) {
   return part_size(pattern) == 2 && strspn(pattern, "*") == 2;
 }
 
+static bool is_all_stars(const char *pattern) { return strspn(pattern, "*") == part_size(pattern); }
+
+static bool is_being_copied(const char *name, size_t size) {
+  size_t suffix = strlen(COPYING);
+  return size >= suffix && memcmp(name + size - suffix, COPYING, suffix) == 0;
+}
+
+/* Stars alone leave out names that start with "_", unless they may be key=value folders. */
 static bool part_matches(const char *pattern, const char *name) {
   if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) return false;
   if (name[0] == '.' && pattern[0] != '.') return false;
-  if (strspn(pattern, "*") == part_size(pattern)) return name[0] != '_';
+  if (is_being_copied(name, strlen(name)) && !is_being_copied(pattern, part_size(pattern))) {
+    return false;
+  }
+  if (is_all_stars(pattern)) return name[0] != '_' || strchr(name, '=');
   return pq_glob_matches(pattern, name);
 }
 
-/* Go through a folder's entries for the pattern's first part. Files are taken if that is the last
- * part; otherwise, and for `**`, folders go to *folders. One descriptor is open at a time. */
-static pq_status read_folder(search *self, size_t length, const char *pattern, name_list *folders) {
-  bool wants_files = is_last(pattern);
-  bool wants_folders = !wants_files || is_deep(pattern);
+/* The path is that of the entry. A file is taken if the pattern is at its last part; otherwise,
+ * and for `**`, a folder is. */
+static pq_status take_entry(search *self, const struct dirent *listed, const char *pattern,
+                            contents *out) {
+  const char *name = listed->d_name;
+  entry found = {0};
+  pq_status status = examine(self, listed->d_type, &found);
+  if (status != PQ_OK) return status;
+  if (found.kind == ENTRY_FILE && is_last(pattern) && !(name[0] == '_' && is_all_stars(pattern))) {
+    return add_file(self, &found);
+  }
+  if (found.kind != ENTRY_FOLDER || (is_last(pattern) && !is_deep(pattern))) return PQ_OK;
+  return add_name(found.is_link ? &out->linked_folders : &out->folders, name, self->error);
+}
+
+/* Go through a folder's entries for the pattern's first part. One descriptor is open at a time. */
+static pq_status read_folder(search *self, size_t length, const char *pattern, contents *out) {
   self->path[length] = '\0';
   DIR *folder = pq_roots_opendir(self->roots, length ? self->path : ".");
   if (!folder && (errno == ENOENT || errno == ENOTDIR)) return PQ_OK;
@@ -161,49 +180,74 @@ static pq_status read_folder(search *self, size_t length, const char *pattern, n
   pq_status status = PQ_OK;
   while (folder && status == PQ_OK) {
     errno = 0;
-    const struct dirent *entry = readdir(folder);
-    if (!entry) {
+    const struct dirent *listed = readdir(folder);
+    if (!listed) {
       has_failed = errno != 0;
       break;
     }
+    out->may_have_log |= pq_table_log_is_name(listed->d_name);
     status = check_watch(self);
-    if (status == PQ_OK) status = set_path(self, length, entry->d_name, strlen(entry->d_name));
-    if (status == PQ_OK && self->refuses_tables) status = refuse_table(self, length);
-    if (status != PQ_OK || !part_matches(pattern, entry->d_name)) continue;
-    entry_kind kind = kind_of(self, entry->d_type);
-    if (kind == ENTRY_OUTSIDE) status = fail_outside(self->path, self->error);
-    if (kind == ENTRY_FILE && wants_files) status = add_file(self);
-    if (kind == ENTRY_FOLDER && wants_folders) {
-      status = add_name(folders, entry->d_name, self->error);
-    }
+    if (status != PQ_OK || !part_matches(pattern, listed->d_name)) continue;
+    status = set_path(self, length, listed->d_name, strlen(listed->d_name));
+    if (status == PQ_OK) status = take_entry(self, listed, pattern, out);
   }
   self->path[length] = '\0';
-  if (has_failed) status = fail_system(length ? self->path : ".", "list the folder", self->error);
+  if (has_failed) status = fail_system(self, length ? self->path : ".", "list the folder");
   if (folder) closedir(folder);
   return status;
 }
 
-static pq_status walk(search *self, size_t length, const char *pattern, const visit *parent);
+typedef pq_status log_check(pq_log_search *search, const char *path);
 
-static pq_status enter(search *self, size_t length, const char *name, size_t size,
-                       const char *pattern, const visit *parent) {
-  pq_status status = set_path(self, length, name, size);
-  if (status == PQ_OK) status = set_path(self, length + size, "/", 1);
-  return status == PQ_OK ? walk(self, length + size + 1, pattern, parent) : status;
+/* Check the folder whose path takes `length` bytes, if it has added to the `before` files that had
+ * been found. A table that a glob only passes is no reason to refuse. */
+static pq_status check_logs(search *self, size_t length, size_t before, log_check *check) {
+  if (!self->logs || self->found.count == before) return PQ_OK;
+  self->path[length] = '\0';
+  return check(self->logs, self->path);
 }
 
+static pq_status walk(search *self, size_t length, const char *pattern, const visit *parent);
+
+/* `check` is for a folder that may lie anywhere, and NULL for one that is just below the last. */
+static pq_status enter(search *self, size_t length, const char *name, size_t size,
+                       const char *pattern, const visit *parent, log_check *check) {
+  size_t before = self->found.count;
+  pq_status status = set_path(self, length, name, size);
+  if (status == PQ_OK) status = set_path(self, length + size, "/", 1);
+  if (status == PQ_OK) status = walk(self, length + size + 1, pattern, parent);
+  return status == PQ_OK && check ? check_logs(self, length + size + 1, before, check) : status;
+}
+
+static pq_status enter_each(search *self, size_t length, const name_list *folders,
+                            const char *pattern, const visit *parent, log_check *check) {
+  pq_status status = PQ_OK;
+  for (size_t at = 0; status == PQ_OK && at < folders->size;) {
+    size_t size = strlen(folders->bytes + at);
+    status = enter(self, length, folders->bytes + at, size, pattern, parent, check);
+    at += size + 1;
+  }
+  return status;
+}
+
+/* For a part of the pattern that has no wildcard. */
 static pq_status follow_name(search *self, size_t length, const char *pattern,
                              const visit *parent) {
   size_t size = part_size(pattern);
-  if (!is_last(pattern)) return enter(self, length, pattern, size, next_part(pattern), parent);
-  struct stat facts;
-  pq_status status = set_path(self, length, pattern, size);
-  if (status != PQ_OK) return status;
-  if (pq_roots_lstat(self->roots, self->path, &facts) != 0 && (errno == ENOENT || errno == ENOTDIR))
-    return PQ_OK;
-  entry_kind kind = kind_of(self, DT_UNKNOWN);
-  if (kind == ENTRY_OUTSIDE) return fail_outside(self->path, self->error);
-  return kind == ENTRY_FILE ? add_file(self) : PQ_OK;
+  size_t before = self->found.count;
+  pq_status status = PQ_OK;
+  if (is_last(pattern)) {
+    entry found = {0};
+    status = set_path(self, length, pattern, size);
+    if (status == PQ_OK) status = examine(self, DT_UNKNOWN, &found);
+    if (status == PQ_OK && found.kind == ENTRY_FILE) status = add_file(self, &found);
+  } else {
+    self->has_folder_links = true;
+    status =
+        enter(self, length, pattern, size, next_part(pattern), parent, pq_table_log_check_target);
+  }
+  if (status != PQ_OK || strncmp(pattern, "../", 3) == 0) return status;
+  return check_logs(self, length, before, pq_table_log_check_folder);
 }
 
 /* Find what `pattern` matches below the folder whose path takes `length` bytes. */
@@ -229,15 +273,21 @@ static pq_status walk(search *self, size_t length, const char *pattern, const vi
   }
   if (is_deep(pattern) && !is_last(pattern)) status = walk(self, length, next_part(pattern), NULL);
 
-  name_list folders = {0};
+  contents inside = {0};
+  size_t before = self->found.count;
   const char *rest = is_deep(pattern) ? pattern : next_part(pattern);
-  if (status == PQ_OK) status = read_folder(self, length, pattern, &folders);
-  for (size_t at = 0; status == PQ_OK && at < folders.size;) {
-    size_t size = strlen(folders.bytes + at);
-    status = enter(self, length, folders.bytes + at, size, rest, &here);
-    at += size + 1;
+  if (status == PQ_OK) status = read_folder(self, length, pattern, &inside);
+  self->has_folder_links |= inside.linked_folders.count > 0;
+  if (status == PQ_OK) status = enter_each(self, length, &inside.folders, rest, &here, NULL);
+  if (status == PQ_OK) {
+    status =
+        enter_each(self, length, &inside.linked_folders, rest, &here, pq_table_log_check_target);
   }
-  pq_free(folders.bytes);
+  if (status == PQ_OK && inside.may_have_log) {
+    status = check_logs(self, length, before, pq_table_log_check_folder);
+  }
+  pq_free(inside.folders.bytes);
+  pq_free(inside.linked_folders.bytes);
   return status;
 }
 
@@ -252,11 +302,14 @@ static pq_status walk_glob(search *self) {
     if (status != PQ_OK) return status;
     if (pq_roots_stat(self->roots, self->path, &facts) == 0) {
       length = size;
+    } else if (pq_errno_is_fault(errno)) {
+      return fail_system(self, self->path, "list the folder");
     } else if (errno != PQ_OUTSIDE) {
       break;
     }
   }
-  return walk(self, length, glob + length, NULL);
+  pq_status status = walk(self, length, glob + length, NULL);
+  return status == PQ_OK ? check_logs(self, length, 0, pq_table_log_check_path) : status;
 }
 
 static pq_status find(search *self) {
@@ -265,19 +318,21 @@ static pq_status find(search *self) {
   pq_status status = PQ_OK;
   if (pq_roots_stat(self->roots, path, &facts) != 0) {
     if (errno == PQ_OUTSIDE || !strpbrk(path, PQ_GLOB_CHARACTERS))
-      return fail_system(path, "open the file", self->error);
+      return fail_system(self, path, "open the file");
     status = walk_glob(self);
   } else if (S_ISDIR(facts.st_mode)) {
     size_t size = strlen(path);
     while (size > 0 && path[size - 1] == '/') size--;
-    self->refuses_tables = true;
-    status = enter(self, 0, path, size, "", NULL);
+    self->is_folder = true;
+    status = enter(self, 0, path, size, "", NULL, pq_table_log_check_path);
   } else {
+    self->has_file_links = true;
     status = add_name(&self->found, path, self->error);
+    if (status == PQ_OK && self->logs) status = pq_table_log_check_path(self->logs, path);
   }
   if (status != PQ_OK || self->found.count > 0) return status;
   pq_error_set(self->error, "%s: %s", path,
-               self->refuses_tables ? "the folder holds no files" : "no file matches");
+               self->is_folder ? "the folder holds no files" : "no file matches");
   self->error->system_code = ENOENT;
   return PQ_IO;
 }
@@ -286,11 +341,13 @@ static int compare_paths(const void *left, const void *right) {
   return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-pq_status pq_paths_find(const char *path, const pq_roots *roots, const pq_watch *watch,
-                        pq_paths *out, pq_error *error) {
+pq_status pq_paths_find(const char *path, const pq_roots *roots, pq_table_log table_log,
+                        const pq_watch *watch, pq_paths *out, pq_error *error) {
+  pq_log_search logs = {.asked = path, .roots = roots, .error = error};
   search self = {.asked = path, .roots = roots, .watch = watch, .error = error};
+  if (table_log == PQ_TABLE_LOG_ERROR) self.logs = &logs;
   pq_status status = find(&self);
-  *out = (pq_paths){.block = self.found.bytes};
+  *out = (pq_paths){.has_file_links = self.has_file_links, .block = self.found.bytes};
   if (status != PQ_OK) return status;
   out->items = (const char **)pq_calloc(self.found.count, sizeof *out->items);
   if (!out->items) return pq_no_memory(error);
@@ -303,7 +360,8 @@ pq_status pq_paths_find(const char *path, const pq_roots *roots, const pq_watch 
       out->items[out->count++] = out->items[i];
     }
   }
-  return PQ_OK;
+  bool may_repeat = out->count > 1 && (self.has_file_links || self.has_folder_links);
+  return may_repeat ? pq_duplicates_drop(out, watch, error) : PQ_OK;
 }
 
 void pq_paths_free(pq_paths *paths) {

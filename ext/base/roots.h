@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -17,6 +18,11 @@ typedef struct pq_roots {
 
 /* The errno value for a path that leads outside, whether or not anything is there. */
 enum { PQ_OUTSIDE = EXDEV };
+
+/* Whether an errno value tells of a failing system, and not of what is at the path. */
+static inline bool pq_errno_is_fault(int code) {
+  return code == EIO || code == EMFILE || code == ENFILE || code == ENOMEM;
+}
 
 /* `text` is folders with colons between them, where a backslash makes the next character an
  * ordinary one. Each must be within the present roots. `name` is for the message. */

@@ -133,6 +133,16 @@ static pq_status set_hive(pq_options *options, const char *name, item_list *valu
   return status;
 }
 
+static pq_status set_table_log(pq_options *options, const char *name, item_list *value,
+                               pq_error *error) {
+  static const char *const choices[] = {
+      [PQ_TABLE_LOG_ERROR] = "error", [PQ_TABLE_LOG_IGNORE] = "ignore", NULL};
+  int choice = 0;
+  pq_status status = pq_parse_choice(name, value->items[0], choices, &choice, error);
+  options->table_log = (pq_table_log)choice;
+  return status;
+}
+
 /* Pass over up to nine digits. */
 static uint32_t take_number(const char **text) {
   uint32_t number = 0;
@@ -173,6 +183,7 @@ static const struct {
     {"device", set_device, false},
     {"hive", set_hive, false},
     {"shard", set_shard, false},
+    {"table_log", set_table_log, false},
     {"times", set_times, false},
     {"union_by_name", set_union_by_name, false},
     {"url_decode", set_url_decode, true},

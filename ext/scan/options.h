@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "scan/settings.h"
 #include "value/value.h"
 
@@ -23,6 +24,7 @@ typedef struct pq_options {
   uint32_t url_column_count;
   bool union_by_name, skip_bad_files;
   pq_hive hive;
+  pq_table_log table_log;
   uint32_t shard_index, shard_count; /* from 0; the count is 0 if there is no such option */
 } pq_options;
 

@@ -8,7 +8,8 @@ enum { SKIPPED = 2 }; /* a file's mark is odd */
 pq_status pq_snapshot_list(pq_snapshot *self, const pq_table *table, const pq_watch *watch,
                            pq_error *error) {
   if (self->marks) return PQ_OK;
-  pq_status status = pq_paths_find(table->path, table->roots, watch, &self->paths, error);
+  pq_status status = pq_paths_find(table->path, table->roots, table->options.table_log, watch,
+                                   &self->paths, error);
   if (status == PQ_OK) self->marks = pq_calloc(self->paths.count, sizeof *self->marks);
   if (self->marks) return PQ_OK;
   pq_paths_free(&self->paths);

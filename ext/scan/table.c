@@ -166,8 +166,8 @@ static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq
 /* Every shard looks at the same files, so that all have the same columns. */
 static pq_status gather(survey *self, unsigned threads, const pq_watch *watch, pq_error *error) {
   const pq_options *options = &self->table->options;
-  pq_status status =
-      pq_paths_find(self->table->path, self->table->roots, watch, &self->paths, error);
+  pq_status status = pq_paths_find(self->table->path, self->table->roots, options->table_log, watch,
+                                   &self->paths, error);
   while (status == PQ_OK && self->next < self->paths.count &&
          (options->union_by_name || self->read_count == 0)) {
     uint32_t wanted = options->union_by_name ? FOOTERS_AT_ONCE : 1;

@@ -146,7 +146,8 @@ static int filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, in
   pq_status status = take_argument(cursor, plan == PLAN_WITH_PATH ? arguments[0] : NULL, &error);
   if (status == PQ_OK) {
     cursor->rowid = first_rowid(cursor, plan_text);
-    status = pq_paths_find(cursor->argument, roots_of(cursor), &watch, &cursor->paths, &error);
+    status = pq_paths_find(cursor->argument, roots_of(cursor), PQ_TABLE_LOG_IGNORE, &watch,
+                           &cursor->paths, &error);
   }
   if (status == PQ_OK) status = next_file(cursor, &error);
   return pq_sqlite_report(status, &error, &base->pVtab->zErrMsg);

@@ -43,8 +43,7 @@ static uint32_t list_columns(const pq_vtab *vtab, const pq_index_plan *plan, uin
 pq_status pq_loops_start(pq_loops *loops, const pq_vtab *vtab, const pq_index_plan *plan,
                          const char *text, pq_scan_request *request, pq_repeat **repeat,
                          pq_feed **feed, pq_error *error) {
-  pq_status status =
-      pq_reading_hold(vtab->connection, request->table->path, &loops->reading, error);
+  pq_status status = pq_reading_hold(vtab->connection, request->table, &loops->reading, error);
   if (status != PQ_OK) return status;
   request->snapshot = &loops->reading->snapshot;
   pq_loop *loop = find_loop(loops, text, request->table);

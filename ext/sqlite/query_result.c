@@ -176,7 +176,7 @@ pq_status pq_result_rewind(pq_result *self, pq_error *error) {
   self->row_count = 0;
   self->stats.scans++;
   pq_connection *connection = self->connection;
-  pq_status status = pq_reading_hold(connection, self->query->table->path, &self->reading, error);
+  pq_status status = pq_reading_hold(connection, self->query->table, &self->reading, error);
   if (status != PQ_OK) return status;
   return pq_answer_open(self->query, &self->reading->snapshot, &connection->settings,
                         (uint64_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1),

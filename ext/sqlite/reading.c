@@ -5,23 +5,32 @@
 #include "base/memory.h"
 #include "sqlite/statements.h"
 
-static pq_reading *find_shared(const pq_connection *connection, const char *path) {
+/* A listing that was made under other rules could hold files that the table must refuse. */
+static bool serves(const pq_reading *self, const pq_table *table) {
+  return strcmp(self->path, table->path) == 0 && self->roots == table->roots &&
+         self->table_log == table->options.table_log;
+}
+
+static pq_reading *find_shared(const pq_connection *connection, const pq_table *table) {
   pq_reading *reading = connection->readings;
-  while (reading && strcmp(reading->path, path) != 0) reading = reading->next;
+  while (reading && !serves(reading, table)) reading = reading->next;
   return reading && pq_statements_running(connection->db) == 1 ? reading : NULL;
 }
 
-pq_status pq_reading_hold(pq_connection *connection, const char *path, pq_reading **held,
+pq_status pq_reading_hold(pq_connection *connection, const pq_table *table, pq_reading **held,
                           pq_error *error) {
-  if (*held && strcmp((*held)->path, path) == 0) return PQ_OK;
+  if (*held && serves(*held, table)) return PQ_OK;
   pq_reading_release(*held);
-  pq_reading *self = *held = find_shared(connection, path);
+  pq_reading *self = *held = find_shared(connection, table);
   if (!self) {
-    size_t size = strlen(path) + 1;
+    size_t size = strlen(table->path) + 1;
     self = *held = pq_malloc(sizeof *self + size);
     if (!self) return pq_no_memory(error);
-    *self = (pq_reading){.connection = connection, .next = connection->readings};
-    memcpy(self->path, path, size);
+    *self = (pq_reading){.connection = connection,
+                         .roots = table->roots,
+                         .table_log = table->options.table_log,
+                         .next = connection->readings};
+    memcpy(self->path, table->path, size);
     connection->readings = self;
   }
   self->references++;

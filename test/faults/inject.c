@@ -146,6 +146,10 @@ WRAP(ssize_t, readlinkat, int folder, const char *path, char *out, size_t size) 
   return fails(FAULT_READ, EIO) ? -1 : __real_readlinkat(folder, path, out, size);
 }
 
+WRAP(char *, realpath, const char *path, char *out) {
+  return fails(FAULT_READ, EIO) ? NULL : __real_realpath(path, out);
+}
+
 WRAP(char *, getcwd, char *out, size_t size) {
   return fails(FAULT_READ, EIO) ? NULL : __real_getcwd(out, size);
 }

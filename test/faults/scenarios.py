@@ -109,6 +109,10 @@ def make() -> list[Scenario]:
     for part in range(3):
         os.makedirs(f"hive/part={part}")
         pq.write_table(flat.slice(2 * part, 2), f"hive/part={part}/0.parquet")
+    os.makedirs("linked/metadata")
+    os.symlink("../hive", "linked/all")
+    os.symlink("../hive/part=1", "linked/latest")
+    os.symlink("all/part=2/0.parquet", "linked/z.parquet")
     write_variant()
     urls = [f"http://example.com/{i}" if i % 5 else None for i in range(20)]
     fsst_writer.write_table("fsst.parquet", {"url": [url and url.encode() for url in urls]})
@@ -186,6 +190,12 @@ def make() -> list[Scenario]:
             "SELECT id, part FROM parquet_gpu('hive/**/*.parquet', 'union_by_name=yes')",
             hive,
             cpu="memory read open thread",
+        ),
+        Scenario(
+            "links",
+            "SELECT id, part FROM parquet_gpu('linked')",
+            hive,
+            cpu="memory read open",
         ),
         Scenario(
             "roots",

@@ -2,6 +2,7 @@
 ordinary table in rows.db that gives the right answers. Usage: host_table.py FOLDER ROWS"""
 
 import os
+import shutil
 import sqlite3
 import sys
 
@@ -26,10 +27,10 @@ def write(folder, count):
         compression={"id": "zstd", "k": "gzip", "s": "snappy"},
     )
     pq.write_table(table[:100], f"{folder}/small.parquet")
-    if not os.path.exists(f"{folder}/copies"):
-        os.mkdir(f"{folder}/copies")
-        for i in range(10):
-            os.symlink("../rows.parquet", f"{folder}/copies/{i}")
+    shutil.rmtree(f"{folder}/copies", ignore_errors=True)
+    os.mkdir(f"{folder}/copies")
+    for i in range(10):
+        os.link(f"{folder}/rows.parquet", f"{folder}/copies/{i}")
     db = sqlite3.connect(f"{folder}/rows.db")
     db.executescript("DROP TABLE IF EXISTS t; CREATE TABLE t(id INTEGER, k INTEGER, s TEXT)")
     db.executemany("INSERT INTO t VALUES (?, ?, ?)", zip(*columns.values(), strict=True))
