@@ -65,6 +65,7 @@ __global__ void __launch_bounds__(PQ_THREADS) gather_values(pq_selection selecti
   uint32_t first = (blockIdx.x - pick.first_tile) * PICK_TILE;
   uint32_t end = min(selection.parts[pick.part].kept, first + PICK_TILE);
   if (pick.cast.kind == PQ_CAST_STRINGS) gather_offsets(pick, first, end - first);
+  bool has_misfit = false;
   for (uint32_t i = first + threadIdx.x; i / 32 * 32 < end; i += PQ_THREADS) {
     uint32_t slot = i < end ? pq_pick_slot(&pick, i) : 0;
     if (pick.validity) store_bit(pick.validity, i, i < end && pq_view_has(&pick.from, slot));
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(PQ_THREADS) gather_values(pq_selection selecti
     } else if (i >= end || pick.cast.kind == PQ_CAST_STRINGS) {
       continue;
     } else if (pick.cast.kind != PQ_CAST_NONE) {
-      if (!pq_pick_number(&pick, i)) shared.has_misfit = true;
+      has_misfit |= !pq_pick_number(&pick, i);
     } else if (pick.from.width % 8 == 0) {
       copy_value<uint64_t>(pick, slot, i);
     } else if (pick.from.width % 4 == 0) {
@@ -82,6 +83,7 @@ __global__ void __launch_bounds__(PQ_THREADS) gather_values(pq_selection selecti
       copy_value<uint8_t>(pick, slot, i);
     }
   }
+  if (has_misfit) shared.has_misfit = true;
 }
 
 /* Grid: one block to each tile of each column's output bytes, and an aligned vector to a thread:

@@ -103,7 +103,9 @@ __device__ void spread(const pq_page &page, const pq_leaf &leaf, uint32_t least,
   }
 }
 
-__device__ void spread_values(const pq_page &page, const pq_leaf &leaf, uint32_t least) {
+/* Inlined, this makes the kernel spill registers on compute capability 12.0. */
+__device__ __noinline__ void spread_values(const pq_page &page, const pq_leaf &leaf,
+                                           uint32_t least) {
   __shared__ uint16_t sources[PQ_LEVEL_TILE];
   uint32_t slots = page.take;
   if (least > 0) {
