@@ -77,7 +77,6 @@ static void info_function(sqlite3_context *context, int count, sqlite3_value **a
   json_raw(json, "cuda_built", gpu.cuda_built ? "true" : "false");
   json_text(json, "gpu", gpu.name);
   json_text(json, "gpu_error", gpu.error);
-  json_raw(json, "nvcomp", "null"); /* none is used; programs may still read the key */
   json_codecs(json, "codecs", pq_codecs_read());
   json_codecs(json, "gpu_codecs", gpu.codecs);
 
