@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -26,11 +25,9 @@ int (*get_context_id)(void *, unsigned long long *);
 constexpr int INVALID_CONTEXT = 201, CONTEXT_IS_DESTROYED = 709;
 
 void find_context_calls() {
-  void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-  if (!driver) return;
-  get_context = reinterpret_cast<decltype(get_context)>(dlsym(driver, "cuCtxGetCurrent"));
-  set_context = reinterpret_cast<decltype(set_context)>(dlsym(driver, "cuCtxSetCurrent"));
-  get_context_id = reinterpret_cast<decltype(get_context_id)>(dlsym(driver, "cuCtxGetId"));
+  get_context = reinterpret_cast<decltype(get_context)>(pq_driver_function("cuCtxGetCurrent"));
+  set_context = reinterpret_cast<decltype(set_context)>(pq_driver_function("cuCtxSetCurrent"));
+  get_context_id = reinterpret_cast<decltype(get_context_id)>(pq_driver_function("cuCtxGetId"));
 }
 
 /* With the GPU as the current device. */
@@ -216,12 +213,16 @@ pq_device_scope::pq_device_scope(int index) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, find_context_calls);
   restores = get_context && set_context && get_context(&before) == 0;
-  cudaThreadExchangeStreamCaptureMode(&capture_mode);
   result = cudaSetDevice(index);
+  /* A ruined GPU may refuse to be selected. The calls that diagnose it and free its resources must
+   * still go to its context, so the driver makes that current. */
+  void *context = gpus[index].context;
+  is_current = result == cudaSuccess || (context && set_context && set_context(context) == 0);
+  if (is_current) cudaThreadExchangeStreamCaptureMode(&capture_mode);
 }
 
 pq_device_scope::~pq_device_scope() {
-  cudaThreadExchangeStreamCaptureMode(&capture_mode);
+  if (is_current) cudaThreadExchangeStreamCaptureMode(&capture_mode);
   if (restores) set_context(before);
 }
 

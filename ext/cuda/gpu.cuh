@@ -53,7 +53,12 @@ void pq_lane_give(pq_gpu *gpu, pq_lane *lane); /* accepts NULL */
 
 /* Makes a GPU the current device for a while. The thread may be the application's, so the context
  * that it had, or its lack of one, is put back. Meanwhile our calls leave alone any graph that the
- * application is capturing. */
+ * application is capturing.
+ *
+ * On a thread with no context, nearly any runtime call creates one on GPU 0, which takes memory
+ * there until the process ends. So only calls that ask for a version, the count of devices or an
+ * error may be made outside a scope. The driver restores the old context, as cudaSetDevice() would
+ * create one. */
 class pq_device_scope {
  public:
   explicit pq_device_scope(int index);
@@ -64,6 +69,7 @@ class pq_device_scope {
  private:
   void *before = nullptr;
   bool restores;
+  bool is_current; /* false only if the GPU could not be started */
   cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeRelaxed;
 };
 

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "block_primitives.h"
+#include "contexts.h"
 #include "intrinsics.h"
 #include "runtime_api.h"
 #include "scheduler.h"
@@ -28,9 +29,12 @@
 /* To the host's compiler a barrier is any call, and it would keep restricted values across one. */
 #define __restrict__
 
+inline void *pq_driver_function(const char *name) { return parquet_gpu_sim_driver(name); }
+
 template <class... P, class... A>
-cudaError_t pq_launch(void (*kernel)(P...), unsigned blocks, unsigned threads, cudaStream_t,
+cudaError_t pq_launch(void (*kernel)(P...), unsigned blocks, unsigned threads, cudaStream_t stream,
                       A... args) {
+  if (cudaError_t error = pq_sim::enter(stream)) return error;
   if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > pq_sim::max_threads) {
     return pq_sim::record_error(cudaErrorInvalidConfiguration);
   }

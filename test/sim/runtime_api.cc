@@ -10,13 +10,16 @@
 #include <new>
 #include <utility>
 
+#include "contexts.h"
 #include "intrinsics.h"
 
 /* Streams and events are heap objects, so that a leaked one is reported. */
 struct CUstream_st {
+  int device;
   unsigned flags;
 };
 struct CUevent_st {
+  int device;
   unsigned flags;
   bool recorded;
   std::chrono::steady_clock::time_point time;
@@ -77,6 +80,7 @@ size_t free_device_memory() { return device_memory - min(on_device.total(), devi
 
 cudaError_t allocate(range_table &table, void **memory, size_t size, size_t limit) {
   *memory = nullptr;
+  if (cudaError_t error = pq_sim::enter()) return error;
   if (size == 0) return cudaSuccess;
   if (size > limit || posix_memalign(memory, 256, size) != 0) {
     return pq_sim::record_error(cudaErrorMemoryAllocation);
@@ -86,11 +90,15 @@ cudaError_t allocate(range_table &table, void **memory, size_t size, size_t limi
   return cudaSuccess;
 }
 
+/* Freeing works in a ruined context too, so that a leak still shows. */
 cudaError_t release(range_table &table, void *memory) {
+  pq_sim::current_device();
   if (memory && !table.remove(memory)) return pq_sim::record_error(cudaErrorInvalidValue);
   free(memory);
   return cudaSuccess;
 }
+
+bool is_device(int device) { return device >= 0 && device < pq_sim::device_count; }
 
 bool is_on_side(const void *start, size_t size, bool device) {
   return device ? on_device.contains(start, size) : !on_device.contains(start, 1);
@@ -119,7 +127,13 @@ const char *cudaGetErrorString(cudaError_t error) {
   return "unrecognized error code";
 }
 
-/* ---- The device */
+/* ---- Devices */
+
+cudaError_t pq_sim::enter(cudaStream_t stream) {
+  const int device = current_device();
+  if (is_ruined(device)) return record_error(cudaErrorIllegalAddress);
+  return require(!stream || stream->device == device, cudaErrorInvalidResourceHandle);
+}
 
 static cudaError_t answer(int *out, int value) {
   *out = value;
@@ -140,15 +154,18 @@ cudaError_t cudaGetDeviceCount(int *count) {
     usleep(100000);
     is_starting = false;
   }
-  return answer(count, 1);
+  return answer(count, pq_sim::device_count);
 }
 
-cudaError_t cudaSetDevice(int device) { return require(device == 0, cudaErrorInvalidDevice); }
-cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+cudaError_t cudaSetDevice(int device) {
+  if (!is_device(device)) return pq_sim::record_error(cudaErrorInvalidDevice);
+  return require(pq_sim::select_device(device), cudaErrorIllegalAddress);
+}
+cudaError_t cudaDeviceSynchronize() { return pq_sim::enter(); }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   *properties = device_properties;
-  return require(device == 0, cudaErrorInvalidDevice);
+  return require(is_device(device), cudaErrorInvalidDevice);
 }
 
 /* ---- Memory */
@@ -156,7 +173,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
   *free_bytes = free_device_memory();
   *total_bytes = device_memory;
-  return cudaSuccess;
+  return pq_sim::enter();
 }
 
 cudaError_t cudaMalloc(void **memory, size_t size) {
@@ -170,7 +187,8 @@ cudaError_t cudaHostAlloc(void **memory, size_t size, unsigned) {
 cudaError_t cudaFreeHost(void *memory) { return release(pinned, memory); }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,
-                            cudaStream_t) {
+                            cudaStream_t stream) {
+  if (cudaError_t error = pq_sim::enter(stream)) return error;
   if (size == 0) return cudaSuccess;
   const bool both = kind == cudaMemcpyDeviceToDevice;
   if (kind != cudaMemcpyDefault &&
@@ -182,7 +200,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyK
   return cudaSuccess;
 }
 
-cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t) {
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t stream) {
+  if (cudaError_t error = pq_sim::enter(stream)) return error;
   if (size == 0) return cudaSuccess;
   if (!on_device.contains(to, size)) return pq_sim::record_error(cudaErrorInvalidValue);
   memset(to, byte, size);
@@ -192,42 +211,51 @@ cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t) {
 /* ---- Streams and events */
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
-  *stream = new (std::nothrow) CUstream_st{flags};
+  if (cudaError_t error = pq_sim::enter()) return error;
+  *stream = new (std::nothrow) CUstream_st{pq_sim::current_device(), flags};
   return require(*stream, cudaErrorMemoryAllocation);
 }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  pq_sim::current_device();
   if (!stream) return pq_sim::record_error(cudaErrorInvalidResourceHandle);
   delete stream;
   return cudaSuccess;
 }
-cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return pq_sim::enter(stream); }
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *mode) {
   static __thread cudaStreamCaptureMode current;
   std::swap(current, *mode);
-  return cudaSuccess;
+  return pq_sim::enter();
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
-  *event = new (std::nothrow) CUevent_st{flags, false, {}};
+  if (cudaError_t error = pq_sim::enter()) return error;
+  *event = new (std::nothrow) CUevent_st{pq_sim::current_device(), flags, false, {}};
   return require(*event, cudaErrorMemoryAllocation);
 }
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  pq_sim::current_device();
   if (!event) return pq_sim::record_error(cudaErrorInvalidResourceHandle);
   delete event;
   return cudaSuccess;
 }
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  if (!event) return pq_sim::record_error(cudaErrorInvalidResourceHandle);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  if (cudaError_t error = pq_sim::enter(stream)) return error;
+  if (!event || event->device != pq_sim::current_device()) {
+    return pq_sim::record_error(cudaErrorInvalidResourceHandle);
+  }
   event->recorded = true;
   event->time = std::chrono::steady_clock::now();
   return cudaSuccess;
 }
 cudaError_t cudaEventQuery(cudaEvent_t event) {
+  if (cudaError_t error = pq_sim::enter()) return error;
   return require(event, cudaErrorInvalidResourceHandle);
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return cudaEventQuery(event); }
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  if (cudaError_t error = pq_sim::enter()) return error;
   for (cudaEvent_t event : {start, end}) {
     if (!event || !event->recorded || event->flags & cudaEventDisableTiming) {
       return pq_sim::record_error(cudaErrorInvalidResourceHandle);

@@ -1,5 +1,7 @@
-/* The part of the CUDA runtime that ext/cuda uses. There is one device, whose memory is the heap.
- * Whatever is queued on a stream is done before the call returns. */
+/* The part of the CUDA runtime that ext/cuda uses. The devices' memory is the heap, and whatever is
+ * queued on a stream is done before the call returns. A call works in the thread's context, and
+ * creates one on GPU 0 if there is none (contexts.h), unless it asks only about errors, versions
+ * or devices. */
 #ifndef PQ_SIM_RUNTIME_API_H
 #define PQ_SIM_RUNTIME_API_H
 
@@ -71,6 +73,10 @@ struct cudaFuncAttributes {
 namespace pq_sim {
 /* Keep an error for this host thread's cudaGetLastError(), and return it. */
 cudaError_t record_error(cudaError_t error);
+
+/* What a call in the thread's context does first. Fails if that context is ruined, or if `stream`
+ * belongs to another device. */
+cudaError_t enter(cudaStream_t stream = nullptr);
 }  // namespace pq_sim
 
 cudaError_t cudaGetLastError();
@@ -87,7 +93,7 @@ cudaError_t cudaDeviceSynchronize();
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel *) {
   *attributes = {0, 0, 1024, 0, 90, 90};
-  return cudaSuccess;
+  return pq_sim::enter();
 }
 
 /* Fresh memory holds garbage. A copy or a fill must lie within one device allocation. */

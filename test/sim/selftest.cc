@@ -198,6 +198,24 @@ void check_runtime() {
   check("last-error", cudaGetLastError() == cudaErrorInvalidConfiguration && !cudaGetLastError());
 }
 
+/* On a thread of its own, which starts with no context. */
+void check_contexts() {
+  auto get_context = reinterpret_cast<int (*)(void **)>(pq_driver_function("cuCtxGetCurrent"));
+  auto has_context = [get_context] {
+    void *context = nullptr;
+    return get_context(&context) == 0 && context;
+  };
+  int count = 0;
+  check("two-devices", !cudaGetDeviceCount(&count) && count == 2 && !has_context());
+  cudaStream_t stream = nullptr;
+  check("lazy-context", !cudaStreamCreateWithFlags(&stream, 0) && has_context());
+  check("no-third-device", cudaSetDevice(2) == cudaErrorInvalidDevice);
+  check("stream-of-other-device",
+        !cudaSetDevice(1) && cudaStreamSynchronize(stream) == cudaErrorInvalidResourceHandle);
+  check("first-device-by-default",
+        !cudaSetDevice(0) && !cudaStreamSynchronize(stream) && !cudaStreamDestroy(stream));
+}
+
 }  // namespace
 
 int main() {
@@ -221,6 +239,7 @@ int main() {
 
   check("launches-at-once", launches_at_once());
   check_runtime();
+  std::thread(check_contexts).join();
   printf("Result: passed %d failed %d skipped 0 gpu_pages 0\n", passed, failed);
   return failed != 0;
 }

@@ -5,9 +5,16 @@
 #define PQ_CUDA_PLATFORM_DEVICE_CUH
 
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+
+/* A function of the driver that the runtime has loaded, or NULL. */
+inline void *pq_driver_function(const char *name) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  return driver ? dlsym(driver, name) : nullptr;
+}
 
 /* Queue kernel(args...) on stream, over a one-dimensional grid with static shared memory only.
  * The result covers the launch; a fault in the kernel comes from a later call on the stream. */
