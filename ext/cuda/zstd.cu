@@ -2,9 +2,11 @@
  *
  * Each bit stream is one thread's serial work. So the zstd blocks of all the pages go in one list,
  * and are all decoded at once, several to a warp: the loops hardly branch, so the lanes keep in
- * step and share each instruction. A block of threads then puts each page together. */
+ * step and share each instruction. A block of threads then puts each page together, and a warp
+ * verifies its checksum. */
 #include "cuda/stages.cuh"
 #include "cuda/window.cuh"
+#include "cuda/xxh64.cuh"
 #include "decode/zstd_literals.h"
 #include "decode/zstd_sequences.h"
 #include "job/carver.h"
@@ -198,7 +200,7 @@ __device__ void write_block(workspace &shared, const pq_zstd_block &block, uint8
 }
 
 /* Grid:   one block a page; those of other codecs leave at once.
- * Errors: the whole frame has been checked before any byte of it is written. */
+ * Errors: all of the frame but its checksum has been checked before any byte of it is written. */
 __global__ void __launch_bounds__(PQ_THREADS, 4) write_frames(pq_plan plan, lists in) {
   __shared__ workspace shared;
   pq_page &page = plan.pages[blockIdx.x];
@@ -215,6 +217,19 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) write_frames(pq_plan plan, list
   }
 }
 
+/* Grid:   one warp a page; those whose frame has no checksum leave at once. Hashing a page is
+ * serial, so it has this kernel, whose blocks are small enough for all pages to run together.
+ * Errors: a page whose output does not match gets the fault of a refused frame. */
+__global__ void __launch_bounds__(WARP) verify_checksums(pq_plan plan, lists in) {
+  pq_page &page = plan.pages[blockIdx.x];
+  if (!is_to_inflate(page) || page.fault != PQ_FAULT_NONE) return;
+  const pq_zstd_frame &frame = in.frames[blockIdx.x].frame;
+  if (!frame.has_checksum) return;
+  bool matches = static_cast<uint32_t>(pq_xxh64::hash(page.body, frame.size)) == frame.checksum;
+  __syncwarp(); /* every lane has read the fault */
+  if (!matches && threadIdx.x == 0) page.fault = PQ_FAULT_COMPRESSION;
+}
+
 }  // namespace
 
 size_t pq_zstd_scratch_size(const pq_plan &on_host) { return place_lists(on_host, nullptr).size; }
@@ -227,4 +242,5 @@ void pq_inflate_zstd(const pq_plan &plan, uint8_t *scratch, pq_runner &runner) {
   runner.launch_warps(decode_blocks, 2 * static_cast<uint32_t>(2 * all.expected_blocks / GROUP + 1),
                       all);
   runner.launch(write_frames, plan.page_count, plan, all);
+  runner.launch_warps(verify_checksums, plan.page_count, plan, all);
 }

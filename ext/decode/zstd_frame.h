@@ -4,8 +4,9 @@
  * its sequences (zstd_sequences.h) decoded into room of its own, in any order or all at once. Then
  * pq_zstd_join() checks what depends on the blocks before, and only the copying is left.
  *
- * No invalid frame passes. Nor do a few valid kinds that Parquet's writers do not make, such as
- * those with a checksum or a dictionary. A frame needs PQ_PADDING after it. */
+ * No invalid frame passes, except that the caller must compare the output with the frame's
+ * checksum, if it has one. A few valid kinds that Parquet's writers do not make are refused too,
+ * such as frames with a dictionary. A frame needs PQ_PADDING after it. */
 #ifndef PQ_DECODE_ZSTD_FRAME_H
 #define PQ_DECODE_ZSTD_FRAME_H
 
@@ -70,6 +71,8 @@ typedef struct pq_zstd_frame {
   uint32_t size; /* of its output */
   uint32_t window, largest_block;
   uint32_t block_count, room_size;
+  bool has_checksum;
+  uint32_t checksum; /* the low 32 bits of the output's XXH64 */
 } pq_zstd_frame;
 
 /* For frames of `size` bytes in all. A sequence takes 8 bytes, and gives at least 3. */
@@ -90,11 +93,12 @@ PQ_SHARED bool pq_zstd_take_number(pq_span *in, uint32_t size, uint64_t *out) {
 }
 
 PQ_SHARED bool pq_zstd_take_frame_header(pq_span *in, pq_zstd_frame *frame) {
-  enum { SINGLE_SEGMENT = 0x20, REFUSED_FLAGS = 0x1F };
+  enum { HAS_CHECKSUM = 0x04, SINGLE_SEGMENT = 0x20, REFUSED_FLAGS = 0x1B };
   uint64_t value = 0;
   if (!pq_zstd_take_number(in, 5, &value) || (uint32_t)value != 0xFD2FB528) return false;
   uint32_t flags = (uint32_t)(value >> 32);
   if (flags & REFUSED_FLAGS) return false;
+  frame->has_checksum = (flags & HAS_CHECKSUM) != 0;
   frame->window = frame->size;
   if (!(flags & SINGLE_SEGMENT)) {
     if (!pq_zstd_take_number(in, 1, &value)) return false;
@@ -104,9 +108,16 @@ PQ_SHARED bool pq_zstd_take_frame_header(pq_span *in, pq_zstd_frame *frame) {
   }
   frame->largest_block =
       frame->window < PQ_ZSTD_LARGEST_BLOCK ? frame->window : (uint32_t)PQ_ZSTD_LARGEST_BLOCK;
-  if (flags == 0) return true; /* it does not give its size */
+  if (flags < SINGLE_SEGMENT) return true; /* it does not give its size */
   uint32_t width = 1U << (flags >> 6);
   return pq_zstd_take_number(in, width, &value) && value + (width == 2 ? 256 : 0) == frame->size;
+}
+
+/* `in` is what follows the last block, which must be the checksum, if any, and nothing else. */
+PQ_SHARED bool pq_zstd_read_frame_end(pq_span in, pq_zstd_frame *frame) {
+  if (in.size != (frame->has_checksum ? 4U : 0U)) return false;
+  frame->checksum = frame->has_checksum ? pq_load32(in.at) : 0;
+  return true;
 }
 
 PQ_SHARED bool pq_zstd_take_literals(pq_span *in, pq_zstd_block *block) {
@@ -206,7 +217,7 @@ PQ_SHARED bool pq_zstd_list_blocks(pq_span in, uint32_t size, pq_zstd_frame *fra
     if (blocks) blocks[frame->block_count] = block;
     block.is_first &= block.sequence_count == 0;
     frame->block_count++;
-    if (header & 1) return in.size == 0;
+    if (header & 1) return pq_zstd_read_frame_end(in, frame);
   }
   return false;
 }

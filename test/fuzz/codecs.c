@@ -1,5 +1,7 @@
 /* The targets for our own decompression, each against its codec's library. */
 #include <snappy-c.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 #include <zstd.h>
 
 #include "codec/codec.h"
@@ -96,17 +98,21 @@ static void write_block(const pq_zstd_block *block, const uint8_t *start, uint8_
   REQUIRE(place == block->size);
 }
 
-static void compare_frame(pq_bytes input, const pq_zstd_frame *frame, const pq_zstd_block *blocks) {
+/* False if the output does not match the checksum, as the last kernel would find. */
+static bool compare_frame(pq_bytes input, const pq_zstd_frame *frame, const pq_zstd_block *blocks) {
   uint8_t *ours = allocate(frame->size);
   uint8_t *theirs = allocate(frame->size);
   uint8_t *out = ours;
   for (uint32_t i = 0; i < frame->block_count; out += blocks[i++].size) {
     write_block(&blocks[i], ours, out);
   }
-  REQUIRE(ZSTD_decompress(theirs, frame->size, input.data, input.size) == frame->size);
-  REQUIRE(memcmp(ours, theirs, frame->size) == 0);
+  bool is_sound = !frame->has_checksum || (uint32_t)XXH64(ours, frame->size, 0) == frame->checksum;
+  size_t written = ZSTD_decompress(theirs, frame->size, input.data, input.size);
+  REQUIRE(is_sound == (written == frame->size));
+  REQUIRE(!is_sound || memcmp(ours, theirs, frame->size) == 0);
   free(ours);
   free(theirs);
+  return is_sound;
 }
 
 /* The size of the output in 3 bytes, then a frame. What we accept, libzstd must accept, with the
@@ -123,8 +129,7 @@ bool fuzz_zstd(pq_bytes input) {
     uint8_t *room = allocate(frame.room_size);
     REQUIRE(pq_zstd_list_blocks(in, size, &frame, blocks, room));
     for (uint32_t i = 0; i < frame.block_count; i++) decode_block(&blocks[i]);
-    is_sound = pq_zstd_join(&frame, blocks);
-    if (is_sound) compare_frame(input, &frame, blocks);
+    is_sound = pq_zstd_join(&frame, blocks) && compare_frame(input, &frame, blocks);
     free(room);
     free(blocks);
   }

@@ -9,6 +9,7 @@ import parquet_bytes as pb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from expected import Cases
+from xxh64 import xxh64
 
 RAW, RUN, CODED, TREELESS = range(4)
 TEXT = b"abcdefghijklmnop"
@@ -28,6 +29,12 @@ def frame(*blocks: Block, header: bytes = b"\0\x50") -> bytes:
     for number, (kind, size, content) in enumerate(blocks, 1):
         out += (size << 3 | kind << 1 | (number == len(blocks))).to_bytes(3, "little") + content
     return out
+
+
+def with_checksum(stored: bytes, content: bytes) -> bytes:
+    """A frame with its header's flag set, and the checksum of `content` at its end."""
+    checksum = xxh64(content).to_bytes(8, "little")[:4]
+    return stored[:4] + bytes([stored[4] | 4]) + stored[5:] + checksum
 
 
 def raw(data: bytes = TEXT) -> Block:
@@ -85,6 +92,7 @@ def valid_frames() -> dict[str, tuple[int, bytes]]:
     return {
         "raw-and-run": (116, frame(raw(), run(100), raw(b""))),
         "single-segment": (16, frame(raw(), header=b"\x20\x10")),
+        "checksum": (16, with_checksum(frame(raw()), TEXT)),
         "two-byte-size": (300, frame(run(300), header=b"\x60\x2c\0")),
         "largest-block": (2**17, frame(run(2**17))),
         "run-of-literals": (9, frame(coded(bytes([9 << 3 | RUN, 7])))),
@@ -218,6 +226,7 @@ def invalid_frames() -> dict[str, tuple[int, bytes]]:
         "reserved-flag": (16, frame(raw(), header=b"\x08\x50")),
         "huge-window": (16, frame(raw(), header=b"\0\xff")),
         "wrong-content-size": (16, frame(raw(), header=b"\x20\x11")),
+        "wrong-checksum": (16, with_checksum(frame(raw()), TEXT[1:])),
         "reserved-block": (16, frame((3, 16, TEXT))),
         "block-too-large": (2**17 + 1, frame(run(2**17 + 1))),
         "block-over-window": (1025, frame(run(1025), header=SMALL_WINDOW)),
@@ -356,7 +365,9 @@ def write_invalid() -> None:
 def write_mutations(count: int) -> None:
     rng = random.Random(8878)
     size = 1500
-    frames = [f for v in list(samples(size))[2:] for f in (compress(v, 19), streamed(v, 400))]
+    values = list(samples(size))[2:]
+    frames = [f for v in values for f in (compress(v, 19), streamed(v, 400))]
+    frames += [with_checksum(compress(v, 3), v) for v in values[::2]]
     for number in range(count):
         stored = bytearray(rng.choice(frames))
         for _ in range(rng.choice((1, 1, 3))):
