@@ -12,13 +12,36 @@
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all demo sim clean distclean FORCE
+.PHONY: all demo sim clean distclean in-turn FORCE
+
+# Use every core. A -j on the command line overrides this one, and a sub-make shares its parent's jobs.
+ifeq ($(MAKELEVEL)$(filter -j% --jobs%,$(MAKEFLAGS) $(shell echo "$$MAKEFLAGS")),0)
+  MAKEFLAGS += -j$(shell nproc)
+endif
+
+# Only these goals may install system packages. Any other prints the command that would.
+INSTALL_PACKAGES ?= $(if $(filter demo test test-% lint,$(MAKECMDGOALS)),1,0)
+export INSTALL_PACKAGES
+
+# These goals remove, rewrite or time things, so nothing may run beside them. When one is named with
+# others, as in `make clean all`, each goal gets a make of its own, in the order given.
+SOLITARY_GOALS := clean distclean uninstall format bench bench-%
+ifneq ($(and $(filter $(SOLITARY_GOALS),$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
+$(sort $(MAKECMDGOALS)): in-turn
+	@:
+in-turn:
+	@for goal in $(MAKECMDGOALS); do $(MAKE) --no-print-directory $$goal || exit; done
+else
 
 BUILD ?= build
 TOOLS ?= build/tools
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),1,0)
-CUDA_ARCHS ?= 75 80 90
+BLACKWELL := 100 120
+ifeq ($(origin CUDA_ARCHS),undefined)
+  NVCC_ARCHS := $(if $(filter 1,$(CUDA)),$(if $(NVCC),$(shell $(NVCC) --list-gpu-code)))
+  CUDA_ARCHS := 75 80 90 $(filter $(NVCC_ARCHS:sm_%=%),$(BLACKWELL))
+endif
 CFLAGS ?= -O3 -g
 CXXFLAGS ?= -O3 -g
 
@@ -41,9 +64,13 @@ PQ_CFLAGS = -std=c11 -D_GNU_SOURCE -Iext $(HOST_FLAGS) $(C_WARNINGS) $(CPPFLAGS)
   $(SANITIZE_FLAGS)
 SIM_CXXFLAGS = -std=c++17 -Iext -Itest/sim $(HOST_FLAGS) -fno-strict-aliasing $(WARNINGS) \
   -Wno-unknown-pragmas $(CPPFLAGS) $(CXXFLAGS) $(SANITIZE_FLAGS)
+# Blackwell's machine code is assembled from Hopper's PTX. That saves compiling the source twice more,
+# and the PTX that is embedded also suits a GPU between the two Blackwell families, such as 11.0.
+ptx_for = compute_$(if $(filter $(BLACKWELL),$(1)),90,$(1))
+LAST_PTX = $(call ptx_for,$(lastword $(CUDA_ARCHS)))
 NVCC_FLAGS = -std=c++17 -O3 -lineinfo -Xfatbin=-compress-all --fmad=false -Iext -Iext/cuda/platform \
-  $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-  -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS)) \
+  $(foreach arch,$(CUDA_ARCHS),-gencode arch=$(call ptx_for,$(arch)),code=sm_$(arch)) \
+  -gencode arch=$(LAST_PTX),code=$(LAST_PTX) \
   $(addprefix -Xcompiler=,$(HOST_FLAGS) -Wall -Wextra) \
   $(if $(filter 1,$(WERROR)),--Werror all-warnings -Xcompiler=-Werror) $(CPPFLAGS) $(NVCCFLAGS)
 
@@ -148,3 +175,5 @@ include test/fuzz/fuzz.mk
 include test/faults/faults.mk
 include test/tools/coverage.mk
 -include $(patsubst %.o,%.d,$(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
+
+endif # goals in turn
