@@ -211,6 +211,7 @@ def write_statistics() -> None:
         "only-max": ("parquet-mr", {"max_value": old}),
         "short": ("parquet-mr", {"min_value": new[:2], "max_value": new}),
         "reversed": ("parquet-mr", {"min_value": new, "max_value": old}),
+        "modern": ("parquet-mr", {"min_value": new, "max_value": new}),
         "false": ("fastparquet-python", {"min_value": new, "max_value": new}),
     }.items():
         column = pb.leaf("a", pb.INT32, converted_type=pb.DATE)
