@@ -18,6 +18,7 @@ import parquet_bytes as pb
 import pyarrow as pa
 import snappy_cases
 import sound_files
+import spark_cases
 import thrift_compact as thrift
 import zstd_cases
 from shredded import ENCODINGS, Shredded, random_rows
@@ -105,6 +106,9 @@ def files() -> Seeds:
     paged = {"write_page_index": True, "data_page_size": 1, "write_batch_size": 8}
     for name in table.column_names:
         yield from parts(sound_files.written(table.select([name]), **paged))
+    old = pa.table(spark_cases.flat(spark_cases.moments(0, 1400)))
+    hybrid = old.replace_schema_metadata({"org.apache.spark.version": "2.4.6"})
+    yield from parts(sound_files.written(hybrid, write_page_index=True))
     for path in sorted((ROOT / "data").rglob("*.parquet")):
         yield from parts(path.read_bytes())
 
