@@ -33,6 +33,9 @@ sqlite3_test_control_pending_byte 0x40000000 ;# tester.tcl moves it; other progr
 append ::env(ASAN_OPTIONS) :detect_leaks=0:exitcode=$harness::sanitizer_exit
 append ::env(UBSAN_OPTIONS) :exitcode=$harness::sanitizer_exit
 
+# CREATE VIRTUAL TABLE remembers paths there.
+set ::env(XDG_STATE_HOME) $harness::private/state
+
 # ---- Back ends
 
 proc foreach_backend {body} {

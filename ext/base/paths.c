@@ -60,7 +60,7 @@ typedef struct contents {
 static pq_status fail_system(const search *self, const char *path, const char *action) {
   int code = errno;
   if (code == PQ_OUTSIDE) {
-    pq_roots_explain(self->error);
+    pq_roots_explain(self->roots, self->error);
     pq_error_prefix(self->error, "%s: ", path);
   } else {
     pq_error_set(self->error, "%s: cannot %s", path, action);

@@ -29,8 +29,17 @@ typedef struct trail {
   int links;
 } trail;
 
-static const root_list *list_of(const pq_roots *roots) {
+static const root_list *own_list(const pq_roots *roots) {
   return roots ? __atomic_load_n(&roots->current, __ATOMIC_ACQUIRE) : NULL;
+}
+
+static const root_list *list_of(const pq_roots *roots) {
+  const root_list *set = own_list(pq_roots_setting(roots));
+  return set ? set : own_list(roots);
+}
+
+const pq_roots *pq_roots_setting(const pq_roots *roots) {
+  return roots && roots->setting ? roots->setting : roots;
 }
 
 static const char *next_folder(const root_list *list, const char *folder) {
@@ -212,8 +221,11 @@ DIR *pq_roots_opendir(const pq_roots *roots, const char *path) {
   return folder;
 }
 
-void pq_roots_explain(pq_error *error) {
-  pq_error_set(error, "the path leads outside the folders that the roots setting allows");
+void pq_roots_explain(const pq_roots *roots, pq_error *error) {
+  bool stands_in = roots && roots->refusal && !own_list(roots->setting);
+  pq_error_set(error, "%s",
+               stands_in ? roots->refusal
+                         : "the path leads outside the folders that the roots setting allows");
   error->system_code = EACCES;
 }
 
@@ -294,6 +306,19 @@ pq_status pq_roots_narrow(pq_roots *roots, const char *name, const char *text, p
   pq_status status = parse(list, name, text, error);
   if (status == PQ_OK) status = spell(list, error);
   if (status == PQ_OK && is_narrower(list)) {
+    __atomic_store_n(&roots->current, list, __ATOMIC_RELEASE);
+  } else {
+    free_list(list);
+  }
+  return status;
+}
+
+pq_status pq_roots_confine(pq_roots *roots, const char *folder, pq_error *error) {
+  root_list *list = pq_calloc(1, sizeof *list);
+  if (!list) return pq_no_memory(error);
+  pq_status status = *folder ? add_folder(list, "the places to read", folder, error) : PQ_OK;
+  if (status == PQ_OK) status = spell(list, error);
+  if (status == PQ_OK) {
     __atomic_store_n(&roots->current, list, __ATOMIC_RELEASE);
   } else {
     free_list(list);

@@ -14,6 +14,9 @@
  * open files. */
 typedef struct pq_roots {
   struct pq_root_list *current; /* atomic */
+  /* Only for roots that stand in while the setting is not set: see pq_roots_confine(). */
+  const struct pq_roots *setting;
+  const char *refusal; /* the message for a path that leads outside */
 } pq_roots;
 
 /* The errno value for a path that leads outside, whether or not anything is there. */
@@ -28,7 +31,15 @@ static inline bool pq_errno_is_fault(int code) {
  * ordinary one. Each must be within the present roots. `name` is for the message. */
 pq_status pq_roots_narrow(pq_roots *roots, const char *name, const char *text, pq_error *error);
 
-/* The resolved folders in that spelling, valid until pq_roots_free(); "" if none are set. */
+/* Give roots that have no folders this one, or with "" allow nothing. As soon as roots->setting has
+ * folders, those decide instead. */
+pq_status pq_roots_confine(pq_roots *roots, const char *folder, pq_error *error);
+
+/* The roots that the user has set, without those that stand in for them. */
+const pq_roots *pq_roots_setting(const pq_roots *roots);
+
+/* The resolved folders as pq_roots_narrow() takes them, valid until pq_roots_free(); "" if none are
+ * set. */
 const char *pq_roots_text(const pq_roots *roots);
 
 void pq_roots_free(pq_roots *roots);
@@ -40,6 +51,6 @@ int pq_roots_lstat(const pq_roots *roots, const char *path, struct stat *out);
 DIR *pq_roots_opendir(const pq_roots *roots, const char *path);
 
 /* Set the message for PQ_OUTSIDE, which does not name the path. */
-void pq_roots_explain(pq_error *error);
+void pq_roots_explain(const pq_roots *roots, pq_error *error);
 
 #endif

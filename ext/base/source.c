@@ -9,10 +9,6 @@
 
 static pq_status fail_system(const char *action, pq_error *error) {
   int code = errno;
-  if (code == PQ_OUTSIDE) {
-    pq_roots_explain(error);
-    return PQ_IO;
-  }
   pq_error_set(error, "cannot %s the file", action);
   pq_error_add_cause(error, code);
   return code == EMFILE || code == ENFILE || code == ENOMEM ? PQ_EXHAUSTED : PQ_IO;
@@ -35,7 +31,10 @@ pq_status pq_source_open(const char *path, const pq_roots *roots, pq_source *sou
   /* O_NONBLOCK, or opening a named pipe would wait for a writer. */
   *source = (pq_source){
       .descriptor = pq_roots_open(roots, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
-  if (source->descriptor < 0 || fstat(source->descriptor, &facts) != 0) {
+  if (source->descriptor < 0 && errno == PQ_OUTSIDE) {
+    pq_roots_explain(roots, error);
+    status = PQ_IO;
+  } else if (source->descriptor < 0 || fstat(source->descriptor, &facts) != 0) {
     status = fail_system("open", error);
   } else if (S_ISDIR(facts.st_mode)) {
     status = pq_fail(error, PQ_IO, "it is a folder, not a file");

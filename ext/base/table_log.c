@@ -42,7 +42,7 @@ static bool starts_with_version(const char *name) {
 /* Many folders are called "metadata". Iceberg's has a *.metadata.json that is numbered, or that
  * lies beside Avro manifests or a version hint. */
 static pq_status find_iceberg_log(const pq_log_search *search, const char *path, bool *found) {
-  DIR *folder = pq_roots_opendir(search->roots, path);
+  DIR *folder = pq_roots_opendir(pq_roots_setting(search->roots), path);
   if (!folder) return check_errno(search);
   bool has_json = false;
   bool has_other_sign = false;
@@ -71,7 +71,7 @@ static pq_status find_log(const pq_log_search *search, const char *folder, const
   struct stat facts;
   if (snprintf(path, sizeof path, "%s%s", folder, name) >= (int)sizeof path) return PQ_OK;
   if (strcmp(name, ICEBERG_LOG) == 0) return find_iceberg_log(search, path, found);
-  if (pq_roots_lstat(search->roots, path, &facts) != 0) {
+  if (pq_roots_lstat(pq_roots_setting(search->roots), path, &facts) != 0) {
     return check_errno(search);
   }
   *found = !S_ISREG(facts.st_mode);
@@ -131,7 +131,7 @@ pq_status pq_table_log_check_path(pq_log_search *search, const char *path) {
     const char *slash = strrchr(rest, '/');
     if (size == 0 || strcmp(slash ? slash + 1 : rest, "..") == 0) break;
     struct stat facts;
-    bool is_known = pq_roots_lstat(search->roots, rest, &facts) == 0;
+    bool is_known = pq_roots_lstat(pq_roots_setting(search->roots), rest, &facts) == 0;
     if (!is_known) status = check_errno(search);
     drop_name(rest);
     if (is_known && S_ISLNK(facts.st_mode)) status = pq_table_log_check_target(search, rest);

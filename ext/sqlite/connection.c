@@ -127,10 +127,11 @@ static bool opening_interrupted(void *connection) {
   return pq_connection_interrupted(self);
 }
 
-pq_status pq_connection_open_table(pq_connection *connection, const char *path, pq_options *options,
-                                   pq_table **out, pq_error *error) {
+pq_status pq_connection_open_table(pq_connection *connection, const pq_settings *settings,
+                                   const char *path, pq_options *options, pq_table **out,
+                                   pq_error *error) {
   pq_watch watch = {.interrupted = opening_interrupted, .context = connection};
-  pq_status status = pq_table_open(path, options, &connection->settings, &watch, out, error);
+  pq_status status = pq_table_open(path, options, settings, &watch, out, error);
   if (connection->anchor) {
     (void)sqlite3_finalize(connection->anchor);
     connection->anchor = NULL;

@@ -38,6 +38,7 @@ typedef struct pq_connection {
   sqlite3_stmt *probe;                   /* before SQLite 3.41, stepped to learn of an interrupt */
   sqlite3_stmt *anchor;                  /* likewise: running while a table is opened */
   unsigned table_count;                  /* those that are connected */
+  bool has_unreadable_table;             /* one may be connected only so that it can be dropped */
 
   struct pq_connection *next; /* in the process's list */
 } pq_connection;
@@ -70,9 +71,10 @@ bool pq_connection_interrupted(void *connection);
 /* Pass a message to sqlite3_log(). */
 void pq_connection_warn(void *connection, const char *message);
 
-/* pq_table_open() with the connection's settings, which sqlite3_interrupt() can end. */
-pq_status pq_connection_open_table(pq_connection *connection, const char *path, pq_options *options,
-                                   pq_table **out, pq_error *error);
+/* pq_table_open() in a way that sqlite3_interrupt() can end. */
+pq_status pq_connection_open_table(pq_connection *connection, const pq_settings *settings,
+                                   const char *path, pq_options *options, pq_table **out,
+                                   pq_error *error);
 
 /* Each virtual table that may ask for interrupts calls these, in xConnect and xDisconnect. */
 void pq_connection_table_connected(pq_connection *connection);

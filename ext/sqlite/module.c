@@ -13,6 +13,7 @@
 #include "sqlite/query_text.h"
 #include "sqlite/redeclared.h"
 #include "sqlite/statements.h"
+#include "sqlite/stored.h"
 #include "sqlite/vtab.h"
 
 /* What SQLite passes to xCreate and xConnect. The user's own arguments come last. */
@@ -83,6 +84,30 @@ static pq_status open_created(pq_vtab *vtab, int count, const char *const *argum
                  *first ? ", not " : "", first, pq_typing_hint(first));
 }
 
+/* Whether the user's own statement is creating the table. That comes to xConnect if the module is
+ * eponymous at the time, and VACUUM runs CREATE statements that it finds in the database. */
+static bool is_being_created(const pq_vtab *vtab, int count, const char *const *arguments) {
+  sqlite3 *db = vtab->connection->db;
+  for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
+    pq_token first = pq_token_first(sqlite3_sql(at));
+    while (pq_token_is(first, ";")) first = pq_token_next(first);
+    if (pq_token_is(first, "vacuum")) return false;
+  }
+  return vtab->is_new || pq_arguments_are_in(pq_statements_creating(db), count, arguments);
+}
+
+/* For a table that is not TEMP. */
+static pq_status open_stored(pq_vtab *vtab, int count, const char *const *arguments,
+                             pq_error *error) {
+  if (!is_being_created(vtab, count, arguments)) {
+    vtab->stored = pq_stored_new(vtab->connection, vtab->schema);
+    return vtab->stored ? open_created(vtab, count, arguments, error) : pq_no_memory(error);
+  }
+  pq_status status = open_created(vtab, count, arguments, error);
+  if (status != PQ_OK) return status;
+  return pq_stored_remember(vtab->connection, vtab->schema, vtab->inputs[0].table->path, error);
+}
+
 static pq_status open_call(pq_vtab *vtab, const pq_mention *call, pq_error *error) {
   if (call->argument_count == 0) return pq_vtab_advise_create(vtab, PQ_NOT_LITERAL, error);
   char *path = pq_token_value(call->arguments[0]);
@@ -138,6 +163,7 @@ static pq_status keep_droppable(pq_vtab *vtab, pq_status status, pq_error *error
   pq_activity activity = pq_statements_activity(vtab->connection->db);
   if (status == PQ_NO_MEMORY || status == PQ_STOPPED) return status;
   if (activity.creating || activity.preparing > 0) return status;
+  vtab->connection->has_unreadable_table = true;
   vtab->failure = pq_strdup(error->message);
   return vtab->failure ? pq_vtab_declare(vtab, error) : pq_no_memory(error);
 }
@@ -148,7 +174,9 @@ static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
   vtab->name = pq_strdup(arguments[TABLE_NAME]);
   if (!vtab->schema || !vtab->name) return pq_no_memory(error);
   pq_status status = PQ_OK;
-  if (vtab->kind == PQ_VTAB_CREATED) {
+  if (vtab->kind == PQ_VTAB_CREATED && strcmp(vtab->schema, "temp") != 0) {
+    status = open_stored(vtab, count - FIRST_ARGUMENT, arguments + FIRST_ARGUMENT, error);
+  } else if (vtab->kind == PQ_VTAB_CREATED) {
     status = open_created(vtab, count - FIRST_ARGUMENT, arguments + FIRST_ARGUMENT, error);
   } else if (vtab->kind == PQ_VTAB_CALL) {
     status = open_calls(vtab, form, error);
@@ -162,6 +190,12 @@ static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
   return status;
 }
 
+static void free_vtab(pq_vtab *vtab) {
+  pq_stored *stored = vtab ? vtab->stored : NULL;
+  pq_vtab_free(vtab);
+  pq_stored_free(stored);
+}
+
 static int connect_as(pq_vtab_kind kind, bool is_new, pq_form *form, int count,
                       const char *const *arguments, sqlite3_vtab **out, char **message) {
   pq_error error;
@@ -173,7 +207,7 @@ static int connect_as(pq_vtab_kind kind, bool is_new, pq_form *form, int count,
   if (status == PQ_OK) {
     *out = &vtab->base;
   } else {
-    pq_vtab_free(vtab);
+    free_vtab(vtab);
   }
   return pq_sqlite_report(status, &error, message);
 }
@@ -204,7 +238,7 @@ static int connect_table(sqlite3 *db, void *data, int count, const char *const *
 }
 
 static int disconnect_table(sqlite3_vtab *vtab) {
-  pq_vtab_free((pq_vtab *)vtab);
+  free_vtab((pq_vtab *)vtab);
   return SQLITE_OK;
 }
 
@@ -220,6 +254,9 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     return pq_sqlite_report(PQ_INVALID, &error, &base->zErrMsg);
   }
   pq_status status = pq_redeclared_check(vtab, &error);
+  if (status == PQ_OK && vtab->stored && !vtab->failure && vtab->open_cursors == 0) {
+    status = pq_stored_update(vtab->stored, vtab->inputs[0].table->path, &error);
+  }
   if (status != PQ_OK) return pq_sqlite_report(status, &error, &base->zErrMsg);
   return vtab->is_query ? pq_query_cursor_open(base, out) : pq_cursor_open(base, out);
 }
@@ -274,7 +311,8 @@ int pq_module_register(pq_connection *connection) {
       (pq_form){.claims = looks_like_path, .methods = &methods, .context = connection};
   connection->query_form =
       (pq_form){.function = "parquet_gpu_query", .methods = &query_methods, .context = connection};
-  int code = pq_binding_add(binding, &connection->call_form);
+  int code = pq_stored_register(connection);
+  if (code == SQLITE_OK) code = pq_binding_add(binding, &connection->call_form);
   if (code == SQLITE_OK) code = pq_binding_add(binding, &connection->query_form);
   return code == SQLITE_OK ? pq_binding_add(binding, &connection->file_form) : code;
 }

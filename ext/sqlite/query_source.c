@@ -7,6 +7,7 @@
 #include "sqlite/affinity.h"
 #include "sqlite/builtins.h"
 #include "sqlite/referee.h"
+#include "sqlite/stored.h"
 #include "sqlite/terms.h"
 
 typedef struct compilation {
@@ -22,9 +23,7 @@ static pq_status explain(int failure, pq_error *error) {
 static pq_status open_table(void *context, const char *path, pq_options *options, pq_table **out,
                             pq_error *error) {
   compilation *self = context;
-  if (pq_roots_stat(&self->connection->settings.roots, path, &self->input->stamp) != 0)
-    self->input->stamp = (struct stat){0};
-  return pq_connection_open_table(self->connection, path, options, out, error);
+  return pq_stored_open_table(self->connection, self->input, path, options, out, error);
 }
 
 static bool is_unreplaced(const pq_connection *connection, const char *name, int *failure) {

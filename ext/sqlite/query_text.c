@@ -55,6 +55,11 @@ static const char *find_parts(const char *statement, int count, const char *cons
   return start;
 }
 
+bool pq_arguments_are_in(const char *statement, int count, const char *const *arguments) {
+  size_t size = 0;
+  return statement && find_parts(statement, count, arguments, &size);
+}
+
 char *pq_query_text_join(const char *statement, int count, const char *const *parts) {
   size_t size = 0;
   const char *written = statement ? find_parts(statement, count, parts, &size) : NULL;

@@ -13,6 +13,9 @@ struct pq_vtab_source;
 /* Whether it is one token in single or double quotes. */
 bool pq_argument_is_string(const char *argument);
 
+/* Whether this CREATE VIRTUAL TABLE, which may be NULL, starts its arguments with these. */
+bool pq_arguments_are_in(const char *statement, int count, const char *const *arguments);
+
 /* How many are parts of the query: all before the first that comes after FROM, and is one string in
  * single quotes or starts with `word =`. The rest are options. */
 int pq_query_text_parts(int count, const char *const *arguments);

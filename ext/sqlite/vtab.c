@@ -7,6 +7,7 @@
 #include "base/sql_token.h"
 #include "sqlite/query_source.h"
 #include "sqlite/redeclared.h"
+#include "sqlite/stored.h"
 
 static pq_extra first_extra(const pq_vtab *vtab) {
   return vtab->kind == PQ_VTAB_CALL ? PQ_EXTRA_PATH : PQ_EXTRA_FILE;
@@ -81,9 +82,7 @@ static pq_status open_table(pq_connection *connection, pq_vtab_source *input, pq
     pq_error_prefix(error, "%s: ", input->text);
     return status;
   }
-  if (pq_roots_stat(&connection->settings.roots, input->text, &input->stamp) != 0)
-    input->stamp = (struct stat){0};
-  status = pq_connection_open_table(connection, input->text, &options, &input->table, error);
+  status = pq_stored_open_table(connection, input, input->text, &options, &input->table, error);
   if (status != PQ_OK) return status;
   input->columns = input->table->columns;
   input->column_count = input->table->column_count;
@@ -111,7 +110,7 @@ pq_status pq_vtab_input(pq_vtab *vtab, const char *text, const char *options, in
   }
 
   *index = -1;
-  pq_vtab_source input = {0};
+  pq_vtab_source input = {.stored = vtab->stored};
   pq_status status = open_input(vtab, text, options, &input, error);
   if (status == PQ_OK && (vtab->input_count == 0 || same_columns(&vtab->inputs[0], &input))) {
     if (pq_grow((void *)&vtab->inputs, &vtab->input_capacity, vtab->input_count + 1,

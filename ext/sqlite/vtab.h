@@ -16,6 +16,8 @@ typedef enum pq_vtab_kind {
   PQ_VTAB_FILE,    /* FROM 'path' */
 } pq_vtab_kind;
 
+typedef struct pq_stored pq_stored; /* see sqlite/stored.h */
+
 /* A path or a query, and its options, opened. */
 typedef struct pq_vtab_source {
   pq_table *table;          /* that of the query, if there is one */
@@ -26,6 +28,7 @@ typedef struct pq_vtab_source {
   struct stat stamp;          /* of the path, just before it was opened */
   const char **functions;     /* those that the query takes to be built in */
   size_t function_count, function_capacity;
+  pq_stored *stored; /* the virtual table's */
   pq_arena arena;
 } pq_vtab_source;
 
@@ -53,6 +56,7 @@ typedef struct pq_vtab {
   bool may_be_redeclared;
   uint32_t usable_count; /* SQLite's first so many columns are the table's */
 
+  pq_stored *stored; /* NULL if the table is the user's own; module.c frees it */
   unsigned open_cursors;
   char *failure; /* why there is no input: the table was connected only so it can be dropped */
 } pq_vtab;

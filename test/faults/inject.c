@@ -158,6 +158,14 @@ WRAP(ssize_t, pwrite, int descriptor, const void *bytes, size_t size, off_t offs
   return fails(FAULT_DISK, ENOSPC) ? -1 : __real_pwrite(descriptor, bytes, size, offset);
 }
 
+WRAP(int, mkdir, const char *path, mode_t mode) {
+  return fails(FAULT_DISK, ENOSPC) ? -1 : __real_mkdir(path, mode);
+}
+
+WRAP(int, rename, const char *from, const char *to) {
+  return fails(FAULT_DISK, ENOSPC) ? -1 : __real_rename(from, to);
+}
+
 WRAP(int, posix_fallocate, int descriptor, off_t offset, off_t size) {
   return fault_strikes(FAULT_DISK) ? ENOSPC : __real_posix_fallocate(descriptor, offset, size);
 }

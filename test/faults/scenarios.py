@@ -8,6 +8,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,17 @@ def write_variant() -> None:
     keys = bytes([1, 1, 0, 1]) + b"a"
     values = [bytes([2, 1, 0, 0, 2, 12, 1]), bytes([3, 1, 0, 1, 4])]
     records.write("variant", column, [(keys, value) for value in values])
+
+
+def write_database(path: str, tables: dict[str, str]) -> None:
+    """A database that holds virtual tables, made without the extension as a stranger's is."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("PRAGMA writable_schema=ON")
+        for name, module in tables.items():
+            sql = f"CREATE VIRTUAL TABLE {name} USING {module}"
+            database.execute(
+                "INSERT INTO sqlite_master VALUES ('table', ?, ?, 0, ?)", (name, name, sql)
+            )
 
 
 def make() -> list[Scenario]:
@@ -113,6 +125,15 @@ def make() -> list[Scenario]:
     os.symlink("../hive", "linked/all")
     os.symlink("../hive/part=1", "linked/latest")
     os.symlink("all/part=2/0.parquet", "linked/z.parquet")
+    os.mkdir("theirs")
+    shutil.copy("flat.parquet", "theirs")
+    write_database(
+        "theirs/stored.db",
+        {
+            "near": "parquet_gpu('theirs/flat.parquet')",
+            "far": "parquet_gpu_query(SELECT max(id) FROM 'flat.parquet')",
+        },
+    )
     write_variant()
     urls = [f"http://example.com/{i}" if i % 5 else None for i in range(20)]
     fsst_writer.write_table("fsst.parquet", {"url": [url and url.encode() for url in urls]})
@@ -147,6 +168,22 @@ def make() -> list[Scenario]:
             everything,
             cpu="sqlite memory read open",
             gpu=f"{on_gpu} read thread {STARTING}",
+        ),
+        Scenario(
+            "stored",
+            "SELECT max(id) FROM near; SELECT parquet_gpu_allow('flat.parquet') LIKE 'allowed%';"
+            " SELECT * FROM far",
+            [(59,), (1,), (59,)],
+            cpu="sqlite memory read open disk",
+            environment={"FAULTS_DATABASE": "theirs/stored.db"},
+        ),
+        Scenario(
+            "remembered",
+            "CREATE VIRTUAL TABLE IF NOT EXISTS own USING parquet_gpu('flat.parquet');"
+            " PRAGMA writable_schema=RESET; SELECT max(id) FROM own",
+            [(59,)],
+            cpu="memory read open disk",
+            environment={"FAULTS_DATABASE": "new"},
         ),
         Scenario(
             "called",

@@ -1,5 +1,6 @@
 #include "script.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,8 +42,17 @@ static int keep_rows(sqlite3_stmt *statement, outcome *out) {
   return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
+/* FAULTS_DATABASE is a file that all trials share, or "new" for one in the trial's own folder. */
+static int open_database(sqlite3 **db) {
+  const char *file = getenv("FAULTS_DATABASE");
+  char own[PATH_MAX];
+  if (!file || strcmp(file, "new") != 0) return sqlite3_open(file ? file : ":memory:", db);
+  (void)snprintf(own, sizeof own, "%s/new.db", getenv("XDG_STATE_HOME"));
+  return sqlite3_open(own, db);
+}
+
 static void run_sql(const char *script, sqlite3 **db, outcome *out) {
-  if (!*db && sqlite3_open(":memory:", db) != SQLITE_OK) {
+  if (!*db && open_database(db) != SQLITE_OK) {
     fail(out, sqlite3_errmsg(*db));
     sqlite3_close(*db);
     *db = NULL;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "backend.h"
+#include "base/allowed.h"
 #include "base/pool.h"
 #include "inject.h"
 #include "parquet_gpu.h"
@@ -78,6 +79,7 @@ static long setting(const char *name) {
  * one block. A thread that keeps an Arrow stream's buffers for a second may be there too. */
 static void require_no_leak(long blocks, int descriptors) {
   pq_runtime_trim(0, 0);
+  pq_allowed_forget_kept();
   for (pq_pool pool = PQ_HOST_POOL; pool <= PQ_GPU_POOL; pool++) {
     uint64_t in_use = 0;
     uint64_t kept = 0;
@@ -95,6 +97,14 @@ static void require_no_leak(long blocks, int descriptors) {
           "leaked ", "a thread");
 }
 
+/* Each trial starts with no path allowed, and leaves the user's own list alone. */
+static void use_new_state_folder(void) {
+  char name[] = "state-XXXXXX";
+  char path[PATH_MAX];
+  require(mkdtemp(name) && realpath(name, path) && setenv("XDG_STATE_HOME", path, 1) == 0,
+          "could not make ", name);
+}
+
 static int trial(void) {
   const char *device = getenv("PARQUET_GPU_DEVICE");
   bool is_auto = device && strcmp(device, "auto") == 0;
@@ -105,6 +115,7 @@ static int trial(void) {
   sqlite3 *db = NULL;
   pq_gpu_info info;
   alarm(HANG_SECONDS);
+  use_new_state_folder();
 
   /* Most of SQLite's allocations on opening are its own, so one scenario alone has them fail. */
   sqlite3_auto_extension((void (*)(void))sqlite3_parquetgpu_init);
