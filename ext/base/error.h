@@ -19,6 +19,7 @@ typedef enum pq_status {
   PQ_SPLIT,       /* a batch came out larger than planned; never leaves ext/scan */
   PQ_FOR_HOST,    /* a batch has rows that only the host can evaluate; likewise */
   PQ_EXHAUSTED,   /* no descriptor is left: not the fault of the file */
+  PQ_REPLAN,      /* SQLite must compile the statement again; never leaves ext/sqlite */
 } pq_status;
 
 typedef struct pq_error {

@@ -16,6 +16,8 @@ int pq_sqlite_code(pq_status status) {
       return SQLITE_TOOBIG;
     case PQ_STOPPED:
       return SQLITE_INTERRUPT;
+    case PQ_REPLAN:
+      return SQLITE_SCHEMA;
     default:
       return SQLITE_ERROR;
   }

@@ -16,7 +16,7 @@ extern __attribute__((visibility("hidden"))) const sqlite3_api_routines *sqlite3
 #define SQLITE_INDEX_CONSTRAINT_OFFSET 74
 #endif
 
-enum { PQ_OLDEST_SQLITE = 3031000 }; /* the first with DIRECTONLY */
+enum { PQ_OLDEST_SQLITE = 3037000 }; /* the oldest that the tests run on */
 
 /* The SQLite result code that a status is reported as. */
 int pq_sqlite_code(pq_status status);
@@ -42,6 +42,11 @@ sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint, int *
 
 /* Whether an IN can be told from an equality, as below. */
 bool pq_sqlite_can_take_lists(void);
+
+/* Whether an outer join's ON terms are kept from the table on its left, as from SQLite 3.51. */
+static inline bool pq_sqlite_withholds_on_terms(void) {
+  return sqlite3_libversion_number() >= 3051000;
+}
 
 /* In xBestIndex: if the constraint is an IN, ask for its whole list at once, and say so. */
 bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint);

@@ -213,23 +213,17 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
 }
 
 pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
-                            sqlite3_value *value, bool is_utf16, pq_pitfalls *pitfalls,
+                            sqlite3_value *value, bool is_utf16, pq_suspicion suspicion,
                             pq_error *error) {
   pq_condition set = {.column = pq_term_column(vtab, term),
                       .affinity = pq_term_affinity(vtab, term)};
-  pq_connection *connection = vtab->connection;
-  unsigned found = pq_term_has_pitfalls(term)
-                       ? pq_pitfalls_find(pitfalls, &connection->texts, connection->db)
-                       : 0;
-  if (found && term->op == PQ_TERM_EQ) {
-    const char *name =
-        set.column < PQ_COLUMN_FILE ? vtab->inputs[0].table->columns[set.column].name : NULL;
-    pq_status status = pq_pitfalls_check(pitfalls, &connection->texts, connection->db, name,
-                                         set.affinity == PQ_AFFINITY_TEXT, value, error);
+  if (pq_term_may_be_outer(term) && pq_suspect_outer_join(suspicion)) return PQ_OK;
+  if (term->op == PQ_TERM_IN && !term->is_exact && pq_suspect_list(suspicion)) return PQ_OK;
+  if (term->op == PQ_TERM_EQ && !term->is_exact) {
+    pq_status status = pq_suspect_check_equality(suspicion, term->column,
+                                                 set.affinity == PQ_AFFINITY_NUMERIC, value, error);
     if (status != PQ_OK) return status;
   }
-  /* SQLite reports no collation that is on the right of an IN, but uses it when it checks again. */
-  if (term->op == PQ_TERM_IN && found & PQ_HAS_COLLATED_LIST) return PQ_OK;
   if (!self->is_retained) {
     pq_referee_retain();
     self->is_retained = true;
@@ -241,7 +235,7 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
   } else if (term->op == PQ_TERM_IN) {
     ok = add_list(self, set, term, value, is_utf16);
   } else {
-    bool is_parameter = sqlite3_value_frombind(value) && !(found & PQ_HAS_COMPOUND);
+    bool is_parameter = !term->is_exact && pq_suspect_is_parameter(suspicion, value);
     ok = add_comparison(self, set, term, value, is_parameter, is_utf16);
   }
   return ok ? pq_conditions_check(self, error) : pq_no_memory(error);

@@ -3,7 +3,7 @@
 #define PQ_SQLITE_CONDITIONS_H
 
 #include "format/arena.h"
-#include "sqlite/pitfalls.h"
+#include "sqlite/suspect_terms.h"
 #include "sqlite/terms.h"
 
 /* All zeros is empty. It must outlive the scan that is given its items. */
@@ -19,7 +19,7 @@ typedef struct pq_conditions {
 /* Add what follows from one term and its value: exactly that if the term is exact, and otherwise
  * conditions that at least the term's rows meet, which may be none. */
 pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
-                            sqlite3_value *value, bool is_utf16, pq_pitfalls *pitfalls,
+                            sqlite3_value *value, bool is_utf16, pq_suspicion suspicion,
                             pq_error *error);
 
 /* After a scan has given rows: fails if memory ran short while it judged them. */

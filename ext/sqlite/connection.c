@@ -61,7 +61,7 @@ void pq_connection_release(void *connection) {
   pthread_mutex_unlock(&list_mutex);
 
   pq_binding_free(&self->binding);
-  pq_texts_free(&self->texts);
+  pq_views_free(&self->caution.views);
   pq_settings_free(&self->settings);
   pq_free(self);
   pq_runtime_release();

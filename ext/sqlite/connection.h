@@ -9,7 +9,7 @@
 #include "scan/table.h"
 #include "sqlite/api.h"
 #include "sqlite/binding.h"
-#include "sqlite/pitfalls.h"
+#include "sqlite/suspect_terms.h"
 
 /* What a cursor's open scan has done so far. */
 typedef void (*pq_stats_reader)(const sqlite3_vtab_cursor *cursor, pq_stats *out);
@@ -24,7 +24,7 @@ typedef struct pq_connection {
   pq_form file_form;  /* FROM 'path' */
   pq_form query_form; /* parquet_gpu_query(...), in both places */
   bool registered;    /* a load has succeeded */
-  pq_texts texts;
+  pq_caution caution;
   bool has_own_url_decode; /* the application has not replaced it */
 
   const sqlite3_vtab_cursor *last_cursor; /* whose scan started last, while that scan is open */

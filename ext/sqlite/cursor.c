@@ -434,13 +434,15 @@ static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *pla
 static pq_status add_conditions(pq_cursor *cursor, const pq_index_plan *plan,
                                 sqlite3_value **arguments, pq_error *error) {
   const pq_vtab *vtab = vtab_of(cursor);
+  pq_suspicion suspicion = {vtab->connection->db, &vtab->connection->caution,
+                            &cursor->loops.keywords, plan->columns};
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < plan->terms.count; i++) {
     const pq_term *term = &plan->terms.items[i];
     if (pq_term_column(vtab, term) < PQ_COLUMN_FILE) want(cursor, (uint32_t)term->column);
     status = pq_conditions_add(&cursor->conditions, vtab, term,
                                arguments[(uint32_t)plan->first_argument + i], plan->terms.is_utf16,
-                               &cursor->loops.pitfalls, error);
+                               suspicion, error);
   }
   return status;
 }
@@ -517,6 +519,7 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     if (extra != PQ_EXTRA_NONE) source->column = extra;
   }
   pq_loops_open(&cursor->loops, vtab);
+  vtab->connection->caution.is_replanning = false;
   vtab->open_cursors++;
   cursor->next = vtab->connection->cursors;
   vtab->connection->cursors = cursor;

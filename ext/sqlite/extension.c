@@ -56,7 +56,7 @@ static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
   }
   if (sqlite3_libversion_number() < PQ_OLDEST_SQLITE) {
     *error =
-        sqlite3_mprintf("parquet_gpu needs SQLite 3.31 or later, not %s", sqlite3_libversion());
+        sqlite3_mprintf("parquet_gpu needs SQLite 3.37 or later, not %s", sqlite3_libversion());
     return SQLITE_ERROR;
   }
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sqlite/pitfalls.h"
 #include "sqlite/vtab.h"
 
 /* In the planner's unit, of which a row of an ordinary table's full scan costs about 3. Each scan
@@ -35,6 +34,7 @@ static const char *const OPERATORS[PQ_TERM_COUNT] = {
     [PQ_TERM_TO_PREFIX] = " < prefix",
 };
 static const char RECHECKED[] = " (rechecked)";
+static const char IF_INNER[] = " (rechecked, for outer joins)";
 static const char UTF16[] = "; UTF-16";
 static const char AFTER_ARGUMENTS[] = "; arguments ";
 
@@ -54,8 +54,9 @@ static void describe_terms(sqlite3_str *text, const pq_vtab *vtab, const pq_inde
     uint32_t column = pq_term_column(vtab, term);
     const char *name = column == PQ_COLUMN_ROWID ? "rowid" : "_file";
     if (column < PQ_COLUMN_FILE) name = vtab->inputs[0].table->columns[column].name;
-    sqlite3_str_appendf(text, "; \"%w\" #%d%s%s", name, term->column, OPERATORS[term->op],
-                        term->is_exact ? "" : RECHECKED);
+    sqlite3_str_appendf(text, "; \"%w\" #%d%s", name, term->column, OPERATORS[term->op]);
+    if (pq_term_is_rechecked(term))
+      sqlite3_str_appendall(text, term->is_exact ? IF_INNER : RECHECKED);
   }
   if (plan->terms.count == 0) return;
   if (plan->terms.is_utf16) sqlite3_str_appendall(text, UTF16);
@@ -133,14 +134,10 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     for (int i = 0; i < info->nConstraint; i++) {
       plan.first_argument += info->aConstraintUsage[i].argvIndex > 0;
     }
-    pq_terms_take(vtab, info, &plan.terms);
+    code = pq_terms_take(vtab, info, plan.columns & ~((uint64_t)1 << PQ_PLAN_COLUMNS), &plan.terms);
+    if (code != SQLITE_OK) return code;
     estimate(vtab->inputs[plan.input].table, &plan, info);
   }
-  bool has_pitfalls = false;
-  for (uint32_t i = 0; i < plan.terms.count; i++)
-    has_pitfalls |= pq_term_has_pitfalls(&plan.terms.items[i]);
-  code = pq_texts_refresh(&vtab->connection->texts, vtab->connection->db, has_pitfalls);
-  if (code != SQLITE_OK) return code;
 
   sqlite3_str *text = sqlite3_str_new(NULL);
   describe_columns(text, plan.columns);

@@ -5,14 +5,14 @@
 
 #include "scan/repeat.h"
 #include "sqlite/index_plan.h"
-#include "sqlite/pitfalls.h"
 #include "sqlite/reading.h"
+#include "sqlite/suspect_terms.h"
 
 typedef struct pq_loop pq_loop;
 
 typedef struct pq_loops {
   pq_loop *first;
-  pq_pitfalls pitfalls;
+  pq_run_keywords keywords;
   pq_reading *reading; /* NULL before the first plan is started */
   uint64_t opened_at;  /* by pq_statements_clock(), if there was a cursor to inherit from */
 } pq_loops;

@@ -130,9 +130,10 @@ static pq_status check_key(pq_result *result, const pq_query_key *key, sqlite3_v
     if (key->matches_null[k]) continue;
     const pq_query_column *column = &result->query->columns[key->columns[k]];
     pq_connection *connection = result->connection;
-    status = pq_pitfalls_check(&result->pitfalls, &connection->texts, connection->db, column->name,
-                               pq_declared_affinity(column->declared) == PQ_AFFINITY_TEXT,
-                               values[k], error);
+    pq_suspicion suspicion = {connection->db, &connection->caution, &result->keywords, 0};
+    bool is_numeric = pq_declared_affinity(column->declared) == PQ_AFFINITY_NUMERIC;
+    status =
+        pq_suspect_check_equality(suspicion, (int)key->columns[k], is_numeric, values[k], error);
   }
   return status;
 }
@@ -181,6 +182,7 @@ int pq_query_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   pq_vtab *vtab = (pq_vtab *)base;
   pq_query_cursor *cursor = pq_calloc(1, sizeof *cursor);
   if (!cursor) return SQLITE_NOMEM;
+  vtab->connection->caution.is_replanning = false;
   cursor->width = vtab->visible_count;
   cursor->usable_width = PQ_MIN(cursor->width, vtab->usable_count);
   if (vtab->open_cursors++ > 0) cursor->opened_at = pq_statements_clock(vtab->connection->db);

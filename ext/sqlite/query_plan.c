@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "query/query.h"
-#include "sqlite/pitfalls.h"
 #include "sqlite/terms.h"
 #include "sqlite/vtab.h"
 
@@ -39,8 +38,7 @@ static bool is_key(const pq_vtab *vtab, sqlite3_index_info *info, int index) {
          (constraint->op == SQLITE_INDEX_CONSTRAINT_EQ ||
           constraint->op == SQLITE_INDEX_CONSTRAINT_IS) &&
          pq_sqlite_can_take_lists() && !pq_sqlite_literal(info, index, NULL) &&
-         !pq_sqlite_take_list(info, index) &&
-         sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") == 0;
+         !pq_sqlite_take_list(info, index) && pq_constraint_has_own_collation(vtab, info, index);
 }
 
 static const char UTF16[] = " in UTF-16";
@@ -54,26 +52,32 @@ int pq_query_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     return SQLITE_OK;
   }
 
+  pq_caution *caution = &vtab->connection->caution;
+  pq_caution_mark(caution, info, 0);
+  code = pq_views_refresh(&caution->views, vtab->connection->db, info->nConstraint > 0);
+  if (code != SQLITE_OK) return code;
+
   int arguments = 0;
   for (int i = 0; i < info->nConstraint; i++) arguments += info->aConstraintUsage[i].argvIndex > 0;
   sqlite3_str *text = sqlite3_str_new(NULL);
   int keys = 0;
   for (int i = 0; i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS) && keys < PQ_QUERY_MOST_KEYS; i++) {
     if (!is_key(vtab, info, i)) continue;
+    bool is_equal = info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ;
+    if (is_equal && !pq_caution_takes(caution, (pq_equality){0, info->aConstraint[i].iColumn}))
+      continue;
     if (keys++ == 0) {
       sqlite3_str_appendf(text, "indexed if repeated%s",
                           pq_database_is_utf8(vtab->connection->db, NULL) ? "" : UTF16);
     }
-    sqlite3_str_appendf(text, "; #%d %s ?", info->aConstraint[i].iColumn,
-                        info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_IS ? "IS" : "=");
+    sqlite3_str_appendf(text, "; #%d %s ?", info->aConstraint[i].iColumn, is_equal ? "=" : "IS");
     info->aConstraintUsage[i].argvIndex = arguments + keys;
   }
   if (keys == 0) sqlite3_str_appendall(text, "all rows");
   estimate(vtab->inputs[info->idxNum].query, keys > 0, info);
   info->idxStr = sqlite3_str_finish(text);
   info->needToFreeIdxStr = 1;
-  if (!info->idxStr) return SQLITE_NOMEM;
-  return pq_texts_refresh(&vtab->connection->texts, vtab->connection->db, keys > 0);
+  return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 pq_query_key pq_query_plan_read(const char *text) {

@@ -7,8 +7,8 @@
 #define PQ_SQLITE_QUERY_RESULT_H
 
 #include "query/answer.h"
-#include "sqlite/pitfalls.h"
 #include "sqlite/reading.h"
+#include "sqlite/suspect_terms.h"
 
 /* Rows that lie side by side. */
 typedef struct pq_result_run {
@@ -22,7 +22,7 @@ typedef struct pq_result {
   const pq_query *query;
   pq_watch watch;
   pq_reading *reading;
-  pq_pitfalls pitfalls;
+  pq_run_keywords keywords;
   pq_answer *answer; /* NULL before it has started, and once all the rows have come */
   bool is_complete;
   bool keeps_all;   /* set it when a second pass is likely */

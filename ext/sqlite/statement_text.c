@@ -43,36 +43,6 @@ static bool is_string_for(pq_token token, const char *name) {
   return is_same;
 }
 
-/* An alias follows AS or the end of an expression. */
-static bool may_precede_alias(pq_token token) {
-  static const char *const others[] = {
-      "select", "distinct", "all",  "from", "join", "on",   "where", "having",  "and", "or",
-      "not",    "is",       "case", "when", "then", "else", "set",   "between", NULL};
-  if (token.kind == PQ_TOKEN_SYMBOL) return pq_token_is(token, ")");
-  return !pq_token_is_any(token, others);
-}
-
-static bool ends_column_list(pq_token token) {
-  static const char *const bodies[] = {"(",      "not", "materialized", "select", "with",
-                                       "values", NULL};
-  pq_token next = pq_token_next(token);
-  return pq_token_is(next, "as") && pq_token_is_any(pq_token_next(next), bodies);
-}
-
-bool pq_text_may_give_name(const char *sql, const char *name) {
-  static const char *const compounds[] = {"union", "except", "intersect", NULL};
-  static const char *const sorts[] = {"group", "order", NULL};
-  bool may_be_alias = false;
-  pq_token before = pq_token_first(sql);
-  for (pq_token at = before; at.kind != PQ_TOKEN_END; before = at, at = pq_token_next(at)) {
-    if (pq_token_is_any(at, compounds) || (pq_token_is(at, ")") && ends_column_list(at)))
-      return true;
-    if (may_be_alias && pq_token_names(at, name)) return true;
-    may_be_alias = may_precede_alias(at) && !pq_token_is_any(before, sorts);
-  }
-  return false;
-}
-
 bool pq_text_indexes_table(const char *sql, const char *table) {
   if (!pq_text_creates_virtual_table(sql)) return false;
   pq_token at = pq_token_first(sql);

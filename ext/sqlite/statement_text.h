@@ -11,9 +11,6 @@ bool pq_text_has_name(const char *sql, const char *name);
 /* Where a table's name stands, so that a column of that name does not count. */
 bool pq_text_has_table(const char *sql, const char *name);
 
-/* Whether it may give a column this name: by an alias, a list of columns or a compound query. */
-bool pq_text_may_give_name(const char *sql, const char *name);
-
 /* Whether it defines a full-text table that may have this table as its content. */
 bool pq_text_indexes_table(const char *sql, const char *table);
 

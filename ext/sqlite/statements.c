@@ -42,6 +42,36 @@ uint64_t pq_statements_clock(sqlite3 *db) {
   return steps;
 }
 
+static bool has_journals(sqlite3 *db, int *failure) {
+  static const char select[] =
+      "SELECT 1 FROM pragma_database_list AS d CROSS JOIN pragma_journal_mode AS j "
+      "WHERE j.schema = d.name AND coalesce(j.journal_mode, 'off') = 'off'";
+  sqlite3_stmt *statement = NULL;
+  int code = sqlite3_prepare_v2(db, select, -1, &statement, NULL);
+  if (statement) code = sqlite3_step(statement);
+  sqlite3_finalize(statement);
+  pq_sqlite_note_failure(code, failure);
+  return code == SQLITE_DONE;
+}
+
+/* Older SQLite forgets a statement's last row as a step begins. There the sign is that its
+ * count of instructions, which grows as each step ends, is still 0. */
+static bool is_in_first_step(sqlite3_stmt *statement) {
+  return sqlite3_data_count(statement) == 0 &&
+         (sqlite3_libversion_number() >= 3045000 ||
+          sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_VM_STEP, 0) == 0);
+}
+
+/* SQLite does not say which of the running statements is being stepped, so all must qualify. */
+bool pq_statements_can_restart(sqlite3 *db, int *failure) {
+  for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
+    if (!is_in_first_step(at)) return false;
+  }
+  return !pq_statements_activity(db).writing ||
+         (sqlite3_get_autocommit(db) && pq_statements_running(db) == 1 &&
+          has_journals(db, failure));
+}
+
 const char *pq_statements_creating(sqlite3 *db) {
   for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
     if (pq_text_creates_virtual_table(sqlite3_sql(at))) return sqlite3_sql(at);

@@ -26,6 +26,11 @@ unsigned pq_statements_running(sqlite3 *db);
  */
 uint64_t pq_statements_clock(sqlite3 *db);
 
+/* Whether the statement that is being stepped can be run again from its start, unnoticed: it has
+ * given no row, and an error now undoes all that it has written. `failure` is as for
+ * pq_sqlite_note_failure(). */
+bool pq_statements_can_restart(sqlite3 *db, int *failure);
+
 /* The text of the CREATE VIRTUAL TABLE that is running, or NULL. */
 const char *pq_statements_creating(sqlite3 *db);
 

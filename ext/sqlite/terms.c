@@ -92,6 +92,17 @@ static bool starts_prefix(sqlite3_index_info *info, int index) {
   return high[size - 1] == (uint8_t)(low[size - 1] + 1) && memcmp(low, high, size - 1) == 0;
 }
 
+/* SQLite 3.37 shows no literals, so there any >= or < beside a GLOB may be such a prefix. */
+static bool may_be_unseen_prefix(const sqlite3_index_info *info, const pq_term *term) {
+  if (pq_sqlite_can_take_lists() || (term->op != PQ_TERM_GE && term->op != PQ_TERM_LT))
+    return false;
+  for (int i = 0; i < info->nConstraint; i++) {
+    const struct sqlite3_index_constraint *other = &info->aConstraint[i];
+    if (other->iColumn == term->column && other->op == SQLITE_INDEX_CONSTRAINT_GLOB) return true;
+  }
+  return false;
+}
+
 static bool is_pattern(pq_operator op) { return op == PQ_TERM_LIKE || op == PQ_TERM_GLOB; }
 
 /* `literal` is NULL if the value is not known yet. */
@@ -108,6 +119,11 @@ static bool is_exact(const pq_term *term, pq_affinity affinity, sqlite3_value *l
   return type != SQLITE_TEXT || !is_utf16;
 }
 
+bool pq_constraint_has_own_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index) {
+  (void)vtab; /* every column is BINARY */
+  return sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") == 0;
+}
+
 /* False if a scan can do nothing with the constraint. */
 static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, pq_term *term) {
   const struct sqlite3_index_constraint *constraint = &info->aConstraint[index];
@@ -122,7 +138,8 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
            pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like",
                                   NULL);
   }
-  if (sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0) return false;
+  if (!pq_constraint_has_own_collation(vtab, info, index)) return false;
+  if (may_be_unseen_prefix(info, term)) return false;
   if (starts_prefix(info, index) || starts_prefix(info, index - 1)) {
     term->op = term->op == PQ_TERM_GE ? PQ_TERM_FROM_PREFIX : PQ_TERM_TO_PREFIX;
     return pq_term_affinity(vtab, term) == PQ_AFFINITY_TEXT;
@@ -131,14 +148,19 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
   return true;
 }
 
-void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out) {
+int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_columns,
+                  pq_terms *out) {
   *out = (pq_terms){0};
   int argument = 0;
   for (int i = 0; i < info->nConstraint; i++) {
     argument = PQ_MAX(argument, info->aConstraintUsage[i].argvIndex);
   }
+  pq_caution *caution = &vtab->connection->caution;
+  pq_caution_mark(caution, info, used_columns);
+  int code = pq_views_refresh(&caution->views, vtab->connection->db, false);
   bool knows_encoding = false;
-  for (int i = 0; i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
+  bool knows_views = false;
+  for (int i = 0; code == SQLITE_OK && i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
     pq_term *term = &out->items[out->count];
     if (!read_term(vtab, info, i, term)) continue;
     sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i, NULL);
@@ -149,8 +171,16 @@ void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out)
     }
     if (out->is_utf16 && term->op >= PQ_TERM_LIKE) continue;
     term->is_exact = is_exact(term, pq_term_affinity(vtab, term), literal, out->is_utf16);
+    if (pq_term_is_rechecked(term) && !knows_views) {
+      code = pq_views_refresh(&caution->views, vtab->connection->db, true);
+      knows_views = true;
+    }
+    if (term->op == PQ_TERM_EQ && !term->is_exact &&
+        !pq_caution_takes(caution, (pq_equality){used_columns, term->column}))
+      continue;
     info->aConstraintUsage[i].argvIndex = ++argument;
-    info->aConstraintUsage[i].omit = term->is_exact;
+    info->aConstraintUsage[i].omit = !pq_term_is_rechecked(term);
     out->count++;
   }
+  return code;
 }

@@ -29,12 +29,19 @@ typedef enum pq_operator {
 typedef struct pq_term {
   int column; /* SQLite's number; -1 for the rowid */
   pq_operator op;
-  bool is_exact; /* SQLite does not check it again */
+  bool is_exact; /* the scan can keep just the rows that meet it */
 } pq_term;
 
-/* Whether sqlite/pitfalls.h bears on it. */
-static inline bool pq_term_has_pitfalls(const pq_term *term) {
-  return !term->is_exact && term->op <= PQ_TERM_IN;
+/* Whether it may be from an outer join's ON clause, and must then drop no row. */
+static inline bool pq_term_may_be_outer(const pq_term *term) {
+  pq_operator op = term->op;
+  return (op == PQ_TERM_NE || op == PQ_TERM_IS_NOT || op == PQ_TERM_NOT_NULL ||
+          op == PQ_TERM_LIKE || op == PQ_TERM_GLOB) &&
+         !pq_sqlite_withholds_on_terms();
+}
+
+static inline bool pq_term_is_rechecked(const pq_term *term) {
+  return !term->is_exact || pq_term_may_be_outer(term);
 }
 
 typedef struct pq_terms {
@@ -44,8 +51,13 @@ typedef struct pq_terms {
 } pq_terms;
 
 /* In xBestIndex: take the constraints that a scan can use. Their values become xFilter's next
- * arguments, in order, after those that `info` has already. */
-void pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *out);
+ * arguments, in order, after those that `info` has already. `used_columns` are those that the plan
+ * names. Gives SQLite's result code. */
+int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_columns,
+                  pq_terms *out);
+
+/* In xBestIndex: whether SQLite says that a constraint compares under its column's collation. */
+bool pq_constraint_has_own_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index);
 
 /* The column as a condition names it. */
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term);

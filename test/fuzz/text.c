@@ -8,8 +8,8 @@
 #include "query/syntax.h"
 #include "scan/hive.h"
 #include "scan/options.h"
+#include "sqlite/keyword_text.h"
 #include "sqlite/mentions.h"
-#include "sqlite/pitfall_text.h"
 #include "sqlite/query_text.h"
 #include "sqlite/statement_text.h"
 
@@ -93,17 +93,11 @@ static void check_arguments(const char *statement) {
   pq_free(copy);
 }
 
-static bool is_any_token(const void *context, pq_token token) {
-  return token.text >= (const char *)context;
-}
-
 static void check_questions(const char *text) {
-  unsigned pitfalls = pq_pitfalls_in(text);
-  REQUIRE(!(pitfalls & PQ_HAS_COLLATED_ROWS) || pitfalls & PQ_HAS_ROW_VALUE_IN);
-  REQUIRE(!(pitfalls & PQ_HAS_IN_SUBQUERY) || strcasestr(text, "in"));
-  REQUIRE((pq_pitfalls_of_rows(text, is_any_token, text) & ~pitfalls) == 0);
-  REQUIRE(!pq_text_may_give_name(text, "t") || pq_text_may_give_name(text, "u") ||
-          pq_text_has_name(text, "t"));
+  unsigned keywords = pq_keywords_in(text);
+  REQUIRE(!(keywords & PQ_HAS_ROW_VALUE_IN) || (keywords & PQ_HAS_IN && strchr(text, ',')));
+  REQUIRE(!(keywords & PQ_HAS_COLLATE) || pq_text_has_name(text, "collate"));
+  REQUIRE(!(keywords & PQ_HAS_COLUMN_EQUALITY) || strchr(text, '='));
   REQUIRE(!pq_text_has_table(text, "t") || pq_text_has_name(text, "t"));
   REQUIRE(!pq_text_indexes_table(text, "t") || pq_text_creates_virtual_table(text));
   REQUIRE(!pq_text_reads_content(text, "main", "t") || pq_text_reads_content(text, NULL, "t"));
