@@ -94,15 +94,6 @@ static void choose(route *routes, size_t count) {
   }
 }
 
-static size_t shared_folders(const pq_paths *paths) {
-  const char *first = paths->items[0], *last = paths->items[paths->count - 1];
-  size_t shared = 0;
-  for (size_t i = 0; first[i] && first[i] == last[i]; i++) {
-    if (first[i] == '/') shared = i + 1;
-  }
-  return shared;
-}
-
 /* A path that leads nowhere gets no route, and stays for the scan to report. */
 static pq_status add_route(pq_resolver *resolver, const char **item, route *routes, size_t *count,
                            pq_error *error) {
@@ -113,10 +104,11 @@ static pq_status add_route(pq_resolver *resolver, const char **item, route *rout
 }
 
 pq_status pq_duplicates_drop(pq_paths *paths, const pq_watch *watch, pq_error *error) {
-  pq_resolver resolver = {.may_be_link = paths->has_file_links};
+  pq_resolver resolver;
+  pq_resolver_init(&resolver, paths);
   route *routes = pq_calloc(paths->count, sizeof *routes);
   if (!routes) return pq_no_memory(error);
-  size_t count = 0, shared = shared_folders(paths);
+  size_t count = 0;
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < paths->count; i++) {
     if (i % FILES_PER_CHECK == 0) status = pq_watch_check(watch, error);
@@ -128,7 +120,7 @@ pq_status pq_duplicates_drop(pq_paths *paths, const pq_watch *watch, pq_error *e
     while (end < count && compare_files(&routes[first], &routes[end]) == 0) end++;
     for (size_t i = first; status == PQ_OK && end - first > 1 && i < end; i++) {
       if (i % FILES_PER_CHECK == 0) status = pq_watch_check(watch, error);
-      if (status == PQ_OK) status = count_links(&routes[i], shared, error);
+      if (status == PQ_OK) status = count_links(&routes[i], resolver.shared_size, error);
     }
     choose(routes + first, end - first);
   }

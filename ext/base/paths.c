@@ -347,7 +347,9 @@ pq_status pq_paths_find(const char *path, const pq_roots *roots, pq_table_log ta
   search self = {.asked = path, .roots = roots, .watch = watch, .error = error};
   if (table_log == PQ_TABLE_LOG_ERROR) self.logs = &logs;
   pq_status status = find(&self);
-  *out = (pq_paths){.has_file_links = self.has_file_links, .block = self.found.bytes};
+  *out = (pq_paths){.has_folder_links = self.has_folder_links,
+                    .has_file_links = self.has_file_links,
+                    .block = self.found.bytes};
   if (status != PQ_OK) return status;
   out->items = (const char **)pq_calloc(self.found.count, sizeof *out->items);
   if (!out->items) return pq_no_memory(error);

@@ -14,7 +14,8 @@ enum { PQ_MAX_FILES = 1 << 23 }; /* a rowid has 23 bits for the file */
 typedef struct pq_paths {
   const char **items; /* in byte order, no two alike; they point into `block` */
   uint32_t count;
-  bool has_file_links; /* one of the files may itself be a symbolic link */
+  bool has_folder_links; /* below the folder that all share there may be a link, or a ".." */
+  bool has_file_links;   /* one of the files may itself be a symbolic link */
   char *block;
 } pq_paths;
 

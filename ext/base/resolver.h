@@ -6,11 +6,16 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* Start it with the first field and zeros. */
+#include "base/paths.h"
+
 typedef struct pq_resolver {
-  bool may_be_link;                        /* a file itself, as opposed to its folders */
+  bool has_folder_links, has_file_links;
+  size_t shared_size;                      /* bytes of the folders that all the paths start with */
   char folder[PATH_MAX], target[PATH_MAX]; /* the last folder, as written and as resolved */
 } pq_resolver;
+
+/* The listing must not be empty. */
+void pq_resolver_init(pq_resolver *resolver, const pq_paths *paths);
 
 /* On failure errno says why. */
 bool pq_resolve(pq_resolver *resolver, const char *path, char out[static PATH_MAX]);

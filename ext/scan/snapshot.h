@@ -10,7 +10,21 @@
 typedef struct pq_snapshot {
   pq_paths paths;
   uint64_t *marks; /* atomic, for each file: what was found there, or 0 if it has not been opened */
+  bool has_changed; /* atomic: a scan has failed for that reason */
+
+  /* Only once it has met another snapshot: see scan/overlap.h. */
+  uint64_t **shared_marks;   /* for each file: the mark that stands in for its own, or NULL */
+  struct pq_place *places;   /* where its files lie, sorted */
+  uint64_t spelling, target; /* hashes of its path, made absolute and resolved */
 } pq_snapshot;
+
+static inline uint64_t *pq_snapshot_mark(const pq_snapshot *self, uint32_t index) {
+  uint64_t *shared = self->shared_marks ? self->shared_marks[index] : NULL;
+  return shared ? shared : &self->marks[index];
+}
+
+/* Say that `what`, such as "file", changed. */
+pq_status pq_snapshot_fail(pq_snapshot *self, const char *path, const char *what, pq_error *error);
 
 /* List the files, unless that has been done. Only on the caller's thread. */
 pq_status pq_snapshot_list(pq_snapshot *self, const pq_table *table, const pq_watch *watch,

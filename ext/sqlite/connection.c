@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "scan/runtime.h"
+#include "sqlite/reading.h"
 #include "sqlite/referee.h"
 
 /* Lets a second load find the first. */
@@ -60,6 +61,7 @@ void pq_connection_release(void *connection) {
   *link = self->next;
   pthread_mutex_unlock(&list_mutex);
 
+  pq_readings_free(self);
   pq_binding_free(&self->binding);
   pq_views_free(&self->caution.views);
   pq_settings_free(&self->settings);

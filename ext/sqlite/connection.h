@@ -34,7 +34,7 @@ typedef struct pq_connection {
 
   struct pq_cursor *cursors;             /* those over files that are open, newest first */
   struct pq_query_cursor *query_cursors; /* likewise, over queries */
-  struct pq_reading *readings;           /* those that the cursors hold */
+  struct pq_reading *readings;           /* see sqlite/reading.h */
   sqlite3_stmt *probe;                   /* before SQLite 3.41, stepped to learn of an interrupt */
   sqlite3_stmt *anchor;                  /* likewise: running while a table is opened */
   unsigned table_count;                  /* those that are connected */

@@ -11,6 +11,7 @@
 #include "sqlite/query_cursor.h"
 #include "sqlite/query_plan.h"
 #include "sqlite/query_text.h"
+#include "sqlite/reading.h"
 #include "sqlite/redeclared.h"
 #include "sqlite/statements.h"
 #include "sqlite/stored.h"
@@ -186,7 +187,9 @@ static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
   if (status == PQ_OK) status = pq_vtab_declare(vtab, error);
   if (vtab->kind != PQ_VTAB_CREATED) return status;
   if (status != PQ_OK) status = keep_droppable(vtab, status, error);
-  if (status == PQ_OK) vtab->may_be_redeclared = pq_redeclared_note(vtab) && !vtab->is_new;
+  if (status == PQ_OK)
+    vtab->may_be_redeclared =
+        pq_redeclared_note(vtab, count - TABLE_NAME, arguments + TABLE_NAME) && !vtab->is_new;
   return status;
 }
 
@@ -242,6 +245,12 @@ static int disconnect_table(sqlite3_vtab *vtab) {
   return SQLITE_OK;
 }
 
+static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info) {
+  const pq_vtab *vtab = (const pq_vtab *)base;
+  pq_readings_note_plan(vtab->connection);
+  return vtab->is_query ? pq_query_plan_choose(base, info) : pq_index_plan_choose(base, info);
+}
+
 /* A stored view or trigger may use a full-text table, which reads its content with a statement of
  * its own, and so gets round DIRECTONLY. */
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
@@ -264,7 +273,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
 static const sqlite3_module methods = {
     .xCreate = create_table,
     .xConnect = connect_table,
-    .xBestIndex = pq_index_plan_choose,
+    .xBestIndex = choose_plan,
     .xDisconnect = disconnect_table,
     .xDestroy = disconnect_table,
     .xOpen = open_cursor,
@@ -279,7 +288,7 @@ static const sqlite3_module methods = {
 static const sqlite3_module query_methods = {
     .xCreate = create_table,
     .xConnect = connect_table,
-    .xBestIndex = pq_query_plan_choose,
+    .xBestIndex = choose_plan,
     .xDisconnect = disconnect_table,
     .xDestroy = disconnect_table,
     .xOpen = open_cursor,

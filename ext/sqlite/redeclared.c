@@ -14,11 +14,13 @@ static uint64_t hash_columns(const pq_vtab *vtab) {
   return hash;
 }
 
-/* Names that share a place only cost a needless check. */
-bool pq_redeclared_note(const pq_vtab *vtab) {
-  enum { PLACES = 1024, VARIED = 2 };
+/* Tables that share a place only cost a needless check. */
+bool pq_redeclared_note(const pq_vtab *vtab, int count, const char *const *words) {
+  enum { PLACES = 1 << 14, VARIED = 2 };
   static uint64_t declared[PLACES];
-  uint64_t *place = &declared[pq_mix_bytes(0, vtab->name, strlen(vtab->name)) % PLACES];
+  uint64_t hash = 0;
+  for (int i = 0; i < count; i++) hash = pq_mix_bytes(hash, words[i], strlen(words[i]));
+  uint64_t *place = &declared[hash % PLACES];
   uint64_t mark = hash_columns(vtab) | 1;
   uint64_t before = 0;
   if (__atomic_compare_exchange_n(place, &before, mark, false, __ATOMIC_RELAXED,
@@ -86,8 +88,8 @@ static bool is_selected(const pq_column *column, const char *name) {
          (size == own || name[size - own - 1] == '.');
 }
 
-/* This shows only the names of the visible columns. If those are the table's, the rest are taken to
- * be. */
+/* This shows only the visible columns. If those are the table's, so are the extra ones that follow
+ * them, but a struct's leaves could be in any order. */
 static likeness compare_selected(pq_vtab *vtab) {
   char *sql = sqlite3_mprintf("SELECT * FROM \"%w\".\"%w\"", vtab->schema, vtab->name);
   sqlite3_stmt *all = NULL;
@@ -99,24 +101,31 @@ static likeness compare_selected(pq_vtab *vtab) {
     const char *name = sqlite3_column_name(all, (int)count);
     if (!name) code = SQLITE_NOMEM;
     const pq_column *column = &vtab->inputs[0].columns[count];
-    if (!name || !is_selected(column, name)) break;
+    const char *type = sqlite3_column_decltype(all, (int)count);
+    if (!name || !is_selected(column, name) || strcmp(type ? type : "", column->declared) != 0)
+      break;
   }
   sqlite3_finalize(all);
   sqlite3_free(sql);
   if (code != SQLITE_OK) return (likeness){code, 0};
   if (count < width) return (likeness){SQLITE_ROW, count};
-  return (likeness){SQLITE_DONE, count == vtab->visible_count ? vtab->column_count : count};
+  return (likeness){SQLITE_DONE, count == vtab->visible_count ? count + vtab->extra_count : count};
 }
 
 pq_status pq_redeclared_check(pq_vtab *vtab, pq_error *error) {
-  /* To prepare anything with tables left would expire the running statement. */
-  if (!vtab->may_be_redeclared || vtab->connection->binding.left_tables) return PQ_OK;
+  if (!vtab->may_be_redeclared) return PQ_OK;
   likeness found = compare_listed(vtab);
   if (found.code == SQLITE_AUTH || found.code == SQLITE_OK) found = compare_selected(vtab);
   if (found.code == SQLITE_NOMEM) return pq_no_memory(error);
-  if (found.code == SQLITE_DONE || found.code == SQLITE_ROW) {
-    vtab->may_be_redeclared = found.code == SQLITE_ROW || found.count != vtab->column_count;
-    vtab->usable_count = found.count;
+  if (found.code == SQLITE_INTERRUPT) return pq_fail(error, PQ_STOPPED, "interrupted");
+  if (found.code != SQLITE_DONE && found.code != SQLITE_ROW) {
+    return pq_fail(
+        error, PQ_INVALID,
+        "the columns of table \"%s\" have changed, and SQLite does not tell which it has "
+        "kept: %s",
+        vtab->name, sqlite3_errstr(found.code));
   }
+  vtab->may_be_redeclared = found.code == SQLITE_ROW || found.count != vtab->column_count;
+  vtab->usable_count = found.count;
   return PQ_OK;
 }

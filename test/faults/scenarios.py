@@ -235,6 +235,12 @@ def make() -> list[Scenario]:
             cpu="memory read open",
         ),
         Scenario(
+            "overlapping",
+            "SELECT max(id) FROM 'hive/' UNION ALL SELECT max(id) FROM 'linked/z.parquet'",
+            [(5,), (5,)],
+            cpu="memory read open",
+        ),
+        Scenario(
             "roots",
             "SELECT id, part FROM parquet_gpu('hive/*/0.parquet') WHERE part = 2",
             hive[4:],
