@@ -11,10 +11,10 @@ enum { FILES_PER_CHECK = 256 };
 
 /* One path to a file. */
 typedef struct route {
-  char *target;        /* with every link resolved */
-  const char **item;   /* its place in the listing */
-  unsigned link_count; /* of symbolic links; counted only if the file has other routes */
-  bool has_folder_link;
+  char *target;          /* with every link resolved */
+  const char **item;     /* its place in the listing */
+  unsigned folder_links; /* the symbolic links among its folders */
+  bool is_link;
 } route;
 
 static pq_status check_errno(const char *path, pq_error *error) {
@@ -51,33 +51,41 @@ static int compare_files(const void *left, const void *right) {
   return strcmp(((const route *)left)->target, ((const route *)right)->target);
 }
 
+static unsigned link_count(const route *self) { return self->folder_links + self->is_link; }
+
 static int compare_routes(const void *left, const void *right) {
   const route *a = left, *b = right;
-  if (a->link_count != b->link_count) return a->link_count < b->link_count ? -1 : 1;
+  if (link_count(a) != link_count(b)) return link_count(a) < link_count(b) ? -1 : 1;
   int order = compare_partitions(*a->item, *b->item);
   return order != 0 ? order : strcmp(*a->item, *b->item);
 }
 
-/* The first `shared` bytes are folders that all paths of the listing have. */
-static pq_status count_links(route *self, size_t shared, pq_error *error) {
+/* The first `shared` bytes are folders that all paths of the listing have. `before` is the route
+ * of the path before it, or NULL. */
+static pq_status count_folder_links(route *self, const route *before, size_t shared,
+                                    pq_error *error) {
   const char *path = *self->item;
+  const char *slash = strrchr(path, '/');
+  size_t length = slash ? (size_t)(slash - path) + 1 : 0;
+  if (before && strncmp(*before->item, path, length) == 0 && !strchr(*before->item + length, '/')) {
+    self->folder_links = before->folder_links;
+    return PQ_OK;
+  }
   char start[PATH_MAX];
-  for (size_t size = shared; path[size];) {
-    size += strspn(path + size, "/");
+  for (size_t size = shared; size < length; size += strspn(path + size, "/")) {
     size += strcspn(path + size, "/");
     memcpy(start, path, size);
     start[size] = '\0';
     struct stat facts;
     if (lstat(start, &facts) != 0) return check_errno(path, error);
-    self->link_count += S_ISLNK(facts.st_mode);
-    self->has_folder_link |= S_ISLNK(facts.st_mode) && path[size];
+    self->folder_links += S_ISLNK(facts.st_mode);
   }
   return PQ_OK;
 }
 
 static bool is_other_partition(const route *self, const route *kept) {
   size_t size = 0;
-  return self->link_count == kept->link_count && !self->has_folder_link &&
+  return self->folder_links == 0 && self->is_link && link_count(kept) == 1 &&
          next_partition(*self->item, &size) && compare_partitions(*self->item, *kept->item) != 0;
 }
 
@@ -99,8 +107,11 @@ static pq_status add_route(pq_resolver *resolver, const char **item, route *rout
                            pq_error *error) {
   char target[PATH_MAX];
   if (!pq_resolve(resolver, *item, target)) return check_errno(*item, error);
-  routes[*count] = (route){.target = pq_strdup(target), .item = item};
-  return routes[(*count)++].target ? PQ_OK : pq_no_memory(error);
+  route *self = &routes[(*count)++];
+  *self = (route){.target = pq_strdup(target), .item = item, .is_link = resolver->was_link};
+  if (!self->target) return pq_no_memory(error);
+  if (!resolver->has_folder_links) return PQ_OK;
+  return count_folder_links(self, self > routes ? self - 1 : NULL, resolver->shared_size, error);
 }
 
 pq_status pq_duplicates_drop(pq_paths *paths, const pq_watch *watch, pq_error *error) {
@@ -118,10 +129,6 @@ pq_status pq_duplicates_drop(pq_paths *paths, const pq_watch *watch, pq_error *e
 
   for (size_t first = 0, end = 0; status == PQ_OK && first < count; first = end) {
     while (end < count && compare_files(&routes[first], &routes[end]) == 0) end++;
-    for (size_t i = first; status == PQ_OK && end - first > 1 && i < end; i++) {
-      if (i % FILES_PER_CHECK == 0) status = pq_watch_check(watch, error);
-      if (status == PQ_OK) status = count_links(&routes[i], resolver.shared_size, error);
-    }
     choose(routes + first, end - first);
   }
   for (size_t i = 0; i < count; i++) pq_free(routes[i].target);

@@ -18,7 +18,8 @@ void pq_resolver_init(pq_resolver *self, const pq_paths *paths) {
 bool pq_resolve(pq_resolver *self, const char *path, char out[static PATH_MAX]) {
   struct stat facts = {0};
   if (self->has_file_links && lstat(path, &facts) != 0) return false;
-  if (S_ISLNK(facts.st_mode)) return realpath(path, out) != NULL;
+  self->was_link = S_ISLNK(facts.st_mode);
+  if (self->was_link) return realpath(path, out) != NULL;
 
   const char *slash = strrchr(path, '/');
   const char *name = path + self->shared_size; /* the part that has no links */

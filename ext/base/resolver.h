@@ -12,12 +12,13 @@ typedef struct pq_resolver {
   bool has_folder_links, has_file_links;
   size_t shared_size;                      /* bytes of the folders that all the paths start with */
   char folder[PATH_MAX], target[PATH_MAX]; /* the last folder, as written and as resolved */
+  bool was_link;                           /* the last file itself */
 } pq_resolver;
 
 /* The listing must not be empty. */
-void pq_resolver_init(pq_resolver *resolver, const pq_paths *paths);
+void pq_resolver_init(pq_resolver *self, const pq_paths *paths);
 
 /* On failure errno says why. */
-bool pq_resolve(pq_resolver *resolver, const char *path, char out[static PATH_MAX]);
+bool pq_resolve(pq_resolver *self, const char *path, char out[static PATH_MAX]);
 
 #endif
