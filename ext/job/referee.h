@@ -13,11 +13,15 @@ typedef struct pq_referee {
                      pq_arena *arena, pq_cell *out, pq_error *error);
 } pq_referee;
 
-/* What older versions do otherwise, and a program must be compiled for. */
+/* What versions of SQLite do in different ways, and a program must be compiled for. */
 typedef struct pq_dialect {
   /* Under text affinity two numbers are compared as text, unless both are INTEGERs. */
   bool compares_reals_as_text;
   bool lacks_iso_date; /* strftime() has no %F */
+
+  /* `a IN ()` becomes the word FALSE, which changes the meaning of an IS before it. The index is
+   * whether `a` calls a function. */
+  bool folds_empty_in[2];
 } pq_dialect;
 
 /* Steps on the host, for one thread. All zeros but for the referee is a fresh one. */

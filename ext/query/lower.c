@@ -98,7 +98,6 @@ static uint32_t look_up(pq_graph *graph, uint32_t subject, pq_cell *cells, uint3
 /* Only the left side's affinity counts. */
 static uint32_t lower_in(pq_compiler *self, const pq_operand *operands, uint32_t count) {
   pq_graph *graph = &self->graph;
-  if (count == 1) return integer(graph, 0);
   pq_cell *cells = pq_compiler_borrow(self, count, sizeof *cells);
   if (!cells) return 0;
   uint32_t subject = under_affinity(graph, operands->affinity, operands->vertex);
@@ -207,6 +206,10 @@ static pq_operand lower_phrase(pq_compiler *self, const pq_phrase *phrase,
   if (phrase->kind == PQ_PHRASE_CALL || phrase->kind == PQ_PHRASE_LIKE ||
       phrase->kind == PQ_PHRASE_GLOB) {
     pq_lower_call(self, phrase, operands, &result);
+  } else if (phrase->kind == PQ_PHRASE_IN && phrase->count == 1) {
+    const pq_dialect *dialect = &self->host->dialect;
+    result.vertex = integer(&self->graph, phrase->is_negative);
+    result.is_truth_word = dialect->folds_empty_in[phrase->has_call];
   } else {
     result.vertex = lower_operator(self, phrase, operands);
   }

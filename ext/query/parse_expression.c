@@ -213,7 +213,16 @@ static void parse_operand(pq_parser *self) {
 
 /* ---- Operators */
 
-static void parse_in(pq_parser *self, const pq_token *token) {
+static bool has_call(const pq_syntax *syntax, uint32_t first) {
+  for (uint32_t i = first; i < syntax->phrase_count; i++) {
+    uint8_t kind = syntax->phrases[i].kind;
+    if (kind == PQ_PHRASE_CALL || kind == PQ_PHRASE_LIKE || kind == PQ_PHRASE_GLOB) return true;
+  }
+  return false;
+}
+
+/* `first` is the left side's first phrase. Gives whether a NOT must still follow. */
+static bool parse_in(pq_parser *self, const pq_token *token, uint32_t first, bool is_negated) {
   const char *at = self->token.text;
   if (pq_token_is_name(self->token)) pq_report_refusal(&self->report, at, "a subquery");
   pq_parser_expect(self, "(");
@@ -222,11 +231,15 @@ static void parse_in(pq_parser *self, const pq_token *token) {
   if (count > PQ_QUERY_MOST_ITEMS) {
     pq_report_limit(&self->report, at, "items in the list", PQ_QUERY_MOST_ITEMS);
   }
-  add(self, PQ_PHRASE_IN, token, count + 1);
+  pq_phrase *in = add(self, PQ_PHRASE_IN, token, count + 1);
+  if (!in || count > 0) return is_negated;
+  in->is_negative = is_negated;
+  in->has_call = has_call(self->syntax, first);
+  return false;
 }
 
 /* The operators that are words, all at the level of equality. False if none is next. */
-static bool parse_test(pq_parser *self) {
+static bool parse_test(pq_parser *self, uint32_t first) {
   bool is_negated = pq_parser_take(self, "NOT");
   pq_token token = self->token;
   if (pq_parser_take(self, is_negated ? "NULL" : "ISNULL") ||
@@ -248,7 +261,7 @@ static bool parse_test(pq_parser *self) {
     parse_from_level(self, ORDERING);
     add(self, PQ_PHRASE_BETWEEN, &token, 3);
   } else if (pq_parser_take(self, "IN")) {
-    parse_in(self, &token);
+    is_negated = parse_in(self, &token, first, is_negated);
   } else if (pq_parser_take(self, "LIKE")) {
     parse_from_level(self, ORDERING);
     bool has_escape = pq_parser_take(self, "ESCAPE");
@@ -268,7 +281,7 @@ static bool parse_test(pq_parser *self) {
 }
 
 /* False if no operator of this level or a higher one is next. */
-static bool parse_operator(pq_parser *self, int level) {
+static bool parse_operator(pq_parser *self, int level, uint32_t first) {
   static const char *const refused[] = {"||", "->", "->>", "&", "|", "<<", ">>", NULL};
   pq_token token = self->token;
   for (const infix *known = infixes; known < infixes + PQ_COUNT(infixes); known++) {
@@ -280,7 +293,7 @@ static bool parse_operator(pq_parser *self, int level) {
   const char *symbol = pq_token_among(token, refused);
   if (symbol) pq_report_refusal(&self->report, token.text, "the operator %s", symbol);
   if (pq_token_is(token, "COLLATE")) pq_report_refusal(&self->report, token.text, "COLLATE");
-  return level <= EQUALITY && parse_test(self);
+  return level <= EQUALITY && parse_test(self, first);
 }
 
 static void parse_from_level(pq_parser *self, int level) {
@@ -289,8 +302,9 @@ static void parse_from_level(pq_parser *self, int level) {
   }
   if (!pq_report_is_clean(&self->report)) return;
   self->depth++;
+  uint32_t first = self->syntax->phrase_count;
   parse_operand(self);
-  while (parse_operator(self, level)) continue;
+  while (parse_operator(self, level, first)) continue;
   self->depth--;
 }
 

@@ -45,8 +45,9 @@ typedef struct pq_phrase {
   const char *qualifier; /* of a name: where the token before its dot starts, or NULL */
   uint32_t count;        /* of its operands, which come before it */
   uint8_t kind;
-  bool is_negative; /* a number with a minus sign */
+  bool is_negative; /* a number with a minus sign; or `a NOT IN ()`, which no NOT follows */
   bool is_distinct; /* a call with DISTINCT */
+  bool has_call;    /* `a IN ()` where `a` calls a function */
 } pq_phrase;
 
 typedef struct pq_passage {

@@ -19,6 +19,8 @@ enum {
   REAL_AS_FORM,
   COMPARES_REALS_AS_TEXT,
   LACKS_ISO_DATE,
+  FOLDS_EMPTY_IN,
+  FOLDS_EMPTY_IN_OF_CALL,
   DATE,
   QUESTION_COUNT = DATE + PQ_START_OF_YEAR + 1
 };
@@ -49,6 +51,8 @@ static const char *const questions[QUESTION_COUNT] = {
     /* The subquery has the value of its first part, and the affinity of its last. */
     [COMPARES_REALS_AS_TEXT] = "SELECT (SELECT 10.5 UNION ALL SELECT CAST(1 AS TEXT)) < 9.5",
     [LACKS_ISO_DATE] = "SELECT strftime('%F', '2000-01-01') IS NULL",
+    [FOLDS_EMPTY_IN] = "SELECT 2 IS (1 NOT IN ())",
+    [FOLDS_EMPTY_IN_OF_CALL] = "SELECT 2 IS (abs(1) NOT IN ())",
     [DATE + PQ_START_NONE] = "SELECT date(?1)",
     [DATE + PQ_START_OF_DAY] = "SELECT date(?1, 'start of day')",
     [DATE + PQ_START_OF_MONTH] = "SELECT date(?1, 'start of month')",
@@ -243,6 +247,8 @@ static pq_status ask_whether(unsigned question, bool *out, pq_error *error) {
 
 pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
   pq_status status = ask_whether(COMPARES_REALS_AS_TEXT, &out->compares_reals_as_text, error);
+  if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN, &out->folds_empty_in[0], error);
+  if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN_OF_CALL, &out->folds_empty_in[1], error);
   return status == PQ_OK ? ask_whether(LACKS_ISO_DATE, &out->lacks_iso_date, error) : status;
 }
 

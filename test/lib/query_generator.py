@@ -44,6 +44,7 @@ COMPARISONS = {
 FORMATS = ("'%Y'", "'%m'", "'%d'", "'%Y-%m'", "'%Y-%m-%d'", "'%d/%m/%Y'")
 STARTS = ("'start of month'", "'start of year'", "'start of day'")
 LEAST = Node("-9223372036854775808", binds=SIGN)
+TRUTH_WORDS = ("TRUE", "FALSE", "(1 IN ())", "(1 NOT IN ())", "(abs(1) NOT IN ())")
 
 
 def constant(text: str) -> Node:
@@ -211,7 +212,7 @@ class Generator:
         if form == "value":
             return first
         if form in ("TRUE", "NULL"):
-            word = self.pick("TRUE", "FALSE") if form == "TRUE" else form
+            word = self.pick(*TRUTH_WORDS) if form == "TRUE" else form
             return Node(f"{{}} IS {negation}{word}", (first,), EQUALITY, (EQUALITY,))
         if form == "BETWEEN":
             operands = (first, self.operand(kind, below, first), self.operand(kind, below, first))
