@@ -64,7 +64,8 @@ int pq_query_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   for (int i = 0; i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS) && keys < PQ_QUERY_MOST_KEYS; i++) {
     if (!is_key(vtab, info, i)) continue;
     bool is_equal = info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ;
-    if (is_equal && !pq_caution_takes(caution, (pq_equality){0, info->aConstraint[i].iColumn}))
+    if (is_equal && !pq_caution_takes(caution, vtab->connection->db,
+                                      (pq_equality){0, info->aConstraint[i].iColumn}))
       continue;
     if (keys++ == 0) {
       sqlite3_str_appendf(text, "indexed if repeated%s",

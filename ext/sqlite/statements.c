@@ -54,12 +54,25 @@ static bool has_journals(sqlite3 *db, int *failure) {
   return code == SQLITE_DONE;
 }
 
-/* Older SQLite forgets a statement's last row as a step begins. There the sign is that its
- * count of instructions, which grows as each step ends, is still 0. */
+/* Older SQLite forgets a statement's last row as a step begins. There the sign of a first step is
+ * that the count of instructions, which grows as each step ends, is still 0. */
+static bool remembers_rows(void) { return sqlite3_libversion_number() >= 3045000; }
+
 static bool is_in_first_step(sqlite3_stmt *statement) {
   return sqlite3_data_count(statement) == 0 &&
-         (sqlite3_libversion_number() >= 3045000 ||
-          sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_VM_STEP, 0) == 0);
+         (remembers_rows() || sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_VM_STEP, 0) == 0);
+}
+
+/* A library may be built without sqlite3_expired(). */
+bool pq_statements_may_miss_restart(sqlite3 *db) {
+  if (remembers_rows()) return false;
+  for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
+    if (sqlite3_stmt_status(at, SQLITE_STMTSTATUS_REPREPARE, 0) > 0 &&
+        (!sqlite3_api->expired || sqlite3_api->expired(at))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 /* SQLite does not say which of the running statements is being stepped, so all must qualify. */

@@ -31,6 +31,10 @@ uint64_t pq_statements_clock(sqlite3 *db);
  * pq_sqlite_note_failure(). */
 bool pq_statements_can_restart(sqlite3 *db, int *failure);
 
+/* In xBestIndex: whether this may be the third compiling of a statement, in a version of SQLite
+ * where the routine above says no to any statement that has run before. */
+bool pq_statements_may_miss_restart(sqlite3 *db);
+
 /* The text of the CREATE VIRTUAL TABLE that is running, or NULL. */
 const char *pq_statements_creating(sqlite3 *db);
 

@@ -1,28 +1,45 @@
 #include "sqlite/suspect_terms.h"
 
+#include <limits.h>
+
 #include "scan/mix.h"
 #include "sqlite/statements.h"
+#include "sqlite/terms.h"
 
 static size_t mark_of(pq_equality equality) {
   return pq_mix(pq_mix(0, equality.used_columns), (uint64_t)equality.column) % PQ_CAUTION_MARKS;
 }
 
 static bool is_marked(const pq_caution *self, pq_equality equality) {
-  size_t mark = mark_of(equality);
-  return self->marks[mark / 8] >> (mark % 8) & 1;
+  size_t place = mark_of(equality);
+  return self->marks[place / 8] >> (place % 8) & 1;
+}
+
+static void mark(pq_caution *self, pq_equality equality) {
+  size_t place = mark_of(equality);
+  self->marks[place / 8] |= (uint8_t)(1U << (place % 8));
+}
+
+/* The mark for all the equalities of a plan that had to be replaced. */
+static pq_equality replaced_plan(uint64_t used_columns) {
+  return (pq_equality){used_columns, INT_MIN};
 }
 
 void pq_caution_mark(pq_caution *self, const sqlite3_index_info *info, uint64_t used_columns) {
   for (int i = 0; i < info->nConstraint; i++) {
     const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
-    if (constraint->usable || constraint->op != SQLITE_INDEX_CONSTRAINT_EQ) continue;
-    size_t mark = mark_of((pq_equality){used_columns, constraint->iColumn});
-    self->marks[mark / 8] |= (uint8_t)(1U << (mark % 8));
+    if (!constraint->usable && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ)
+      mark(self, (pq_equality){used_columns, constraint->iColumn});
   }
 }
 
-bool pq_caution_takes(const pq_caution *self, pq_equality equality) {
-  return !self->views.are_hidden && !(self->is_replanning && is_marked(self, equality));
+/* A statement that was started again may later be compiled anew for a reason of SQLite's own. It
+ * must keep its second plan then, as it may no longer be seen to be in its first step. */
+bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality) {
+  if (self->views.are_hidden) return false;
+  if (!is_marked(self, equality)) return true;
+  return !self->is_replanning && !(is_marked(self, replaced_plan(equality.used_columns)) &&
+                                   pq_statements_may_miss_restart(db));
 }
 
 static unsigned keywords_of(pq_suspicion self) {
@@ -46,6 +63,18 @@ bool pq_suspect_is_parameter(pq_suspicion self, sqlite3_value *value) {
   return sqlite3_value_frombind(value) && !(keywords_of(self) & PQ_HAS_COMPOUND);
 }
 
+/* Whether a scan keeps only the rows that have this text: see sqlite/conditions.c. This is for
+ * SQLite 3.37 alone, as 3.53 crashes when asked for the numeric type of a copy. */
+static bool is_matched_exactly(pq_suspicion self, sqlite3_value *value) {
+  sqlite3_value *copy = sqlite3_value_dup(value);
+  const uint8_t *text =
+      copy && sqlite3_value_numeric_type(copy) == SQLITE_TEXT ? sqlite3_value_text(copy) : NULL;
+  bool is_exact = text && (pq_is_ascii(text, (size_t)sqlite3_value_bytes(copy)) ||
+                           pq_database_is_utf8(self.db, NULL));
+  sqlite3_value_free(copy);
+  return is_exact;
+}
+
 /* An IN's values come from a table, and so are never marked as parameters. */
 static bool may_be_misjudged(pq_suspicion self, bool is_numeric_column, sqlite3_value *value) {
   int type = sqlite3_value_type(value);
@@ -55,9 +84,9 @@ static bool may_be_misjudged(pq_suspicion self, bool is_numeric_column, sqlite3_
   if (pq_sqlite_can_take_lists()) {
     return found & PQ_HAS_ROW_VALUE_IN && (type != SQLITE_TEXT || found & PQ_HAS_COLLATE);
   }
+  if (type != SQLITE_TEXT) return found & PQ_HAS_IN;
   /* SQLite 3.37 does not check the parts of a row value again at all. */
-  return found & PQ_HAS_ROW_VALUE_IN ||
-         (type == SQLITE_TEXT ? pq_suspect_list(self) : found & PQ_HAS_IN);
+  return pq_suspect_list(self) || (found & PQ_HAS_ROW_VALUE_IN && !is_matched_exactly(self, value));
 }
 
 /* On SQLITE_SCHEMA, sqlite3_step() compiles its statement again and runs it from the start. */
@@ -72,6 +101,7 @@ pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_numer
   if (failure == SQLITE_NOMEM) return pq_no_memory(error);
   if (failure == SQLITE_INTERRUPT) return pq_fail(error, PQ_STOPPED, "interrupted");
   if (self.caution->is_replanning) {
+    mark(self.caution, replaced_plan(self.used_columns));
     return pq_fail(error, PQ_REPLAN, "the statement must be prepared again");
   }
   return pq_fail(

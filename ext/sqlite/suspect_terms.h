@@ -38,7 +38,7 @@ typedef struct pq_equality {
 void pq_caution_mark(pq_caution *self, const sqlite3_index_info *info, uint64_t used_columns);
 
 /* In xBestIndex, after pq_views_refresh(). */
-bool pq_caution_takes(const pq_caution *self, pq_equality equality);
+bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality);
 
 /* What a cursor knows of one run of its statement. All zeros at the start. */
 typedef struct pq_run_keywords {

@@ -176,7 +176,7 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
       knows_views = true;
     }
     if (term->op == PQ_TERM_EQ && !term->is_exact &&
-        !pq_caution_takes(caution, (pq_equality){used_columns, term->column}))
+        !pq_caution_takes(caution, vtab->connection->db, (pq_equality){used_columns, term->column}))
       continue;
     info->aConstraintUsage[i].argvIndex = ++argument;
     info->aConstraintUsage[i].omit = !pq_term_is_rechecked(term);
