@@ -165,7 +165,7 @@ clean:
 	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so)
 
 distclean: clean
-	rm -rf $(addprefix $(TOOLS)/,python lint wheel nvcomp-* testfixture sqlite-newest *.lock)
+	rm -rf $(addprefix $(TOOLS)/,python lint wheel nvcomp-* testfixture sqlite-* *.lock)
 
 include test/tools/install.mk
 include test/bench/bench.mk

@@ -1,7 +1,7 @@
 # make test, corpus, lint and bundle. docs/testing.md lists the variables.
 
 .PHONY: test test-inputs test-sanitized sanitized-inputs test-install bundle
-.PHONY: corpus corpus-sim corpus-arrow
+.PHONY: test-statements corpus corpus-sim corpus-arrow cases cases-sim
 .PHONY: lint-includes lint-links
 .PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything kernels format
 
@@ -23,16 +23,21 @@ endif
 SANITIZER_ENV = $(if $(SANITIZE),UBSAN_OPTIONS="print_stacktrace=1:$$UBSAN_OPTIONS" \
   ASAN_OPTIONS="allocator_may_return_null=1:intercept_tls_get_addr=0:protect_shadow_gap=0:$$ASAN_OPTIONS")
 
-test-inputs: testfixture python-env newest-sqlite $(if $(filter 1,$(REQUIRE_GPU)),cupy) $(EXTENSION) \
+test-inputs: testfixture python-env other-sqlites $(if $(filter 1,$(REQUIRE_GPU)),cupy) $(EXTENSION) \
   $(if $(with_sim),$(SIM_EXTENSION) $(SIM_SELFTEST))
 
 test: test-inputs
 	@$(SANITIZER_ENV) $(TESTFIXTURE_HOME)/testfixture test/tools/run.tcl --extension $(EXTENSION) \
 	  $(if $(with_sim),--sim-extension $(SIM_EXTENSION) --programs $(SIM_SELFTEST)) \
 	  --python $(PYTHON) --shells 'sqlite3 $(NEWEST_SQLITE)' --preload '$(PRELOAD)' \
+	  --libraries '$(SQLITE_LIBRARIES)' --too-old-library $(call sqlite_library,$(TOO_OLD_SQLITE)) \
 	  --tests '$(TESTS)' --backends '$(BACKENDS)' --jobs '$(JOBS)' --timeout '$(TIMEOUT)' \
 	  --wrapper '$(WRAPPER)' $(if $(filter 1,$(REQUIRE_GPU)),--require-gpu) \
 	  $(if $(filter 1,$(V)),--verbose)
+
+test-statements: python-env other-sqlites $(EXTENSION)
+	@test/tools/compare-statements $(PYTHON) $(abspath $(EXTENSION)) '$(SQLITE_LIBRARIES)' \
+	  --count $(or $(COUNT),100000) --seed $(or $(SEED),1) --device $(or $(DEVICE),cpu)
 
 # gcc warns falsely about instrumented code, so this build never has warnings as errors.
 SANITIZED = --no-print-directory CUDA=0 BUILD=$(BUILD)/sanitize SANITIZE=address,undefined WERROR=0
@@ -52,13 +57,23 @@ corpus: $(EXTENSION)
 
 corpus-sim: $(SIM_EXTENSION)
 	@$(need_corpus)
-	$(CORPUS)/check $(abspath $(SIM_EXTENSION)) --device gpu
+	$(CORPUS)/check $(abspath $(SIM_EXTENSION)) $(CORPUS_FLAGS) --device gpu
 
 CORPUS_ARROW_FLAGS ?= --device cpu
 corpus-arrow: $(EXTENSION) python-env
 	@$(need_corpus)
 	PATH="$(dir $(PYTHON)):$$PATH" test/tools/check-arrow $(abspath $(EXTENSION)) $(CORPUS) \
 	  $(CORPUS_ARROW_FLAGS)
+
+CASES ?= ../shared/cases
+need_cases = [ -x $(CASES)/check ] || { echo "There is no $(CASES)/check: set CASES=FOLDER." >&2; exit 1; }
+cases: $(EXTENSION)
+	@$(need_cases)
+	PARQUET_GPU_DEVICE=$(or $(DEVICE),cpu) $(CASES)/check $(abspath $(EXTENSION))
+
+cases-sim: $(SIM_EXTENSION)
+	@$(need_cases)
+	PARQUET_GPU_DEVICE=gpu $(CASES)/check $(abspath $(SIM_EXTENSION))
 
 # ---- Lint
 
@@ -124,6 +139,6 @@ format: lint-env
 
 # ---- The bundle
 
-bundle: $(EXTENSION) $(BENCH_PROGRAMS) testfixture newest-sqlite
-	@test/tools/make-bundle $(BUILD)/bundle $(EXTENSION) $(TESTFIXTURE_HOME) $(NEWEST_SQLITE) \
+bundle: $(EXTENSION) $(BENCH_PROGRAMS) testfixture other-sqlites
+	@test/tools/make-bundle $(BUILD)/bundle $(EXTENSION) $(TESTFIXTURE_HOME) $(TOOLS) \
 	  $(BENCH_PROGRAMS) $(HOST_PROGRAM)

@@ -6,6 +6,8 @@ set usage {Usage: testfixture run.tcl --extension FILE [OPTION...]
   --tests 'LIST'        names or patterns of test/*.test and of the programs (default: all)
   --programs 'LIST'     programs that test the kernel stand-in, run with the sim back end
   --shells 'LIST'       sqlite3 shells, oldest first; missing ones are left out
+  --libraries 'LIST'    SQLite libraries to compare statements in; missing ones are skipped tests
+  --too-old-library SO  one that the extension must refuse to load in
   --python FILE         a Python with pyarrow and numpy (default: python3)
   --jobs N              passes at once (default: the number of cores)
   --timeout SECONDS     for one pass (default: 300)
@@ -28,6 +30,7 @@ proc parse_options {words} {
   global option
   array set option {
     extension "" sim-extension "" backends "" tests * programs "" shells sqlite3 python python3
+    libraries libsqlite3.so.0 too-old-library ""
     jobs "" timeout 300 wrapper "" preload "" require-gpu 0 verbose 0
   }
   while {[llength $words]} {
@@ -57,6 +60,9 @@ proc find_program {name} {
   expr {$path eq "" ? "" : [file join [pwd] $path]}
 }
 
+# A name with no folder is left for the system's loader to find.
+proc find_library {name} { expr {[string match */* $name] ? [file join [pwd] $name] : $name} }
+
 # What all passes share. The user's own settings of the extension would change the answers.
 proc prepare_environment {} {
   global env option
@@ -70,6 +76,8 @@ proc prepare_environment {} {
   set env(PQ_TEST_WRAPPED) [expr {$option(wrapper) ne ""}]
   set env(PQ_TEST_PYTHON) [find_program $option(python)]
   if {$env(PQ_TEST_PYTHON) eq ""} { refuse "$option(python) was not found." }
+  set env(PQ_TEST_LIBRARIES) [lmap name $option(libraries) {find_library $name}]
+  set env(PQ_TEST_TOO_OLD_LIBRARY) [find_library $option(too-old-library)]
   set env(PQ_TEST_SHELLS) [lsearch -all -inline -not [lmap s $option(shells) {find_program $s}] ""]
 }
 

@@ -2,7 +2,7 @@
 # may share. Each script returns at once when its work is done, and runs under a lock.
 
 .PHONY: build-packages shell-packages test-packages lint-packages python-packages install-packages
-.PHONY: nvcomp cupy python-env lint-env wheel-env testfixture newest-sqlite
+.PHONY: nvcomp cupy python-env lint-env wheel-env testfixture other-sqlites
 
 # The distribution's Python comes first: many others are built without SQLite extension loading.
 SYSTEM_PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
@@ -11,6 +11,12 @@ LINT_PYTHON = $(abspath $(TOOLS))/lint/bin/python
 WHEEL_PYTHON = $(abspath $(TOOLS))/wheel/bin/python
 TESTFIXTURE_HOME = $(abspath $(TOOLS))/testfixture
 NEWEST_SQLITE = $(abspath $(TOOLS))/sqlite-newest/bin/sqlite3
+
+# The tests run on these besides the system's: Ubuntu 22.04's, Ubuntu 24.04's and the newest.
+SQLITE_VERSIONS := 3.37 3.45 newest
+TOO_OLD_SQLITE := 3.36
+sqlite_library = $(patsubst %,$(abspath $(TOOLS))/sqlite-%/lib/libsqlite3.so.0,$(1))
+SQLITE_LIBRARIES = libsqlite3.so.0 $(call sqlite_library,$(SQLITE_VERSIONS))
 
 # nvCOMP is only a yardstick for the codec kernels: the extension does not use it.
 NVCOMP_VERSION := 5.1.0.21
@@ -45,8 +51,9 @@ wheel-env: python-packages
 testfixture: test-packages
 	@$(call locked,testfixture) test/tools/build-testfixture $(TESTFIXTURE_HOME) $(SQLITE_SRC)
 
-newest-sqlite:
-	@[ -x $(NEWEST_SQLITE) ] || ! command -v micromamba > /dev/null || \
-	  { echo "Fetching the newest SQLite from conda-forge."; $(call locked,sqlite-newest) \
-	    micromamba create -q -y -p $(abspath $(TOOLS))/sqlite-newest -c conda-forge sqlite; } || \
-	  echo "The newest SQLite could not be fetched: the tests that use it are skipped."
+# Where one cannot be fetched, the tests that use it are skipped, unless REQUIRE_SQLITES=1.
+other-sqlites:
+	@for version in $(TOO_OLD_SQLITE) $(SQLITE_VERSIONS); do \
+	  $(call locked,sqlite) test/tools/fetch-sqlite $(abspath $(TOOLS))/sqlite-$$version $$version || \
+	    [ '$(REQUIRE_SQLITES)' != 1 ] || exit 1; \
+	done
