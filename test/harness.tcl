@@ -154,6 +154,27 @@ proc open_parquet {table file {options ""}} {
   db eval "CREATE VIRTUAL TABLE temp.$table USING parquet_gpu($arguments)"
 }
 
+# Copy a table, with its rowids, declared types and collations, to a new ordinary table. Gives the
+# names of the columns. With `table_xinfo`, the hidden ones are copied too.
+proc copy_table {from to {pragma table_info}} {
+  set names {}
+  set declarations {}
+  foreach {name type} [db eval "SELECT name, type FROM pragma_$pragma\('$from')"] {
+    lappend names $name
+    set collation [lindex [sqlite3_table_column_metadata db {} $from $name] 1]
+    lappend declarations "\"$name\" $type COLLATE \"$collation\""
+  }
+  set columns \"[join $names {", "}]\"
+  db eval "DROP TABLE IF EXISTS $to; CREATE TABLE $to ([join $declarations ,]);
+           INSERT INTO $to (rowid, $columns) SELECT rowid, $columns FROM $from"
+  return $names
+}
+
+# Whether an error refuses a comparison that cannot mean what it says. types.test checks when.
+proc is_refused_comparison {message} {
+  regexp {but is compared with the|is a boolean, which never equals} $message
+}
+
 proc scan_stat {key {connection db}} {
   set path "\$.$key"
   if {[$connection one {SELECT json_type(parquet_gpu_stats(), $path) IS NULL}]} {

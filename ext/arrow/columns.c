@@ -1,9 +1,8 @@
 /* A stream has one schema. Each column has its type from the first file that stores it as more than
  * nulls, which is the first file unless union_by_name or Arrow's null type says otherwise. */
-#include <string.h>
-
 #include "arrow/export.h"
 #include "base/memory.h"
+#include "scan/catalog.h"
 
 typedef struct describer {
   pq_exporter *exporter;
@@ -16,7 +15,8 @@ static pq_status add_file(describer *self, const pq_file *file, pq_error *error)
   pq_arrow_field *root = &self->exporter->root;
   pq_arena *arena = &self->exporter->arena;
   const pq_stored_schema *stored = NULL;
-  pq_status status = pq_table_match(self->table, file, self->nodes, error);
+  pq_status status =
+      pq_columns_match(self->table->columns, self->table->column_count, file, self->nodes, error);
   if (status != PQ_OK) return status;
   pq_arena passing = {0};
   status = pq_stored_schema_read(file, &passing, &stored, error);
@@ -55,6 +55,12 @@ static pq_status add_files(describer *self, const pq_paths *paths, pq_error *err
   return status;
 }
 
+static pq_physical physical_of_key(pq_type_kind kind) {
+  if (kind == PQ_TYPE_BOOLEAN) return PQ_BOOLEAN;
+  if (kind == PQ_TYPE_INTEGER) return PQ_INT64;
+  return kind == PQ_TYPE_REAL ? PQ_DOUBLE : PQ_BYTE_ARRAY;
+}
+
 pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_error *error) {
   pq_arrow_field *root = &self->root;
   *root = (pq_arrow_field){.kind = PQ_FIELD_STRUCT, .name = "", .format = "+s"};
@@ -66,7 +72,7 @@ pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_erro
     const pq_column *column = &table->columns[i];
     root->children[i] =
         column->is_partition
-            ? pq_field_of_key(column->name, strcmp(column->declared, "INTEGER") == 0)
+            ? pq_field_of_key(column->name, physical_of_key(column->type.kind))
             : (pq_arrow_field){.kind = PQ_FIELD_NULL, .format = "n", .is_nullable = true};
   }
 

@@ -162,7 +162,7 @@ static pq_status make_array(builder *self, const pq_arrow_field *field,
 static pq_status make_constant(builder *self, const pq_vector *value, const pq_arrow_field *wanted,
                                uint32_t length, struct ArrowArray *out) {
   if (value->rule.kind == PQ_RULE_NULL) return make_blank(self, wanted, length, out);
-  pq_arrow_field field = pq_field_of_key(wanted->name, value->rule.kind == PQ_RULE_INT64);
+  pq_arrow_field field = pq_field_of_key(wanted->name, value->rule.physical);
   pq_status status = pq_field_fit(&field, wanted, self->error);
   if (status == PQ_OK) status = make_node(self, &field, length, out);
   pq_pick pick = {.from = pq_view_of(&value->array, value->rule.width),

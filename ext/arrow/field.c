@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-#include "arrow/stored_schema.h"
 #include "base/memory.h"
 #include "value/shape.h"
 #include "value/utf8.h"
@@ -360,13 +359,16 @@ pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
   return status;
 }
 
-pq_arrow_field pq_field_of_key(const char *name, bool is_integer) {
-  return (pq_arrow_field){
-      .kind = PQ_FIELD_LEAF,
-      .name = name,
-      .format = is_integer ? "l" : "u",
-      .is_nullable = true,
-      .cast = {is_integer ? PQ_CAST_NONE : PQ_CAST_STRINGS, is_integer ? 8 : 4, 0},
-      .physical = is_integer ? PQ_INT64 : PQ_BYTE_ARRAY,
-  };
+pq_arrow_field pq_field_of_key(const char *name, pq_physical physical) {
+  static const pq_arrow_field fields[] = {
+      [PQ_BOOLEAN] = {.format = "b", .cast = {PQ_CAST_BITS, 0, 0}},
+      [PQ_INT64] = {.format = "l", .cast = {PQ_CAST_NONE, 8, 0}},
+      [PQ_DOUBLE] = {.format = "g", .cast = {PQ_CAST_NONE, 8, 0}},
+      [PQ_BYTE_ARRAY] = {.format = "u", .cast = {PQ_CAST_STRINGS, 4, 0}}};
+  pq_arrow_field field = fields[physical];
+  field.kind = PQ_FIELD_LEAF;
+  field.name = name;
+  field.is_nullable = true;
+  field.physical = physical;
+  return field;
 }

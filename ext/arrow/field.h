@@ -4,7 +4,7 @@
 #define PQ_ARROW_FIELD_H
 
 #include "decode/cast.h"
-#include "format/file.h"
+#include "format/stored_schema.h"
 #include "value/value.h"
 
 struct ArrowSchema;
@@ -42,13 +42,6 @@ typedef struct pq_arrow_field {
   int32_t precision, scale; /* of a decimal; else 0 */
 } pq_arrow_field;
 
-/* What the files' writer noted of the Arrow types that it was given, such as time zones. */
-typedef struct pq_stored_schema pq_stored_schema;
-
-/* *out is NULL if the file has no such note, or none that can be used. It is kept in the arena. */
-pq_status pq_stored_schema_read(const pq_file *file, pq_arena *arena, const pq_stored_schema **out,
-                                pq_error *error);
-
 /* The field of a top-level node, or of a struct's leaf that is not under a list, named as the file
  * names it. All of it is in the arena, and nothing points into the file. `stored` may be NULL. The
  * message of a failure names the column, but not the file. */
@@ -56,8 +49,9 @@ pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
                         const pq_mapping *mapping, pq_arena *arena, pq_arrow_field *out,
                         pq_error *error);
 
-/* A nullable column of 64-bit integers or of strings, which no file stores: a Hive key. */
-pq_arrow_field pq_field_of_key(const char *name, bool is_integer);
+/* A nullable column of booleans, 64-bit integers, doubles or strings, which no file stores: a Hive
+ * key. */
+pq_arrow_field pq_field_of_key(const char *name, pq_physical physical);
 
 /* Let it and all within it hold nulls, but for a map's keys and entries: other files may. The parts
  * of Arrow's own extension types stay marked as those types require. */

@@ -6,7 +6,6 @@
 
 #include "arrow/field.h"
 #include "arrow/parameters.h"
-#include "arrow/stored_schema.h"
 #include "base/memory.h"
 #include "base/sql_token.h"
 

@@ -1,7 +1,6 @@
 /* Fields and metadata in the forms of Arrow's C data interface. Metadata is a 32-bit count of
  * pairs, then each key and value after its 32-bit size. */
 #include "arrow/field.h"
-#include "arrow/stored_schema.h"
 #include "base/memory.h"
 #include "parquet_gpu.h"
 #include "value/utf8.h"

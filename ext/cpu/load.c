@@ -40,8 +40,11 @@ PQ_VECTORISED static bool load_reals(const pq_evaluator *self, const pq_reader *
   if (reader->kind == PQ_READ_DECIMAL) {
     int64_t spare[PQ_CHUNK];
     double divisor = (double)reader->scale * (double)PQ_MAX(reader->out_scale, 1);
-    return pq_integers_to_reals(load_integers(self, &reader->view, reader->view.width, spare),
-                                count, divisor, own);
+    const int64_t *unscaled = load_integers(self, &reader->view, reader->view.width, spare);
+    int64_t most = reader->most, odd = 0;
+    EACH_ROW odd |= (unscaled[i] > most) | (unscaled[i] < -most);
+    pq_integers_to_reals(unscaled, count, divisor, own);
+    return !odd;
   }
   if (reader->kind == PQ_READ_DOUBLE) {
     out->values = stored(self, &reader->view, 8, own);
@@ -60,7 +63,8 @@ bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_register *o
   const pq_view *view = &reader->view;
   uint32_t kind = reader->kind;
   bool is_decimal = kind == PQ_READ_DECIMAL;
-  if (kind == PQ_READ_INT32 || kind == PQ_READ_INT64 || (is_decimal && reader->scale == 1)) {
+  if (kind == PQ_READ_INT32 || kind == PQ_READ_INT64 ||
+      (is_decimal && reader->type == PQ_CELL_INTEGER)) {
     *out = pq_vector_new(&self->bench, PQ_FORM_INTEGERS);
     size_t width = is_decimal ? view->width : kind == PQ_READ_INT32 ? 4 : 8;
     out->integers = load_integers(self, view, width, out->slab->values);

@@ -2,6 +2,7 @@
 #ifndef PQ_DECODE_APPLY_H
 #define PQ_DECODE_APPLY_H
 
+#include "decode/collating.h"
 #include "decode/dates.h"
 #include "decode/patterns.h"
 #include "decode/text.h"
@@ -81,6 +82,8 @@ PQ_SHARED pq_cell pq_apply_other(const pq_step *step, pq_cell a, pq_cell b, pq_c
   if (!pq_cell_is_value(worst)) return worst;
   if (op <= PQ_OP_AS_NUMERIC || op == PQ_OP_ABS)
     return a.type == PQ_CELL_NULL ? a : pq_convert_number(op, a);
+  if (op >= PQ_OP_SORT_KEY && op <= PQ_OP_UNRANK)
+    return a.type == PQ_CELL_TEXT ? pq_apply_collation(step, a, room) : a;
   if (op == PQ_OP_STRFTIME) {
     if (a.type == PQ_CELL_NULL || b.type == PQ_CELL_NULL) return pq_cell_null();
     return pq_cell_has_bytes(b) ? pq_strftime(a, b, step->index, room) : pq_cell_hard();

@@ -2,16 +2,18 @@
 #ifndef PQ_DECODE_DATES_H
 #define PQ_DECODE_DATES_H
 
-#include "decode/moment.h"
 #include "decode/numbers.h"
+#include "decode/time_text.h"
 
-/* As value/calendar.h writes it. */
-PQ_SHARED pq_cell pq_moment_text(pq_moment moment, bool has_time, pq_room *room) {
+/* As value/calendar.h writes it. The moment has no more digits than `fraction_digits`, if any. */
+PQ_SHARED pq_cell pq_moment_text(pq_moment moment, bool has_time, uint32_t fraction_digits,
+                                 pq_room *room) {
   uint32_t second = 0;
   pq_date date = pq_date_of(pq_divide_down(moment.seconds, PQ_DAY_SECONDS, &second));
   if (date.year < 0 || date.year > 9999) return pq_cell_hard();
   uint32_t size = !has_time ? 10 : moment.nanos == 0 ? 19 : 29;
   for (uint32_t rest = moment.nanos; rest != 0 && rest % 10 == 0; rest /= 10) size--;
+  if (fraction_digits > 0) size = 20 + fraction_digits;
 
   pq_cell text;
   uint8_t *out = pq_room_take(room, size, &text);
@@ -22,7 +24,7 @@ PQ_SHARED pq_cell pq_moment_text(pq_moment moment, bool has_time, pq_room *room)
   if (has_time) {
     word |= ' ' << 16 | pq_two_digits(second / 3600) << 24 | (uint64_t)':' << 40 |
             pq_two_digits(second / 60 % 60) << 48;
-    uint64_t fraction = moment.nanos == 0 ? 0 : pq_eight_digits(moment.nanos / 10);
+    uint64_t fraction = size == 19 ? 0 : pq_eight_digits(moment.nanos / 10);
     pq_store_word(out + 16, ':' | pq_two_digits(second % 60) << 8 | '.' << 24 | fraction << 32);
     if (size > 24)
       pq_store_word(out + 24, fraction >> 32 | (uint64_t)('0' + moment.nanos % 10) << 32);
@@ -68,8 +70,7 @@ PQ_SHARED bool pq_read_date(pq_cell text, pq_date *out) {
   if (century > 99 || year > 99 || month - 1 > 11 || (uint8_t)(word >> 32) != '-' ||
       word >> 56 != '-')
     return false;
-  bool is_leap = (year == 0 ? century : year) % 4 == 0;
-  uint32_t last = century < 4 ? 28 : month == 2 ? 28U + is_leap : 30 + ((month + month / 8) & 1);
+  uint32_t last = century < 4 ? 28 : pq_days_in_month(century * 100 + year, month);
   out->year = century * 100 + year;
   out->month = month;
   out->day = day;

@@ -49,8 +49,12 @@ typedef enum pq_op {
   PQ_OP_URL_DECODE, /* `index` is a pq_url_mode */
   PQ_OP_LIKE,       /* a LIKE b, or with `count` 3, a LIKE b ESCAPE c */
   PQ_OP_GLOB,       /* a GLOB b */
-  PQ_OP_STRFTIME,   /* strftime(b, a) after pq_start `index`; b is a constant of %Y, %m, %d and
-                       text. With `count` 1 it is date(a), which differs before the year 0 */
+  PQ_OP_SORT_KEY,   /* a, or if it is text, its key under the pq_collation `index` */
+  PQ_OP_RANK, /* likewise, for a column's value, in a form that PQ_OP_UNRANK turns back into a:
+                 the key, a NUL and the text; or a usual timestamp as it is */
+  PQ_OP_UNRANK,
+  PQ_OP_STRFTIME, /* strftime(b, a) after pq_start `index`; b is a constant of %Y, %m, %d and
+                     text. With `count` 1 it is date(a), which differs before the year 0 */
 } pq_op;
 
 typedef enum pq_start {

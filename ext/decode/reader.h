@@ -13,11 +13,10 @@ typedef enum pq_reader_kind {
   PQ_READ_INT64,
   PQ_READ_DOUBLE,
   PQ_READ_FLOAT,
-  PQ_READ_STRING,   /* a BYTE_ARRAY, as a cell of `type` */
-  PQ_READ_FIXED,    /* likewise */
-  PQ_READ_UNSIGNED, /* `scale` is its bits */
-  PQ_READ_DECIMAL, /* little-endian; a REAL over `scale`, a power of ten, or an INTEGER if that is 1
-                    */
+  PQ_READ_STRING,      /* a BYTE_ARRAY, as a cell of `type` */
+  PQ_READ_FIXED,       /* likewise */
+  PQ_READ_UNSIGNED,    /* `scale` is its bits */
+  PQ_READ_DECIMAL,     /* little-endian; with `type` REAL it is over `scale`, a power of ten */
   PQ_READ_BIG_DECIMAL, /* likewise, big-endian, in either kind of byte array */
   PQ_READ_DATE, /* these three are text; or with `type` INTEGER, a count of `out_scale` a second */
   PQ_READ_TIMESTAMP, /* `scale` is its units in a second */
@@ -29,8 +28,10 @@ typedef struct pq_reader {
   pq_cell constant;
   pq_view view;
   uint8_t kind, type;
-  bool is_decoded; /* `view` has the strings after url_decode */
+  bool is_decoded;         /* `view` has the strings after url_decode */
+  uint8_t fraction_digits; /* of a timestamp as text; 0 for as few as it needs */
   int64_t scale, out_scale;
+  int64_t most;       /* a decimal that becomes a REAL is hard if it is further from 0, unscaled */
   const void *source; /* for the referee */
 } pq_reader;
 
@@ -59,8 +60,8 @@ PQ_SHARED pq_cell pq_read_decimal(const pq_reader *reader, uint32_t slot) {
       unscaled = unscaled * 256 + number.at[i];
     }
   }
-  if (reader->scale == 1) return pq_cell_integer(unscaled);
-  if (!pq_is_exact_as_real(unscaled)) return pq_cell_hard();
+  if (reader->type == PQ_CELL_INTEGER) return pq_cell_integer(unscaled);
+  if (unscaled > reader->most || unscaled < -reader->most) return pq_cell_hard();
   double divisor = (double)reader->scale;
   if (reader->out_scale > 1) divisor *= (double)reader->out_scale;
   return pq_cell_real((double)unscaled / divisor);
@@ -82,7 +83,8 @@ PQ_SHARED pq_cell pq_read_moment(const pq_reader *reader, uint32_t slot, pq_room
   if (is_count && reader->kind == PQ_READ_TIMESTAMP && reader->scale == reader->out_scale)
     return pq_cell_integer(pq_stored_integer(&reader->view, slot));
   pq_moment moment = pq_stored_moment(reader, slot);
-  if (!is_count) return pq_moment_text(moment, reader->kind != PQ_READ_DATE, room);
+  if (!is_count)
+    return pq_moment_text(moment, reader->kind != PQ_READ_DATE, reader->fraction_digits, room);
   int64_t count = 0;
   int64_t part = (int64_t)((uint64_t)moment.nanos * (uint32_t)reader->out_scale / PQ_SECOND_NANOS);
   bool fits =

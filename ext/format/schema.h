@@ -45,6 +45,13 @@ typedef enum pq_logical_kind {
 
 typedef enum pq_time_unit { PQ_SECONDS, PQ_MILLIS, PQ_MICROS, PQ_NANOS } pq_time_unit;
 
+/* What plain integers count, where only the stored Arrow schema says so. */
+typedef struct pq_unit {
+  bool is_stated;
+  bool is_since_1970; /* else a duration, or a time of day */
+  pq_time_unit unit;
+} pq_unit;
+
 typedef struct pq_logical {
   pq_logical_kind kind;
   int32_t precision, scale; /* DECIMAL */

@@ -15,8 +15,6 @@ typedef struct pq_referee {
 
 /* What versions of SQLite do in different ways, and a program must be compiled for. */
 typedef struct pq_dialect {
-  /* Under text affinity two numbers are compared as text, unless both are INTEGERs. */
-  bool compares_reals_as_text;
   bool lacks_iso_date; /* strftime() has no %F */
 
   /* `a IN ()` becomes the word FALSE, which changes the meaning of an IS before it. The index is

@@ -55,7 +55,10 @@ static uint32_t lower_iif(const call *self) {
 }
 
 static uint32_t lower_nullif(const call *self) {
-  uint32_t test = pq_graph_apply(self->graph, PQ_OP_EQUAL, argument(self, 0), argument(self, 1));
+  pq_collation collation = pq_collation_between(&self->arguments[0], &self->arguments[1]);
+  uint32_t left = pq_graph_collate(self->graph, PQ_OP_SORT_KEY, collation, argument(self, 0));
+  uint32_t right = pq_graph_collate(self->graph, PQ_OP_SORT_KEY, collation, argument(self, 1));
+  uint32_t test = pq_graph_apply(self->graph, PQ_OP_EQUAL, left, right);
   return pq_graph_choose(self->graph, test, 0, argument(self, 0));
 }
 
@@ -131,14 +134,29 @@ static uint32_t lower_strftime(const call *self) {
 
 /* ---- Aggregates */
 
+static uint32_t add_aggregate(pq_graph *graph, pq_aggregate kind, uint32_t value) {
+  return pq_graph_add(graph,
+                      (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind});
+}
+
+static uint32_t lower_extreme(const call *self) {
+  pq_collation collation = pq_collation_between(self->arguments, self->arguments);
+  uint32_t value = pq_graph_collate(self->graph, PQ_OP_RANK, collation, argument(self, 0));
+  if (self->compiler->host->is_utf16 && collation == PQ_COLLATION_BINARY &&
+      pq_graph_may_be(self->graph, value, PQ_MAY_BE_TEXT)) {
+    refuse(self, "of what may be text in a UTF-16 database");
+  }
+  return pq_graph_collate(self->graph, PQ_OP_UNRANK, collation,
+                          add_aggregate(self->graph, self->function->code, value));
+}
+
+/* A column has one spelling for each value, so DISTINCT needs no collation, and nor does GROUP BY.
+ */
 static uint32_t lower_aggregate(const call *self) {
   pq_aggregate kind = self->function->code;
   uint32_t value = argument(self, 0);
-  if (kind <= PQ_AGGREGATE_MAX) {
-    if (self->compiler->host->is_utf16 && pq_graph_may_be(self->graph, value, PQ_MAY_BE_TEXT)) {
-      refuse(self, "of what may be text in a UTF-16 database");
-    }
-  } else if (kind != PQ_AGGREGATE_COUNT) {
+  if (kind <= PQ_AGGREGATE_MAX) return lower_extreme(self);
+  if (kind != PQ_AGGREGATE_COUNT) {
     value = pq_graph_apply(self->graph, PQ_OP_SUMMAND, value, 0);
   } else if (self->phrase->is_distinct) {
     kind = PQ_AGGREGATE_DISTINCT;
@@ -146,8 +164,7 @@ static uint32_t lower_aggregate(const call *self) {
     kind = PQ_AGGREGATE_ROWS;
     value = 0;
   }
-  return pq_graph_add(self->graph,
-                      (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind});
+  return add_aggregate(self->graph, kind, value);
 }
 
 static const function functions[] = {
@@ -222,6 +239,8 @@ void pq_lower_call(pq_compiler *self, const pq_phrase *phrase, const pq_operand 
     }
     out->aggregate = name.text;
     out->ungrouped = NULL;
+    if (one.function->code <= PQ_AGGREGATE_MAX && phrase->count == 1)
+      out->extreme_of = arguments->collator;
   }
   if (pq_report_is_clean(&self->report)) out->vertex = one.function->lower(&one);
 }

@@ -12,10 +12,12 @@
 typedef struct pq_operand {
   uint32_t vertex;
   pq_affinity affinity;
-  bool is_column;        /* and so has an affinity, even if that is none */
-  bool is_truth_word;    /* TRUE or FALSE, which change the meaning of IS */
-  const char *aggregate; /* where its first aggregate is in the text, or NULL */
-  const char *ungrouped; /* likewise its first column outside aggregates and keys */
+  const pq_column *collator; /* the column whose collation it has: it is that column, or +column */
+  const pq_column *extreme_of; /* it is the min() or max() of that column */
+  bool is_column;              /* and so has an affinity, even if that is none */
+  bool is_truth_word;          /* TRUE or FALSE, which change the meaning of IS */
+  const char *aggregate;       /* where its first aggregate is in the text, or NULL */
+  const char *ungrouped;       /* likewise its first column outside aggregates and keys */
 } pq_operand;
 
 typedef struct pq_result_column {
@@ -46,6 +48,14 @@ static inline void *pq_compiler_keep(pq_compiler *self, size_t count, size_t ite
   return pq_graph_allocate(&self->graph, &self->query->arena, count, item_size);
 }
 
+static inline pq_literal pq_literal_of_cell(const pq_cell *cell) {
+  pq_literal literal = {.type = (pq_value_type)cell->type, .size = cell->size};
+  if (cell->type == PQ_CELL_INTEGER) literal.integer = cell->integer;
+  if (cell->type == PQ_CELL_REAL) literal.real = cell->real;
+  if (pq_cell_has_bytes(*cell)) literal.bytes = cell->bytes;
+  return literal;
+}
+
 /* ---- names.c */
 
 /* A token with its quoting undone, which lasts as long as the query; "" after a failure. */
@@ -57,8 +67,11 @@ void pq_list_results(pq_compiler *self);
 pq_operand pq_lower_column(pq_compiler *self, uint32_t column, const char *at);
 pq_operand pq_lower_name(pq_compiler *self, const pq_phrase *name);
 
-/* "" unless it is a bare column. */
-const char *pq_declared_type(const pq_compiler *self, const pq_operand *operand);
+/* Give a result column the declared type and the collation that its expression has. */
+void pq_declare_result(const pq_compiler *self, const pq_operand *operand, pq_query_column *out);
+
+/* The collation of two operands that are compared: that of the first that has one. */
+pq_collation pq_collation_between(const pq_operand *left, const pq_operand *right);
 
 /* ---- lower.c, literals.c and calls.c */
 

@@ -32,9 +32,12 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
     case PQ_VERTEX_AGGREGATE:
       if (vertex->index <= PQ_AGGREGATE_MAX) return a;
       return vertex->index >= PQ_AGGREGATE_COUNT ? PQ_MAY_BE_INTEGER : PQ_MAY_BE_NUMBER;
-    case PQ_OP_READ: /* a file may hold another type than the table declares */
-      if (vertex->index == PQ_COLUMN_ROWID) return PQ_MAY_BE_INTEGER;
-      return vertex->index == PQ_COLUMN_FILE ? PQ_MAY_BE_TEXT : PQ_MAY_BE_ANY;
+    case PQ_OP_READ:
+      return vertex->count;
+    case PQ_OP_SORT_KEY:
+    case PQ_OP_RANK:
+    case PQ_OP_UNRANK:
+      return a;
     case PQ_OP_ADD:
     case PQ_OP_SUBTRACT:
     case PQ_OP_MULTIPLY:
@@ -164,7 +167,7 @@ static unsigned unchanged_by(unsigned op) {
   if (op == PQ_OP_TRUTH) return PQ_MAY_BE_BOOLEAN;
   if (op == PQ_OP_NUMBER || op == PQ_OP_SUMMAND) return PQ_MAY_BE_NUMBER;
   if (op == PQ_OP_WHOLE) return PQ_MAY_BE_INTEGER;
-  if (op == PQ_OP_AS_NUMERIC) return PQ_MAY_BE_NUMBER | PQ_MAY_BE_BLOB;
+  if (op == PQ_OP_AS_NUMERIC || op == PQ_OP_SORT_KEY) return PQ_MAY_BE_NUMBER | PQ_MAY_BE_BLOB;
   return op == PQ_OP_AS_TEXT ? PQ_MAY_BE_TEXT | PQ_MAY_BE_BLOB : 0;
 }
 

@@ -4,11 +4,13 @@
 #ifndef PQ_QUERY_GRAPH_H
 #define PQ_QUERY_GRAPH_H
 
+#include "decode/collation.h"
 #include "job/referee.h"
 #include "query/report.h"
 
-/* A vertex has one of these or a pq_op. The `index` of PQ_OP_READ is the column. PQ_OP_READ_URL
- * has the operand and index of the PQ_OP_URL_DECODE that it stands for. */
+/* A vertex has one of these or a pq_op. The `index` of PQ_OP_READ is the column, and its `count`
+ * the types that it may be. PQ_OP_READ_URL has the operand and index of the PQ_OP_URL_DECODE that
+ * it stands for. */
 enum { PQ_VERTEX_CONSTANT = 128, PQ_VERTEX_AGGREGATE };
 
 /* The `index` of an aggregate. */
@@ -66,6 +68,13 @@ uint32_t pq_graph_add(pq_graph *self, pq_vertex vertex);
 
 static inline uint32_t pq_graph_apply(pq_graph *self, pq_op op, uint32_t a, uint32_t b) {
   return pq_graph_add(self, (pq_vertex){.op = (uint8_t)op, .operands = {a, b}});
+}
+
+/* PQ_OP_SORT_KEY, PQ_OP_RANK or PQ_OP_UNRANK, none of which the BINARY collation needs. */
+static inline uint32_t pq_graph_collate(pq_graph *self, pq_op op, pq_collation collation,
+                                        uint32_t a) {
+  if (collation == PQ_COLLATION_BINARY) return a;
+  return pq_graph_add(self, (pq_vertex){.op = (uint8_t)op, .operands = {a}, .index = collation});
 }
 
 static inline uint32_t pq_graph_choose(pq_graph *self, uint32_t test, uint32_t yes, uint32_t no) {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "query/compiler.h"
+#include "scan/comparison.h"
 
 static uint32_t convert(pq_graph *graph, pq_op op, uint32_t vertex) {
   return pq_graph_apply(graph, op, vertex, 0);
@@ -30,55 +31,43 @@ static pq_affinity affinity_between(const pq_operand *a, const pq_operand *b) {
   return is_numeric ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
 
-/* 0 for an INTEGER, 0.0 for a finite REAL, else NULL. */
-static uint32_t zero_like(pq_graph *graph, uint32_t a) {
-  uint32_t least_text = pq_graph_constant(graph, pq_cell_bytes(PQ_CELL_TEXT, (const void *)"", 0));
-  uint32_t is_number = pq_graph_apply(graph, PQ_OP_LESS, a, least_text);
-  a = pq_graph_choose(graph, is_number, a, pq_graph_constant(graph, pq_cell_null()));
-  return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, a, a);
+static void check_comparison(pq_compiler *self, const pq_operand *subject, uint32_t other,
+                             bool is_equality) {
+  const pq_cell *value = pq_graph_value(&self->graph, other);
+  if (!subject->collator || !value || !pq_report_is_clean(&self->report)) return;
+  pq_literal literal = pq_literal_of_cell(value);
+  self->report.status = pq_comparison_check(&subject->collator->type, subject->collator->name,
+                                            &literal, is_equality, true, self->report.error);
 }
 
-/* Half of one is 0 in integers alone. */
-static uint32_t are_integers(pq_graph *graph, uint32_t a, uint32_t b) {
-  a = zero_like(graph, a);
-  uint32_t zero = pq_graph_apply(graph, PQ_OP_ADD, a, zero_like(graph, b));
-  uint32_t one = pq_graph_apply(graph, PQ_OP_ADD, zero, integer(graph, 1));
-  uint32_t half = pq_graph_apply(graph, PQ_OP_DIVIDE, one, integer(graph, 2));
-  return pq_graph_apply(graph, PQ_OP_IS, half, integer(graph, 0));
+static uint32_t as_compared(pq_graph *graph, pq_affinity affinity, pq_collation collation,
+                            uint32_t vertex) {
+  return pq_graph_collate(graph, PQ_OP_SORT_KEY, collation,
+                          under_affinity(graph, affinity, vertex));
 }
 
-static uint32_t are_numbers(pq_graph *graph, uint32_t a, uint32_t b) {
-  uint32_t least_text = pq_graph_constant(graph, pq_cell_bytes(PQ_CELL_TEXT, (const void *)"", 0));
-  a = pq_graph_apply(graph, PQ_OP_LESS, a, least_text);
-  return pq_graph_apply(graph, PQ_OP_AND, a, pq_graph_apply(graph, PQ_OP_LESS, b, least_text));
-}
-
+/* `a op b`, or with `is_mirrored`, `b op a` where `a` is still the one on the left in the text. */
 static uint32_t compare(pq_compiler *self, const pq_phrase *phrase, pq_op op, const pq_operand *a,
-                        const pq_operand *b) {
+                        const pq_operand *b, bool is_mirrored) {
   pq_graph *graph = &self->graph;
+  bool is_ordered = op == PQ_OP_LESS || op == PQ_OP_LESS_EQUAL;
+  check_comparison(self, a, b->vertex, !is_ordered);
+  check_comparison(self, b, a->vertex, !is_ordered);
   pq_affinity affinity = affinity_between(a, b);
   if (!pq_graph_may_be(graph, a->vertex, PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT) ||
       !pq_graph_may_be(graph, b->vertex, PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT)) {
     affinity = PQ_AFFINITY_NONE; /* against NULL or a blob it changes nothing */
   }
-  uint32_t left = under_affinity(graph, affinity, a->vertex);
-  uint32_t right = under_affinity(graph, affinity, b->vertex);
-  if (self->host->is_utf16 && (op == PQ_OP_LESS || op == PQ_OP_LESS_EQUAL) &&
+  pq_collation collation = pq_collation_between(a, b);
+  uint32_t left = as_compared(graph, affinity, collation, a->vertex);
+  uint32_t right = as_compared(graph, affinity, collation, b->vertex);
+  if (self->host->is_utf16 && is_ordered && collation == PQ_COLLATION_BINARY &&
       pq_graph_may_be(graph, left, PQ_MAY_BE_TEXT) &&
       pq_graph_may_be(graph, right, PQ_MAY_BE_TEXT)) {
     pq_report_refusal(&self->report, phrase->token.text, "ordering text in a UTF-16 database");
   }
-  uint32_t result = pq_graph_apply(graph, op, left, right);
-  if (affinity != PQ_AFFINITY_TEXT || !pq_graph_may_be(graph, a->vertex, PQ_MAY_BE_NUMBER) ||
-      !pq_graph_may_be(graph, b->vertex, PQ_MAY_BE_NUMBER)) {
-    return result;
-  }
-  /* A TEXT column may hold a number, and SQLite does not convert when both sides are numbers. */
-  uint32_t unconverted = pq_graph_apply(graph, op, a->vertex, b->vertex);
-  uint32_t is_exempt = self->host->dialect.compares_reals_as_text
-                           ? are_integers(graph, a->vertex, b->vertex)
-                           : are_numbers(graph, a->vertex, b->vertex);
-  return pq_graph_choose(graph, is_exempt, unconverted, result);
+  return is_mirrored ? pq_graph_apply(graph, op, right, left)
+                     : pq_graph_apply(graph, op, left, right);
 }
 
 static int compare_cells(const void *a, const void *b) {
@@ -95,17 +84,19 @@ static uint32_t look_up(pq_graph *graph, uint32_t subject, pq_cell *cells, uint3
       graph, (pq_vertex){.op = PQ_OP_IN, .operands = {subject}, .cells = cells, .count = kept});
 }
 
-/* Only the left side's affinity counts. */
+/* Only the left side's affinity and collation count. */
 static uint32_t lower_in(pq_compiler *self, const pq_operand *operands, uint32_t count) {
   pq_graph *graph = &self->graph;
   pq_cell *cells = pq_compiler_borrow(self, count, sizeof *cells);
   if (!cells) return 0;
-  uint32_t subject = under_affinity(graph, operands->affinity, operands->vertex);
+  pq_collation collation = pq_collation_between(operands, operands);
+  uint32_t subject = as_compared(graph, operands->affinity, collation, operands->vertex);
   uint32_t cell_count = 0;
   uint32_t result = 0;
   bool has_result = false;
   for (uint32_t i = 1; i < count; i++) {
-    uint32_t item = under_affinity(graph, operands->affinity, operands[i].vertex);
+    check_comparison(self, operands, operands[i].vertex, true);
+    uint32_t item = as_compared(graph, operands->affinity, collation, operands[i].vertex);
     const pq_cell *value = pq_graph_value(graph, item);
     if (value) {
       cells[cell_count++] = *value;
@@ -125,7 +116,7 @@ static uint32_t lower_case(pq_compiler *self, const pq_phrase *phrase, const pq_
   uint32_t result = operands[phrase->count - 1].vertex;
   for (uint32_t end = phrase->count - 1; end >= 2; end -= 2) {
     const pq_operand *when = &operands[end - 2];
-    uint32_t test = has_base ? compare(self, phrase, PQ_OP_EQUAL, operands, when)
+    uint32_t test = has_base ? compare(self, phrase, PQ_OP_EQUAL, operands, when, false)
                              : convert(&self->graph, PQ_OP_TRUTH, when->vertex);
     result = pq_graph_choose(&self->graph, test, when[1].vertex, result);
   }
@@ -153,20 +144,20 @@ static uint32_t lower_binary(pq_compiler *self, const pq_phrase *phrase, const p
     case PQ_PHRASE_OR:
       return combine(graph, PQ_OP_OR, PQ_OP_TRUTH, a->vertex, b->vertex);
     case PQ_PHRASE_EQUAL:
-      return compare(self, phrase, PQ_OP_EQUAL, a, b);
+      return compare(self, phrase, PQ_OP_EQUAL, a, b, false);
     case PQ_PHRASE_NOT_EQUAL:
-      return compare(self, phrase, PQ_OP_NOT_EQUAL, a, b);
+      return compare(self, phrase, PQ_OP_NOT_EQUAL, a, b, false);
     case PQ_PHRASE_LESS:
-      return compare(self, phrase, PQ_OP_LESS, a, b);
+      return compare(self, phrase, PQ_OP_LESS, a, b, false);
     case PQ_PHRASE_LESS_EQUAL:
-      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b);
+      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b, false);
     case PQ_PHRASE_GREATER:
-      return compare(self, phrase, PQ_OP_LESS, b, a);
+      return compare(self, phrase, PQ_OP_LESS, a, b, true);
     case PQ_PHRASE_GREATER_EQUAL:
-      return compare(self, phrase, PQ_OP_LESS_EQUAL, b, a);
+      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b, true);
     default:
       if (b->is_truth_word) return combine(graph, PQ_OP_IS, PQ_OP_TRUTH, a->vertex, b->vertex);
-      return compare(self, phrase, PQ_OP_IS, a, b);
+      return compare(self, phrase, PQ_OP_IS, a, b, false);
   }
 }
 
@@ -181,8 +172,8 @@ static uint32_t lower_operator(pq_compiler *self, const pq_phrase *phrase,
     case PQ_PHRASE_NOT:
       return convert(graph, PQ_OP_NOT, convert(graph, PQ_OP_TRUTH, operands->vertex));
     case PQ_PHRASE_BETWEEN: {
-      uint32_t low = compare(self, phrase, PQ_OP_LESS_EQUAL, &operands[1], operands);
-      uint32_t high = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[2]);
+      uint32_t low = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[1], true);
+      uint32_t high = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[2], false);
       return pq_graph_apply(graph, PQ_OP_AND, low, high);
     }
     case PQ_PHRASE_IN:
@@ -212,6 +203,7 @@ static pq_operand lower_phrase(pq_compiler *self, const pq_phrase *phrase,
     result.is_truth_word = dialect->folds_empty_in[phrase->has_call];
   } else {
     result.vertex = lower_operator(self, phrase, operands);
+    if (phrase->kind == PQ_PHRASE_PLUS) result.collator = operands->collator;
   }
   if (self->graph.vertices[result.vertex].is_key) result.ungrouped = NULL;
   return result;

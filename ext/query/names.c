@@ -51,20 +51,44 @@ static uint32_t find_column(const pq_table *table, const char *name) {
   return is_named(name, file) ? PQ_COLUMN_FILE : NO_COLUMN;
 }
 
-static const char *type_of(const pq_table *table, uint32_t column) {
-  if (column == PQ_COLUMN_ROWID) return "INTEGER";
-  return column == PQ_COLUMN_FILE ? "TEXT" : table->columns[column].declared;
+static const pq_column *column_at(const pq_table *table, uint32_t number) {
+  static const pq_column rowid = {.type.kind = PQ_TYPE_INTEGER, .declared = "INTEGER"};
+  static const pq_column file = {.type.kind = PQ_TYPE_TEXT, .declared = "TEXT"};
+  if (number == PQ_COLUMN_ROWID) return &rowid;
+  return number == PQ_COLUMN_FILE ? &file : &table->columns[number];
 }
 
-const char *pq_declared_type(const pq_compiler *self, const pq_operand *operand) {
-  if (!operand->is_column) return "";
-  return type_of(self->query->table, self->graph.vertices[operand->vertex].index);
+/* SQLite gives a min() or max() no collation, and the outer query would then compare it as bytes.
+ */
+void pq_declare_result(const pq_compiler *self, const pq_operand *operand, pq_query_column *out) {
+  const pq_column *source = operand->collator ? operand->collator : operand->extreme_of;
+  if (source) out->type = source->type;
+  out->declared = operand->extreme_of && pq_type_is_digits(&out->type) ? "TEXT" : "";
+  if (operand->is_column) {
+    out->declared =
+        column_at(self->query->table, self->graph.vertices[operand->vertex].index)->declared;
+  }
 }
 
-pq_operand pq_lower_column(pq_compiler *self, uint32_t column, const char *at) {
-  const char *type = type_of(self->query->table, column);
-  pq_operand operand = {.is_column = true};
-  operand.vertex = pq_graph_add(&self->graph, (pq_vertex){.op = PQ_OP_READ, .index = column});
+pq_collation pq_collation_between(const pq_operand *left, const pq_operand *right) {
+  const pq_column *collator = left->collator ? left->collator : right->collator;
+  return collator ? pq_type_collation(&collator->type) : PQ_COLLATION_BINARY;
+}
+
+static unsigned types_of(const pq_column *column) {
+  if (pq_type_is_mixed(&column->type)) return PQ_MAY_BE_INTEGER | PQ_MAY_BE_TEXT;
+  if (strcmp(column->declared, "TEXT") == 0) return PQ_MAY_BE_TEXT;
+  if (strcmp(column->declared, "REAL") == 0) return PQ_MAY_BE_REAL;
+  if (column->type.kind == PQ_TYPE_BOOLEAN) return PQ_MAY_BE_BOOLEAN;
+  return pq_type_is_number(&column->type) ? PQ_MAY_BE_INTEGER : PQ_MAY_BE_BLOB;
+}
+
+pq_operand pq_lower_column(pq_compiler *self, uint32_t number, const char *at) {
+  const pq_column *column = column_at(self->query->table, number);
+  const char *type = column->declared;
+  pq_operand operand = {.is_column = true, .collator = number == PQ_COLUMN_ROWID ? NULL : column};
+  operand.vertex = pq_graph_add(
+      &self->graph, (pq_vertex){.op = PQ_OP_READ, .index = number, .count = types_of(column)});
   if (!self->graph.vertices[operand.vertex].is_key) operand.ungrouped = at;
   if (*type && strcmp(type, "BLOB") != 0) {
     operand.affinity = strcmp(type, "TEXT") == 0 ? PQ_AFFINITY_TEXT : PQ_AFFINITY_NUMERIC;

@@ -36,7 +36,7 @@ static bool lower_results(pq_compiler *self) {
     result->operand = expression.count > 0
                           ? pq_lower(self, expression)
                           : pq_lower_column(self, result->column, expression.start);
-    if (is_clean(self)) self->query->columns[i].declared = pq_declared_type(self, &result->operand);
+    if (is_clean(self)) pq_declare_result(self, &result->operand, &self->query->columns[i]);
     has_aggregate |= result->operand.aggregate != NULL;
   }
   self->sees_aliases = true;

@@ -41,7 +41,8 @@ typedef struct pq_outcome {
 
 typedef struct pq_query_column {
   const char *name;     /* as SQLite would name it in a subquery; unique under case folding */
-  const char *declared; /* that of a bare column, else "" */
+  const char *declared; /* that of a bare column, else "" as a rule */
+  pq_type type;         /* that of the column whose values it has, if any: it gives the collation */
 } pq_query_column;
 
 typedef struct pq_query {

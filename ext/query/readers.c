@@ -41,14 +41,18 @@ static int64_t power_of_ten(int32_t exponent) {
   return power;
 }
 
-static void read_decimals(const pq_rule *rule, pq_reader *out) {
-  enum { MOST_SCALE = 22, MOST_IN_INTEGER = 18 };
-  int32_t scale = rule->mapping.decimals == PQ_DECIMALS_UNSCALED ? 0 : rule->logical.scale;
-  if (rule->mapping.decimals == PQ_DECIMALS_TEXT || scale > MOST_SCALE) return;
+/* The host decides what becomes of an amount that is too large for a REAL. */
+static void read_decimals(const pq_rule *rule, int32_t scale, bool is_real, pq_reader *out) {
+  enum { MOST_SCALE = 22, MOST_IN_INTEGER = 18, CENTS = 2 };
+  if (rule->is_digits || scale > MOST_SCALE) return;
   bool is_integer = rule->physical == PQ_INT32 || rule->physical == PQ_INT64;
   out->kind = is_integer ? PQ_READ_DECIMAL : PQ_READ_BIG_DECIMAL;
+  out->type = is_real ? PQ_CELL_REAL : PQ_CELL_INTEGER;
   out->scale = power_of_ten(PQ_MIN(scale, MOST_IN_INTEGER));
   out->out_scale = power_of_ten(scale - MOST_IN_INTEGER);
+  out->most = scale > 0 && scale <= CENTS && rule->mapping.decimals == PQ_DECIMALS_AUTO
+                  ? (int64_t)PQ_LARGE_AMOUNT * out->scale - 1
+                  : INT64_C(1) << 53;
 }
 
 static void read_moments(const pq_rule *rule, pq_reader_kind kind, pq_reader *out) {
@@ -56,6 +60,7 @@ static void read_moments(const pq_rule *rule, pq_reader_kind kind, pq_reader *ou
   out->type = rule->mapping.times_as_integers ? PQ_CELL_INTEGER : PQ_CELL_TEXT;
   out->scale = power_of_ten(3 * (int32_t)rule->logical.unit);
   out->out_scale = power_of_ten(3 * (int32_t)rule->mapping.time_unit);
+  out->fraction_digits = rule->fraction_digits;
 }
 
 static void choose_kind(const pq_rule *rule, pq_reader *out) {
@@ -70,7 +75,12 @@ static void choose_kind(const pq_rule *rule, pq_reader *out) {
   out->kind = plain_kinds[kind] || kind == PQ_RULE_NULL ? plain_kinds[kind] : PQ_READ_OTHER;
   out->type = kind == PQ_RULE_TEXT || kind == PQ_RULE_FIXED_TEXT ? PQ_CELL_TEXT : PQ_CELL_BLOB;
   if (out->kind == PQ_READ_UNSIGNED) out->scale = PQ_MIN(rule->logical.bit_width, 8 * rule->width);
-  if (kind == PQ_RULE_DECIMAL) read_decimals(rule, out);
+  int32_t scale = rule->mapping.decimals == PQ_DECIMALS_UNSCALED ? 0 : rule->logical.scale;
+  if (kind == PQ_RULE_DECIMAL) read_decimals(rule, scale, scale > 0, out);
+  if (kind == PQ_RULE_CONVERTED && rule->type->kind == PQ_TYPE_REAL &&
+      (rule->source.kind == PQ_RULE_INT32 || rule->source.kind == PQ_RULE_INT64)) {
+    read_decimals(rule, 0, true, out);
+  }
   if (kind == PQ_RULE_DATE) read_moments(rule, PQ_READ_DATE, out);
   if (kind == PQ_RULE_TIMESTAMP && rule->physical == PQ_INT64)
     read_moments(rule, PQ_READ_TIMESTAMP, out);

@@ -31,31 +31,31 @@ static const pq_cell *value_of(const finder *self, uint32_t vertex) {
 
 /* ---- Sets. Each function gives false if there is none. */
 
-static pq_literal literal_of(const pq_cell *cell) {
-  pq_literal literal = {.type = (pq_value_type)cell->type, .size = cell->size};
-  if (cell->type == PQ_CELL_INTEGER) literal.integer = cell->integer;
-  if (cell->type == PQ_CELL_REAL) literal.real = cell->real;
-  if (pq_cell_has_bytes(*cell)) literal.bytes = cell->bytes;
-  return literal;
-}
-
-/* The empty set on a column, which may be under an affinity. */
+/* The empty set on a column, which may be under an affinity and a collation. */
 static bool start_set(const finder *self, uint32_t subject, pq_condition *out) {
   const pq_vertex *vertex = &self->vertices[subject];
   *out = (pq_condition){.convert = self->compiler->host->convert};
+  if (vertex->op == PQ_OP_SORT_KEY) {
+    out->collation = (pq_collation)vertex->index;
+    vertex = &self->vertices[vertex->operands[0]];
+  }
   if (vertex->op == PQ_OP_AS_NUMERIC || vertex->op == PQ_OP_AS_TEXT) {
     out->affinity = vertex->op == PQ_OP_AS_TEXT ? PQ_AFFINITY_TEXT : PQ_AFFINITY_NUMERIC;
     vertex = &self->vertices[vertex->operands[0]];
   }
   out->column = vertex->index;
-  return vertex->op == PQ_OP_READ;
+  if (vertex->op != PQ_OP_READ) return false;
+  const pq_column *columns = self->compiler->query->table->columns;
+  return out->collation == PQ_COLLATION_BINARY ||
+         (out->column < PQ_COLUMN_FILE &&
+          out->collation == pq_type_collation(&columns[out->column].type));
 }
 
 static bool set_points(finder *self, const pq_cell *cells, uint32_t count, pq_condition *set) {
   if (!spend(self, 2 * (size_t)count)) return false;
   pq_literal *points = pq_compiler_borrow(self->compiler, count, sizeof *points);
   if (!points) return false;
-  for (uint32_t i = 0; i < count; i++) points[i] = literal_of(&cells[i]);
+  for (uint32_t i = 0; i < count; i++) points[i] = pq_literal_of_cell(&cells[i]);
   return allocated(self, pq_set_of_points(self->scratch, points, count, set));
 }
 
@@ -92,14 +92,18 @@ static bool set_of_comparison(finder *self, const pq_vertex *test, bool outcome,
 
 static bool are_compatible(const pq_condition *a, const pq_condition *b) {
   return a->needle_size == 0 && a->column == b->column &&
-         (a->affinity == b->affinity || a->edge_count == 0 || b->edge_count == 0);
+         ((a->affinity == b->affinity && a->collation == b->collation) || a->edge_count == 0 ||
+          b->edge_count == 0);
 }
 
 static bool intersect(finder *self, pq_condition *into, const pq_condition *other) {
   if (!are_compatible(into, other) || !spend(self, into->edge_count + other->edge_count)) {
     return false;
   }
-  if (into->edge_count == 0) into->affinity = other->affinity;
+  if (into->edge_count == 0) {
+    into->affinity = other->affinity;
+    into->collation = other->collation;
+  }
   return allocated(self, pq_set_intersect(self->scratch, into, other));
 }
 

@@ -214,7 +214,7 @@ static pq_status make_vectors(pq_batch *batch, pq_error *error) {
         continue;
       }
       uint8_t role = pq_batch_jobs_of(batch, i)[column];
-      vector->rule = pq_rule_for(node, &projection->table->options.mapping);
+      vector->rule = input->rules[column];
       if (vector->rule.kind != PQ_RULE_NESTED && batch->segments[i].kept > 0) {
         vector->array = batch->jobs[role].arrays[leaves[role]];
       }

@@ -83,7 +83,8 @@ static bool read_bound(const pq_rule *rule, pq_bytes bytes, pq_bound *out) {
     if (bytes.size != rule->width) return false;
     if (rule->physical == PQ_BOOLEAN && bytes.data[0] > 1) return false;
     array.values = bytes.data;
-  } else if (rule->kind == PQ_RULE_DECIMAL && (bytes.size == 0 || out->exactness == PQ_INEXACT)) {
+  } else if (pq_rule_stored_kind(rule) == PQ_RULE_DECIMAL &&
+             (bytes.size == 0 || out->exactness == PQ_INEXACT)) {
     return false; /* cut short, it is another number */
   }
   pq_error error;

@@ -5,8 +5,10 @@
 
 #include "base/memory.h"
 #include "base/sql_token.h"
+#include "scan/column_type.h"
 #include "scan/fields.h"
 #include "scan/hive.h"
+#include "scan/key_type.h"
 
 enum { SUFFIX_SIZE = 12 }; /* "_", a uint32_t and a NUL */
 
@@ -122,19 +124,20 @@ pq_status pq_catalog_add_file(pq_catalog *catalog, const pq_file *file, const pq
   matching found;
   const pq_fields *fields = &found.fields;
   const pq_node **nodes = (const pq_node **)pq_calloc(catalog->count, sizeof(const pq_node *));
+  pq_typed_file source = {.file = file, .options = options, .arena = catalog->arena};
+  bool takes_new = catalog->file_count++ == 0 || options->union_by_name;
   pq_status status = match(catalog->columns, catalog->count, file, nodes, &found, error);
   for (uint32_t i = 0; status == PQ_OK && i < catalog->count; i++) {
+    if (nodes[i]) status = pq_column_learn(&catalog->columns[i], &source, nodes[i], error);
     const pq_named_field *field = pq_fields_find_name(fields, catalog->columns[i].name);
     if (field) found.claims[field - fields->items].is_name_taken = true;
   }
-  for (uint32_t i = 0; status == PQ_OK && i < fields->count; i++) {
+  for (uint32_t i = 0; status == PQ_OK && takes_new && i < fields->count; i++) {
     const pq_named_field *field = &fields->items[i];
     if (found.claims[i].is_taken) continue;
-    pq_rule rule = pq_rule_for(field->node, &options->mapping);
     pq_column column = {
         .name = found.claims[i].is_name_taken ? free_name(catalog, fields, field->name)
                                               : keep(catalog, field->name),
-        .declared = pq_rule_declared_type(&rule),
         .spelling = keep(catalog, field->spelling),
         .occurrence = field->occurrence,
         .is_inner = field->owner != NULL,
@@ -142,22 +145,14 @@ pq_status pq_catalog_add_file(pq_catalog *catalog, const pq_file *file, const pq
     };
     found.claims[i].column = catalog->count;
     const pq_named_field *top = field->owner ? field->owner : field;
-    status = add(catalog, &column, found.claims[top - fields->items].column, error);
+    status = pq_column_learn(&column, &source, field->node, error);
+    if (status == PQ_OK)
+      status = add(catalog, &column, found.claims[top - fields->items].column, error);
   }
+  pq_arena_free(&source.scratch);
   pq_free((void *)nodes);
   free_matching(&found);
   return status;
-}
-
-static bool holds_integers(const pq_paths *paths, const char *key) {
-  bool found = false;
-  for (uint32_t i = 0; i < paths->count; i++) {
-    pq_hive_pair pair;
-    if (!pq_hive_find(paths->items[i], key, &pair) || pair.is_null) continue;
-    if (!pair.is_integer) return false;
-    found = true;
-  }
-  return found;
 }
 
 pq_status pq_catalog_add_keys(pq_catalog *catalog, const pq_paths *paths, uint32_t first,
@@ -168,12 +163,11 @@ pq_status pq_catalog_add_keys(pq_catalog *catalog, const pq_paths *paths, uint32
     const char *path = paths->items[i];
     for (pq_hive_pair pair; status == PQ_OK && pq_hive_next(&path, &pair);) {
       if (pq_columns_find(catalog->columns, catalog->count, pair.key) < catalog->count) continue;
-      bool is_integer = options->hive == PQ_HIVE_YES && holds_integers(paths, pair.key);
-      pq_column column = {.name = keep(catalog, pair.key),
-                          .declared = is_integer ? "INTEGER" : "TEXT",
-                          .is_partition = true};
+      pq_column column = {
+          .name = keep(catalog, pair.key), .type.kind = PQ_TYPE_TEXT, .is_partition = true};
       column.spelling = column.name;
-      status = add(catalog, &column, catalog->count, error);
+      if (options->hive == PQ_HIVE_YES) status = pq_key_type(paths, pair.key, &column.type, error);
+      if (status == PQ_OK) status = add(catalog, &column, catalog->count, error);
     }
   }
   return status;

@@ -8,12 +8,13 @@
 typedef struct pq_catalog {
   pq_column *columns; /* in the order they were met; struct leaves are `hidden` */
   uint32_t *owners;   /* for each of those: the place of its top-level column */
-  uint32_t count;
+  uint32_t count, file_count;
   size_t column_capacity, owner_capacity;
-  pq_arena *arena; /* for the names */
+  pq_arena *arena; /* for the names and the types */
 } pq_catalog;
 
-/* Add the file's columns that are new. */
+/* Let the file have its say in the columns' types. If it is the first, or with union_by_name, add
+ * its columns that are new. */
 pq_status pq_catalog_add_file(pq_catalog *catalog, const pq_file *file, const pq_options *options,
                               pq_error *error);
 
@@ -26,7 +27,8 @@ void pq_catalog_free(pq_catalog *catalog);
 /* The place of the column with this name in any letter case, or `count`. */
 uint32_t pq_columns_find(const pq_column *columns, uint32_t count, const char *name);
 
-/* As pq_table_match(). */
+/* Find the columns in `file`, by name, in any order or letter case. nodes[i] becomes the node of
+ * column i, or NULL if the file has no such column. */
 pq_status pq_columns_match(const pq_column *columns, uint32_t count, const pq_file *file,
                            const pq_node **nodes, pq_error *error);
 

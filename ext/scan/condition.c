@@ -1,5 +1,6 @@
 #include "scan/condition.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -40,6 +41,32 @@ bool pq_condition_converts(const pq_condition *condition, pq_value_type type) {
   return condition->affinity == PQ_AFFINITY_TEXT && class_of(type) == PQ_VALUE_INTEGER;
 }
 
+bool pq_condition_changes(const pq_condition *condition, const pq_rule *rule, pq_value_type type) {
+  pq_collation own = pq_type_collation(rule->type);
+  return pq_condition_converts(condition, type) && own != PQ_COLLATION_TIMESTAMP &&
+         own != PQ_COLLATION_TIME;
+}
+
+/* Text that is its own key stays where it is, so only the digits of a decimal need much room. */
+pq_literal pq_literal_collated(pq_collation collation, pq_value *cell) {
+  if (collation == PQ_COLLATION_BINARY || cell->type != PQ_VALUE_TEXT) return pq_literal_of(cell);
+  pq_sort_key key;
+  pq_sort_key_of(collation, cell->bytes, (uint32_t)cell->size, &key);
+  if (key.head_size > 0) {
+    uint8_t bytes[sizeof cell->text];
+    assert(key.size <= sizeof bytes);
+    pq_sort_key_write(&key, bytes);
+    cell->bytes = memcpy(cell->text, bytes, key.size);
+  }
+  cell->size = key.size;
+  return pq_literal_of(cell);
+}
+
+pq_literal pq_condition_subject(const pq_condition *condition, pq_value *cell) {
+  if (pq_condition_converts(condition, cell->type)) condition->convert(condition->affinity, cell);
+  return pq_literal_collated(condition->collation, cell);
+}
+
 uint32_t pq_condition_place(const pq_condition *condition, const pq_literal *value) {
   uint32_t low = 0;
   for (uint32_t high = condition->edge_count; low < high;) {
@@ -56,7 +83,6 @@ uint32_t pq_condition_place(const pq_condition *condition, const pq_literal *val
 bool pq_condition_holds(const pq_condition *condition, pq_value *cell) {
   if (condition->needle_size > 0) return true;
   if (cell->type == PQ_VALUE_NULL) return condition->keeps_null;
-  if (pq_condition_converts(condition, cell->type)) condition->convert(condition->affinity, cell);
-  pq_literal value = pq_literal_of(cell);
+  pq_literal value = pq_condition_subject(condition, cell);
   return (pq_condition_place(condition, &value) & 1) != condition->starts_inside;
 }

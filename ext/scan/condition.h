@@ -2,7 +2,7 @@
 #ifndef PQ_SCAN_CONDITION_H
 #define PQ_SCAN_CONDITION_H
 
-#include "value/value.h"
+#include "value/type.h"
 
 /* A value that is not NULL. */
 typedef struct pq_literal {
@@ -51,10 +51,11 @@ typedef struct pq_condition {
   const pq_edge *edges; /* in order */
   uint32_t edge_count;
 
-  /* A file may store a column with another type than the table declares. Text under a numeric
-   * affinity, and numbers under that of text, go through `convert` first, on any thread. */
+  /* Text under a numeric affinity, and numbers under that of text, go through `convert` first, on
+   * any thread. Text is then replaced by its sort key, so the edges must hold sort keys too. */
   pq_affinity affinity;
   void (*convert)(pq_affinity affinity, pq_value *value);
+  pq_collation collation; /* BINARY, or the column's own */
 
   const uint8_t *needle; /* in lower case if it folds case, which is only that of ASCII */
   uint32_t needle_size;  /* 0 for a set */
@@ -64,6 +65,17 @@ typedef struct pq_condition {
 
 /* Whether cells of this type are converted before they are compared. */
 bool pq_condition_converts(const pq_condition *condition, pq_value_type type);
+
+/* Whether that may change such a cell of this rule. A date or a time is never taken for a number.
+ */
+bool pq_condition_changes(const pq_condition *condition, const pq_rule *rule, pq_value_type type);
+
+/* What a condition compares with its edges, for a cell that may be NULL. *cell may be changed, and
+ * the result may point into it. */
+pq_literal pq_condition_subject(const pq_condition *condition, pq_value *cell);
+
+/* Likewise under a collation alone, which must be BINARY or that of the cell's column. */
+pq_literal pq_literal_collated(pq_collation collation, pq_value *cell);
 
 /* How many of the edges a value reaches. */
 uint32_t pq_condition_place(const pq_condition *condition, const pq_literal *value);
@@ -77,6 +89,7 @@ bool pq_condition_holds(const pq_condition *condition, pq_value *cell);
 typedef struct pq_top_hint {
   uint32_t count; /* 0 for none */
   uint32_t column;
+  pq_collation collation; /* the column's own */
   bool is_descending;
 } pq_top_hint;
 

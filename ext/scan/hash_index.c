@@ -63,8 +63,7 @@ static pq_status add_hashes(const pq_store *store, const pq_run *run, const pq_c
     pq_status status =
         pq_rows_cell(store->table, &run->rows, key->column, vector, first + i, &cell, error);
     if (status != PQ_OK) return status;
-    if (pq_condition_converts(key, cell.type)) key->convert(key->affinity, &cell);
-    pq_literal value = pq_literal_of(&cell);
+    pq_literal value = pq_condition_subject(key, &cell);
     hashes[i] += hash_of(seed, &value);
   }
   return PQ_OK;
@@ -105,6 +104,7 @@ pq_status pq_hash_index_build(pq_hash_index *index, pq_store *store, const pq_ke
   for (uint32_t i = 0; i < keys->count; i++) {
     index->columns[i] = keys->items[i]->column;
     index->affinities[i] = keys->items[i]->affinity;
+    index->collations[i] = keys->items[i]->collation;
   }
   void *memory = NULL;
   size_t words = (size_t)index->bucket_count + store->row_count + 1;
@@ -136,7 +136,8 @@ bool pq_hash_index_serves(const pq_hash_index *index, const pq_keys *keys) {
     uint32_t k = 0;
     while (k < index->key_count &&
            (matched >> k & 1 || index->columns[k] != keys->items[i]->column ||
-            index->affinities[k] != keys->items[i]->affinity)) {
+            index->affinities[k] != keys->items[i]->affinity ||
+            index->collations[k] != keys->items[i]->collation)) {
       k++;
     }
     if (k == index->key_count) return false;

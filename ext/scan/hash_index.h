@@ -17,6 +17,7 @@ typedef struct pq_hash_index {
   uint32_t key_count;
   uint32_t columns[PQ_MOST_KEYS];
   pq_affinity affinities[PQ_MOST_KEYS];
+  pq_collation collations[PQ_MOST_KEYS];
   uint32_t bucket_count;
   uint32_t *heads, *links; /* by bucket; by row. The store owns them */
 } pq_hash_index;

@@ -1,7 +1,5 @@
 #include "scan/hive.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/sql_token.h"
@@ -14,15 +12,8 @@ static uint32_t decode(const char *from, const char *to, uint8_t out[static NAME
   return (uint32_t)size;
 }
 
-static void classify(pq_hive_pair *pair) {
-  static const char null[] = "__HIVE_DEFAULT_PARTITION__";
-  const char *text = (const char *)pair->text;
-  size_t sign = text[0] == '-';
-  pair->is_null = pair->size == sizeof null - 1 && strcmp(text, null) == 0;
-  errno = 0;
-  pair->integer = strtoll(text, NULL, 10);
-  pair->is_integer =
-      errno == 0 && pair->size > sign && sign + strspn(text + sign, "0123456789") == pair->size;
+static bool spells(const char *from, const char *to, const char *word) {
+  return (size_t)(to - from) == strlen(word) && memcmp(from, word, strlen(word)) == 0;
 }
 
 bool pq_hive_next(const char **path, pq_hive_pair *out) {
@@ -34,7 +25,8 @@ bool pq_hive_next(const char **path, pq_hive_pair *out) {
     size_t key_size = decode(folder, equals, (uint8_t *)out->key);
     if (key_size != strlen(out->key)) continue;
     out->size = decode(equals + 1, end, out->text);
-    classify(out);
+    out->is_null = spells(equals + 1, end, "__HIVE_DEFAULT_PARTITION__");
+    out->is_blank = spells(equals + 1, end, "NULL") || equals + 1 == end;
     return true;
   }
   return false;

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "scan/catalog.h"
+#include "scan/column_type.h"
 #include "scan/constant.h"
 
 enum {
@@ -86,7 +88,7 @@ static pq_status find_columns(const pq_projection *projection, const pq_input *s
     memcpy((void *)matches, (const void *)same_file->matches,
            table->column_count * sizeof(const pq_node *));
   } else {
-    status = pq_table_match(table, input->file, matches, error);
+    status = pq_columns_match(table->columns, table->column_count, input->file, matches, error);
   }
   pq_vector *constants = NULL;
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
@@ -100,10 +102,25 @@ static pq_status find_columns(const pq_projection *projection, const pq_input *s
   return status;
 }
 
-static pq_status set_url_mode(const pq_projection *projection, uint32_t index, const pq_node *node,
+static pq_status find_rules(const pq_projection *projection, pq_input *input, pq_error *error) {
+  const pq_table *table = projection->table;
+  pq_rule *rules = pq_arena_alloc(&input->arena, projection->column_count, sizeof *rules);
+  input->rules = rules;
+  input->leaf_rules = pq_arena_alloc(&input->arena, projection->column_count, sizeof(pq_rule *));
+  pq_status status = rules && input->leaf_rules ? PQ_OK : pq_no_memory(error);
+  pq_typed_file source = {.file = input->file, .options = &table->options, .arena = &input->arena};
+  for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
+    if (!input->nodes[i]) continue;
+    status = pq_column_rule(&table->columns[projection->columns[i]], &source, input->nodes[i],
+                            &rules[i], &input->leaf_rules[i], error);
+  }
+  pq_arena_free(&source.scratch);
+  return status;
+}
+
+static pq_status set_url_mode(const pq_projection *projection, uint32_t index, pq_rule_kind kind,
                               pq_origin *leaf, pq_error *error) {
   const pq_column *column = &projection->table->columns[projection->columns[index]];
-  pq_rule_kind kind = pq_rule_for(node, &projection->table->options.mapping).kind;
   if (kind == PQ_RULE_TEXT || kind == PQ_RULE_BLOB) {
     leaf->url_decode = column->is_url_decoded ? PQ_URL_PLAIN : projection->url_copies[index];
     leaf->keeps_encoded = !column->is_url_decoded;
@@ -127,7 +144,7 @@ static pq_status list_leaves(const pq_projection *projection, pq_input *input, p
       pq_origin *leaf = &input->leaves[input->leaf_count++];
       *leaf = (pq_origin){.file = input->file,
                           .node = input->file->schema.leaves[node->first_leaf + k]};
-      status = set_url_mode(projection, i, node, leaf, error);
+      status = set_url_mode(projection, i, input->rules[i].kind, leaf, error);
     }
   }
   return status;
@@ -150,6 +167,7 @@ static void open_input(const pq_inputs *inputs, const pq_input *same_file, openi
     }
   }
   if (status == PQ_OK) status = find_columns(projection, same_file, input, error);
+  if (status == PQ_OK) status = find_rules(projection, input, error);
   if (status == PQ_OK) status = list_leaves(projection, input, error);
   out->status = status;
 }

@@ -29,9 +29,11 @@ typedef struct pq_input {
    * its value in `constants`, which is NULL if no column needs it. */
   const pq_node **nodes;
   const pq_vector *constants;
-  pq_origin *leaves; /* those under the nodes, in their order; with no row group */
+  const pq_rule *rules;       /* for each of those that has a node: how it is read */
+  const pq_rule **leaf_rules; /* likewise: see pq_column_rule() */
+  pq_origin *leaves;          /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
-  pq_arena arena; /* holds the constants */
+  pq_arena arena; /* holds the constants and the rules */
 } pq_input;
 
 static inline bool pq_is_nested(const pq_node *node) {

@@ -77,7 +77,8 @@ static pq_status set_checksums(pq_options *options, const char *name, item_list 
 
 static pq_status set_decimals(pq_options *options, const char *name, item_list *value,
                               pq_error *error) {
-  static const char *const choices[] = {[PQ_DECIMALS_REAL] = "real",
+  static const char *const choices[] = {[PQ_DECIMALS_AUTO] = "auto",
+                                        [PQ_DECIMALS_REAL] = "real",
                                         [PQ_DECIMALS_TEXT] = "text",
                                         [PQ_DECIMALS_UNSCALED] = "unscaled",
                                         NULL};

@@ -116,7 +116,7 @@ static pq_status rank(ordered *self, const pq_rows *rows, pq_error *error) {
     status =
         pq_rows_cell(self->request.table, rows, column, rows->columns[column], row, &cell, error);
     if (status != PQ_OK) break;
-    pq_literal key = pq_literal_of(&cell);
+    pq_literal key = pq_literal_collated(self->request.top.collation, &cell);
     if (self->count < self->wanted || compare_keys(self, &key, &self->heap[0]->key) < 0) {
       status = keep(self, rows, row, key, error);
     }
@@ -128,7 +128,9 @@ static pq_status rank(ordered *self, const pq_rows *rows, pq_error *error) {
 
 /* For the rows that tie with the last value, or those after it. */
 static pq_condition bound(ordered *self, bool wants_ties) {
-  pq_condition condition = {.column = self->request.top.column, .edges = self->edges};
+  pq_condition condition = {.column = self->request.top.column,
+                            .edges = self->edges,
+                            .collation = self->request.top.collation};
   bool is_descending = self->request.top.is_descending;
   pq_literal value = self->last->key;
   if (value.type == PQ_VALUE_NULL) {

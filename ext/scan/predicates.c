@@ -42,25 +42,23 @@ static bool read_key(const pq_rule *rule, const pq_keying *keying, uint64_t key,
   return pq_value_read(rule, &array, 0, out, &ignored) == PQ_OK;
 }
 
-/* Numbers are in order; and so is the text of a date or time while its first field has no sign and
- * no extra digit. The keys for which this holds have no gap. */
-static bool is_in_order(const pq_rule *rule, const pq_keying *keying, uint64_t key) {
+/* The keys for which this holds have no gap. */
+static bool is_in_order(const pq_rule *rule, pq_collation collation, const pq_keying *keying,
+                        uint64_t key) {
   pq_value value;
-  if (!read_key(rule, keying, key, &value)) return false;
-  if (value.type != PQ_VALUE_TEXT) return true;
-  if (rule->kind == PQ_RULE_DECIMAL || rule->kind == PQ_RULE_UINT64 || value.bytes[0] == '-')
-    return false;
-  return rule->kind == PQ_RULE_TIME ? value.bytes[2] == ':' : value.bytes[4] == '-';
+  if (pq_rule_stored_kind(rule) == PQ_RULE_UINT64 && key < PQ_KEY_OF_ZERO) return false;
+  return read_key(rule, keying, key, &value) && pq_rule_keeps_order(rule, collation, &value);
 }
 
 /* The key in order that is furthest from zero's towards `end`. */
-static uint64_t furthest_in_order(const pq_rule *rule, const pq_keying *keying, uint64_t end) {
+static uint64_t furthest_in_order(const pq_rule *rule, pq_collation collation,
+                                  const pq_keying *keying, uint64_t end) {
   uint64_t good = PQ_KEY_OF_ZERO;
-  if (is_in_order(rule, keying, end)) return end;
+  if (is_in_order(rule, collation, keying, end)) return end;
   for (;;) {
     uint64_t middle = good < end ? good + (end - good) / 2 : good - (good - end) / 2;
     if (middle == good) return good;
-    *(is_in_order(rule, keying, middle) ? &good : &end) = middle;
+    *(is_in_order(rule, collation, keying, middle) ? &good : &end) = middle;
   }
 }
 
@@ -68,46 +66,48 @@ static pq_keying keys_of(pq_key_kind kind, int64_t low, int64_t high) {
   return (pq_keying){kind, (uint64_t)low ^ PQ_KEY_OF_ZERO, (uint64_t)high ^ PQ_KEY_OF_ZERO};
 }
 
-bool pq_keying_for(const pq_rule *rule, pq_keying *out) {
-  if (rule->kind == PQ_RULE_NULL || rule->kind == PQ_RULE_NESTED) return false;
-  if (rule->kind == PQ_RULE_TEXT || rule->kind == PQ_RULE_BLOB) {
+bool pq_keying_for(const pq_rule *rule, pq_collation collation, pq_keying *out) {
+  pq_rule_kind kind = pq_rule_stored_kind(rule);
+  if (rule->kind == PQ_RULE_CONVERTED && !rule->source.is_total) return false;
+  if (kind == PQ_RULE_NULL || kind == PQ_RULE_NESTED) return false;
+  if (kind == PQ_RULE_TEXT || kind == PQ_RULE_BLOB) {
     *out = (pq_keying){PQ_KEY_STRING, 0, UINT64_MAX};
     return true;
   }
-  if (rule->kind == PQ_RULE_FLOAT || rule->kind == PQ_RULE_DOUBLE) {
-    out->kind = rule->kind == PQ_RULE_FLOAT ? PQ_KEY_FLOAT : PQ_KEY_DOUBLE;
+  if (kind == PQ_RULE_FLOAT || kind == PQ_RULE_DOUBLE) {
+    out->kind = kind == PQ_RULE_FLOAT ? PQ_KEY_FLOAT : PQ_KEY_DOUBLE;
     pq_key_of_real(-INFINITY, &out->low);
     pq_key_of_real(INFINITY, &out->high);
     return true;
   }
   if (rule->physical == PQ_BOOLEAN) {
     *out = keys_of(PQ_KEY_BOOLEAN, 0, 1);
-  } else if (rule->kind == PQ_RULE_UINT32) {
+  } else if (kind == PQ_RULE_UINT32) {
     *out = keys_of(PQ_KEY_UINT32, 0, pq_rule_mask(rule));
   } else if (rule->physical == PQ_INT32) {
     *out = keys_of(PQ_KEY_INT32, INT32_MIN, INT32_MAX);
   } else if (rule->physical == PQ_INT64) {
     *out = keys_of(PQ_KEY_INT64, INT64_MIN, INT64_MAX);
-  } else if (rule->kind == PQ_RULE_INT96) {
+  } else if (kind == PQ_RULE_INT96) {
     int64_t most = PQ_INT96_KEY_DAYS * PQ_NANOS_IN_DAY;
     *out = keys_of(PQ_KEY_INT96, -most, most - 1);
-  } else if (rule->kind == PQ_RULE_DECIMAL && rule->width > 0 && rule->width <= WIDEST_KEYED) {
+  } else if (kind == PQ_RULE_DECIMAL && rule->width > 0 && rule->width <= WIDEST_KEYED) {
     int64_t most = INT64_MAX >> 8 * (8 - PQ_MIN(rule->width, 8));
     *out = keys_of(PQ_KEY_BIG_ENDIAN, -most - 1, most);
   } else {
     return false;
   }
-  if (!is_in_order(rule, out, PQ_KEY_OF_ZERO)) return false;
-  out->low = furthest_in_order(rule, out, out->low);
-  out->high = furthest_in_order(rule, out, out->high);
+  if (!is_in_order(rule, collation, out, PQ_KEY_OF_ZERO)) return false;
+  out->low = furthest_in_order(rule, collation, out, out->low);
+  out->high = furthest_in_order(rule, collation, out, out->high);
   return true;
 }
 
-static bool key_reaches(const pq_rule *rule, const pq_keying *keying, uint64_t key,
+static bool key_reaches(const made_predicate *made, pq_collation collation, uint64_t key,
                         const pq_edge *edge) {
   pq_value value;
-  if (!read_key(rule, keying, key, &value)) return false;
-  pq_literal literal = pq_literal_of(&value);
+  if (!read_key(&made->rule, &made->predicate.keying, key, &value)) return false;
+  pq_literal literal = pq_literal_collated(collation, &value);
   return pq_literal_reaches(&literal, edge);
 }
 
@@ -118,13 +118,13 @@ static void make_keys(const pq_condition *condition, made_predicate *made) {
   uint64_t low = keying->low;
   for (const pq_edge *edge = condition->edges; predicate->count < condition->edge_count; edge++) {
     uint64_t high = keying->high;
-    if (!key_reaches(&made->rule, keying, high, edge)) break;
+    if (!key_reaches(made, condition->collation, high, edge)) break;
 
     /* The second edge of an equality is a step or two on. */
-    if (high - low > 2 && key_reaches(&made->rule, keying, low + 2, edge)) high = low + 2;
+    if (high - low > 2 && key_reaches(made, condition->collation, low + 2, edge)) high = low + 2;
     while (low < high) {
       uint64_t middle = low + (high - low) / 2;
-      if (key_reaches(&made->rule, keying, middle, edge)) {
+      if (key_reaches(made, condition->collation, middle, edge)) {
         high = middle;
       } else {
         low = middle + 1;
@@ -151,19 +151,13 @@ static void make_strings(const pq_condition *condition, pq_value_type type, made
   predicate->constants_size = offsets[predicate->count] = size;
 }
 
-/* The text of a date or a time is left as it is by numeric affinity. */
-static bool is_never_a_number(const pq_rule *rule, pq_value_type type) {
-  return type == PQ_VALUE_TEXT && (rule->kind == PQ_RULE_DATE || rule->kind == PQ_RULE_TIME ||
-                                   rule->kind == PQ_RULE_TIMESTAMP || rule->kind == PQ_RULE_INT96);
-}
-
 static bool make(const pq_condition *condition, made_predicate *made) {
   pq_predicate *predicate = &made->predicate;
   *predicate = (pq_predicate){.keeps_null = condition->keeps_null,
                               .starts_inside = condition->starts_inside,
                               .folds_case = condition->folds_case,
                               .constants = (const uint8_t *)made->constants};
-  if (!pq_keying_for(&made->rule, &predicate->keying)) return false;
+  if (!pq_keying_for(&made->rule, condition->collation, &predicate->keying)) return false;
   bool is_string = predicate->keying.kind == PQ_KEY_STRING;
   if (condition->needle_size > 0) {
     predicate->kind = PQ_TEST_CONTAINS;
@@ -171,26 +165,25 @@ static bool make(const pq_condition *condition, made_predicate *made) {
     memcpy(made->constants, condition->needle, condition->needle_size);
     return is_string;
   }
-  pq_value zero = {.type = made->rule.kind == PQ_RULE_TEXT ? PQ_VALUE_TEXT : PQ_VALUE_BLOB};
-  if (!is_string) read_key(&made->rule, &predicate->keying, PQ_KEY_OF_ZERO, &zero);
-  if (pq_condition_converts(condition, zero.type) && !is_never_a_number(&made->rule, zero.type)) {
-    return false;
-  }
+  pq_value last = {.type = made->rule.kind == PQ_RULE_TEXT ? PQ_VALUE_TEXT : PQ_VALUE_BLOB};
+  if (!is_string) read_key(&made->rule, &predicate->keying, predicate->keying.high, &last);
+  if (pq_condition_changes(condition, &made->rule, last.type)) return false;
   predicate->kind = is_string ? PQ_TEST_STRINGS : PQ_TEST_KEYS;
   if (is_string) {
-    make_strings(condition, zero.type, made);
+    make_strings(condition, last.type, made);
   } else {
     make_keys(condition, made);
   }
   return true;
 }
 
-/* The mapping is the table's, and so the same for all. */
+/* The mapping and the type are the column's, and so the same for all. */
 static bool is_same_rule(const pq_rule *a, const pq_rule *b) {
   return a->kind == b->kind && a->physical == b->physical && a->width == b->width &&
          a->logical.kind == b->logical.kind && a->logical.scale == b->logical.scale &&
          a->logical.precision == b->logical.precision && a->logical.unit == b->logical.unit &&
-         a->logical.bit_width == b->logical.bit_width;
+         a->logical.bit_width == b->logical.bit_width && a->source.kind == b->source.kind &&
+         a->source.scale == b->source.scale;
 }
 
 pq_status pq_filter_predicate(pq_filter *filter, uint32_t index, const pq_rule *rule,

@@ -3,7 +3,8 @@
  * Most mappings keep order: a later date has later text. So an edge becomes the least stored value
  * whose SQL value reaches it, found by bisection through the very code that serves cells, and the
  * result is that of the SQL comparison by construction. Where a mapping stops keeping order, as
- * dates do past the year 9999, the predicate leaves the row to the host. */
+ * dates do past the year 9999 under the BINARY collation, the predicate leaves the row to the host.
+ */
 #ifndef PQ_SCAN_PREDICATES_H
 #define PQ_SCAN_PREDICATES_H
 
@@ -19,7 +20,7 @@ typedef struct pq_filter {
 } pq_filter;
 
 /* False if values read by this rule have no keys. */
-bool pq_keying_for(const pq_rule *rule, pq_keying *out);
+bool pq_keying_for(const pq_rule *rule, pq_collation collation, pq_keying *out);
 
 /* For condition `index`. *out lasts as long as the filter; it is NULL if only the host can judge
  * such values. */

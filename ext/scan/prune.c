@@ -140,7 +140,7 @@ static bool find_clue(const pq_pruner *pruner, const pq_condition *condition, co
       (pq_zone_test){condition,
                      input->file,
                      node,
-                     pq_rule_for(node, &table->options.mapping),
+                     input->rules[place],
                      pq_doubts_of(input->file, node, out->chunk, statistics.max.data != NULL),
                      table->columns[condition->column].is_url_decoded};
   out->zone = pq_zone_judge(&out->test, &statistics, info->row_count, false);

@@ -196,7 +196,8 @@ static pq_status write_part(slice *self, const pq_segment *segment, part *rows, 
   pq_status status = pq_nested_check(input->file->schema.leaves + node->first_leaf, arrays,
                                      node->leaf_count, rows->first_row, rows->end_row, error);
   if (status == PQ_OK) {
-    status = pq_shape_make(node, arrays, &table->options.mapping, &arena, &shape, error);
+    status = pq_shape_make(node, arrays, &table->options.mapping,
+                           input->leaf_rules[rows->target->column], &arena, &shape, error);
   }
   if (status != PQ_OK) {
     rows->end_row = rows->first_row;

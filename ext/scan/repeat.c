@@ -44,8 +44,9 @@ struct pq_repeat {
 
 static bool is_same(const pq_condition *a, const pq_condition *b) {
   if (a->column != b->column || a->keeps_null != b->keeps_null || a->affinity != b->affinity ||
-      a->starts_inside != b->starts_inside || a->edge_count != b->edge_count ||
-      a->needle_size != b->needle_size || a->folds_case != b->folds_case) {
+      a->collation != b->collation || a->starts_inside != b->starts_inside ||
+      a->edge_count != b->edge_count || a->needle_size != b->needle_size ||
+      a->folds_case != b->folds_case) {
     return false;
   }
   for (uint32_t i = 0; i < a->edge_count; i++) {

@@ -16,7 +16,7 @@ static bool find_rule(const pq_batch *batch, const pq_segment *segment, uint32_t
   const pq_projection *projection = batch->projection;
   const pq_node *node =
       place < projection->column_count ? segment->group->input->nodes[place] : NULL;
-  if (node) *out = pq_rule_for(node, &projection->table->options.mapping);
+  if (node) *out = segment->group->input->rules[place];
   return node != NULL;
 }
 
@@ -61,7 +61,7 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
   part->top_leaf = pq_projection_find(batch->projection, filter->top.column);
   if (filter->top.count > 0 && filter->top.count <= segment->row_count / 32 &&
       !segment->needs_host && find_rule(batch, segment, part->top_leaf, &rule) &&
-      pq_keying_for(&rule, &part->top.keying)) {
+      pq_keying_for(&rule, filter->top.collation, &part->top.keying)) {
     part->top.count = filter->top.count;
     part->top.is_descending = filter->top.is_descending;
     jobs[part->top_leaf] = PQ_JOB_TESTED;

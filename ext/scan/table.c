@@ -1,99 +1,11 @@
 #include "scan/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/sql_token.h"
-#include "base/workers.h"
-#include "scan/catalog.h"
 
-enum {
-  MOST_HIDDEN = 32767, /* no build of SQLite takes more columns */
-  FOOTERS_AT_ONCE = 16,
-  LARGE_FOOTER = 16 << 10,
-};
-
-static pq_status fail_unknown(const char *name, const pq_catalog *catalog, pq_error *error) {
-  enum { MOST_SHOWN = 12 };
-  const char *shown[MOST_SHOWN];
-  uint32_t count = 0;
-  for (uint32_t i = 0; i < catalog->count; i++) {
-    if (catalog->columns[i].hidden) continue;
-    if (count < MOST_SHOWN) shown[count] = catalog->columns[i].name;
-    count++;
-  }
-  pq_error_set(error, "%s", "");
-  if (count > MOST_SHOWN) pq_error_set(error, " and %u more", count - MOST_SHOWN);
-  for (uint32_t i = PQ_MIN(count, MOST_SHOWN); i-- > 0;) {
-    pq_error_prefix(error, "%s\"%s\"", i ? ", " : "", shown[i]);
-  }
-  pq_error_prefix(error, "the columns option names \"%s\", but the file's columns are ", name);
-  return PQ_INVALID;
-}
-
-static int order_names(const void *a, const void *b) {
-  return pq_name_compare((*(const pq_column *const *)a)->name,
-                         (*(const pq_column *const *)b)->name);
-}
-
-/* NULL if memory is short. */
-static const pq_column **sort_by_name(const pq_column *columns, uint32_t count) {
-  const pq_column **sorted = (const pq_column **)pq_calloc(count, sizeof(void *));
-  for (uint32_t i = 0; sorted && i < count; i++) sorted[i] = &columns[i];
-  if (sorted) qsort((void *)sorted, count, sizeof(void *), order_names);
-  return sorted;
-}
-
-static uint32_t find_sorted(const pq_catalog *catalog, const pq_column **sorted, char *name) {
-  const pq_column *key = &(pq_column){.name = name};
-  const pq_column *const *found = (const pq_column *const *)bsearch(
-      (const void *)&key, (const void *)sorted, catalog->count, sizeof(void *), order_names);
-  return found ? (uint32_t)(*found - catalog->columns) : catalog->count;
-}
-
-/* The option's parser has refused repeated names. */
-static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_error *error) {
-  if (catalog->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
-  char *const *chosen = table->options.columns;
-  uint32_t count = chosen ? table->options.column_count : catalog->count;
-  table->columns = pq_arena_alloc(&table->arena, catalog->count, sizeof *table->columns);
-  bool *is_visible = pq_calloc(catalog->count, sizeof *is_visible);
-  const pq_column **sorted = sort_by_name(catalog->columns, chosen ? catalog->count : 0);
-  pq_status status = table->columns && is_visible && sorted ? PQ_OK : pq_no_memory(error);
-  for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
-    uint32_t place = chosen ? find_sorted(catalog, sorted, chosen[i]) : i;
-    if (chosen && place == catalog->count) {
-      status = fail_unknown(chosen[i], catalog, error);
-    } else if (chosen || !catalog->columns[place].hidden) {
-      is_visible[place] = true;
-      table->columns[table->column_count] = catalog->columns[place];
-      table->columns[table->column_count++].hidden = false;
-    }
-  }
-  uint32_t most = table->column_count + MOST_HIDDEN;
-  for (uint32_t i = 0; status == PQ_OK && i < catalog->count && table->column_count < most; i++) {
-    if (!is_visible[i] && is_visible[catalog->owners[i]]) {
-      table->columns[table->column_count++] = catalog->columns[i];
-    }
-  }
-  pq_free((void *)sorted);
-  pq_free(is_visible);
-  return status;
-}
-
-static pq_status mark_url_columns(pq_table *table, pq_error *error) {
-  for (uint32_t i = 0; i < table->options.url_column_count; i++) {
-    const char *name = table->options.url_columns[i];
-    uint32_t place = pq_columns_find(table->columns, table->column_count, name);
-    if (place == table->column_count) {
-      return pq_fail(error, PQ_INVALID,
-                     "the url_decode option names \"%s\", but the table has no such column", name);
-    }
-    table->columns[place].is_url_decoded = true;
-  }
-  return PQ_OK;
-}
+enum { LARGE_FOOTER = 16 << 10 };
 
 bool pq_columns_have(const pq_column *columns, uint32_t count, const char *name) {
   for (uint32_t i = 0; i < count; i++) {
@@ -129,118 +41,10 @@ void pq_table_return_file(const pq_table *table, pq_file *file) {
   pq_file_release(file);
 }
 
-/* The reading of the footers that give a table its columns. */
-typedef struct survey {
-  pq_table *table;
-  pq_paths paths;
-  pq_catalog catalog;
-  uint32_t next; /* the path of files[0] */
-  pq_file *files[FOOTERS_AT_ONCE];
-  uint32_t first_read, read_count;
-  double rows;
-} survey;
-
-static pq_status open_file(void *context, size_t index, pq_error *error) {
-  survey *self = context;
-  pq_status status = pq_file_open(self->paths.items[self->next + index], self->table->roots,
-                                  &self->files[index], error);
-  return pq_table_skips(self->table, status) ? PQ_OK : status;
-}
-
-static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq_error *error) {
-  pq_status status = pq_parallel_for(&(pq_crew){.threads = threads}, count, open_file, self, error);
-  for (uint32_t i = 0; i < count; i++) {
-    pq_file *file = self->files[i];
-    if (status == PQ_OK && file) {
-      if (self->read_count++ == 0) self->first_read = self->next + i;
-      self->rows += (double)file->row_count;
-      status = pq_catalog_add_file(&self->catalog, file, &self->table->options, error);
-    }
-    pq_table_return_file(self->table, file);
-    self->files[i] = NULL;
-  }
-  self->next += count;
-  return status;
-}
-
-/* Every shard looks at the same files, so that all have the same columns. */
-static pq_status gather(survey *self, unsigned threads, const pq_watch *watch, pq_error *error) {
-  const pq_options *options = &self->table->options;
-  pq_status status = pq_paths_find(self->table->path, self->table->roots, options->table_log, watch,
-                                   &self->paths, error);
-  while (status == PQ_OK && self->next < self->paths.count &&
-         (options->union_by_name || self->read_count == 0)) {
-    uint32_t wanted = options->union_by_name ? FOOTERS_AT_ONCE : 1;
-    if (self->next > 0) status = pq_watch_check(watch, error);
-    if (status != PQ_OK) break;
-    status = read_footers(self, threads, PQ_MIN(wanted, self->paths.count - self->next), error);
-  }
-  if (status != PQ_OK) return status;
-  if (self->read_count == 0) {
-    return pq_fail(error, PQ_IO, "%s: no file can be read, so the columns are not known",
-                   self->table->path);
-  }
-  return pq_catalog_add_keys(&self->catalog, &self->paths, self->first_read, options, error);
-}
-
-static void estimate_size(pq_table *table, const survey *found) {
-  enum { USUAL_ROWS = 1000 }; /* an empty first file says nothing of the rest */
-  uint32_t shards = PQ_MAX(table->options.shard_count, 1);
-  double each = found->rows / found->read_count;
-  if (each == 0 && found->next < found->paths.count) each = USUAL_ROWS;
-  table->file_count = (found->paths.count - 1) / shards + 1;
-  table->row_count = (uint64_t)(each * table->file_count);
-}
-
-static pq_status describe(pq_table *table, unsigned threads, const pq_watch *watch,
-                          pq_error *error) {
-  survey found = {.table = table, .catalog.arena = &table->arena};
-  pq_status status = gather(&found, threads, watch, error);
-  if (status == PQ_OK) {
-    estimate_size(table, &found);
-    status = choose_columns(table, &found.catalog, error);
-    if (status == PQ_OK) status = mark_url_columns(table, error);
-    if (status != PQ_OK) pq_error_prefix(error, "%s: ", table->path);
-  }
-  pq_catalog_free(&found.catalog);
-  pq_paths_free(&found.paths);
-  return status;
-}
-
-pq_status pq_table_open(const char *path, pq_options *options, const pq_settings *settings,
-                        const pq_watch *watch, pq_table **out, pq_error *error) {
-  pq_table *table = pq_calloc(1, sizeof *table);
-  if (table) {
-    table->options = *options;
-    table->roots = &settings->roots;
-    table->path = pq_arena_text(&table->arena, path, strlen(path));
-    table->spare = (pq_file **)pq_arena_alloc(&table->arena, 1, sizeof(pq_file *));
-    if (table->spare) *table->spare = NULL;
-  } else {
-    pq_options_free(options);
-  }
-  *options = (pq_options){0};
-
-  pq_status status = table && table->path && table->spare
-                         ? describe(table, settings->threads, watch, error)
-                         : pq_no_memory(error);
-  if (status != PQ_OK) {
-    pq_table_close(table);
-    table = NULL;
-  }
-  *out = table;
-  return status;
-}
-
 void pq_table_close(pq_table *table) {
   if (!table) return;
   if (table->spare) pq_file_release(*table->spare);
   pq_options_free(&table->options);
   pq_arena_free(&table->arena);
   pq_free(table);
-}
-
-pq_status pq_table_match(const pq_table *table, const pq_file *file, const pq_node **nodes,
-                         pq_error *error) {
-  return pq_columns_match(table->columns, table->column_count, file, nodes, error);
 }

@@ -9,17 +9,24 @@
 #include "base/watch.h"
 #include "format/file.h"
 #include "scan/options.h"
-#include "value/value.h"
+#include "value/type.h"
 
 typedef struct pq_column {
-  char *name;           /* unique under SQLite's case folding; not empty; holds no NUL */
-  const char *declared; /* a constant; "" for none */
+  char *name; /* unique under SQLite's case folding; not empty; holds no NUL */
+  pq_type type;
+  const char *declared; /* a constant that follows from the type; "" for none */
   bool hidden;          /* hidden columns come last */
   const char *spelling; /* with `occurrence`, which field it was made from: see scan/fields.h */
   uint32_t occurrence;
   bool is_inner;       /* a leaf of a struct */
   bool is_url_decoded; /* by the url_decode option */
   bool is_partition;   /* a Hive key: in a file whose path has it, the path gives the value */
+
+  /* See scan/column_type.h and scan/sample.h. */
+  const char *origin;      /* the path of the first file that has more than nulls in it */
+  uint64_t unbounded_rows; /* those at the start of that file that must be read to know the type */
+  struct pq_leaf_type *leaves; /* of a nested column */
+  uint32_t leaf_count;
 } pq_column;
 
 /* Whether one of them has this name, in any letter case. */
@@ -55,10 +62,5 @@ void pq_table_return_file(const pq_table *table, pq_file *file);
 bool pq_table_skips(const pq_table *table, pq_status status);
 
 void pq_table_close(pq_table *table); /* accepts NULL */
-
-/* Find the table's columns in `file`, by name, in any order or letter case. nodes[i] becomes the
- * node of column i, or NULL if the file has no such column. */
-pq_status pq_table_match(const pq_table *table, const pq_file *file, const pq_node **nodes,
-                         pq_error *error);
 
 #endif

@@ -11,8 +11,9 @@ pq_value_type pq_zone_string_type(const pq_rule *rule) {
 }
 
 static bool may_have_null(const pq_zone_test *test, const pq_statistics *statistics) {
-  pq_rule_kind kind = test->rule.kind;
+  pq_rule_kind kind = pq_rule_stored_kind(&test->rule);
   bool is_real = kind == PQ_RULE_FLOAT16 || kind == PQ_RULE_FLOAT || kind == PQ_RULE_DOUBLE;
+  if (test->rule.source.is_text) return true; /* it may spell a NaN */
   if (kind == PQ_RULE_NULL || (is_real && statistics->nan_count != 0)) return true;
   if (test->node->definition_level == 0) return false;
 
@@ -29,21 +30,10 @@ static bool is_all_null(const pq_zone_test *test, const pq_statistics *statistic
          !has_bound && !(test->doubts & PQ_DOUBT_ALL_NULLS);
 }
 
-/* The values between two that pass are in the order of the stored ones. Digits as text are not, nor
- * is a date or time whose first field has a sign or an extra digit. */
-static bool is_in_order(const pq_rule *rule, const pq_value *value) {
-  if (value->type != PQ_VALUE_TEXT) return value->type != PQ_VALUE_NULL;
-  if (value->bytes[0] == '-') return false;
-  if (rule->kind == PQ_RULE_TIME) return value->bytes[2] == ':';
-  return (rule->kind == PQ_RULE_DATE || rule->kind == PQ_RULE_TIMESTAMP ||
-          rule->kind == PQ_RULE_INT96) &&
-         value->bytes[4] == '-';
-}
-
 /* A narrow unsigned number is read without its high bits, which loses the order if it has any. */
 static bool has_high_bits(const pq_rule *rule, pq_bytes bound) {
   uint32_t number = 0;
-  if (rule->kind != PQ_RULE_UINT32) return false;
+  if (pq_rule_stored_kind(rule) != PQ_RULE_UINT32) return false;
   if (bound.size == sizeof number) memcpy(&number, bound.data, sizeof number);
   return number > pq_rule_mask(rule);
 }
@@ -59,16 +49,21 @@ static void place_bounds(const pq_zone_test *test, const pq_statistics *statisti
   pq_bound min;
   pq_bound max;
   pq_bounds_convert(test->file, test->node, rule, statistics, &min, &max);
-  pq_literal low = pq_literal_of(&min.value);
-  pq_literal high = pq_literal_of(&max.value);
   pq_value_type string_type = pq_zone_string_type(rule);
-  if (pq_condition_converts(condition, string_type ? string_type : low.type)) return;
+  pq_collation collation = condition->collation;
+  if (pq_condition_changes(condition, rule, string_type ? string_type : min.value.type) ||
+      pq_condition_changes(condition, rule, max.value.type)) {
+    return;
+  }
   if (!string_type &&
-      (!is_in_order(rule, &min.value) || !is_in_order(rule, &max.value) ||
-       pq_literal_compare(&low, &high) > 0 || has_high_bits(rule, statistics->max) ||
+      (!pq_rule_keeps_order(rule, collation, &min.value) ||
+       !pq_rule_keeps_order(rule, collation, &max.value) || has_high_bits(rule, statistics->max) ||
        has_high_bits(rule, statistics->legacy_max))) {
     return;
   }
+  pq_literal low = pq_literal_collated(collation, &min.value);
+  pq_literal high = pq_literal_collated(collation, &max.value);
+  if (!string_type && pq_literal_compare(&low, &high) > 0) return;
   if (low.type != PQ_VALUE_NULL) zone->low = pq_condition_place(condition, &low);
   if (high.type != PQ_VALUE_NULL) zone->high = pq_condition_place(condition, &high);
 

@@ -11,37 +11,14 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "scan/comparison.h"
 #include "scan/needles.h"
 #include "scan/sets.h"
 #include "sqlite/affinity.h"
+#include "sqlite/literal.h"
 
 static bool is_number(const pq_literal *value) {
   return value->type == PQ_VALUE_INTEGER || value->type == PQ_VALUE_REAL;
-}
-
-/* Strings are copied, with a NUL after them. False if memory is short. */
-static bool read_literal(pq_conditions *self, sqlite3_value *value, pq_literal *out) {
-  int type = sqlite3_value_type(value);
-  *out = (pq_literal){.type = PQ_VALUE_NULL};
-  if (type == SQLITE_INTEGER) {
-    *out = (pq_literal){.type = PQ_VALUE_INTEGER, .integer = sqlite3_value_int64(value)};
-  } else if (type == SQLITE_FLOAT) {
-    *out = (pq_literal){.type = PQ_VALUE_REAL, .real = sqlite3_value_double(value)};
-  } else if (type != SQLITE_NULL) {
-    sqlite3_value *copy = sqlite3_value_dup(value); /* reading may change its encoding */
-    if (!copy) return false;
-    const void *bytes = type == SQLITE_TEXT ? sqlite3_value_text(copy) : sqlite3_value_blob(copy);
-    size_t size = (size_t)sqlite3_value_bytes(copy);
-    bool is_read = bytes || (type == SQLITE_BLOB && size == 0);
-    uint8_t *kept = is_read ? pq_arena_alloc(&self->arena, size + 1, 1) : NULL;
-    if (kept && bytes) memcpy(kept, bytes, size);
-    if (kept) kept[size] = 0;
-    sqlite3_value_free(copy);
-    *out = (pq_literal){
-        .type = type == SQLITE_TEXT ? PQ_VALUE_TEXT : PQ_VALUE_BLOB, .bytes = kept, .size = size};
-    return kept != NULL;
-  }
-  return true;
 }
 
 static pq_literal under_numeric_affinity(const pq_literal *literal) {
@@ -49,6 +26,27 @@ static pq_literal under_numeric_affinity(const pq_literal *literal) {
   pq_value value = {.type = PQ_VALUE_TEXT, .bytes = literal->bytes, .size = literal->size};
   pq_affinity_convert(PQ_AFFINITY_NUMERIC, &value);
   return pq_literal_of(&value);
+}
+
+/* What SQLite makes of a number that it compares with a TEXT column. */
+static bool as_text(pq_conditions *self, pq_literal *number) {
+  pq_value value = {.type = number->type, .integer = number->integer, .real = number->real};
+  pq_affinity_convert(PQ_AFFINITY_TEXT, &value);
+  if (value.type != PQ_VALUE_TEXT) return false;
+  *number = pq_literal_of(&value);
+  number->bytes = (const uint8_t *)pq_arena_text(&self->arena, value.bytes, value.size);
+  return number->bytes != NULL;
+}
+
+static bool as_sort_key(pq_conditions *self, pq_collation collation, pq_literal *value) {
+  if (collation == PQ_COLLATION_BINARY || value->type != PQ_VALUE_TEXT) return true;
+  pq_sort_key key;
+  pq_sort_key_of(collation, value->bytes, (uint32_t)value->size, &key);
+  uint8_t *bytes = pq_arena_alloc(&self->arena, key.size + 1ULL, 1);
+  if (bytes) pq_sort_key_write(&key, bytes);
+  value->bytes = bytes;
+  value->size = key.size;
+  return bytes != NULL;
 }
 
 /* ---- Sets */
@@ -59,7 +57,7 @@ static bool append(pq_conditions *self, pq_condition condition) {
   for (uint32_t i = 0; condition.needle_size == 0 && i < self->count; i++) {
     pq_condition *known = &self->items[i];
     if (known->column == condition.column && known->affinity == condition.affinity &&
-        known->needle_size == 0) {
+        known->collation == condition.collation && known->needle_size == 0) {
       return pq_set_intersect(&self->arena, known, &condition);
     }
   }
@@ -103,7 +101,7 @@ static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *a
 
 static bool add_set(pq_conditions *self, pq_condition set, pq_operator op, pq_literal value) {
   pq_edge *edges = pq_arena_alloc(&self->arena, 2, sizeof *edges);
-  if (!edges) return false;
+  if (!edges || !as_sort_key(self, set.collation, &value)) return false;
   edges[0] = (pq_edge){value, op == PQ_TERM_LE || op == PQ_TERM_GT};
   edges[1] = (pq_edge){value, true};
   if (op == PQ_TERM_TO_PREFIX)
@@ -121,7 +119,8 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
                            sqlite3_value *argument, bool is_parameter, bool is_utf16) {
   pq_operator op = term->op;
   pq_literal value = {.type = PQ_VALUE_NULL};
-  if (op != PQ_TERM_IS_NULL && op != PQ_TERM_NOT_NULL && !read_literal(self, argument, &value)) {
+  if (op != PQ_TERM_IS_NULL && op != PQ_TERM_NOT_NULL &&
+      !pq_literal_read(&self->arena, argument, &value)) {
     return false;
   }
   if (value.type == PQ_VALUE_NULL) {
@@ -131,11 +130,20 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
     return append(self, set);
   }
   pq_literal as_number = under_numeric_affinity(&value);
+  bool is_of_digits = set.collation == PQ_COLLATION_NUMBER && set.affinity == PQ_AFFINITY_TEXT;
 
   if (value.type == PQ_VALUE_BLOB) {
     set.affinity = PQ_AFFINITY_NONE;
   } else if (set.affinity == PQ_AFFINITY_NUMERIC) {
     value = as_number;
+  } else if (set.collation == PQ_COLLATION_NUMBER && value.type == PQ_VALUE_TEXT &&
+             is_number(&as_number)) {
+    set.affinity = PQ_AFFINITY_NONE; /* numeric affinity would compare the same numbers */
+  } else if (is_of_digits && is_number(&value) && (term->is_exact || is_parameter)) {
+    if (!as_text(self, &value)) return false;
+  } else if (is_of_digits && (op == PQ_TERM_EQ || op == PQ_TERM_IS) && is_number(&value) &&
+             pq_number_is_short(&value)) {
+    set.affinity = PQ_AFFINITY_NUMERIC;
   } else if (op == PQ_TERM_FROM_PREFIX || op == PQ_TERM_TO_PREFIX) {
     if (!pq_is_ascii(value.bytes, value.size)) return true;
   } else if (!term->is_exact &&
@@ -162,7 +170,7 @@ static bool read_items(pq_conditions *self, sqlite3_value *list, item_list *out)
   int code = pq_sqlite_list_item(list, true, &item);
   for (; code == SQLITE_OK; code = pq_sqlite_list_item(list, false, &item)) {
     pq_literal value;
-    if (!read_literal(self, item, &value)) return false;
+    if (!pq_literal_read(&self->arena, item, &value)) return false;
     if (value.type == PQ_VALUE_NULL) continue;
     if (!pq_grow((void *)&out->items, &out->capacity, out->count + 1, sizeof value)) return false;
     out->has_number |= is_number(&value);
@@ -176,7 +184,8 @@ static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
                      sqlite3_value *argument, bool is_utf16) {
   item_list list = {0};
   bool ok = read_items(self, argument, &list);
-  if (list.has_number && set.affinity == PQ_AFFINITY_NONE) set.affinity = PQ_AFFINITY_NUMERIC;
+  if (list.has_number && (set.affinity == PQ_AFFINITY_NONE || set.collation == PQ_COLLATION_NUMBER))
+    set.affinity = PQ_AFFINITY_NUMERIC;
   for (size_t i = 0; set.affinity == PQ_AFFINITY_NUMERIC && i < list.count; i++) {
     list.items[i] = under_numeric_affinity(&list.items[i]);
   }
@@ -186,6 +195,8 @@ static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
     is_usable &=
         item->type != PQ_VALUE_TEXT || pq_term_ignores_encoding(term, item->bytes, item->size);
   }
+  for (size_t i = 0; ok && i < list.count; i++)
+    ok = as_sort_key(self, set.collation, &list.items[i]);
   if (ok && is_usable) {
     ok = pq_set_of_points(&self->arena, list.items, list.count, &set) && append(self, set);
   }
@@ -198,7 +209,7 @@ static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
 static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
                         sqlite3_value *argument) {
   pq_literal pattern;
-  if (!read_literal(self, argument, &pattern)) return false;
+  if (!pq_literal_read(&self->arena, argument, &pattern)) return false;
   if (pattern.type != PQ_VALUE_TEXT) return true;
   pq_needle needles[2];
   pq_pattern_needles((uint8_t *)pattern.bytes, is_glob, needles);
@@ -212,16 +223,38 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
   return true;
 }
 
+static pq_status check_values(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value,
+                              pq_error *error) {
+  const pq_column *column = pq_vtab_own_column(vtab, term->column);
+  if (!column || !pq_comparison_needs_check(&column->type)) return PQ_OK;
+  if (term->op <= PQ_TERM_IS_NOT) {
+    bool is_range = term->op >= PQ_TERM_LT && term->op <= PQ_TERM_GE;
+    bool is_typed = term->is_exact || sqlite3_value_frombind(value);
+    return pq_check_value(vtab, term->column, value, !is_range, is_typed, error);
+  }
+  if (term->op != PQ_TERM_IN) return PQ_OK;
+  sqlite3_value *item = NULL;
+  int code = pq_sqlite_list_item(value, true, &item);
+  for (; code == SQLITE_OK; code = pq_sqlite_list_item(value, false, &item)) {
+    pq_status status = pq_check_value(vtab, term->column, item, true, false, error);
+    if (status != PQ_OK) return status;
+  }
+  return code == SQLITE_DONE ? PQ_OK : pq_no_memory(error);
+}
+
 pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
                             sqlite3_value *value, bool is_utf16, pq_suspicion suspicion,
                             pq_error *error) {
   pq_condition set = {.column = pq_term_column(vtab, term),
-                      .affinity = pq_term_affinity(vtab, term)};
+                      .affinity = pq_term_affinity(vtab, term),
+                      .collation = pq_term_collation(vtab, term)};
+  pq_status status = check_values(vtab, term, value, error);
+  if (status != PQ_OK) return status;
   if (pq_term_may_be_outer(term) && pq_suspect_outer_join(suspicion)) return PQ_OK;
   if (term->op == PQ_TERM_IN && !term->is_exact && pq_suspect_list(suspicion)) return PQ_OK;
   if (term->op == PQ_TERM_EQ && !term->is_exact) {
-    pq_status status = pq_suspect_check_equality(suspicion, term->column,
-                                                 set.affinity == PQ_AFFINITY_NUMERIC, value, error);
+    status = pq_suspect_check_equality(suspicion, term->column, set.affinity == PQ_AFFINITY_NUMERIC,
+                                       value, error);
     if (status != PQ_OK) return status;
   }
   if (!self->is_retained) {

@@ -8,6 +8,7 @@
 #include "parquet_gpu.h"
 #include "sqlite/api.h"
 #include "sqlite/builtins.h"
+#include "sqlite/collations.h"
 #include "sqlite/connection.h"
 #include "sqlite/functions.h"
 #include "sqlite/listing.h"
@@ -25,6 +26,7 @@ static int register_all(pq_connection *connection, bool bind) {
   if (!connection->registered) {
     int code = pq_functions_register(connection);
     if (code == SQLITE_OK) code = pq_url_functions_register(connection);
+    if (code == SQLITE_OK) code = pq_collations_register(connection->db);
     if (code == SQLITE_OK) code = pq_listings_register(connection->db);
     if (code == SQLITE_OK) code = pq_module_register(connection);
     if (code != SQLITE_OK) return code;

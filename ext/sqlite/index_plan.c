@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sqlite/literal.h"
 #include "sqlite/vtab.h"
 
 /* In the planner's unit, of which a row of an ordinary table's full scan costs about 3. Each scan
@@ -33,6 +34,7 @@ static const char *const OPERATORS[PQ_TERM_COUNT] = {
     [PQ_TERM_FROM_PREFIX] = " >= prefix",
     [PQ_TERM_TO_PREFIX] = " < prefix",
 };
+static const char BINARY[] = " COLLATE BINARY";
 static const char RECHECKED[] = " (rechecked)";
 static const char IF_INNER[] = " (rechecked, for outer joins)";
 static const char UTF16[] = "; UTF-16";
@@ -55,6 +57,7 @@ static void describe_terms(sqlite3_str *text, const pq_vtab *vtab, const pq_inde
     const char *name = column == PQ_COLUMN_ROWID ? "rowid" : "_file";
     if (column < PQ_COLUMN_FILE) name = vtab->inputs[0].table->columns[column].name;
     sqlite3_str_appendf(text, "; \"%w\" #%d%s", name, term->column, OPERATORS[term->op]);
+    if (term->is_binary) sqlite3_str_appendall(text, BINARY);
     if (pq_term_is_rechecked(term))
       sqlite3_str_appendall(text, term->is_exact ? IF_INNER : RECHECKED);
   }
@@ -125,6 +128,7 @@ static uint64_t used_columns(const pq_vtab *vtab, uint64_t used) {
 int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   pq_vtab *vtab = (pq_vtab *)base;
   int code = pq_vtab_choose_input(vtab, info, &info->idxNum);
+  if (code == SQLITE_OK && info->idxNum >= 0) code = pq_check_constraints(vtab, info);
   if (code != SQLITE_OK) return code;
 
   pq_index_plan plan = {.input = info->idxNum, .columns = used_columns(vtab, info->colUsed)};
@@ -182,6 +186,7 @@ static void read_clause(const char *at, pq_index_plan *plan) {
     at = skip_to(at, '#') + 1;
     term->column = (int)take_number(&at);
     while (term->op + 1 < PQ_TERM_COUNT && !take(&at, OPERATORS[term->op])) term->op++;
+    term->is_binary = take(&at, BINARY);
     term->is_exact = !take(&at, RECHECKED);
   }
 }

@@ -5,6 +5,7 @@
  *           "63+" stands for some from 63 on; SQLite does not say which.
  *           Then a clause for each term, which gives a column's name and number:
  *             ; "price" #4 >= ?
+ *             ; "shipped" #6 = ? COLLATE BINARY      (only where the column has another)
  *             ; "note" #8 LIKE ? (rechecked)
  *           and "; UTF-16" in such a database. A reader passes over clauses that are not its own.
  *           Last, what is done for joins and for ORDER BY:

@@ -2,8 +2,8 @@
  *
  *   SELECT name, type, logical_type, sqlite_type FROM parquet_gpu_schema('f.parquet'); */
 #include "format/names.h"
+#include "scan/column_type.h"
 #include "sqlite/listing.h"
-#include "value/value.h"
 
 #define COLUMNS(X)                      \
   X(NAME, "name TEXT")                  \
@@ -63,11 +63,11 @@ static void result_logical_type(sqlite3_context *context, const pq_logical *logi
 }
 
 /* NULL unless the node can be a column: a top-level field, or a leaf that is under no list. */
-static const char *declared_type(const pq_node *node) {
+static const char *declared_type(const pq_file *file, const pq_node *node) {
   if (!node->parent || node->problem) return NULL;
   if (node->parent->parent && (!node->is_leaf || node->repetition_level > 0)) return NULL;
-  pq_rule rule = pq_rule_for(node, &(pq_mapping){0});
-  return pq_rule_declared_type(&rule);
+  pq_type type = pq_node_type(file, node, &(pq_mapping){0});
+  return pq_type_declared(&type);
 }
 
 static void read_cell(sqlite3_context *context, const pq_file *file, uint64_t row, int column) {
@@ -100,7 +100,7 @@ static void read_cell(sqlite3_context *context, const pq_file *file, uint64_t ro
       result_logical_type(context, &node->logical);
       break;
     case DECLARED_TYPE:
-      pq_result_constant(context, declared_type(node));
+      pq_result_constant(context, declared_type(file, node));
       break;
     case ID:
       sqlite3_result_int64(context, (sqlite3_int64)row);

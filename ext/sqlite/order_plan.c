@@ -89,5 +89,6 @@ pq_top_hint pq_order_plan_hint(const pq_order_plan *plan, const pq_vtab *vtab,
   pq_top_hint hint = {.count = (uint32_t)PQ_MIN(PQ_MAX(count, 1), UINT32_MAX),
                       .is_descending = plan->is_descending};
   pq_vtab_column(vtab, (uint32_t)plan->column, &hint.column);
+  hint.collation = pq_type_collation(&vtab->inputs[0].table->columns[hint.column].type);
   return hint;
 }

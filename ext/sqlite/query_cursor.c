@@ -3,6 +3,7 @@
 #include "sqlite/query_cursor.h"
 
 #include "base/memory.h"
+#include "sqlite/literal.h"
 #include "sqlite/query_plan.h"
 #include "sqlite/redeclared.h"
 #include "sqlite/statements.h"
@@ -157,6 +158,8 @@ static pq_status start_pass(pq_query_cursor *cursor, int input, const char *plan
   cursor->result->keeps_all |= is_repeat || key.count > 0;
   sqlite3_value **values = arguments + count - key.count;
   pq_status status = check_key(cursor->result, &key, values, error);
+  for (uint32_t k = 0; status == PQ_OK && k < key.count; k++)
+    status = pq_check_value(vtab, (int)key.columns[k], values[k], true, false, error);
   if (status == PQ_OK) status = pq_result_rewind(cursor->result, error);
   if (status != PQ_OK) return status;
   pq_connection_follow(vtab->connection, &cursor->base, read_stats);

@@ -1,12 +1,14 @@
 /* Affinity may turn text into a number, so text that looks like one is hashed as that number. It
  * may also turn a number into text, which keeps an INTEGER's value but rounds a REAL's, so the
- * index is not used where a REAL meets a TEXT column. */
+ * index is not used where a REAL meets a TEXT column. Values that are equal under the column's
+ * collation hash alike, which serves a comparison under BINARY too. */
 #include "sqlite/query_index.h"
 
 #include <string.h>
 
 #include "sqlite/affinity.h"
 #include "sqlite/terms.h"
+#include "value/convert.h"
 
 enum { ROWS_BETWEEN_CHECKS = 1 << 16 };
 
@@ -20,16 +22,29 @@ struct pq_query_index {
   struct pq_query_index *next;
   pq_query_key key;
   bool is_text[PQ_QUERY_MOST_KEYS]; /* the column's affinity */
+  pq_collation collations[PQ_QUERY_MOST_KEYS];
   bool is_usable;
   uint32_t mask;
   uint32_t *heads;
   pq_query_entry *entries;
 };
 
-static uint64_t add_to_hash(uint64_t hash, pq_cell cell) {
+static uint64_t add_to_hash(uint64_t hash, pq_collation collation, pq_cell cell) {
+  pq_parsed_number number;
+  if (collation == PQ_COLLATION_NUMBER) { /* 5, '5' and '5.00' may all meet */
+    if (cell.type == PQ_CELL_INTEGER) cell = pq_cell_real((double)cell.integer);
+    if (cell.type == PQ_CELL_TEXT && pq_parse_number(cell.bytes, cell.size, &number))
+      cell = pq_cell_real(pq_number_to_real(&number));
+  }
+  pq_value value;
   if (cell.type == PQ_CELL_TEXT) {
-    pq_value value = {.type = PQ_VALUE_TEXT, .bytes = cell.bytes, .size = cell.size};
+    value.type = PQ_VALUE_TEXT;
+    value.bytes = cell.bytes;
+    value.size = cell.size;
     pq_affinity_convert(PQ_AFFINITY_NUMERIC, &value);
+    pq_literal key = pq_literal_collated(collation, &value);
+    if (key.type == PQ_VALUE_TEXT)
+      cell = pq_cell_bytes(PQ_CELL_TEXT, key.bytes, (uint32_t)key.size);
     if (value.type == PQ_VALUE_INTEGER) cell = pq_cell_integer(value.integer);
     if (value.type == PQ_VALUE_REAL) cell = pq_cell_real(value.real);
   }
@@ -56,7 +71,7 @@ static pq_status fill(pq_query_index *index, const pq_result *result, pq_error *
       for (uint32_t k = 0; k < index->key.count; k++) {
         pq_cell cell = row[index->key.columns[k]];
         if (index->is_text[k] && cell.type == PQ_CELL_REAL) return PQ_OK;
-        hash = add_to_hash(hash, cell);
+        hash = add_to_hash(hash, index->collations[k], cell);
       }
       uint32_t *head = &index->heads[hash & index->mask];
       index->entries[number - 1] = (pq_query_entry){row, (uint32_t)hash, *head};
@@ -76,8 +91,9 @@ static pq_status build(pq_query_index *index, pq_result *result, pq_error *error
   if (status != PQ_OK || result->row_count >= UINT32_MAX) return status;
 
   for (uint32_t k = 0; k < index->key.count; k++) {
-    const char *declared = result->query->columns[index->key.columns[k]].declared;
-    index->is_text[k] = pq_declared_affinity(declared) == PQ_AFFINITY_TEXT;
+    const pq_query_column *column = &result->query->columns[index->key.columns[k]];
+    index->is_text[k] = pq_declared_affinity(column->declared) == PQ_AFFINITY_TEXT;
+    index->collations[k] = pq_type_collation(&column->type);
   }
   while (index->mask < result->row_count) index->mask = index->mask * 2 + 1;
   size_t heads_size = ((size_t)index->mask + 1) * sizeof *index->heads;
@@ -119,7 +135,7 @@ static pq_status find(const pq_query_index *index, const pq_query_key *key, sqli
       return PQ_OK;
     }
     has_none |= cell.type == PQ_CELL_NULL && !key->matches_null[k];
-    hash = add_to_hash(hash, cell);
+    hash = add_to_hash(hash, index->collations[k], cell);
   }
   uint32_t first = has_none ? 0 : index->heads[hash & index->mask];
   *out = (pq_query_lookup){index->entries, first, (uint32_t)hash};

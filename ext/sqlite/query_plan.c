@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "query/query.h"
+#include "sqlite/literal.h"
 #include "sqlite/terms.h"
 #include "sqlite/vtab.h"
 
@@ -33,12 +34,14 @@ static void estimate(const pq_query *query, bool is_lookup, sqlite3_index_info *
  * another affinity, and which cannot be told from an equality before SQLite 3.38. */
 static bool is_key(const pq_vtab *vtab, sqlite3_index_info *info, int index) {
   const struct sqlite3_index_constraint *constraint = &info->aConstraint[index];
+  bool is_binary = false; /* the index serves both */
   return constraint->usable && constraint->iColumn >= 0 &&
          constraint->iColumn < (int)vtab->visible_count &&
          (constraint->op == SQLITE_INDEX_CONSTRAINT_EQ ||
           constraint->op == SQLITE_INDEX_CONSTRAINT_IS) &&
          pq_sqlite_can_take_lists() && !pq_sqlite_literal(info, index, NULL) &&
-         !pq_sqlite_take_list(info, index) && pq_constraint_has_own_collation(vtab, info, index);
+         !pq_sqlite_take_list(info, index) &&
+         pq_constraint_has_known_collation(vtab, info, index, &is_binary);
 }
 
 static const char UTF16[] = " in UTF-16";
@@ -46,6 +49,7 @@ static const char UTF16[] = " in UTF-16";
 int pq_query_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   pq_vtab *vtab = (pq_vtab *)base;
   int code = pq_vtab_choose_input(vtab, info, &info->idxNum);
+  if (code == SQLITE_OK && info->idxNum >= 0) code = pq_check_constraints(vtab, info);
   if (code != SQLITE_OK) return code;
   if (info->idxNum < 0) { /* SQLite also asks about each side of an OR, without the arguments */
     info->estimatedCost = NEVER_COST;

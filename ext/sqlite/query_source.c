@@ -55,7 +55,8 @@ static pq_status list_columns(pq_vtab_source *input, pq_error *error) {
   if (!columns) return pq_no_memory(error);
   for (uint32_t i = 0; i < query->column_count; i++) {
     const pq_query_column *column = &query->columns[i];
-    columns[i] = (pq_column){.name = (char *)column->name, .declared = column->declared};
+    columns[i] = (pq_column){
+        .name = (char *)column->name, .type = column->type, .declared = column->declared};
   }
   input->table = query->table;
   input->columns = columns;

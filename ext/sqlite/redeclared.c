@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scan/mix.h"
+#include "sqlite/collations.h"
 
 static uint64_t hash_columns(const pq_vtab *vtab) {
   uint64_t hash = vtab->column_count;
@@ -10,6 +11,7 @@ static uint64_t hash_columns(const pq_vtab *vtab) {
     const pq_column *column = &vtab->inputs[0].columns[i];
     hash = pq_mix_bytes(hash + column->hidden, column->name, strlen(column->name));
     hash = pq_mix_bytes(hash, column->declared, strlen(column->declared));
+    hash = pq_mix(hash, pq_type_collation(&column->type));
   }
   return hash;
 }
@@ -54,6 +56,13 @@ static bool is_text(sqlite3_stmt *row, int index, const char *wanted) {
   return text && strcmp(text, wanted) == 0;
 }
 
+static bool has_collation(const pq_vtab *vtab, const pq_column *column) {
+  const char *kept = NULL;
+  return sqlite3_table_column_metadata(vtab->connection->db, vtab->schema, vtab->name, column->name,
+                                       NULL, &kept, NULL, NULL, NULL) == SQLITE_OK &&
+         pq_collation_is_named(pq_type_collation(&column->type), kept);
+}
+
 static bool is_column(const pq_vtab *vtab, uint32_t index, sqlite3_stmt *row) {
   enum { NAME = 1, TYPE = 2, HIDDEN = 6 };
   bool is_hidden = sqlite3_column_int(row, HIDDEN) != 0;
@@ -61,7 +70,8 @@ static bool is_column(const pq_vtab *vtab, uint32_t index, sqlite3_stmt *row) {
   if (index >= vtab->column_count || is_hidden != (index >= vtab->visible_count)) return false;
   if (pq_vtab_column(vtab, index, &number) != PQ_EXTRA_NONE) return true;
   const pq_column *column = &vtab->inputs[0].columns[number];
-  return is_text(row, NAME, column->name) && is_text(row, TYPE, pq_column_type(column));
+  return is_text(row, NAME, column->name) && is_text(row, TYPE, pq_column_type(column)) &&
+         has_collation(vtab, column);
 }
 
 /* How SQLite's columns compare with the table's. */
@@ -102,7 +112,8 @@ static likeness compare_selected(pq_vtab *vtab) {
     if (!name) code = SQLITE_NOMEM;
     const pq_column *column = &vtab->inputs[0].columns[count];
     const char *type = sqlite3_column_decltype(all, (int)count);
-    if (!name || !is_selected(column, name) || strcmp(type ? type : "", column->declared) != 0)
+    if (!name || !is_selected(column, name) || strcmp(type ? type : "", column->declared) != 0 ||
+        !has_collation(vtab, column))
       break;
   }
   sqlite3_finalize(all);

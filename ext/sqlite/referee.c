@@ -17,7 +17,6 @@ enum {
   SUBSTR_WITH_COUNT = PQ_OP_STRFTIME + PQ_START_OF_YEAR + 1,
   LIKE_WITH_ESCAPE,
   REAL_AS_FORM,
-  COMPARES_REALS_AS_TEXT,
   LACKS_ISO_DATE,
   FOLDS_EMPTY_IN,
   FOLDS_EMPTY_IN_OF_CALL,
@@ -48,8 +47,6 @@ static const char *const questions[QUESTION_COUNT] = {
     [PQ_OP_STRFTIME + PQ_START_OF_DAY] = "SELECT strftime(?2, ?1, 'start of day')",
     [PQ_OP_STRFTIME + PQ_START_OF_MONTH] = "SELECT strftime(?2, ?1, 'start of month')",
     [PQ_OP_STRFTIME + PQ_START_OF_YEAR] = "SELECT strftime(?2, ?1, 'start of year')",
-    /* The subquery has the value of its first part, and the affinity of its last. */
-    [COMPARES_REALS_AS_TEXT] = "SELECT (SELECT 10.5 UNION ALL SELECT CAST(1 AS TEXT)) < 9.5",
     [LACKS_ISO_DATE] = "SELECT strftime('%F', '2000-01-01') IS NULL",
     [FOLDS_EMPTY_IN] = "SELECT 2 IS (1 NOT IN ())",
     [FOLDS_EMPTY_IN_OF_CALL] = "SELECT 2 IS (abs(1) NOT IN ())",
@@ -246,8 +243,7 @@ static pq_status ask_whether(unsigned question, bool *out, pq_error *error) {
 }
 
 pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
-  pq_status status = ask_whether(COMPARES_REALS_AS_TEXT, &out->compares_reals_as_text, error);
-  if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN, &out->folds_empty_in[0], error);
+  pq_status status = ask_whether(FOLDS_EMPTY_IN, &out->folds_empty_in[0], error);
   if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN_OF_CALL, &out->folds_empty_in[1], error);
   return status == PQ_OK ? ask_whether(LACKS_ISO_DATE, &out->lacks_iso_date, error) : status;
 }

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "scan/comparison.h"
 #include "sqlite/builtins.h"
+#include "sqlite/collations.h"
 
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term) {
   uint32_t column = PQ_COLUMN_ROWID;
@@ -25,6 +27,11 @@ pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
   if (number == PQ_COLUMN_ROWID) return PQ_AFFINITY_NUMERIC;
   if (number == PQ_COLUMN_FILE) return PQ_AFFINITY_TEXT;
   return pq_declared_affinity(vtab->inputs[0].table->columns[number].declared);
+}
+
+pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term) {
+  const pq_column *column = pq_vtab_own_column(vtab, term->column);
+  return column && !term->is_binary ? pq_type_collation(&column->type) : PQ_COLLATION_BINARY;
 }
 
 bool pq_is_ascii(const uint8_t *text, size_t size) {
@@ -106,8 +113,9 @@ static bool may_be_unseen_prefix(const sqlite3_index_info *info, const pq_term *
 static bool is_pattern(pq_operator op) { return op == PQ_TERM_LIKE || op == PQ_TERM_GLOB; }
 
 /* `literal` is NULL if the value is not known yet. */
-static bool is_exact(const pq_term *term, pq_affinity affinity, sqlite3_value *literal,
+static bool is_exact(const pq_vtab *vtab, const pq_term *term, sqlite3_value *literal,
                      bool is_utf16) {
+  pq_affinity affinity = pq_term_affinity(vtab, term);
   if (term->op == PQ_TERM_IS_NULL || term->op == PQ_TERM_NOT_NULL) return true;
   if (term->op >= PQ_TERM_LIKE) return false;
   if (!literal) { /* != and IS NOT do not report their collation */
@@ -115,13 +123,32 @@ static bool is_exact(const pq_term *term, pq_affinity affinity, sqlite3_value *l
            term->op != PQ_TERM_IS_NOT;
   }
   int type = sqlite3_value_type(literal);
-  if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) return affinity == PQ_AFFINITY_NUMERIC;
-  return type != SQLITE_TEXT || !is_utf16;
+  if (type != SQLITE_INTEGER && type != SQLITE_FLOAT) return type != SQLITE_TEXT || !is_utf16;
+  if (affinity != PQ_AFFINITY_TEXT || pq_term_collation(vtab, term) != PQ_COLLATION_NUMBER)
+    return affinity == PQ_AFFINITY_NUMERIC;
+
+  /* Digits compare with a number as numbers under either affinity. */
+  pq_literal number = {.type = type == SQLITE_FLOAT ? PQ_VALUE_REAL : PQ_VALUE_INTEGER,
+                       .real = sqlite3_value_double(literal)};
+  return !is_utf16 && pq_number_is_short(&number);
 }
 
-bool pq_constraint_has_own_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index) {
-  (void)vtab; /* every column is BINARY */
-  return sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") == 0;
+/* SQLite says BINARY for every != and IS NOT. With a literal they have the column's collation.
+ * Without, BINARY is safe, since texts with the same bytes are equal under any. */
+bool pq_constraint_has_known_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index,
+                                       bool *is_binary) {
+  pq_term term = {.column = info->aConstraint[index].iColumn,
+                  .op = operator_of(info->aConstraint[index].op)};
+  const char *name = sqlite3_vtab_collation(info, index);
+  bool has_no_value = term.op == PQ_TERM_IS_NULL || term.op == PQ_TERM_NOT_NULL;
+  bool is_unequal = term.op == PQ_TERM_NE || term.op == PQ_TERM_IS_NOT;
+  *is_binary = false;
+  if (has_no_value || (is_unequal && pq_sqlite_literal(info, index, NULL)) ||
+      pq_collation_is_named(pq_term_collation(vtab, &term), name)) {
+    return true;
+  }
+  *is_binary = true;
+  return sqlite3_stricmp(name, "BINARY") == 0;
 }
 
 /* False if a scan can do nothing with the constraint. */
@@ -138,9 +165,10 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
            pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like",
                                   NULL);
   }
-  if (!pq_constraint_has_own_collation(vtab, info, index)) return false;
-  if (may_be_unseen_prefix(info, term)) return false;
-  if (starts_prefix(info, index) || starts_prefix(info, index - 1)) {
+  if (!pq_constraint_has_known_collation(vtab, info, index, &term->is_binary)) return false;
+  bool may_be_prefix = pq_term_collation(vtab, term) == PQ_COLLATION_BINARY;
+  if (may_be_prefix && may_be_unseen_prefix(info, term)) return false;
+  if (may_be_prefix && (starts_prefix(info, index) || starts_prefix(info, index - 1))) {
     term->op = term->op == PQ_TERM_GE ? PQ_TERM_FROM_PREFIX : PQ_TERM_TO_PREFIX;
     return pq_term_affinity(vtab, term) == PQ_AFFINITY_TEXT;
   }
@@ -165,12 +193,14 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
     if (!read_term(vtab, info, i, term)) continue;
     sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i, NULL);
     bool has_value = term->op != PQ_TERM_IS_NULL && term->op != PQ_TERM_NOT_NULL;
-    if (!knows_encoding && has_value && (!literal || sqlite3_value_type(literal) == SQLITE_TEXT)) {
+    if (!knows_encoding && has_value &&
+        (!literal || sqlite3_value_type(literal) == SQLITE_TEXT ||
+         pq_term_collation(vtab, term) != PQ_COLLATION_BINARY)) {
       out->is_utf16 = !pq_database_is_utf8(vtab->connection->db, NULL);
       knows_encoding = true;
     }
     if (out->is_utf16 && term->op >= PQ_TERM_LIKE) continue;
-    term->is_exact = is_exact(term, pq_term_affinity(vtab, term), literal, out->is_utf16);
+    term->is_exact = is_exact(vtab, term, literal, out->is_utf16);
     if (pq_term_is_rechecked(term) && !knows_views) {
       code = pq_views_refresh(&caution->views, vtab->connection->db, true);
       knows_views = true;

@@ -29,7 +29,8 @@ typedef enum pq_operator {
 typedef struct pq_term {
   int column; /* SQLite's number; -1 for the rowid */
   pq_operator op;
-  bool is_exact; /* the scan can keep just the rows that meet it */
+  bool is_exact;  /* the scan can keep just the rows that meet it */
+  bool is_binary; /* it compares bytes, though the column has a collation */
 } pq_term;
 
 /* Whether it may be from an outer join's ON clause, and must then drop no row. */
@@ -56,8 +57,12 @@ typedef struct pq_terms {
 int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_columns,
                   pq_terms *out);
 
-/* In xBestIndex: whether SQLite says that a constraint compares under its column's collation. */
-bool pq_constraint_has_own_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index);
+/* In xBestIndex: whether SQLite says that a constraint compares under its column's collation, or
+ * else under BINARY, which sets *is_binary. */
+bool pq_constraint_has_known_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index,
+                                       bool *is_binary);
+
+pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term);
 
 /* The column as a condition names it. */
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term);

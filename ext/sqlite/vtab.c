@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/sql_token.h"
+#include "sqlite/collations.h"
 #include "sqlite/query_source.h"
 #include "sqlite/redeclared.h"
 #include "sqlite/stored.h"
@@ -59,14 +60,14 @@ static bool is_unchanged(const pq_vtab_source *input) {
          left->st_size == right->st_size && same_time(left->st_ctim, right->st_ctim);
 }
 
-/* The declared type counts, since it decides how SQLite compares the column. */
+/* The declared type and the collation count, since they decide how SQLite compares the column. */
 static bool same_columns(const pq_vtab_source *left, const pq_vtab_source *right) {
   if (left->column_count != right->column_count) return false;
   for (uint32_t i = 0; i < left->column_count; i++) {
     const pq_column *a = &left->columns[i];
     const pq_column *b = &right->columns[i];
     if (strcmp(a->name, b->name) != 0 || strcmp(a->declared, b->declared) != 0 ||
-        a->hidden != b->hidden) {
+        a->hidden != b->hidden || pq_type_collation(&a->type) != pq_type_collation(&b->type)) {
       return false;
     }
   }
@@ -208,6 +209,12 @@ pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column) {
   return PQ_EXTRA_NONE;
 }
 
+const pq_column *pq_vtab_own_column(const pq_vtab *vtab, int index) {
+  uint32_t number = 0;
+  if (index < 0 || pq_vtab_column(vtab, (uint32_t)index, &number) != PQ_EXTRA_NONE) return NULL;
+  return &vtab->inputs[0].columns[number];
+}
+
 /* A column of the file keeps its name, and ours gives way with _1, _2, ... */
 static void append_extra(sqlite3_str *sql, const pq_vtab_source *input, pq_extra extra) {
   const char *const names[] = {
@@ -244,8 +251,8 @@ static pq_status append_columns(pq_vtab *vtab, sqlite3_str *sql, pq_error *error
     if (i > 0) sqlite3_str_appendall(sql, ",");
     if (extra == PQ_EXTRA_NONE) {
       const pq_column *column = &input->columns[number];
-      sqlite3_str_appendf(sql, "\"%w\" %s%s", column->name, pq_column_type(column),
-                          column->hidden ? " HIDDEN" : "");
+      sqlite3_str_appendf(sql, "\"%w\" ", column->name);
+      pq_column_declare(column, sql);
     } else {
       append_extra(sql, input, extra);
     }

@@ -82,11 +82,8 @@ pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
 /* What SQLite's column `index` is. For PQ_EXTRA_NONE, *column is its number in the table. */
 pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column);
 
-/* The type that it is declared with. SQLite would take HIDDEN alone for a numeric type, and BLOB
- * compares as no type does. */
-static inline const char *pq_column_type(const pq_column *column) {
-  return column->hidden && !*column->declared ? "BLOB" : column->declared;
-}
+/* The column of the table or the query that SQLite's column `index` is; else NULL, as for -1. */
+const pq_column *pq_vtab_own_column(const pq_vtab *vtab, int index);
 
 /* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
 pq_status pq_vtab_advise_create(const pq_vtab *vtab, const char *why, pq_error *error);

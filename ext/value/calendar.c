@@ -69,7 +69,7 @@ char *pq_put_date(char *out, int64_t days) {
   return pq_put_pair(out, date.day);
 }
 
-static inline char *put_clock(char *out, uint64_t seconds, uint32_t nanos) {
+static inline char *put_clock(char *out, uint64_t seconds, uint32_t nanos, uint32_t digits) {
   uint64_t hours = seconds / 3600;
   uint32_t rest = (uint32_t)(seconds % 3600);
   out = hours < 100 ? pq_put_pair(out, (uint32_t)hours) : pq_put_unsigned(out, hours);
@@ -77,23 +77,24 @@ static inline char *put_clock(char *out, uint64_t seconds, uint32_t nanos) {
   out = pq_put_pair(out, rest / 60);
   *out++ = ':';
   out = pq_put_pair(out, rest % 60);
-  if (nanos == 0) return out;
+  if (nanos == 0 && digits == 0) return out;
   *out++ = '.';
+  const char *least_end = out + digits;
   out = pq_put_padded(out, nanos, 9);
-  while (out[-1] == '0') out--;
+  while (out > least_end && out[-1] == '0') out--;
   return out;
 }
 
 char *pq_put_time(char *out, pq_moment moment) {
-  if (moment.seconds >= 0) return put_clock(out, (uint64_t)moment.seconds, moment.nanos);
+  if (moment.seconds >= 0) return put_clock(out, (uint64_t)moment.seconds, moment.nanos, 0);
   *out++ = '-';
   return put_clock(out, pq_magnitude(moment.seconds) - (moment.nanos != 0),
-                   moment.nanos ? PQ_SECOND_NANOS - moment.nanos : 0);
+                   moment.nanos ? PQ_SECOND_NANOS - moment.nanos : 0, 0);
 }
 
-char *pq_put_timestamp(char *out, pq_moment moment) {
+char *pq_put_timestamp(char *out, pq_moment moment, uint32_t fraction_digits) {
   uint32_t second_of_day = 0;
   out = pq_put_date(out, pq_divide_down(moment.seconds, PQ_DAY_SECONDS, &second_of_day));
   *out++ = ' ';
-  return put_clock(out, second_of_day, moment.nanos);
+  return put_clock(out, second_of_day, moment.nanos, fraction_digits);
 }

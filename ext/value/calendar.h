@@ -19,8 +19,10 @@ bool pq_moment_from_wide(const uint8_t bytes[static 12], pq_time_unit unit, pq_m
 /* The moment in another unit, rounded down. False if that does not fit. */
 bool pq_moment_count(pq_moment moment, pq_time_unit unit, int64_t *out);
 
-char *pq_put_date(char *out, int64_t days);          /* YYYY-MM-DD */
-char *pq_put_time(char *out, pq_moment moment);      /* [-]HH:MM:SS[.fraction] */
-char *pq_put_timestamp(char *out, pq_moment moment); /* YYYY-MM-DD HH:MM:SS[.fraction] */
+char *pq_put_date(char *out, int64_t days);     /* YYYY-MM-DD */
+char *pq_put_time(char *out, pq_moment moment); /* [-]HH:MM:SS[.fraction] */
+
+/* YYYY-MM-DD HH:MM:SS[.fraction], with at least so many digits of the fraction. */
+char *pq_put_timestamp(char *out, pq_moment moment, uint32_t fraction_digits);
 
 #endif

@@ -7,6 +7,7 @@
 #include "value/decimal.h"
 #include "value/digits.h"
 #include "value/real.h"
+#include "value/type.h"
 
 #define NOINLINE __attribute__((noinline))
 
@@ -179,23 +180,28 @@ static bool write_real(pq_json *json, double real) {
 /* Not inlined, which keeps the value's text out of the frames of a deep recursion. */
 static NOINLINE bool write_converted(pq_json *json, const pq_rule *rule, const pq_array *array,
                                      size_t slot) {
+  bool is_converted = rule->kind == PQ_RULE_CONVERTED;
+  bool is_number = is_converted ? pq_type_is_number(rule->type) : rule->kind == PQ_RULE_DECIMAL;
   bool text_is_json = rule->kind == PQ_RULE_UINT64 || rule->kind == PQ_RULE_INTERVAL ||
-                      (rule->kind == PQ_RULE_DECIMAL && rule->mapping.decimals != PQ_DECIMALS_TEXT);
+                      (is_number && rule->mapping.decimals != PQ_DECIMALS_TEXT);
   pq_rule exact = *rule;
-  if (exact.mapping.decimals == PQ_DECIMALS_REAL) exact.mapping.decimals = PQ_DECIMALS_TEXT;
+  exact.is_digits = true;
   pq_value value;
   json->status = pq_value_read(&exact, array, slot, &value, json->error);
   if (json->status != PQ_OK) return false;
 
   switch (value.type) {
     case PQ_VALUE_INTEGER:
-      return write_integer(json, value.integer);
+      if (!is_converted || rule->type->kind != PQ_TYPE_BOOLEAN)
+        return write_integer(json, value.integer);
+      return value.integer ? pq_json_literal(json, "true") : pq_json_literal(json, "false");
     case PQ_VALUE_REAL:
       return write_real(json, value.real);
     case PQ_VALUE_BLOB:
       return pq_json_hex(json, value.bytes, value.size);
     case PQ_VALUE_TEXT:
-      if (rule->kind == PQ_RULE_FIXED_TEXT) return pq_json_string(json, value.bytes, value.size);
+      if (rule->kind == PQ_RULE_FIXED_TEXT || (is_converted && !is_number))
+        return pq_json_string(json, value.bytes, value.size);
       return (text_is_json || pq_json_literal(json, "\"")) &&
              pq_json_put(json, value.text, value.size) &&
              (text_is_json || pq_json_literal(json, "\""));

@@ -1,4 +1,4 @@
-/* Which rule a schema node gets, and the type that its column is declared with. */
+/* Which rule a schema node gets. */
 #include "value/value.h"
 
 static pq_rule_kind physical_kind(pq_physical physical) {
@@ -13,7 +13,7 @@ static pq_rule_kind physical_kind(pq_physical physical) {
 
 static bool is_whole_decimal(const pq_rule *rule) {
   return rule->mapping.decimals == PQ_DECIMALS_UNSCALED ||
-         (rule->mapping.decimals == PQ_DECIMALS_REAL && rule->logical.scale == 0);
+         (rule->mapping.decimals != PQ_DECIMALS_TEXT && rule->logical.scale == 0);
 }
 
 /* The schema has checked that the annotation suits the physical type. Where the value is the
@@ -62,48 +62,8 @@ pq_rule pq_rule_for(const pq_node *node, const pq_mapping *mapping) {
                   .physical = node->physical,
                   .width = node->width,
                   .logical = node->logical,
-                  .mapping = *mapping};
+                  .mapping = *mapping,
+                  .is_digits = mapping->decimals == PQ_DECIMALS_TEXT};
   if (node->is_leaf && node->repetition != PQ_REPEATED) rule.kind = leaf_kind(&rule);
   return rule;
-}
-
-/* A column that may hold digits as TEXT has no type, since INTEGER would round them in a copy. */
-static const char *decimal_type(const pq_rule *rule) {
-  if (rule->mapping.decimals == PQ_DECIMALS_TEXT) return "TEXT";
-  if (!is_whole_decimal(rule)) return "REAL";
-  return rule->logical.precision >= 1 && rule->logical.precision <= 18 ? "INTEGER" : "";
-}
-
-const char *pq_rule_declared_type(const pq_rule *rule) {
-  switch (rule->kind) {
-    case PQ_RULE_BOOLEAN:
-      return "BOOLEAN";
-    case PQ_RULE_INT32:
-    case PQ_RULE_INT64:
-    case PQ_RULE_UINT32:
-    case PQ_RULE_DECIMAL:
-      return rule->logical.kind == PQ_LOGICAL_DECIMAL ? decimal_type(rule) : "INTEGER";
-    case PQ_RULE_FLOAT16:
-    case PQ_RULE_FLOAT:
-    case PQ_RULE_DOUBLE:
-      return "REAL";
-    case PQ_RULE_BLOB:
-    case PQ_RULE_FIXED_BLOB:
-      return "BLOB";
-    case PQ_RULE_DATE:
-    case PQ_RULE_TIME:
-    case PQ_RULE_TIMESTAMP:
-    case PQ_RULE_INT96:
-      return rule->mapping.times_as_integers ? "INTEGER" : "TEXT";
-    case PQ_RULE_TEXT:
-    case PQ_RULE_FIXED_TEXT:
-    case PQ_RULE_UUID:
-    case PQ_RULE_INTERVAL:
-    case PQ_RULE_NESTED:
-      return "TEXT";
-    case PQ_RULE_UINT64:
-    case PQ_RULE_NULL:
-      break;
-  }
-  return "";
 }

@@ -10,6 +10,7 @@ typedef struct maker {
   const pq_node *top;
   const pq_array *arrays;
   pq_mapping mapping;
+  const pq_rule *leaf_rules;
   pq_arena *arena;
   pq_error *error;
 } maker;
@@ -209,7 +210,9 @@ static pq_status make_content(const maker *self, const pq_node *node, pq_shape *
     single.repetition = PQ_REQUIRED;
     out->kind = PQ_SHAPE_CELL;
     out->array = first_array(self, node);
-    out->rule = pq_rule_for(&single, &self->mapping);
+    const pq_rule *given =
+        self->leaf_rules ? &self->leaf_rules[node->first_leaf - self->top->first_leaf] : NULL;
+    out->rule = given && given->type ? *given : pq_rule_for(&single, &self->mapping);
     return PQ_OK;
   }
   const pq_node *pair = pq_repeated_of_map(node), *repeated = pq_repeated_of_list(node);
@@ -231,8 +234,9 @@ static pq_status make_field(const maker *self, const pq_node *node, pq_shape *ou
 }
 
 pq_status pq_shape_make(const pq_node *node, const pq_array *arrays, const pq_mapping *mapping,
-                        pq_arena *arena, pq_shape *out, pq_error *error) {
-  maker self = {node, arrays, *mapping, arena, error};
+                        const pq_rule *leaf_rules, pq_arena *arena, pq_shape *out,
+                        pq_error *error) {
+  maker self = {node, arrays, *mapping, leaf_rules, arena, error};
   *out = (pq_shape){.kind = PQ_SHAPE_NULL};
   return make_field(&self, node, out);
 }

@@ -48,9 +48,9 @@ const pq_node *pq_repeated_of_map(const pq_node *group);
  * Otherwise its only child is. */
 bool pq_repeated_is_element(const pq_node *repeated);
 
-/* `arrays` has one for each leaf under the top-level field `node`. The tree is kept in the arena.
- */
+/* `arrays` has one for each leaf under the top-level field `node`. So has `leaf_rules`, unless it
+ * is NULL: one that has a type replaces the leaf's own rule. The tree is kept in the arena. */
 pq_status pq_shape_make(const pq_node *node, const pq_array *arrays, const pq_mapping *mapping,
-                        pq_arena *arena, pq_shape *out, pq_error *error);
+                        const pq_rule *leaf_rules, pq_arena *arena, pq_shape *out, pq_error *error);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "value/calendar.h"
+#include "value/convert.h"
 #include "value/decimal.h"
 #include "value/digits.h"
 #include "value/fixed.h"
@@ -64,6 +65,29 @@ static double load_real(const pq_rule *rule, const uint8_t *cell) {
   return wide;
 }
 
+static pq_status decimal_as_real(const pq_rule *rule, const pq_decimal *decimal, uint32_t scale,
+                                 pq_value *out, pq_error *error) {
+  double real = pq_decimal_to_real(decimal, scale);
+  if (fabs(real) >= PQ_LARGE_AMOUNT && rule->mapping.decimals == PQ_DECIMALS_AUTO) {
+    give_text(out, pq_put_decimal(out->text, decimal, scale));
+    if (!rule->type) return PQ_OK;
+    pq_status status = pq_check_real_amount(out->text, out->size, error);
+    if (status != PQ_OK) return status;
+  }
+  if (!isinf(real)) return give_real(out, real);
+  return pq_fail(error, PQ_TOO_BIG, "a decimal is too large for a REAL: use decimals=text");
+}
+
+/* Text sorts after all numbers, so it can stand only for a positive one. */
+static pq_status decimal_as_integer(const pq_rule *rule, const pq_decimal *decimal, pq_value *out,
+                                    pq_error *error) {
+  int64_t integer = 0;
+  if (pq_decimal_to_integer(decimal, &integer)) return give_integer(out, integer);
+  give_text(out, pq_put_decimal(out->text, decimal, 0));
+  if (!rule->type || (!decimal->negative && pq_type_is_mixed(rule->type))) return PQ_OK;
+  return pq_refuse_wide_integer(out->text, out->size, error);
+}
+
 static pq_status read_decimal(const pq_rule *rule, const uint8_t *cell, size_t size, pq_value *out,
                               pq_error *error) {
   pq_decimal decimal;
@@ -74,16 +98,9 @@ static pq_status read_decimal(const pq_rule *rule, const uint8_t *cell, size_t s
   }
   uint32_t scale =
       rule->mapping.decimals == PQ_DECIMALS_UNSCALED ? 0 : (uint32_t)rule->logical.scale;
-  if (rule->mapping.decimals != PQ_DECIMALS_TEXT) {
-    if (scale > 0) {
-      double real = pq_decimal_to_real(&decimal, scale);
-      if (!isinf(real)) return give_real(out, real);
-      return pq_fail(error, PQ_TOO_BIG, "a decimal is too large for a REAL: use decimals=text");
-    }
-    int64_t integer = 0;
-    if (pq_decimal_to_integer(&decimal, &integer)) return give_integer(out, integer);
-  }
-  return give_text(out, pq_put_decimal(out->text, &decimal, scale));
+  if (rule->is_digits) return give_text(out, pq_put_decimal(out->text, &decimal, scale));
+  return scale > 0 ? decimal_as_real(rule, &decimal, scale, out, error)
+                   : decimal_as_integer(rule, &decimal, out, error);
 }
 
 /* False for a 96-bit count whose seconds need more than 64 bits. */
@@ -99,7 +116,8 @@ static bool load_moment(const pq_rule *rule, const uint8_t *cell, pq_moment *out
 
 static char *put_moment(char *out, const pq_rule *rule, const uint8_t *cell, pq_moment moment) {
   if (rule->kind == PQ_RULE_DATE) return pq_put_date(out, load_int32(cell));
-  return rule->kind == PQ_RULE_TIME ? pq_put_time(out, moment) : pq_put_timestamp(out, moment);
+  return rule->kind == PQ_RULE_TIME ? pq_put_time(out, moment)
+                                    : pq_put_timestamp(out, moment, rule->fraction_digits);
 }
 
 static pq_status read_moment(const pq_rule *rule, const uint8_t *cell, pq_value *out,
@@ -164,6 +182,8 @@ pq_status pq_value_read(const pq_rule *rule, const pq_array *array, size_t slot,
     case PQ_RULE_TIMESTAMP:
     case PQ_RULE_INT96:
       return read_moment(rule, cell, out, error);
+    case PQ_RULE_CONVERTED:
+      return pq_value_convert(rule, array, slot, out, error);
     case PQ_RULE_NULL:
     case PQ_RULE_NESTED:
       break;

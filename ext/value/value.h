@@ -10,7 +10,12 @@
 #include "decode/array.h"
 #include "format/schema.h"
 
-typedef enum pq_decimals { PQ_DECIMALS_REAL, PQ_DECIMALS_TEXT, PQ_DECIMALS_UNSCALED } pq_decimals;
+typedef enum pq_decimals {
+  PQ_DECIMALS_AUTO, /* REAL, or TEXT where the values are large */
+  PQ_DECIMALS_REAL,
+  PQ_DECIMALS_TEXT,
+  PQ_DECIMALS_UNSCALED,
+} pq_decimals;
 
 /* The options that change the mapping. All zeros is the default. */
 typedef struct pq_mapping {
@@ -42,17 +47,38 @@ typedef enum pq_rule_kind {
   PQ_RULE_INT96,
   PQ_RULE_INTERVAL,
   PQ_RULE_NULL,
-  PQ_RULE_NESTED, /* a group or a repeated field */
+  PQ_RULE_CONVERTED, /* the file has another type than the column: see value/convert.h */
+  PQ_RULE_NESTED,    /* a group or a repeated field */
 } pq_rule_kind;
 
-/* How the values of one schema node are read. It holds no pointer, so it may be copied. */
+/* What a PQ_RULE_CONVERTED starts from. */
+typedef struct pq_rule_source {
+  pq_rule_kind kind; /* reads the file's own values */
+  int32_t scale;     /* for a column that counts time: the digits of the file's unit */
+  bool is_text;
+  bool keeps_order;
+  bool is_total; /* no value fails, unless it is very large */
+} pq_rule_source;
+
+/* How the values of one schema node are read. */
 typedef struct pq_rule {
   pq_rule_kind kind;
   pq_physical physical;
   uint32_t width;
   pq_logical logical;
   pq_mapping mapping;
+  pq_unit stated; /* left for the caller to set */
+
+  /* Set by pq_rule_fit(). Without a column's type, each value takes the form that holds it. */
+  const struct pq_type *type;
+  bool is_digits;          /* every decimal is TEXT */
+  uint8_t fraction_digits; /* of every timestamp; 0 for as few as each needs */
+  pq_rule_source source;
 } pq_rule;
+
+static inline pq_rule_kind pq_rule_stored_kind(const pq_rule *rule) {
+  return rule->kind == PQ_RULE_CONVERTED ? rule->source.kind : rule->kind;
+}
 
 /* The rule for a column made of `node`. */
 pq_rule pq_rule_for(const pq_node *node, const pq_mapping *mapping);
@@ -62,9 +88,6 @@ pq_rule pq_rule_for(const pq_node *node, const pq_mapping *mapping);
 static inline uint32_t pq_rule_mask(const pq_rule *rule) {
   return rule->logical.bit_width < 32 ? (1U << rule->logical.bit_width) - 1 : UINT32_MAX;
 }
-
-/* The column's declared type; "" for none. */
-const char *pq_rule_declared_type(const pq_rule *rule);
 
 typedef enum pq_value_type {
   PQ_VALUE_NULL,

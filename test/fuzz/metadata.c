@@ -2,13 +2,13 @@
 #include <string.h>
 
 #include "arrow/parameters.h"
-#include "arrow/stored_schema.h"
 #include "base/memory.h"
 #include "format/bloom.h"
 #include "format/footer.h"
 #include "format/page_header.h"
 #include "format/page_index.h"
 #include "format/sniff.h"
+#include "format/stored_schema.h"
 #include "format/writer.h"
 #include "fuzz.h"
 #include "parquet_gpu.h"

@@ -101,11 +101,11 @@ def union():
 
 
 def hive(**options):
-    places = ["year=01/city=S%C3%A3o", "year=2/city=__HIVE_DEFAULT_PARTITION__", "year=3/city=x"]
+    places = ["year=1/city=S%C3%A3o", "year=2/city=__HIVE_DEFAULT_PARTITION__", "year=3/city=x"]
     for index, place in enumerate(places):
         os.makedirs(f"hive/{place}", exist_ok=True)
         pq.write_table(column([index] * 9), f"hive/{place}/0.parquet")
-    years = ["01", "2", "3"] if options.get("hive") == "text" else [1, 2, 3]
+    years = ["1", "2", "3"] if options.get("hive") == "text" else [1, 2, 3]
     wanted = pa.table({"a": [0, 1, 2], "year": years, "city": ["São", None, "x"]})
     files = [1] if "shard" in options else [0, 1, 2]
     wanted = wanted.take([index for index in files for _ in range(9)])

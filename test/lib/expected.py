@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
@@ -105,14 +106,23 @@ def _json_texts(array: pa.Array) -> list[str]:
     return [text if present else "null" for text, present in zip(texts, valid, strict=True)]
 
 
-def sql_values(array: pa.Array | pa.ChunkedArray) -> list[Any]:
-    """A column's SQL values: None, int, float, str or bytes."""
+def _padded(text: str, unit: str) -> str:
+    whole, _, fraction = text.partition(".")
+    return f"{whole}.{fraction:0<{_DIGITS[unit]}}"
+
+
+def sql_values(array: pa.Array | pa.ChunkedArray, in_full: bool = False) -> list[Any]:
+    """A column's SQL values: None, int, float, str or bytes. See written_in_full()."""
     if isinstance(array, pa.ChunkedArray):
-        return [value for chunk in array.chunks for value in sql_values(chunk)]
+        return [value for chunk in array.chunks for value in sql_values(chunk, in_full)]
     kind = array.type
     if pa.types.is_nested(kind):
         return [None if text == "null" else text for text in _json_texts(array)]
     values = _python_values(array)
+    if in_full and pa.types.is_timestamp(kind):
+        return _each(lambda text: _padded(text, kind.unit), values)
+    if in_full:
+        return _each(lambda value: format(value, "f"), values)
     if pa.types.is_decimal(kind) and kind.scale > 0:
         return _each(float, values)
     if pa.types.is_decimal(kind) or pa.types.is_uint64(kind) or pa.types.is_boolean(kind):
@@ -120,8 +130,37 @@ def sql_values(array: pa.Array | pa.ChunkedArray) -> list[Any]:
     return values
 
 
-def sql_columns(table: pa.Table) -> dict[str, list[Any]]:
-    return {name: sql_values(table[name]) for name in table.column_names}
+def _shows_need(values: pa.ChunkedArray) -> bool:
+    bounds = [bound for bound in pc.min_max(values).values() if bound.is_valid]
+    if pa.types.is_timestamp(values.type):
+        return any(bound.value % 10 ** _DIGITS[values.type.unit] for bound in bounds)
+    if values.type.scale == 0:
+        return any(bound.as_py() < -(2**63) for bound in bounds)
+    return any(abs(bound.as_py()) >= 10**13 for bound in bounds)
+
+
+def written_in_full(path: str | Path) -> set[str]:
+    """The columns of a table's first file that have all their digits: timestamps whose bounds show
+    a fraction, and decimals whose bounds, or else first row group, show a large value."""
+    file = pq.ParquetFile(path)
+    places = {file.schema.column(i).path: i for i in range(len(file.schema))}
+    names = set()
+    for field in file.schema_arrow:
+        is_decimal = pa.types.is_decimal(field.type)
+        if not is_decimal and not pa.types.is_timestamp(field.type):
+            continue
+        for group in range(file.num_row_groups):
+            statistics = file.metadata.row_group(group).column(places[field.name]).statistics
+            is_seen = (statistics and statistics.has_min_max) or (is_decimal and group == 0)
+            if is_seen and _shows_need(file.read_row_group(group, [field.name]).column(0)):
+                names.add(field.name)
+    return names
+
+
+def sql_columns(table: pa.Table, path: str | Path | None = None) -> dict[str, list[Any]]:
+    """`path` is the file that holds the table, where it may have columns written in full."""
+    in_full = written_in_full(path) if path else set()
+    return {name: sql_values(table[name], name in in_full) for name in table.column_names}
 
 
 def _quote(name: str) -> str:
@@ -169,7 +208,8 @@ class Cases:
     ) -> None:
         """`columns` holds SQL values. With `confirm`, pyarrow must find the same in the file."""
         if confirm:
-            found = sql_columns(pq.ParquetFile(file or f"{name}.parquet").read())
+            path = file or f"{name}.parquet"
+            found = sql_columns(pq.ParquetFile(path).read(), path)
             if found != {key: list(values) for key, values in columns.items()}:
                 raise AssertionError(f"{name}: pyarrow reads other values")
         self._add(name, file, options, None)
@@ -178,7 +218,11 @@ class Cases:
     def expect_table(
         self, name: str, table: pa.Table, *, file: str | None = None, options: str = ""
     ) -> None:
-        self.expect_rows(name, sql_columns(table), file=file, options=options, confirm=False)
+        has_choice = any(
+            pa.types.is_decimal(t) or pa.types.is_timestamp(t) for t in table.schema.types
+        )
+        path = (file or f"{name}.parquet") if has_choice else None
+        self.expect_rows(name, sql_columns(table, path), file=file, options=options, confirm=False)
 
     def expect_error(
         self, name: str, error: str, *, file: str | None = None, options: str = ""

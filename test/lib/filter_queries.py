@@ -15,7 +15,9 @@ OTHER_COLUMNS = ("n", "r", "t", "x", "folded")
 # fmt: off
 STRANGERS = ("NULL", "5", "5.0", "'5'", "' 5 '", "'05'", "'5x'", "2.5", "''", "x''", "'abc'",
              "'ABC'", "x'6162'", "9e999", "-9e999", "9007199254740993", "9223372036854775807",
-             "1e19", "'1994'", "1994", "'1994-01-01T00'", "'-'", "':'", "char(256)",
+             "1e19", "'1994'", "1994", "'1994-01-01T00'", "'1994-01-01T00:00Z'", "'1994-01-01'",
+             "'1970-01-01T02:00:01+02:00'", "'01:00'", "'5.000'", "'-1e24'", "-1e24",
+             "'-'", "':'", "char(256)",
              "char(65533, 120)")
 # fmt: on
 
@@ -48,9 +50,6 @@ class Queries:
         cursor = database.execute(f"SELECT rowid, * FROM {table}")
         names = [f'v."{entry[0]}"' for entry in cursor.description]
         self.values = dict(zip(names, zip(*cursor.fetchall(), strict=True), strict=True))
-        self.is_drifting = table == "drift"
-        declared = database.execute(f"SELECT type = 'TEXT' FROM pragma_table_info('{table}')")
-        self.text_columns = [n for n, row in zip(names[1:], declared, strict=True) if row[0]]
         self.parameters: list[str] = []
 
     def column(self) -> str:
@@ -85,8 +84,7 @@ class Queries:
         if form < 0.2:
             return self.bind(sql)
         if form < 0.3:
-            # A number in a TEXT column is compared as text, as if an ordinary table had stored it.
-            types = ("INTEGER", "REAL", "NUMERIC", "BLOB", *(() if self.is_drifting else ("TEXT",)))
+            types = ("INTEGER", "REAL", "NUMERIC", "BLOB", "TEXT")
             return f"CAST({self.bind(sql) if rng.random() < 0.3 else sql} AS {rng.choice(types)})"
         if form < 0.37:
             return (
@@ -131,9 +129,7 @@ class Queries:
         if form < 0.58:
             return f"{column} IS {rng.choice(['', 'NOT '])}NULL"
         if form < 0.70:
-            # Whether 5.0 in a TEXT column is IN (5, ...) depends on how SQLite codes the list.
-            tail = " || ''" if self.is_drifting and column in self.text_columns else ""
-            items = ", ".join(self.operand(column) + tail for _ in range(rng.choice([2, 3, 12])))
+            items = ", ".join(self.operand(column) for _ in range(rng.choice([2, 3, 12])))
             return f"{column} {'NOT ' if rng.random() < 0.1 else ''}IN ({items})"
         if form < 0.74:
             return f"{column} IN (SELECT {rng.choice(OTHER_COLUMNS[:-1])} FROM other)"
@@ -175,13 +171,11 @@ class Queries:
         where = self.where() if rng.random() < 0.5 else "1"
         if form < 0.75:
             return f"SELECT {row} FROM {{t}} v WHERE {where} ORDER BY v.rowid {limit}", True
-        if form < 0.88 and self.is_drifting and key in where:
-            where = "1"  # SQLite would not sort an ordinary table's 5 and '5', which both equal 5
         if form < 0.80:
             order = f"{key} {direction}, v.rowid"
             return f"SELECT {row} FROM {{t}} v WHERE {where} ORDER BY {order} {limit}", True
         if form < 0.88:  # any of the rows that tie may come, so only the key's rank is shown
-            order = f"{key} {direction.replace('NOCASE', 'BINARY')}"
+            order = f"{key} {direction.replace('COLLATE NOCASE', '')}"
             rank = f"(SELECT count(*) FROM {{o}} r WHERE +r{key[1:]} < +{key})"
             top = f"SELECT {key} FROM {{t}} v WHERE {where} ORDER BY {order} {limit}"
             return f"SELECT {rank} || ({key} IS NULL) FROM ({top}) v", True

@@ -97,15 +97,45 @@ class Columns:
         )
 
     def drifting(self, turn: int) -> pa.Table:
-        """Each column has another type in each turn."""
-        makers = (
-            lambda: self.of(INTEGERS, pa.int64()),
-            lambda: self.texts((*NUMERALS, b"abc", b"ABC", b"ab", b"zz")),
-            lambda: self.of(REALS, pa.float64()),
-            lambda: self.of(TEXTS, pa.binary()),
-            lambda: self.of(DAYS, pa.int32()).view(pa.date32()),
-        )
-        return pa.table({f"c{i}": makers[(i + turn) % len(makers)]() for i in range(len(makers))})
+        """Each column has another type in each turn. That of turn 0 holds the others' values."""
+        days = (0, -1, 8766, 8767, 9130, 2932896)
+        midnights = [day * 86400 * 10**3 for day in days]
+        makers = {
+            "c0": (
+                lambda: self.of(WIDE_INTEGERS, pa.int64()),
+                lambda: self.of(INTEGERS, pa.int32()),
+                lambda: self.of((0.0, 5.0, -100.0, 2.0**53), pa.float64()),
+                lambda: self.texts((b"5", b"-1", b"10")),
+            ),
+            "c1": (
+                lambda: self.texts((*NUMERALS, b"abc", b"ABC", b"ab", b"zz")),
+                lambda: self.of(INTEGERS, pa.int64()),
+                lambda: self.of(days, pa.int32()).view(pa.date32()),
+                lambda: self.of((b"ab", b"5"), pa.binary()),
+            ),
+            "c2": (
+                lambda: self.of(REALS, pa.float64()),
+                lambda: self.of(INTEGERS, pa.int64()),
+                lambda: self.decimals(9, 0),
+                lambda: self.of((2.5, -5.0), pa.float32()),
+            ),
+            "c3": (
+                lambda: self.of([s * 10**6 + 1 for s in SECONDS], pa.timestamp("us")),
+                lambda: self.times(SECONDS, "ms"),
+                lambda: self.of(days, pa.int32()).view(pa.date32()),
+                lambda: self.of([s * 10**9 for s in SECONDS], pa.timestamp("ns")),
+            ),
+            "c4": (
+                lambda: self.of(DAYS, pa.int32()).view(pa.date32()),
+                lambda: self.of(midnights, pa.timestamp("ms")),
+            ),
+            "c5": (
+                lambda: self.of([Decimal(f"{n}e18") for n in (1, -3, 5)], pa.decimal128(38, 4)),
+                lambda: self.decimals(9, 2),
+                lambda: self.of(INTEGERS, pa.int32()),
+            ),
+        }
+        return pa.table({name: kinds[turn % len(kinds)]() for name, kinds in makers.items()})
 
 
 def write_files(rows: int) -> None:

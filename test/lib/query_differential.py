@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from query_generator import Generator, quoted
-from query_judge import OVERFLOW, Answer, Verdict, ask, connect, difference, judge
+from query_judge import OVERFLOW, REFUSAL, Answer, Verdict, ask, connect, difference, judge
 from query_syntax import Query
 from query_tables import Table, large_table, small_tables
 
@@ -137,6 +137,8 @@ def check_shell_answers(count: str, seed: str) -> None:
     for number, verdict in enumerate(verdicts):
         expected = saved.execute(f"SELECT * FROM expected{number}").fetchall()
         got = ask(saved, f"SELECT * FROM got{number}")
+        if not got and REFUSAL.search(str(ask(saved, _as_function(verdict.query)))):
+            continue
         if problem := difference(replace(verdict, answer=expected), got):
             print(f"{verdict.query.sql(_source(verdict.query))}: {problem}")
     print("queries", len(verdicts))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from expected import sql_values
+from expected import sql_values, written_in_full
 from filter_tables import Columns
 
 # fmt: off
@@ -41,11 +41,15 @@ class Table:
     kinds: dict[str, list[str]]
 
 
-def _declared(kind: pa.DataType) -> str:
-    if pa.types.is_uint64(kind) or pa.types.is_null(kind):
+def _declared(kind: pa.DataType, in_full: bool) -> str:
+    if pa.types.is_null(kind):
         return ""
-    if pa.types.is_decimal(kind):
-        return "REAL" if kind.scale else "INTEGER" if kind.precision <= 18 else ""
+    if pa.types.is_temporal(kind):
+        return f"TEXT COLLATE parquet_{'time' if pa.types.is_time(kind) else 'timestamp'}"
+    if pa.types.is_decimal(kind) and not in_full and (kind.scale or kind.precision <= 18):
+        return "REAL" if kind.scale else "INTEGER"
+    if pa.types.is_decimal(kind) or pa.types.is_uint64(kind):
+        return f"{'TEXT' if in_full else ''} COLLATE parquet_number"
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return "INTEGER"
     if pa.types.is_binary(kind) or pa.types.is_fixed_size_binary(kind):
@@ -53,17 +57,16 @@ def _declared(kind: pa.DataType) -> str:
     return "REAL" if pa.types.is_floating(kind) else "TEXT"
 
 
-def _values(column: pa.ChunkedArray) -> list[Any]:
+def _values(column: pa.ChunkedArray, in_full: bool) -> list[Any]:
     """TEXT is bytes behind a T and a BLOB behind a B, since Python binds only valid text."""
     if pa.types.is_string(column.type):
         return [v if v is None else b"T" + v for v in column.cast(pa.binary()).to_pylist()]
-    return [b"B" + v if isinstance(v, bytes) else v for v in sql_values(column)]
+    return [b"B" + v if isinstance(v, bytes) else v for v in sql_values(column, in_full)]
 
 
 def _store(database: sqlite3.Connection, name: str, files: dict[str, pa.Table]) -> Table:
-    """An ordinary table converts what is stored in it, and a file does not. So the cells go in
-    first, and the declared types afterwards."""
-    declared: dict[str, str] = {}
+    """pyarrow converts the later files to the types of the first."""
+    first = next(iter(files))
     for number, (path, table) in enumerate(files.items()):
         Path(name, path).parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(
@@ -74,6 +77,8 @@ def _store(database: sqlite3.Connection, name: str, files: dict[str, pa.Table]) 
             store_decimal_as_integer=number % 2 == 1,
             compression="snappy" if len(table) > 1000 else "none",
         )
+        in_full = written_in_full(Path(name, first))
+        table = table.cast(files[first].schema)
         for key, value in (folder.split("=") for folder in Path(path).parts[:-1]):
             typed = int(value) if value.isdigit() else None if value[0] == "_" else value
             table = table.append_column(key, pa.repeat(typed, len(table)))
@@ -82,22 +87,16 @@ def _store(database: sqlite3.Connection, name: str, files: dict[str, pa.Table]) 
             leaves = table.select(["st"]).flatten()
             for leaf in leaves.column_names:
                 table = table.append_column(leaf, leaves[leaf])
-        if not declared:
-            declared = {f'"{field.name}"': _declared(field.type) for field in table.schema}
+        if number == 0:
+            declared = [f'"{f.name}" {_declared(f.type, f.name in in_full)}' for f in table.schema]
             database.execute(f"CREATE TABLE {name} ({', '.join(declared)})")
         cells = ", ".join(
             f"CASE WHEN typeof(?{i}) != 'blob' THEN ?{i} WHEN ?{i} < x'54' THEN substr(?{i}, 2)"
             f" ELSE CAST(substr(?{i}, 2) AS TEXT) END"
             for i in range(1, len(declared) + 1)
         )
-        rows = zip(*map(_values, table.columns), strict=True)
+        rows = zip(*(_values(table[n], n in in_full) for n in table.column_names), strict=True)
         database.executemany(f"INSERT INTO {name} VALUES ({cells})", rows)
-    columns = ", ".join(f"{column} {kind}" for column, kind in declared.items())
-    database.executescript(
-        f"""PRAGMA writable_schema = ON;
-        UPDATE sqlite_schema SET sql = 'CREATE TABLE {name} ({columns})' WHERE name = '{name}';
-        PRAGMA writable_schema = RESET"""
-    )
     cursor = database.execute(f"SELECT * FROM {name} LIMIT 200")
     names = [entry[0] for entry in cursor.description]
     samples = dict(zip(names, map(list, zip(*cursor, strict=True)), strict=True))
@@ -129,15 +128,14 @@ def small_tables(database: sqlite3.Connection, seed: int) -> list[Table]:
         return _with(columns.every_type(), _plain(columns))
 
     def drifting(turn: int) -> pa.Table:
-        """No column starts as REAL: an ordinary table would read its integers as reals."""
         columns = Columns(rng.getrandbits(32), 8)
-        return _with(columns.drifting(turn).drop_columns("c2"), _plain(columns))
+        return _with(columns.drifting(turn), _plain(columns))
 
     hive = ("k=1/city=Oslo", "k=20/city=__HIVE_DEFAULT_PARTITION__")
     return [
         _store(database, "single", {"0.parquet": every_type(70)}),
         _store(database, "hive", {f"{folder}/0.parquet": every_type(20) for folder in hive}),
-        _store(database, "drift", {f"{turn}.parquet": drifting(turn) for turn in range(3)}),
+        _store(database, "drift", {f"{turn}.parquet": drifting(turn) for turn in range(4)}),
     ]
 
 

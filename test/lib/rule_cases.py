@@ -14,7 +14,7 @@ import parquet_gpu
 ROWS = 60
 UNITS = ("MILLIS", "MICROS", "NANOS")
 TIMES = ("", "times=seconds", "times=millis")
-DECIMALS = ("", "decimals=text", "decimals=unscaled")
+DECIMALS = ("", "decimals=real", "decimals=text", "decimals=unscaled")
 
 
 def integer(bits, is_signed):
@@ -42,6 +42,13 @@ def kinds():
         yield name, FIXED, width, {name: {}}, [""]
 
 
+def collation_of(annotation):
+    names = {"DATE": "timestamp", "TIMESTAMP": "timestamp", "TIME": "time"}
+    names |= {"DECIMAL": "number", "INTEGER": "number"}
+    [kind] = annotation
+    return f"parquet_{names[kind]}" if kind in names else "BINARY"
+
+
 def write(path, rng, physical, width, annotation):
     bits = 63 if "TIMESTAMP" in annotation else 8 * width - 1
     numbers = [rng.getrandbits(rng.randint(1, bits)) * rng.choice([1, 1, -1]) for _ in range(ROWS)]
@@ -66,13 +73,13 @@ def queries(rng, values, count):
     yield "SELECT a FROM @ ORDER BY a DESC LIMIT 3", ()
 
 
-def first_difference(db, rng, path, options, count):
+def first_difference(db, rng, path, options, count, collation):
     """The copy has the cells that a plain scan gives, which values.test checks."""
     db.executescript(f"""
         DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS q; DROP TABLE IF EXISTS plain;
         CREATE VIRTUAL TABLE t USING parquet_gpu('{path}', '{options}');
         CREATE VIRTUAL TABLE q USING parquet_gpu_query(SELECT a FROM '{path}', '{options}');
-        CREATE TABLE plain(a);
+        CREATE TABLE plain(a COLLATE {collation});
         INSERT INTO plain(rowid, a) SELECT rowid, a FROM t""")
     cells = [db.execute(f"SELECT a FROM {table} ORDER BY 1").fetchall() for table in ("q", "plain")]
     if cells[0] != cells[1]:
@@ -95,6 +102,8 @@ def main(count):
         path = f"integers/{name}.parquet" if is_integer else f"{name}.parquet"
         write(path, rng, physical, width, annotation)
         for options in all_options:
-            print(f"{name} {options}", first_difference(db, rng, path, options, count), sep="\n")
-    print("integers", first_difference(db, random.Random(0), "integers", "", 4 * count), sep="\n")
+            found = first_difference(db, rng, path, options, count, collation_of(annotation))
+            print(f"{name} {options}", found, sep="\n")
+    found = first_difference(db, random.Random(0), "integers", "", 4 * count, "BINARY")
+    print("integers", found, sep="\n")
     print("end")

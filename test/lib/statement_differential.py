@@ -2,6 +2,7 @@
 library. Prints each difference and then a line of counts, and fails if there was a difference."""
 
 import argparse
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -13,7 +14,7 @@ from statement_tables import Tables
 
 ROUND = 250  # statements on one set of tables
 MOST_SHOWN = 10
-REFUSAL = "too late to plan it again"  # the one that docs/filters.md describes
+REFUSAL = re.compile("too late to plan it again|but is compared with the")  # see docs/filters.md
 
 
 def ask(db: Connection, statement: Statement) -> Answer:
@@ -72,7 +73,7 @@ class Round:
         got, expected = ask(self.ours, statement), ask(self.reference, statement)
         if is_same(got, expected):
             return "invalid" if isinstance(got, str) else "with_rows" if got else "empty", str(got)
-        if isinstance(got, str) and REFUSAL in got:
+        if isinstance(got, str) and REFUSAL.search(got):
             return "refused", got
         if self.is_possible(statement, got):
             return "sqlite_differs", describe(got, expected)

@@ -23,12 +23,18 @@ class Column:
     others: tuple[Value, ...] = ()  # more that it is compared with
 
     def values(self) -> list[Value]:
-        return [*sql_values(pa.chunked_array([self.stored], self.kind)), *self.others]
+        return [*_cells(pa.array(self.stored, self.kind)), *self.others]
+
+
+def _cells(array: pa.Array | pa.ChunkedArray) -> list[Any]:
+    return sql_values(array, in_full=array.type == pa.decimal128(38, 2))
 
 
 WORDS = ("abc", "ABC", "abc ", "b", "", "5", "05", "5.0", "2.5", "1", "é", "a%c")
 DAYS = (dt.date(2024, 1, 1), dt.date(2024, 1, 2), dt.date(1969, 12, 31))
 MOMENTS = (dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 1, 10), dt.datetime(2024, 1, 2, 0, 0, 1))
+CLOCKS = (dt.time(0), dt.time(10), dt.time(10, 0, 0, 250000))
+AMOUNTS = tuple(map(Decimal, ("12345678901234567.01", "-1", "2.50", "5", "10")))
 SPELLINGS = ("2024-01", "2024-01-01T10:00", "2024-01-01 10:00:00.000", "2024-01-01 00:00:00Z", 2024)
 
 COLUMNS = (
@@ -39,8 +45,12 @@ COLUMNS = (
     Column("b", "BLOB", pa.binary(), (b"abc", b"5", b""), ("abc", 5)),
     Column("flag", "INTEGER", pa.bool_(), (False, True)),
     Column("cents", "REAL", pa.decimal128(9, 2), (Decimal("2.50"), Decimal(5), Decimal("0.10"))),
-    Column("day", "TEXT", pa.date32(), DAYS, SPELLINGS),
-    Column("at", "TEXT", pa.timestamp("us"), MOMENTS, SPELLINGS),
+    Column("day", "TEXT COLLATE parquet_timestamp", pa.date32(), DAYS, SPELLINGS),
+    Column("at", "TEXT COLLATE parquet_timestamp", pa.timestamp("us"), MOMENTS, SPELLINGS),
+    Column(
+        "clock", "TEXT COLLATE parquet_time", pa.time32("ms"), CLOCKS, ("10:00", "10", "00:00Z")
+    ),
+    Column("amount", "TEXT COLLATE parquet_number", pa.decimal128(38, 2), AMOUNTS, (5, 2.5, "5")),
 )
 
 # The table `o` is an ordinary one on both sides. Each column takes values like those of another.
@@ -85,6 +95,8 @@ class Tables:
 
     def _random_table(self, count: int) -> pa.Table:
         arrays = {c.name: pa.array(self._some(c.stored, count), c.kind) for c in COLUMNS}
+        amounts = [AMOUNTS[0], *arrays["amount"].to_pylist()[1:]]  # which makes the column text
+        arrays["amount"] = pa.array(amounts, arrays["amount"].type)
         return pa.table({"id": range(1, count + 1), **arrays})
 
     def _create_ordinary(self, db: Connection) -> None:
@@ -103,7 +115,7 @@ class Tables:
         self._create_ordinary(db)
         declared = {column.name: column.declared for column in COLUMNS}
         for name, table in self.files.items():
-            _create(db, name, declared, list(zip(*map(sql_values, table.columns), strict=True)))
+            _create(db, name, declared, list(zip(*map(_cells, table.columns), strict=True)))
         _create(db, "q", {**declared, "e": ""}, [])
         db.run(f"INSERT INTO q SELECT *, {EXPRESSION} FROM p")
 

@@ -62,10 +62,14 @@ def hard_decimals(rng: random.Random, bits: int, scale: int) -> list[int]:
 
 
 def expect_decimals(cases: Cases, name: str, file: str, numbers: Sequence[int], scale: int) -> None:
-    whole = [number if fits(number) else str(number) for number in numbers]
+    is_far_below = min(numbers) < -(2**63)
+    whole = [number if fits(number) and not is_far_below else str(number) for number in numbers]
     # Python's division of integers is correctly rounded.
-    expect(cases, name, file, [number / 10**scale for number in numbers] if scale else whole)
+    reals = [number / 10**scale for number in numbers] if scale else whole
     texts = [format(Decimal(f"{number}e-{scale}"), "f") for number in numbers]
+    is_large = scale > 0 and max(map(abs, numbers)) >= 10 ** (13 + scale)
+    expect(cases, name, file, texts if is_large else reals)
+    expect(cases, f"{name}-real", file, reals, "decimals=real")
     expect(cases, f"{name}-text", file, texts, "decimals=text")
     expect(cases, f"{name}-unscaled", file, whole, "decimals=unscaled")
 
@@ -98,7 +102,9 @@ def decimal_cases(cases: Cases, rng: random.Random) -> None:
     expect_decimals(cases, "decimal-legacy", file, [0, -128, 12345], 2)
 
     file = write("decimal-past-real", BYTE_ARRAY, [twos_complement(10**400, 200)], **legacy)
-    cases.expect_error("decimal-past-real", "*too large for a REAL: use decimals=text")
+    cases.expect_error(
+        "decimal-past-real", "*too large for a REAL: use decimals=text", options="decimals=real"
+    )
     expect(cases, "decimal-past-real-text", file, ["1" + "0" * 398 + ".00"], "decimals=text")
     for name, number in {"long": 2 ** (416 * 8), "long-negative": -(2 ** (416 * 8))}.items():
         write(f"decimal-{name}", BYTE_ARRAY, [twos_complement(number, 417)], **legacy)

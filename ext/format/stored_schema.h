@@ -1,11 +1,11 @@
 /* The Arrow schema that pyarrow, Polars and arrow-rs keep in a footer: as much of it as can change
  * the type of a column. It is only a hint, and the Parquet schema has the last word. */
-#ifndef PQ_ARROW_STORED_SCHEMA_H
-#define PQ_ARROW_STORED_SCHEMA_H
+#ifndef PQ_FORMAT_STORED_SCHEMA_H
+#define PQ_FORMAT_STORED_SCHEMA_H
 
 #include <string.h>
 
-#include "arrow/field.h"
+#include "format/file.h"
 
 #define PQ_STORED_SCHEMA_KEY "ARROW:schema"
 
@@ -48,6 +48,17 @@ typedef struct pq_stored_field {
   struct pq_stored_field *children;
   uint32_t child_count;
 } pq_stored_field;
+
+/* What the files' writer noted of the Arrow types that it was given, such as time zones. */
+typedef struct pq_stored_schema pq_stored_schema;
+
+/* *out is NULL if the file has no such note, or none that can be used. It is kept in the arena. */
+pq_status pq_stored_schema_read(const pq_file *file, pq_arena *arena, const pq_stored_schema **out,
+                                pq_error *error);
+
+/* For each of the file's leaves, the unit of time that the note gives it. Kept in the arena. */
+pq_status pq_stored_units(const pq_file *file, pq_arena *arena, const pq_unit **out,
+                          pq_error *error);
 
 /* The note on a top-level node of the file that `schema` came from, or on a node under structs
  * alone. NULL if there is none, or `schema` is NULL. */

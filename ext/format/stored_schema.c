@@ -7,7 +7,7 @@
  * length. Offsets may share a target, so that a small buffer can spell a huge tree: hence a budget.
  *
  * Every read is checked. The first fault sticks, and all reads after it give zeros. */
-#include "arrow/stored_schema.h"
+#include "format/stored_schema.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +27,7 @@ typedef struct match {
 struct pq_stored_schema {
   match *matches; /* in the order of the nodes */
   size_t count;
+  pq_stored_field root;
 };
 
 typedef struct reader {
@@ -318,8 +319,42 @@ pq_status pq_stored_schema_read(const pq_file *file, pq_arena *arena, const pq_s
   pq_stored_schema *schema = pq_arena_alloc(arena, 1, sizeof *schema);
   match *matches = pq_arena_alloc(arena, file->schema.node_count, sizeof *matches);
   if (!schema || !matches) return pq_no_memory(error);
-  *schema = (pq_stored_schema){matches, 0};
+  *schema = (pq_stored_schema){matches, 0, root};
   add_matches(schema, &root, file->schema.nodes);
   *out = schema;
+  return PQ_OK;
+}
+
+/* ---- Units */
+
+/* The formats of times are "tD" for a duration, "ts" for a timestamp, "tt" for a time of day and
+ * "td" for a date, and then a letter for the unit. */
+static pq_unit unit_of(const pq_stored_field *field) {
+  static const char letters[] = "smun";
+  const char *format = field->format;
+  const char *letter = format[0] == 't' ? strchr(letters, format[2]) : NULL;
+  if (!letter) return (pq_unit){0};
+  return (pq_unit){true, format[1] == 's' || format[1] == 'd', (pq_time_unit)(letter - letters)};
+}
+
+/* Both schemas have their leaves in the same order. Counts them all, and stores those that fit. */
+static void list_units(const pq_stored_field *field, pq_unit *units, size_t room, size_t *count) {
+  if (field->child_count == 0 && field->type != PQ_STORED_STRUCT && (*count)++ < room)
+    units[*count - 1] = unit_of(field);
+  for (uint32_t i = 0; i < field->child_count; i++)
+    list_units(&field->children[i], units, room, count);
+}
+
+pq_status pq_stored_units(const pq_file *file, pq_arena *arena, const pq_unit **out,
+                          pq_error *error) {
+  const pq_stored_schema *schema = NULL;
+  pq_status status = pq_stored_schema_read(file, arena, &schema, error);
+  if (status != PQ_OK) return status;
+  size_t room = file->schema.leaf_count, count = 0;
+  pq_unit *units = pq_arena_alloc(arena, room, sizeof *units);
+  if (!units) return pq_no_memory(error);
+  if (schema) list_units(&schema->root, units, room, &count);
+  if (count != room) memset(units, 0, room * sizeof *units);
+  *out = units;
   return PQ_OK;
 }

@@ -1,0 +1,81 @@
+#include "sqlite/collations.h"
+
+#include "base/memory.h"
+#include "value/collate.h"
+
+/* SQLite keeps a column's type and the name of its collation in one string. It cuts the word HIDDEN
+ * out of the type in place, and then takes what is left over behind the type for the collation's
+ * name. So each collation is also known by the leftovers of the hidden columns that need it. */
+static const struct hidden_form {
+  pq_collation collation;
+  const char *declaration, *type, *leftover;
+} hidden_forms[] = {
+    {PQ_COLLATION_TIMESTAMP, "HIDDEN TEXT", "TEXT", "N TEXT"},
+    {PQ_COLLATION_TIME, "TEXT HIDDEN", "TEXT", ""},
+    {PQ_COLLATION_NUMBER, "HIDDEN  TEXT", " TEXT", "  TEXT"},
+    {PQ_COLLATION_NUMBER, "HIDDEN BLOB", "BLOB", "N BLOB"},
+};
+
+static const struct hidden_form *hidden_form_of(const pq_column *column) {
+  bool is_text = *column->declared != '\0';
+  for (size_t i = 0; column->hidden && i < PQ_COUNT(hidden_forms); i++) {
+    const struct hidden_form *form = &hidden_forms[i];
+    if (form->collation == pq_type_collation(&column->type) && (*form->type != 'B') == is_text)
+      return form;
+  }
+  return NULL;
+}
+
+/* SQLite would take HIDDEN alone for a numeric type, and BLOB compares as no type does. */
+const char *pq_column_type(const pq_column *column) {
+  const struct hidden_form *form = hidden_form_of(column);
+  return form ? form->type : column->hidden && !*column->declared ? "BLOB" : column->declared;
+}
+
+void pq_column_declare(const pq_column *column, sqlite3_str *sql) {
+  const struct hidden_form *form = hidden_form_of(column);
+  pq_collation collation = pq_type_collation(&column->type);
+  sqlite3_str_appendall(sql, form ? form->declaration : pq_column_type(column));
+  if (column->hidden && !form) sqlite3_str_appendall(sql, " HIDDEN");
+  if (collation != PQ_COLLATION_BINARY)
+    sqlite3_str_appendf(sql, " COLLATE %s", pq_collation_name(collation));
+}
+
+bool pq_collation_is_named(pq_collation collation, const char *name) {
+  for (size_t i = 0; i < PQ_COUNT(hidden_forms); i++) {
+    if (sqlite3_stricmp(name, hidden_forms[i].leftover) == 0)
+      return hidden_forms[i].collation == collation;
+  }
+  return sqlite3_stricmp(name, pq_collation_name(collation)) == 0;
+}
+
+static int compare(void *collation, int a_size, const void *a, int b_size, const void *b) {
+  return pq_collate(*(const pq_collation *)collation, a, (uint32_t)a_size, b, (uint32_t)b_size);
+}
+
+/* The Bloom filters of SQLite 3.38 to 3.41 hash a text by its length, whatever its collation. A
+ * join through an automatic index then loses '2024-02-29T10:00' where it looks for '2024-02-29
+ * 10:00:00'. The filters only save time, and this call is the one way to turn them off. */
+static void disable_bloom_filters(sqlite3 *db) {
+  enum { BLOOM_FILTER = 0x00080000 };
+  int version = sqlite3_libversion_number();
+  if (version >= 3038000 && version < 3042000)
+    sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, db, BLOOM_FILTER);
+}
+
+static int add_collation(sqlite3 *db, const char *name, pq_collation collation) {
+  static pq_collation all[] = {PQ_COLLATION_BINARY, PQ_COLLATION_TIMESTAMP, PQ_COLLATION_TIME,
+                               PQ_COLLATION_NUMBER};
+  return sqlite3_create_collation(db, name, SQLITE_UTF8, &all[collation], compare);
+}
+
+int pq_collations_register(sqlite3 *db) {
+  disable_bloom_filters(db);
+  int code = SQLITE_OK;
+  for (pq_collation each = PQ_COLLATION_TIMESTAMP; code == SQLITE_OK && each < PQ_COLLATION_COUNT;
+       each++)
+    code = add_collation(db, pq_collation_name(each), each);
+  for (size_t i = 0; code == SQLITE_OK && i < PQ_COUNT(hidden_forms); i++)
+    code = add_collation(db, hidden_forms[i].leftover, hidden_forms[i].collation);
+  return code;
+}

@@ -1,0 +1,22 @@
+/* The collations that columns of times and of digits are declared with: see decode/collation.h.
+ *
+ *   SELECT '2024-02-29T12:00+02:00' = '2024-02-29 10:00:00' COLLATE parquet_timestamp;  -- 1 */
+#ifndef PQ_SQLITE_COLLATIONS_H
+#define PQ_SQLITE_COLLATIONS_H
+
+#include "scan/table.h"
+#include "sqlite/api.h"
+
+/* Gives SQLite's result code. */
+int pq_collations_register(sqlite3 *db);
+
+/* Append what follows the column's name in its declaration: its type, HIDDEN and COLLATE. */
+void pq_column_declare(const pq_column *column, sqlite3_str *sql);
+
+/* The type that SQLite then shows for it. */
+const char *pq_column_type(const pq_column *column);
+
+/* Whether SQLite means this collation by the name. */
+bool pq_collation_is_named(pq_collation collation, const char *name);
+
+#endif
