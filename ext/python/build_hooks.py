@@ -20,7 +20,6 @@ def _make(root: str, *arguments: str) -> None:
     if not shutil.which("make"):
         raise SystemExit("Building parquet_gpu needs make, gcc and g++: see docs/building.md.")
     environment = {**os.environ, "INSTALL_PACKAGES": "0"}
-    environment.setdefault("MAKEFLAGS", f"-j{len(os.sched_getaffinity(0))}")
     result = subprocess.run(
         ["make", "--no-print-directory", *arguments],
         cwd=root,

@@ -16,7 +16,7 @@ def anchors(page: Path) -> set[str]:
 
 
 def faults() -> Iterator[str]:
-    readme, pages = Path("README.md"), sorted(Path("docs").glob("*.md"))
+    readme, pages = Path("README.md"), [Path("CHANGELOG.md"), *sorted(Path("docs").glob("*.md"))]
     for page in (readme, *pages):
         for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
             name, _, anchor = link.partition("#")
