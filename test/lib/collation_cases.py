@@ -124,7 +124,7 @@ def as_sqlite_reads_them():
 
 
 def other_text():
-    """It compares as bytes with other text, and with the shortest spelling of an ordinary moment."""
+    """It compares as bytes with other text, and with the shortest spelling of a usual moment."""
     db, rng = connect(), random.Random(2)
     ordinary = [pair for pair in moments(rng, 200) if -719528 <= pair[0] // DAY <= 2932896]
     keys = [(timestamp_text(value, "ns"), text) for value, text in ordinary]
