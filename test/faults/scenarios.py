@@ -292,6 +292,12 @@ def make() -> list[Scenario]:
             environment=SMALL,
         ),
         same(
+            "planned-again",
+            "SELECT id FROM 'flat.parquet'"
+            " WHERE (url, id) IN (SELECT CAST(5 AS INTEGER), 1) UNION ALL SELECT 0",
+            cpu="sqlite memory",
+        ),
+        same(
             "threads",
             "SELECT id FROM 'large.parquet' WHERE word LIKE '%77'",
             cpu="memory read thread",

@@ -16,6 +16,8 @@ WHERE_TERMS = (
     "(s, id) IN (SELECT 5, id FROM o)",
     "(s, id) IN (SELECT CAST(5 AS INTEGER), id FROM o)",
     "(id, w) IN (SELECT id, 'abc' COLLATE NOCASE FROM o)",
+    "(i, f) IN (VALUES (5, 5), (1, 2.5))",
+    "(s, w) IN (VALUES (2.5, 5.0))",
     "s IN (SELECT n FROM o)",
     "w IN (SELECT 'abc' COLLATE NOCASE)",
     "w = 'abc' COLLATE NOCASE OR w = 'B' COLLATE NOCASE",
@@ -46,6 +48,7 @@ def terms(extension: str, path: str, device: str) -> None:
             *(f"SELECT id FROM {table} WHERE {term}" for term in WHERE_TERMS),
         )
     ]
+    statements.append("SELECT id FROM p WHERE (rowid, i) IN (VALUES (1, 5), (2, 1), (3, NULL))")
     _compare(extension, path, device, [(sql, sql) for sql in statements])
 
 
