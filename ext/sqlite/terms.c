@@ -166,6 +166,12 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
                                   NULL);
   }
   if (!pq_constraint_has_known_collation(vtab, info, index, &term->is_binary)) return false;
+  /* Each part of a row-value IN reports the collation of the first. The column's own keeps every
+   * row that BINARY would, and SQLite checks such a term again. */
+  if (term->op == PQ_TERM_EQ && !pq_sqlite_literal(info, index, NULL) &&
+      pq_term_affinity(vtab, term) != PQ_AFFINITY_NUMERIC) {
+    term->is_binary = false;
+  }
   bool may_be_prefix = pq_term_collation(vtab, term) == PQ_COLLATION_BINARY;
   if (may_be_prefix && may_be_unseen_prefix(info, term)) return false;
   if (may_be_prefix && (starts_prefix(info, index) || starts_prefix(info, index - 1))) {
