@@ -50,7 +50,7 @@ EXTENSION := $(BUILD)/parquet_gpu.so
 SIM_EXTENSION := $(BUILD)/sim/parquet_gpu.so
 CORE_LIB := $(BUILD)/libparquet_gpu_core.a
 
-include test/tools/tools.mk
+include mk/tools.mk
 
 # ---- Flags
 
@@ -85,9 +85,10 @@ CORE_LDLIBS = $(if $(filter 1,$(CUDA)),$(CUDA_LDLIBS)) $(HOST_LDLIBS)
 # ---- Sources
 
 objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(2))
-CUDA_SOURCES := $(wildcard ext/cuda/*.cu)
-SQLITE_OBJECTS := $(call objects,host,$(wildcard ext/sqlite/*.c))
-HOST_OBJECTS := $(call objects,host,$(filter-out ext/sqlite/% ext/cuda/%,$(wildcard ext/*/*.c)))
+HOST_SOURCES := $(wildcard ext/*/*.c ext/*/*/*.c)
+CUDA_SOURCES := $(wildcard ext/cuda/*.cu ext/cuda/*/*.cu)
+SQLITE_OBJECTS := $(call objects,host,$(filter ext/sqlite/%,$(HOST_SOURCES)))
+HOST_OBJECTS := $(call objects,host,$(filter-out ext/sqlite/% ext/cuda/%,$(HOST_SOURCES)))
 SIM_RUNTIME := $(call objects,sim,$(filter-out %/selftest.cc,$(wildcard test/sim/*.cc)))
 SIM_OBJECTS := $(call objects,sim,$(CUDA_SOURCES)) $(SIM_RUNTIME)
 ifeq ($(CUDA),1)
@@ -125,7 +126,7 @@ $(BUILD)/cuda.flags: FORCE | build-packages
 $(BUILD)/link.flags: FORCE
 	$(call record,$(SHARED_LDFLAGS) $(CORE_LDLIBS) $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
 
-$(BUILD)/static.libs: test/tools/static-libs $(BUILD)/host.flags
+$(BUILD)/static.libs: mk/static-libs $(BUILD)/host.flags
 	@CC='$(CC) $(LDFLAGS)' $< zstd:ZSTD_decompressDCtx lz4 deflate brotlidec brotlicommon \
 	  $(if $(SANITIZE),> $@ && echo -lstdc++ >> $@,stdc++ > $@)
 
@@ -167,13 +168,13 @@ clean:
 distclean: clean
 	rm -rf $(addprefix $(TOOLS)/,python lint wheel nvcomp-* testfixture sqlite-* *.lock)
 
-include test/tools/install.mk
-include test/bench/bench.mk
-include test/tools/checks.mk
+include mk/install.mk
+include bench/bench.mk
+include mk/checks.mk
 include test/hosts/hosts.mk
 include test/fuzz/fuzz.mk
 include test/faults/faults.mk
-include test/tools/coverage.mk
+include mk/coverage.mk
 -include $(patsubst %.o,%.d,$(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
 
 endif # goals in turn

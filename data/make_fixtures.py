@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 FOLDER = Path(__file__).resolve().parent
-sys.path.insert(0, str(FOLDER.parent / "test" / "bench"))
+sys.path.insert(0, str(FOLDER.parent / "bench"))
 import datasets  # noqa: E402
 
 

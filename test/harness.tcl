@@ -188,8 +188,8 @@ proc scan_stat {key {connection db}} {
 # Run Python source text, which may be indented as a whole, with args as sys.argv[1:].
 proc python {script args} {
   set file [harness::write_private script.py [harness::dedent $script]]
-  set environment [list PYTHONPATH=$::root/test/lib:$::root/ext/python PYTHONDONTWRITEBYTECODE=1 \
-      PYTHONUTF8=1 PARQUET_GPU_LIBRARY=$::extension]
+  set environment [list PYTHONPATH=$::root/test/lib:$::root/test/cases:$::root/ext/python \
+      PYTHONDONTWRITEBYTECODE=1 PYTHONUTF8=1 PARQUET_GPU_LIBRARY=$::extension]
   if {[harness::imports_package $script]} {
     if {![info exists ::env(PARQUET_GPU_DEVICE)]} { lappend environment PARQUET_GPU_DEVICE=$::device }
   } elseif {[string first $::extension "$script [join $args]"] < 0} {
@@ -206,14 +206,15 @@ proc python {script args} {
   return $output
 }
 
-# Whether Python source imports parquet_gpu, itself or through modules of test/lib.
+# Whether Python source imports parquet_gpu, itself or through modules of test/lib or test/cases.
 proc harness::imports_package {source {seen {}}} {
   foreach {- names} [regexp -all -inline -line {(?:^|;)\s*(?:import|from) ([\w., ]+)} $source] {
     foreach name [regexp -all -inline {\w+} $names] {
       if {$name eq "parquet_gpu"} { return 1 }
-      if {$name in $seen || ![file exists $::root/test/lib/$name.py]} continue
+      set module [lindex [glob -nocomplain -directory $::root/test lib/$name.py cases/$name.py] 0]
+      if {$name in $seen || $module eq ""} continue
       lappend seen $name
-      set channel [open $::root/test/lib/$name.py]
+      set channel [open $module]
       set text [read $channel]
       close $channel
       if {[imports_package $text $seen]} { return 1 }

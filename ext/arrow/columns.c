@@ -2,7 +2,7 @@
  * nulls, which is the first file unless union_by_name or Arrow's null type says otherwise. */
 #include "arrow/export.h"
 #include "base/memory.h"
-#include "scan/catalog.h"
+#include "catalog/catalog.h"
 
 typedef struct describer {
   pq_exporter *exporter;

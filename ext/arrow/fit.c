@@ -7,7 +7,7 @@
 #include "arrow/field.h"
 #include "arrow/parameters.h"
 #include "base/memory.h"
-#include "base/sql_token.h"
+#include "sql/token.h"
 
 static bool has_format(const pq_arrow_field *field, const char *format) {
   return strcmp(field->format, format) == 0;

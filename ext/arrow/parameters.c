@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/mix.h"
 #include "decode/url.h"
-#include "scan/mix.h"
 #include "value/utf8.h"
 
 enum { DEEPEST = 50 }; /* beyond it, brackets are bytes like any other */

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "cpu/url.h"
-#include "decode/apply.h"
+#include "expr/apply.h"
 
 enum { LONG_URL = 40, URL_SLACK = 32, URL_ROOM = 64 << 10, MOST_LASTING = 4 << 20 };
 

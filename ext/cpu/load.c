@@ -1,4 +1,4 @@
-/* A chunk of a decoded column as a vector: what decode/reader.h gives, for the plain cases. */
+/* A chunk of a decoded column as a vector: what expr/reader.h gives, for the plain cases. */
 #include "base/memory.h"
 #include "cpu/evaluator.h"
 

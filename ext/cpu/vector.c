@@ -1,5 +1,5 @@
 /* Steps on chunks of plain numbers. Whatever is unusual, such as an overflow or a result that is
- * not a number, is left to decode/apply.h for the whole chunk. */
+ * not a number, is left to expr/apply.h for the whole chunk. */
 #include "cpu/vector.h"
 
 #define EACH_ROW for (size_t i = 0; i < count; i++)

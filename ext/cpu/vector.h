@@ -3,7 +3,7 @@
 #define PQ_CPU_VECTOR_H
 
 #include "cpu/cpu.h"
-#include "decode/program.h"
+#include "expr/program.h"
 
 typedef enum pq_register_form {
   PQ_FORM_CONSTANT, /* for the whole stretch */

@@ -2,7 +2,7 @@
  * always have one type, so a warp seldom diverges. */
 #include "cuda/block.cuh"
 #include "cuda/reduce.cuh"
-#include "decode/apply.h"
+#include "expr/apply.h"
 
 namespace {
 

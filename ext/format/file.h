@@ -7,11 +7,11 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/source.h"
 #include "decode/rebase.h"
 #include "format/arena.h"
 #include "format/bytes.h"
 #include "format/schema.h"
+#include "io/source.h"
 
 enum { PQ_MAX_FOOTER_SIZE = 256 << 20, PQ_MAX_ROW_GROUPS = 10000000 };
 #define PQ_MAX_FILE_ROWS ((UINT64_C(1) << 40) - 1)

@@ -2,7 +2,7 @@
 #ifndef PQ_JOB_REDUCTION_H
 #define PQ_JOB_REDUCTION_H
 
-#include "decode/reader.h"
+#include "expr/reader.h"
 #include "job/referee.h"
 
 /* Rows of one segment. */

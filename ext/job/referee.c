@@ -1,7 +1,7 @@
 #include "job/referee.h"
 
 #include "base/memory.h"
-#include "decode/apply.h"
+#include "expr/apply.h"
 
 enum { LEAST_ROOM = 4096 - PQ_CELL_PADDING };
 

@@ -3,7 +3,7 @@
 #define PQ_JOB_REFEREE_H
 
 #include "base/error.h"
-#include "decode/program.h"
+#include "expr/program.h"
 #include "format/arena.h"
 
 typedef struct pq_referee {

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "job/claims.h"
+#include "scan/filter/sifting.h"
 #include "scan/render.h"
-#include "scan/sifting.h"
 
 pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew) {
   pq_batch *batch = pq_calloc(1, sizeof *batch);

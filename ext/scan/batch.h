@@ -3,8 +3,8 @@
 #define PQ_SCAN_BATCH_H
 
 #include "scan/engine.h"
+#include "scan/filter/predicates.h"
 #include "scan/group.h"
-#include "scan/predicates.h"
 
 typedef enum pq_batch_state {
   PQ_BATCH_PLANNED, /* waits for memory and a thread */

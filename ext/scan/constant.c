@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "catalog/hive.h"
 #include "cpu/url.h"
-#include "scan/hive.h"
 #include "value/convert.h"
 
 enum { PADDING = 16 }; /* that an array's bytes must have after them */

@@ -1,7 +1,7 @@
 #include "scan/fetcher.h"
 
 #include "base/memory.h"
-#include "scan/sifting.h"
+#include "scan/filter/sifting.h"
 
 enum { SHORTEST_STREAK = 4 }; /* a few neighbours are no sign that more will follow */
 

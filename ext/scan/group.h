@@ -4,7 +4,7 @@
 
 #include "scan/chunk.h"
 #include "scan/input.h"
-#include "scan/spans.h"
+#include "scan/prune/spans.h"
 
 typedef struct pq_group {
   struct pq_group *next; /* in the planner's queue */

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "scan/catalog.h"
-#include "scan/column_type.h"
+#include "catalog/catalog.h"
+#include "catalog/column_type.h"
 #include "scan/constant.h"
 
 enum {

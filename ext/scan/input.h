@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 #include "base/workers.h"
+#include "catalog/file_set.h"
 #include "format/file.h"
 #include "job/job.h"
-#include "scan/file_set.h"
 #include "scan/scan.h"
 
 /* Columns of a table, by their numbers. */

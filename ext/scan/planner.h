@@ -5,7 +5,7 @@
 #define PQ_SCAN_PLANNER_H
 
 #include "scan/batch.h"
-#include "scan/prune.h"
+#include "scan/prune/prune.h"
 
 /* The part of a table to scan. All zeros is the whole. */
 typedef struct pq_range {

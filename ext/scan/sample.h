@@ -3,7 +3,7 @@
 #ifndef PQ_SCAN_SAMPLE_H
 #define PQ_SCAN_SAMPLE_H
 
-#include "scan/table.h"
+#include "catalog/table.h"
 
 /* Add what is found to the types of the columns that have `unbounded_rows`. Damage is passed over:
  * the scan that needs those rows will report it. */

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "scan/fetcher.h"
+#include "scan/filter/sifting.h"
 #include "scan/pipeline.h"
 #include "scan/progress.h"
-#include "scan/prune.h"
-#include "scan/sifting.h"
+#include "scan/prune/prune.h"
 
 enum { RESTART_SHARE = 8 };
 

@@ -7,13 +7,13 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "catalog/settings.h"
+#include "catalog/snapshot.h"
+#include "catalog/table.h"
 #include "decode/array.h"
 #include "decode/url.h"
-#include "scan/condition.h"
-#include "scan/settings.h"
-#include "scan/snapshot.h"
+#include "scan/filter/condition.h"
 #include "scan/stats.h"
-#include "scan/table.h"
 #include "value/value.h"
 
 typedef struct pq_scan pq_scan;

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/sql_token.h"
 #include "base/workers.h"
-#include "scan/catalog.h"
+#include "catalog/catalog.h"
 #include "scan/sample.h"
+#include "sql/token.h"
 
 enum {
   MOST_HIDDEN = 32767, /* no build of SQLite takes more columns */

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "decode/numbers.h"
+#include "expr/numbers.h"
 #include "sqlite/api.h"
 
 static atomic_uint failures;

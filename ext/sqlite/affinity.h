@@ -4,7 +4,7 @@
 #ifndef PQ_SQLITE_AFFINITY_H
 #define PQ_SQLITE_AFFINITY_H
 
-#include "scan/condition.h"
+#include "scan/filter/condition.h"
 #include "sqlite/referee.h"
 
 /* A condition's `convert`. On any thread, while the referee is retained. */

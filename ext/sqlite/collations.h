@@ -1,10 +1,10 @@
-/* The collations that columns of times and of digits are declared with: see decode/collation.h.
+/* The collations that columns of times and of digits are declared with: see expr/collation.h.
  *
  *   SELECT '2024-02-29T12:00+02:00' = '2024-02-29 10:00:00' COLLATE parquet_timestamp;  -- 1 */
 #ifndef PQ_SQLITE_COLLATIONS_H
 #define PQ_SQLITE_COLLATIONS_H
 
-#include "scan/table.h"
+#include "catalog/table.h"
 #include "sqlite/api.h"
 
 /* Gives SQLite's result code. */

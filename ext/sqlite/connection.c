@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "scan/runtime.h"
-#include "sqlite/reading.h"
 #include "sqlite/referee.h"
+#include "sqlite/vtab/reading.h"
 
 /* Lets a second load find the first. */
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;

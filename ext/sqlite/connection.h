@@ -4,12 +4,12 @@
 
 #include <stdbool.h>
 
-#include "scan/settings.h"
+#include "catalog/settings.h"
+#include "catalog/table.h"
 #include "scan/stats.h"
-#include "scan/table.h"
 #include "sqlite/api.h"
-#include "sqlite/binding.h"
-#include "sqlite/suspect_terms.h"
+#include "sqlite/bind/binding.h"
+#include "sqlite/workarounds/suspect_terms.h"
 
 /* What a cursor's open scan has done so far. */
 typedef void (*pq_stats_reader)(const sqlite3_vtab_cursor *cursor, pq_stats *out);
@@ -34,7 +34,7 @@ typedef struct pq_connection {
 
   struct pq_cursor *cursors;             /* those over files that are open, newest first */
   struct pq_query_cursor *query_cursors; /* likewise, over queries */
-  struct pq_reading *readings;           /* see sqlite/reading.h */
+  struct pq_reading *readings;           /* see sqlite/vtab/reading.h */
   sqlite3_stmt *probe;                   /* before SQLite 3.41, stepped to learn of an interrupt */
   sqlite3_stmt *anchor;                  /* likewise: running while a table is opened */
   unsigned table_count;                  /* those that are connected */

@@ -10,10 +10,10 @@
 #include "sqlite/builtins.h"
 #include "sqlite/collations.h"
 #include "sqlite/connection.h"
-#include "sqlite/functions.h"
-#include "sqlite/listing.h"
-#include "sqlite/module.h"
-#include "sqlite/url_functions.h"
+#include "sqlite/functions/functions.h"
+#include "sqlite/functions/listing.h"
+#include "sqlite/functions/url_functions.h"
+#include "sqlite/vtab/module.h"
 
 static pq_status wants_binding(bool *out, pq_error *error) {
   const char *text = getenv("PARQUET_GPU_BIND");

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "base/turns.h"
-#include "decode/numbers.h"
 #include "decode/url.h"
+#include "expr/numbers.h"
 #include "sqlite/api.h"
 
 /* A question is a pq_op, or one of these. */

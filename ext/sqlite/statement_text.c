@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/sql_token.h"
+#include "sql/token.h"
 
 bool pq_text_creates_virtual_table(const char *sql) {
   pq_token token = pq_token_first(sql);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "sqlite/mentions.h"
+#include "sqlite/bind/mentions.h"
 #include "sqlite/statement_text.h"
 
 pq_activity pq_statements_activity(sqlite3 *db) {

@@ -1,8 +1,8 @@
-/* Comparing text under a collation of decode/collation.h, on the host. */
+/* Comparing text under a collation of expr/collation.h, on the host. */
 #ifndef PQ_VALUE_COLLATE_H
 #define PQ_VALUE_COLLATE_H
 
-#include "decode/collation.h"
+#include "expr/collation.h"
 
 /* The name that SQLite knows it by. */
 const char *pq_collation_name(pq_collation collation);

@@ -3,7 +3,7 @@
 #ifndef PQ_VALUE_TYPE_H
 #define PQ_VALUE_TYPE_H
 
-#include "decode/collation.h"
+#include "expr/collation.h"
 #include "value/value.h"
 
 /* Among the numbers, from BOOLEAN to NUMERAL, a later kind holds the earlier ones. */

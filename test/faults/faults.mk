@@ -12,7 +12,7 @@ $(FAULT_SWEEP): $(FAULT_OBJECTS) $(SQLITE_OBJECTS) $(HOST_OBJECTS) $(SIM_OBJECTS
 	  $$(nm $(FAULT_OBJECTS) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 
 test-faults: $(FAULT_SWEEP) python-env
-	@PYTHONPATH=test/lib $(PYTHON) -B test/faults/run.py $(FAULT_SWEEP) \
+	@PYTHONPATH=test/lib:test/cases $(PYTHON) -B test/faults/run.py $(FAULT_SWEEP) \
 	  $(if $(STRIDE),--stride $(STRIDE)) $(if $(JOBS),--jobs $(JOBS)) \
 	  $(if $(SCENARIOS),--scenarios '$(SCENARIOS)') $(if $(KINDS),--kinds '$(KINDS)') \
 	  $(if $(filter 1,$(V)),--verbose)

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "backend.h"
-#include "base/allowed.h"
 #include "base/pool.h"
 #include "inject.h"
+#include "io/allowed.h"
 #include "parquet_gpu.h"
 #include "scan/runtime.h"
 #include "script.h"

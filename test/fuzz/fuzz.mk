@@ -15,18 +15,18 @@ fuzz-quick: fuzz-inputs
 	@$(run_fuzzers) --runs $(RUNS)
 
 fuzz-packages:
-	@$(call locked,packages) env FUZZ_CC='$(FUZZ_CC)' test/tools/packages fuzz
+	@$(call locked,packages) env FUZZ_CC='$(FUZZ_CC)' mk/packages fuzz
 
 fuzz-inputs: fuzz-packages python-env
 	@$(MAKE) --no-print-directory CUDA=0 CC=$(FUZZ_CC) BUILD=$(FUZZ) SANITIZE=address,undefined \
 	  WERROR=0 CFLAGS=-fsanitize=fuzzer-no-link $(FUZZ)/fuzzer
-	@rm -rf $(FUZZ)/seeds && PYTHONPATH=test/lib $(PYTHON) test/fuzz/write_seeds.py $(FUZZ)/seeds
+	@rm -rf $(FUZZ)/seeds && PYTHONPATH=test/lib:test/cases $(PYTHON) test/fuzz/write_seeds.py $(FUZZ)/seeds
 
 # Of the query's code, only the parser is a target.
-FUZZER_OBJECTS := $(call objects,host,$(wildcard test/fuzz/*.c ext/query/parse_*.c) \
-  ext/query/report.c ext/sqlite/mentions.c $(wildcard ext/sqlite/*_text.c) \
+FUZZER_OBJECTS := $(call objects,host,$(wildcard test/fuzz/*.c) ext/sqlite/bind/mentions.c \
+  $(filter ext/sqlite/%_text.c,$(HOST_SOURCES)) \
   $(patsubst %,ext/arrow/%.c,field parameters schema stored_schema)) \
-  $(filter-out $(BUILD)/host/ext/query/% $(BUILD)/host/ext/arrow/%,$(CORE_OBJECTS))
+  $(filter-out $(addprefix $(BUILD)/host/ext/,arrow/% exec/% plan/%),$(CORE_OBJECTS))
 $(BUILD)/fuzzer: $(FUZZER_OBJECTS) $(BUILD)/static.libs
 	$(call say,LINK,$@) $(CC) -fsanitize=fuzzer $(filter %.o,$^) -lsnappy -lsqlite3 $(HOST_LDLIBS) \
 	  $(LDFLAGS) -o $@

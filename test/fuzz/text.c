@@ -2,16 +2,16 @@
 #include <sqlite3.h>
 #include <string.h>
 
-#include "base/glob.h"
 #include "base/memory.h"
+#include "catalog/hive.h"
+#include "catalog/options.h"
 #include "fuzz.h"
-#include "query/syntax.h"
-#include "scan/hive.h"
-#include "scan/options.h"
-#include "sqlite/keyword_text.h"
-#include "sqlite/mentions.h"
-#include "sqlite/query_text.h"
+#include "io/glob.h"
+#include "sql/syntax.h"
+#include "sqlite/bind/mentions.h"
 #include "sqlite/statement_text.h"
+#include "sqlite/vtab/query_text.h"
+#include "sqlite/workarounds/keyword_text.h"
 
 static char *take_text(pq_bytes *input) {
   char *text = fuzz_copy(fuzz_take(input, strnlen((const char *)input->data, input->size)), 1);

@@ -1,0 +1,232 @@
+#include "catalog/column_type.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/mix.h"
+#include "catalog/bounds.h"
+#include "format/stored_schema.h"
+#include "value/convert.h"
+
+/* A leaf of a nested column. Files may order a struct's fields otherwise, so it is found by name.
+ */
+typedef struct pq_leaf_type {
+  uint64_t path; /* a hash of the field names that lead to it */
+  bool is_ambiguous;
+  pq_type type;
+} pq_leaf_type;
+
+/* ---- What statistics show */
+
+/* Whether a decimal has room for a value that would make its column text. */
+static bool may_be_large(const pq_type *type) {
+  enum { AMOUNT_DIGITS = 13, INTEGER_DIGITS = 18 };
+  if (type->kind != PQ_TYPE_DECIMAL || type->decimals == PQ_DECIMALS_TEXT) return false;
+  if (pq_type_is_whole(type)) return type->whole_digits + type->scale > INTEGER_DIGITS;
+  return type->decimals == PQ_DECIMALS_AUTO && type->whole_digits > AMOUNT_DIGITS;
+}
+
+/* Gives the rows of the first row group that has any, if that has values but no bounds; else 0. */
+static uint64_t observe(const pq_file *file, const pq_node *leaf, pq_type *type) {
+  pq_rule rule = pq_rule_for(leaf, &(pq_mapping){.decimals = PQ_DECIMALS_UNSCALED});
+  uint64_t unbounded_rows = 0;
+  for (uint32_t i = 0; i < file->row_group_count && !type->has_fraction; i++) {
+    const pq_row_group *group = &file->row_groups[i];
+    const pq_chunk_info *chunk = &group->chunks[leaf->first_leaf];
+    pq_statistics stored = pq_statistics_parse(chunk->statistics);
+    if (chunk->problem || group->row_count == 0 || stored.null_count == (int64_t)chunk->value_count)
+      continue;
+    pq_bound min, max;
+    pq_bounds_convert(file, leaf, &rule, &stored, &min, &max);
+    if (group->first_row == 0 && (!min.value.type || !max.value.type))
+      unbounded_rows = group->row_count;
+    pq_type_observe(type, &min.value);
+    pq_type_observe(type, &max.value);
+  }
+  return unbounded_rows;
+}
+
+pq_type pq_node_type(const pq_file *file, const pq_node *node, const pq_mapping *mapping) {
+  pq_rule rule = pq_rule_for(node, mapping);
+  pq_type type = pq_type_of(&rule);
+  if (may_be_large(&type)) observe(file, node, &type);
+  return type;
+}
+
+/* ---- Rules */
+
+/* Only a file's ARROW:schema can say that plain integers count time. */
+static pq_status own_rule(pq_typed_file *source, const pq_node *node, bool wants_unit, pq_rule *out,
+                          pq_error *error) {
+  *out = pq_rule_for(node, &source->options->mapping);
+  bool is_plain = node->logical.kind == PQ_LOGICAL_NONE || node->logical.kind == PQ_LOGICAL_INTEGER;
+  if (!wants_unit || !is_plain || (out->kind != PQ_RULE_INT32 && out->kind != PQ_RULE_INT64))
+    return PQ_OK;
+  pq_status status = source->units
+                         ? PQ_OK
+                         : pq_stored_units(source->file, &source->scratch, &source->units, error);
+  if (status == PQ_OK) out->stated = source->units[node->first_leaf];
+  return status;
+}
+
+static bool needs_unit(const pq_type *type) { return type->has_unit || !pq_type_is_number(type); }
+
+/* ---- The leaves of nested columns */
+
+static bool is_wrapper(const pq_node *group) {
+  bool is_list = group->logical.kind == PQ_LOGICAL_LIST;
+  bool is_repeated_of_list = group->repetition == PQ_REPEATED && group->parent &&
+                             group->parent->logical.kind == PQ_LOGICAL_LIST;
+  return group->child_count == 1 &&
+         (is_list || is_repeated_of_list || group->first_child->repetition == PQ_REPEATED);
+}
+
+/* False for a part of a VARIANT, whose values carry their own types. Writers give the wrappers of a
+ * list different names, so those do not count. */
+static bool hash_path(const pq_node *top, const pq_node *leaf, uint64_t *out) {
+  *out = 0;
+  for (const pq_node *node = leaf; node != top; node = node->parent) {
+    if (node->parent->logical.kind == PQ_LOGICAL_VARIANT) return false;
+    if (!is_wrapper(node->parent)) *out = pq_mix_bytes(*out, node->name, node->name_size);
+  }
+  return true;
+}
+
+static int order_paths(const void *a, const void *b) {
+  uint64_t left = ((const pq_leaf_type *)a)->path, right = ((const pq_leaf_type *)b)->path;
+  return (left > right) - (left < right);
+}
+
+static pq_leaf_type *find_leaf(const pq_column *column, uint32_t count, uint64_t path) {
+  pq_leaf_type key = {.path = path};
+  return count ? bsearch(&key, column->leaves, count, sizeof key, order_paths) : NULL;
+}
+
+static pq_node element_of(const pq_typed_file *source, const pq_node *top, uint32_t index) {
+  pq_node element = *source->file->schema.leaves[top->first_leaf + index];
+  element.repetition = PQ_REQUIRED;
+  return element;
+}
+
+static bool add_leaf(pq_column *column, pq_arena *arena, pq_leaf_type leaf) {
+  uint32_t count = column->leaf_count;
+  if ((count & (count - 1)) == 0) { /* the room is always a power of two */
+    pq_leaf_type *leaves = pq_arena_alloc(arena, PQ_MAX(2 * (size_t)count, 1), sizeof leaf);
+    if (!leaves) return false;
+    if (count) memcpy(leaves, column->leaves, count * sizeof leaf);
+    column->leaves = leaves;
+  }
+  column->leaves[column->leaf_count++] = leaf;
+  return true;
+}
+
+static void sort_leaves(pq_column *column) {
+  pq_leaf_type *leaves = column->leaves;
+  qsort(leaves, column->leaf_count, sizeof *leaves, order_paths);
+  for (uint32_t i = 1; i < column->leaf_count; i++) {
+    if (leaves[i - 1].path == leaves[i].path)
+      leaves[i - 1].is_ambiguous = leaves[i].is_ambiguous = true;
+  }
+}
+
+static pq_status learn_leaves(pq_column *column, pq_typed_file *source, const pq_node *top,
+                              pq_error *error) {
+  uint32_t known_count = column->leaf_count;
+  for (uint32_t i = 0; i < top->leaf_count; i++) {
+    pq_node element = element_of(source, top, i);
+    pq_leaf_type leaf = {0};
+    if (!hash_path(top, source->file->schema.leaves[element.first_leaf], &leaf.path)) continue;
+    pq_rule rule;
+    pq_status status = own_rule(source, &element, true, &rule, error);
+    if (status != PQ_OK) return status;
+    leaf.type = pq_type_of(&rule);
+    leaf.type.origin = column->type.origin;
+    pq_leaf_type *known = find_leaf(column, known_count, leaf.path);
+    if (known) {
+      pq_type_widen(&known->type, &leaf.type);
+    } else if (!add_leaf(column, source->arena, leaf)) {
+      return pq_no_memory(error);
+    }
+  }
+  if (column->leaf_count > known_count) sort_leaves(column);
+  return PQ_OK;
+}
+
+/* JSON gives every number exactly, so numbers differ there only in the unit that they count. */
+static bool changes_json(const pq_type *own, const pq_type *type) {
+  if (own->kind == PQ_TYPE_NULL || type->kind == PQ_TYPE_NULL) return false;
+  if (own->kind == PQ_TYPE_BOOLEAN || type->kind == PQ_TYPE_BOOLEAN) return true;
+  return !pq_type_is_number(own) || !pq_type_is_number(type) || type->has_unit ||
+         type->decimals == PQ_DECIMALS_TEXT || type->decimals == PQ_DECIMALS_UNSCALED;
+}
+
+static pq_status fit_leaves(const pq_column *column, pq_typed_file *source, const pq_node *top,
+                            const pq_rule **out, pq_error *error) {
+  pq_rule *rules = NULL;
+  for (uint32_t i = 0; i < top->leaf_count; i++) {
+    pq_node element = element_of(source, top, i);
+    uint64_t path = 0;
+    if (!hash_path(top, source->file->schema.leaves[element.first_leaf], &path)) continue;
+    const pq_leaf_type *leaf = find_leaf(column, column->leaf_count, path);
+    if (!leaf || leaf->is_ambiguous) continue;
+    pq_rule rule;
+    pq_status status = own_rule(source, &element, needs_unit(&leaf->type), &rule, error);
+    if (status != PQ_OK) return status;
+    pq_type own = pq_type_of(&rule);
+    pq_rule_kind kind = rule.kind;
+    if (changes_json(&own, &leaf->type)) pq_rule_fit(&rule, &leaf->type);
+    if (rule.kind == kind) continue;
+    if (!rules) {
+      *out = rules = pq_arena_alloc(source->arena, top->leaf_count, sizeof rule);
+      if (!rules) return pq_no_memory(error);
+      memset(rules, 0, top->leaf_count * sizeof rule);
+    }
+    rules[i] = rule;
+  }
+  return PQ_OK;
+}
+
+/* ---- Columns */
+
+pq_status pq_column_learn(pq_column *column, pq_typed_file *source, const pq_node *node,
+                          pq_error *error) {
+  bool is_union = source->options->union_by_name;
+  bool is_first = column->type.kind == PQ_TYPE_NULL;
+  if (!is_first && !is_union) return PQ_OK;
+  pq_rule rule;
+  pq_status status = own_rule(source, node, true, &rule, error);
+  if (status != PQ_OK) return status;
+
+  pq_type type = pq_type_of(&rule);
+  bool is_exact = type.kind == PQ_TYPE_DECIMAL || (type.kind == PQ_TYPE_INTEGER && !type.has_unit);
+  if (may_be_large(&type) || type.kind == PQ_TYPE_TIMESTAMP || (is_exact && is_union)) {
+    uint64_t unbounded_rows = observe(source->file, node, &type);
+    if (is_first && may_be_large(&type)) column->unbounded_rows = unbounded_rows;
+  }
+  if (is_first) {
+    const char *path = source->file->path;
+    if (!source->path) source->path = pq_arena_text(source->arena, path, strlen(path));
+    if (!source->path) return pq_no_memory(error);
+    column->origin = source->path;
+    column->type = type;
+    if (!is_union) column->type.origin = source->path;
+  } else {
+    pq_type_widen(&column->type, &type);
+  }
+  return rule.kind == PQ_RULE_NESTED ? learn_leaves(column, source, node, error) : PQ_OK;
+}
+
+pq_status pq_column_rule(const pq_column *column, pq_typed_file *source, const pq_node *node,
+                         pq_rule *out, const pq_rule **leaf_rules, pq_error *error) {
+  *leaf_rules = NULL;
+  pq_status status = own_rule(source, node, needs_unit(&column->type), out, error);
+  if (status != PQ_OK) return status;
+  if (out->kind != PQ_RULE_NESTED) {
+    pq_rule_fit(out, &column->type);
+    return PQ_OK;
+  }
+  if (column->type.kind == PQ_TYPE_TEXT) return fit_leaves(column, source, node, leaf_rules, error);
+  status = pq_refuse_misfit(&column->type, "a list, map or struct", error);
+  pq_error_prefix(error, "%s: column \"%s\": ", source->file->path, column->name);
+  return status;
+}

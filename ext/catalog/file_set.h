@@ -1,0 +1,45 @@
+/* The files of one scan, and which of them it left out. */
+#ifndef PQ_CATALOG_FILE_SET_H
+#define PQ_CATALOG_FILE_SET_H
+
+#include <pthread.h>
+
+#include "catalog/snapshot.h"
+
+typedef struct pq_file_set {
+  pq_snapshot *snapshot; /* the caller's, or else `own` */
+  pq_snapshot own;
+  uint32_t count;       /* of its files */
+  uint32_t first, step; /* the shard: the scan reads first, first + step, ... */
+  pq_watch watch;
+  uint32_t *left; /* for each file of the shard, those from it on that were not pruned; or NULL */
+  uint32_t pruned_count;
+
+  pthread_mutex_t lock;   /* for the rest */
+  uint32_t skipped_below; /* a pass that starts again meets the same bad files */
+  uint64_t skipped_count;
+  char *warnings; /* not yet passed on; each ends with a NUL */
+  size_t warnings_size, warnings_capacity;
+} pq_file_set;
+
+/* `snapshot` may be NULL. Close the set also after a failure. */
+pq_status pq_file_set_open(pq_file_set *set, const pq_table *table, pq_snapshot *snapshot,
+                           const pq_watch *watch, pq_error *error);
+void pq_file_set_close(pq_file_set *set);
+
+/* How many of the scan's files there are from number `index` on, which is one of them or past
+ * the end. Those that were pruned do not count. */
+uint32_t pq_file_set_left(const pq_file_set *set, uint64_t index);
+
+/* Whether the scan's conditions rule out one of the shard's files. */
+bool pq_file_set_is_pruned(const pq_file_set *set, uint64_t index);
+
+/* Note, on any thread, that a file is left out for the reason in *error. */
+pq_status pq_file_set_skip(pq_file_set *set, uint32_t index, pq_error *error);
+
+uint64_t pq_file_set_skipped(pq_file_set *set);
+
+/* On the caller's thread: pass the reasons on to the watch. */
+void pq_file_set_warn(pq_file_set *set);
+
+#endif

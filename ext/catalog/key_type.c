@@ -1,0 +1,120 @@
+/* A key gets a type only if that keeps its different values apart: the depots 007 and 7, or the
+ * versions 1.1 and 1.10, stay plain text. */
+#include "catalog/key_type.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "catalog/hive.h"
+#include "format/arena.h"
+#include "format/bytes.h"
+#include "value/collate.h"
+#include "value/convert.h"
+
+typedef struct key_values {
+  pq_bytes *items; /* not NULL; one may come again, but not twice running */
+  size_t count, capacity;
+  pq_arena arena;
+} key_values;
+
+static bool is_same(pq_bytes a, pq_bytes b) {
+  return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+static bool list_values(const pq_paths *paths, const char *key, key_values *out) {
+  for (uint32_t i = 0; i < paths->count; i++) {
+    pq_hive_pair pair;
+    if (!pq_hive_find(paths->items[i], key, &pair) || pair.is_null || pair.is_blank) continue;
+    pq_bytes value = {pair.text, pair.size};
+    if (out->count > 0 && is_same(out->items[out->count - 1], value)) continue;
+    value.data = (const uint8_t *)pq_arena_text(&out->arena, pair.text, pair.size);
+    if (!value.data || !pq_grow((void *)&out->items, &out->capacity, out->count + 1, sizeof value))
+      return false;
+    out->items[out->count++] = value;
+  }
+  return true;
+}
+
+static bool all_fit(const key_values *values, const pq_type *type) {
+  for (size_t i = 0; i < values->count; i++) {
+    pq_value value;
+    if (!pq_value_from_text(type, values->items[i].data, values->items[i].size, &value))
+      return false;
+  }
+  return true;
+}
+
+static bool has_number(const key_values *values) {
+  for (size_t i = 0; i < values->count; i++) {
+    if (pq_spelling_of(values->items[i].data, values->items[i].size)) return true;
+  }
+  return false;
+}
+
+static int order_values(const void *a, const void *b, void *collation) {
+  const pq_bytes *left = a, *right = b;
+  return pq_collate(*(pq_collation *)collation, left->data, (uint32_t)left->size, right->data,
+                    (uint32_t)right->size);
+}
+
+/* Writers differ on whether a whole REAL ends in ".0". */
+static pq_bytes without_point(pq_bytes text) {
+  if (text.size > 2 && memcmp(text.data + text.size - 2, ".0", 2) == 0) text.size -= 2;
+  return text;
+}
+
+/* Whether two spellings are equal under the collation. */
+static bool has_collision(key_values *values, pq_collation collation, bool is_real) {
+  pq_bytes *items = values->items;
+  qsort_r(items, values->count, sizeof *items, order_values, &collation);
+  for (size_t i = 1; i < values->count; i++) {
+    if (order_values(&items[i - 1], &items[i], &collation) != 0) continue;
+    if (!(is_real ? is_same(without_point(items[i - 1]), without_point(items[i]))
+                  : is_same(items[i - 1], items[i]))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool all_spell(const key_values *values, pq_spelling spelling) {
+  for (size_t i = 0; i < values->count; i++) {
+    if (pq_spelling_of(values->items[i].data, values->items[i].size) != spelling) return false;
+  }
+  return true;
+}
+
+static pq_type type_of_numbers(key_values *values) {
+  const pq_type integer = {.kind = PQ_TYPE_INTEGER}, real = {.kind = PQ_TYPE_REAL},
+                numeral = {.kind = PQ_TYPE_NUMERAL, .keeps_spelling = true},
+                text = {.kind = PQ_TYPE_TEXT};
+  bool is_whole = all_spell(values, PQ_SPELLING_INTEGER);
+  if (is_whole && all_fit(values, &integer)) return integer;
+  if (!is_whole && all_fit(values, &real))
+    return has_collision(values, PQ_COLLATION_NUMBER, true) ? text : real;
+  return all_fit(values, &numeral) && !has_collision(values, PQ_COLLATION_NUMBER, false) ? numeral
+                                                                                         : text;
+}
+
+/* Two spellings of one moment mean the same, so both then get our own. */
+static pq_type type_of_words(key_values *values) {
+  static const pq_type_kind kinds[] = {PQ_TYPE_BOOLEAN, PQ_TYPE_DATE, PQ_TYPE_TIMESTAMP,
+                                       PQ_TYPE_TIME};
+  for (size_t i = 0; values->count > 0 && i < PQ_COUNT(kinds); i++) {
+    pq_type type = {.kind = kinds[i]};
+    if (!all_fit(values, &type)) continue;
+    pq_collation collation = pq_type_collation(&type);
+    type.keeps_spelling = collation && !has_collision(values, collation, false);
+    return type;
+  }
+  return (pq_type){.kind = PQ_TYPE_TEXT};
+}
+
+pq_status pq_key_type(const pq_paths *paths, const char *key, pq_type *out, pq_error *error) {
+  key_values values = {0};
+  bool is_listed = list_values(paths, key, &values);
+  if (is_listed) *out = has_number(&values) ? type_of_numbers(&values) : type_of_words(&values);
+  pq_free(values.items);
+  pq_arena_free(&values.arena);
+  return is_listed ? PQ_OK : pq_no_memory(error);
+}

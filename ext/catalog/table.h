@@ -1,0 +1,66 @@
+/* A table: a path, its options, and the columns that its files had when the table was opened. */
+#ifndef PQ_CATALOG_TABLE_H
+#define PQ_CATALOG_TABLE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/watch.h"
+#include "catalog/options.h"
+#include "format/file.h"
+#include "value/type.h"
+
+typedef struct pq_column {
+  char *name; /* unique under SQLite's case folding; not empty; holds no NUL */
+  pq_type type;
+  const char *declared; /* a constant that follows from the type; "" for none */
+  bool hidden;          /* hidden columns come last */
+  const char *spelling; /* with `occurrence`, which field it was made from: see catalog/fields.h */
+  uint32_t occurrence;
+  bool is_inner;       /* a leaf of a struct */
+  bool is_url_decoded; /* by the url_decode option */
+  bool is_partition;   /* a Hive key: in a file whose path has it, the path gives the value */
+
+  /* See catalog/column_type.h and scan/sample.h. */
+  const char *origin;      /* the path of the first file that has more than nulls in it */
+  uint64_t unbounded_rows; /* those at the start of that file that must be read to know the type */
+  struct pq_leaf_type *leaves; /* of a nested column */
+  uint32_t leaf_count;
+} pq_column;
+
+/* Whether one of them has this name, in any letter case. */
+bool pq_columns_have(const pq_column *columns, uint32_t count, const char *name);
+
+typedef struct pq_table {
+  char *path;
+  const pq_roots *roots; /* where it may read; not its own */
+  pq_options options;
+  pq_column *columns;
+  uint32_t column_count;
+  uint32_t file_count; /* when it was opened: for the planner only */
+  uint64_t row_count;  /* an estimate, likewise */
+  pq_file **spare;     /* atomic: see pq_table_return_file() */
+  pq_arena arena;      /* holds the path and the columns */
+} pq_table;
+
+/* Read the first footer for the columns, or with union_by_name all. No file stays open. The table
+ * takes over *options, also when this fails. The caller frees *out with pq_table_close().
+ * `settings` gives the threads and the roots, and must outlive it. */
+pq_status pq_table_open(const char *path, pq_options *options, const pq_settings *settings,
+                        const pq_watch *watch, pq_table **out, pq_error *error);
+
+/* As pq_file_open(), for one of the table's files; on any thread. */
+pq_status pq_table_open_file(const pq_table *table, const char *path, pq_file **out,
+                             pq_error *error);
+
+/* In place of pq_file_release(), for a file that a scan is about to open again. The table closes it
+ * but keeps one large footer, parsed, for the next pq_table_open_file(). Accepts NULL. */
+void pq_table_return_file(const pq_table *table, pq_file *file);
+
+/* Whether bad_files leaves out a file for which pq_file_open() gave this status. */
+bool pq_table_skips(const pq_table *table, pq_status status);
+
+void pq_table_close(pq_table *table); /* accepts NULL */
+
+#endif

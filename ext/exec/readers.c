@@ -1,0 +1,161 @@
+#include "exec/readers.h"
+
+#include "base/memory.h"
+
+/* What the host needs to read a hard slot, and to say where it is. */
+typedef struct source {
+  const pq_vector *vector;
+  const pq_segment *segment;
+  const char *name;
+  bool is_in_place;
+} source;
+
+static pq_status keep_value(const pq_value *value, pq_arena *arena, pq_cell *out, pq_error *error) {
+  *out = value->type == PQ_VALUE_INTEGER ? pq_cell_integer(value->integer)
+         : value->type == PQ_VALUE_REAL  ? pq_cell_real(value->real)
+                                         : pq_cell_null();
+  if (value->type != PQ_VALUE_TEXT && value->type != PQ_VALUE_BLOB) return PQ_OK;
+  uint8_t *bytes = pq_arena_alloc(arena, value->size + PQ_CELL_PADDING, 1);
+  if (!bytes) return pq_no_memory(error);
+  memcpy(bytes, value->bytes, value->size);
+  *out = pq_cell_bytes(value->type, bytes, (uint32_t)value->size);
+  return PQ_OK;
+}
+
+static pq_status read_slot(const pq_reader *reader, uint32_t slot, pq_arena *arena, pq_cell *out,
+                           pq_error *error) {
+  const source *from = reader->source;
+  const pq_segment *segment = from->segment;
+  pq_value value;
+  pq_status status = pq_value_read(&from->vector->rule, &from->vector->array, slot, &value, error);
+  if (status == PQ_OK) return keep_value(&value, arena, out, error);
+  uint32_t row = segment->positions && !from->is_in_place ? segment->positions[slot] : slot;
+  pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", segment->group->input->file->path,
+                  from->name, (long long)pq_segment_first_rowid(segment) + row);
+  return status;
+}
+
+static int64_t power_of_ten(int32_t exponent) {
+  int64_t power = 1;
+  while (exponent-- > 0) power *= 10;
+  return power;
+}
+
+/* The host decides what becomes of an amount that is too large for a REAL. */
+static void read_decimals(const pq_rule *rule, int32_t scale, bool is_real, pq_reader *out) {
+  enum { MOST_SCALE = 22, MOST_IN_INTEGER = 18, CENTS = 2 };
+  if (rule->is_digits || scale > MOST_SCALE) return;
+  bool is_integer = rule->physical == PQ_INT32 || rule->physical == PQ_INT64;
+  out->kind = is_integer ? PQ_READ_DECIMAL : PQ_READ_BIG_DECIMAL;
+  out->type = is_real ? PQ_CELL_REAL : PQ_CELL_INTEGER;
+  out->scale = power_of_ten(PQ_MIN(scale, MOST_IN_INTEGER));
+  out->out_scale = power_of_ten(scale - MOST_IN_INTEGER);
+  out->most = scale > 0 && scale <= CENTS && rule->mapping.decimals == PQ_DECIMALS_AUTO
+                  ? (int64_t)PQ_LARGE_AMOUNT * out->scale - 1
+                  : INT64_C(1) << 53;
+}
+
+static void read_moments(const pq_rule *rule, pq_reader_kind kind, pq_reader *out) {
+  out->kind = (uint8_t)kind;
+  out->type = rule->mapping.times_as_integers ? PQ_CELL_INTEGER : PQ_CELL_TEXT;
+  out->scale = power_of_ten(3 * (int32_t)rule->logical.unit);
+  out->out_scale = power_of_ten(3 * (int32_t)rule->mapping.time_unit);
+  out->fraction_digits = rule->fraction_digits;
+}
+
+static void choose_kind(const pq_rule *rule, pq_reader *out) {
+  static const uint8_t plain_kinds[PQ_RULE_NESTED + 1] = {
+      [PQ_RULE_BOOLEAN] = PQ_READ_BOOLEAN,  [PQ_RULE_INT32] = PQ_READ_INT32,
+      [PQ_RULE_INT64] = PQ_READ_INT64,      [PQ_RULE_DOUBLE] = PQ_READ_DOUBLE,
+      [PQ_RULE_FLOAT] = PQ_READ_FLOAT,      [PQ_RULE_TEXT] = PQ_READ_STRING,
+      [PQ_RULE_BLOB] = PQ_READ_STRING,      [PQ_RULE_FIXED_TEXT] = PQ_READ_FIXED,
+      [PQ_RULE_FIXED_BLOB] = PQ_READ_FIXED, [PQ_RULE_UINT32] = PQ_READ_UNSIGNED,
+      [PQ_RULE_UINT64] = PQ_READ_UNSIGNED};
+  pq_rule_kind kind = rule->kind;
+  out->kind = plain_kinds[kind] || kind == PQ_RULE_NULL ? plain_kinds[kind] : PQ_READ_OTHER;
+  out->type = kind == PQ_RULE_TEXT || kind == PQ_RULE_FIXED_TEXT ? PQ_CELL_TEXT : PQ_CELL_BLOB;
+  if (out->kind == PQ_READ_UNSIGNED) out->scale = PQ_MIN(rule->logical.bit_width, 8 * rule->width);
+  int32_t scale = rule->mapping.decimals == PQ_DECIMALS_UNSCALED ? 0 : rule->logical.scale;
+  if (kind == PQ_RULE_DECIMAL) read_decimals(rule, scale, scale > 0, out);
+  if (kind == PQ_RULE_CONVERTED && rule->type->kind == PQ_TYPE_REAL &&
+      (rule->source.kind == PQ_RULE_INT32 || rule->source.kind == PQ_RULE_INT64)) {
+    read_decimals(rule, 0, true, out);
+  }
+  if (kind == PQ_RULE_DATE) read_moments(rule, PQ_READ_DATE, out);
+  if (kind == PQ_RULE_TIMESTAMP && rule->physical == PQ_INT64)
+    read_moments(rule, PQ_READ_TIMESTAMP, out);
+  if (kind == PQ_RULE_INT96) read_moments(rule, PQ_READ_INT96, out);
+}
+
+static pq_status read_column(const source *from, uint8_t url_mode, pq_arena *arena, pq_reader *out,
+                             pq_error *error) {
+  const pq_vector *vector = from->vector;
+  out->source = from;
+  if (vector->is_constant) return read_slot(out, 0, arena, &out->constant, error);
+  out->view = pq_view_of(&vector->array, vector->rule.width);
+  choose_kind(&vector->rule, out);
+  out->is_decoded = url_mode != PQ_URL_NONE && vector->array.decoded_offsets;
+  if (out->is_decoded) {
+    out->view.offsets = vector->array.decoded_offsets;
+    out->view.bytes = vector->array.decoded_bytes;
+  }
+  return PQ_OK;
+}
+
+static pq_status make_reader(const pq_query *query, const pq_query_input *input, uint32_t place,
+                             const pq_batch *batch, uint32_t index, pq_arena *arena, pq_reader *out,
+                             pq_error *error) {
+  const pq_segment *segment = &batch->segments[index];
+  *out = (pq_reader){.kind = PQ_READ_CONSTANT};
+  if (input->column == PQ_COLUMN_ROWID) {
+    out->kind = PQ_READ_ROWID;
+    out->constant = pq_cell_integer(pq_segment_first_rowid(segment));
+    out->view.values = batch->is_in_place ? NULL : (const uint8_t *)segment->positions;
+    return PQ_OK;
+  }
+  if (input->column == PQ_COLUMN_FILE) {
+    const char *path = segment->group->input->file->path;
+    pq_value value = {.type = PQ_VALUE_TEXT, .bytes = (const uint8_t *)path, .size = strlen(path)};
+    return keep_value(&value, arena, &out->constant, error);
+  }
+  source *from = pq_arena_alloc(arena, 1, sizeof *from);
+  if (!from) return pq_no_memory(error);
+  *from = (source){&batch->vectors[(size_t)index * batch->projection->column_count + place],
+                   segment, query->table->columns[input->column].name, batch->is_in_place};
+  return read_column(from, input->url_mode, arena, out, error);
+}
+
+pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const pq_batch *batch,
+                          pq_arena *arena, pq_reduction *out, bool *is_hard, pq_error *error) {
+  uint32_t count = query->rows.reader_count;
+  pq_stretch *stretches = pq_arena_alloc(arena, batch->segment_count, sizeof *stretches);
+  uint8_t *memory =
+      pq_arena_alloc(arena, (size_t)batch->segment_count * count + 1, sizeof(pq_reader));
+  if (!stretches || !memory) return pq_no_memory(error);
+  pq_reader *readers = (pq_reader *)(void *)(memory + (uintptr_t)memory % _Alignof(pq_reader));
+  out->stretches = stretches;
+  out->readers = readers;
+  out->read = read_slot;
+
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    const pq_segment *segment = &batch->segments[i];
+    if (segment->kept == 0) continue;
+    bool has_slots = batch->is_in_place && segment->kept < segment->row_count;
+    bool is_sure = !batch->is_in_place || !segment->needs_host;
+    stretches[out->stretch_count] =
+        (pq_stretch){.first_row = out->row_count,
+                     .row_count = segment->kept,
+                     .slots = has_slots ? segment->positions : NULL,
+                     .first_reader = out->stretch_count * count,
+                     .first_step = is_sure ? query->rows.first_unsifted : 0};
+    out->stretch_count++;
+    out->row_count += segment->kept;
+    for (uint32_t k = 0; k < count; k++, readers++) {
+      pq_status status =
+          make_reader(query, &query->inputs[k], places[k], batch, i, arena, readers, error);
+      if (status != PQ_OK) return status;
+      *is_hard |= readers->kind == PQ_READ_OTHER;
+    }
+  }
+  return PQ_OK;
+}

@@ -1,0 +1,15 @@
+/* A decoded batch as a program's stretches and readers. */
+#ifndef PQ_EXEC_READERS_H
+#define PQ_EXEC_READERS_H
+
+#include "job/reduction.h"
+#include "plan/query.h"
+#include "scan/batch.h"
+
+/* Set the reduction's stretches, readers and `read`, in the arena. It may have no rows. `places`
+ * has the place of each of the query's inputs in the batch's projection. *is_hard says that a
+ * column has a type that only the host can read. */
+pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const pq_batch *batch,
+                          pq_arena *arena, pq_reduction *out, bool *is_hard, pq_error *error);
+
+#endif

@@ -1,0 +1,188 @@
+#include "exec/run.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { STRING_PADDING = 16 }; /* see pq_array */
+
+pq_status pq_run_shape_init(pq_run_shape *shape, const pq_scan_request *request, pq_error *error) {
+  uint32_t all = request->table->column_count;
+  *shape = (pq_run_shape){.columns = pq_calloc(request->column_count, sizeof(uint32_t)),
+                          .column_count = request->column_count,
+                          .places = pq_calloc(all, sizeof(uint32_t)),
+                          .shown = pq_calloc(all, sizeof(const pq_vector *)),
+                          .cells = pq_calloc(request->column_count, sizeof(pq_vector))};
+  if (!shape->columns || !shape->places || !shape->shown || !shape->cells) {
+    return pq_no_memory(error);
+  }
+  memset(shape->places, 0xFF, all * sizeof(uint32_t));
+  for (uint32_t i = 0; i < shape->column_count; i++) {
+    shape->columns[i] = request->columns[i];
+    shape->places[request->columns[i]] = i;
+  }
+  return PQ_OK;
+}
+
+void pq_run_shape_free(pq_run_shape *shape) {
+  pq_free(shape->columns);
+  pq_free(shape->places);
+  pq_free((void *)shape->shown);
+  pq_free(shape->cells);
+  *shape = (pq_run_shape){0};
+}
+
+/* ---- Copying. With no memory, the same steps only measure. */
+
+typedef struct block {
+  uint8_t *memory;
+  size_t size;
+} block;
+
+static void *take(block *to, size_t size) {
+  void *part = to->memory ? to->memory + to->size : NULL;
+  to->size += pq_round_up(size, 8);
+  return part;
+}
+
+static void *put(block *to, const void *from, size_t size) {
+  void *part = from ? take(to, size) : NULL;
+  return part ? memcpy(part, from, size) : NULL;
+}
+
+static uint32_t string_at(const pq_array *array, uint32_t slot, const uint8_t **bytes) {
+  uint32_t size = 0;
+  if (pq_bit_is_set(array->validity, slot)) *bytes = pq_array_string(array, slot, &size);
+  return size;
+}
+
+/* A dictionary is kept unless the strings take less room without it. */
+static void copy_strings(block *to, const pq_array *from, pq_array *out) {
+  uint32_t count = out->count;
+  uint32_t entries = from->values ? from->entry_count : count;
+  size_t size = from->offsets[entries] - from->offsets[0];
+  size_t limit = PQ_MIN(size + 4 * (size_t)entries, UINT32_MAX);
+  size_t spread = 0;
+  const uint8_t *string = NULL;
+  for (uint32_t i = 0; from->values && i < count && spread < limit; i++) {
+    spread += string_at(from, i, &string);
+  }
+  bool spreads = from->values && spread < limit;
+  out->entry_count = spreads ? count : entries;
+  out->values = spreads ? NULL : put(to, from->values, 4 * (size_t)count);
+  uint32_t *offsets = take(to, 4 * ((size_t)out->entry_count + 1));
+  uint8_t *bytes = take(to, (spreads ? spread : size) + STRING_PADDING);
+  out->offsets = offsets;
+  out->bytes = bytes;
+  if (!offsets || !bytes) return;
+  if (!spreads) {
+    for (size_t i = 0; i <= entries; i++) offsets[i] = from->offsets[i] - from->offsets[0];
+    memcpy(bytes, from->bytes + from->offsets[0], size);
+    return;
+  }
+  offsets[0] = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    uint32_t length = string_at(from, i, &string);
+    if (length > 0) memcpy(bytes + offsets[i], string, length);
+    offsets[i + 1] = offsets[i] + length;
+  }
+}
+
+static pq_run *copy(const pq_run_shape *shape, const pq_rows *rows, block *to) {
+  pq_run *run = take(to, sizeof *run + shape->column_count * sizeof *run->vectors);
+  pq_rows head = {.count = rows->count, .first_rowid = rows->first_rowid};
+  head.positions = put(to, rows->positions, 4 * (size_t)rows->count);
+  head.path = put(to, rows->path, strlen(rows->path) + 1);
+  if (run) run->rows = head;
+  for (uint32_t i = 0; i < shape->column_count; i++) {
+    const pq_vector *from = rows->columns[shape->columns[i]];
+    pq_array array = {.count = from->is_constant ? 1 : rows->count};
+    array.validity = put(to, from->array.validity, ((size_t)array.count + 7) / 8);
+    if (from->array.offsets) {
+      copy_strings(to, &from->array, &array);
+    } else {
+      array.values = put(to, from->array.values, (size_t)array.count * from->rule.width);
+    }
+    if (run) run->vectors[i] = (pq_vector){from->rule, array, from->is_constant};
+  }
+  return run;
+}
+
+size_t pq_run_size(const pq_run_shape *shape, const pq_rows *rows) {
+  block measured = {0};
+  copy(shape, rows, &measured);
+  return measured.size;
+}
+
+pq_run *pq_run_copy(const pq_run_shape *shape, const pq_rows *rows, void *memory) {
+  return copy(shape, rows, &(block){.memory = memory});
+}
+
+/* ---- Showing */
+
+pq_rows pq_run_show(pq_run_shape *shape, const pq_run *run) {
+  pq_rows rows = run->rows;
+  rows.columns = shape->shown;
+  for (uint32_t i = 0; i < shape->column_count; i++) {
+    shape->shown[shape->columns[i]] = &run->vectors[i];
+  }
+  return rows;
+}
+
+static void show_cell(pq_run_shape *shape, uint32_t place, const pq_vector *from, size_t slot) {
+  static const uint8_t null_bit = 0;
+  static const uint32_t no_string[2] = {0};
+  const pq_array *array = &from->array;
+  pq_vector *cell = &shape->cells[place];
+  if (from->is_constant) slot = 0;
+  bool is_null = !pq_bit_is_set(array->validity, slot);
+  cell->rule = from->rule;
+  cell->is_constant = from->is_constant;
+  cell->array = (pq_array){.count = 1, .validity = is_null ? &null_bit : NULL};
+  if (array->offsets) {
+    size_t entry = array->values ? ((const uint32_t *)(const void *)array->values)[slot] : slot;
+    cell->array.entry_count = 1;
+    cell->array.offsets = is_null ? no_string : array->offsets + entry;
+    cell->array.bytes = array->bytes;
+  } else if (array->values) {
+    cell->array.values = array->values + slot * from->rule.width;
+  }
+  shape->shown[shape->columns[place]] = cell;
+}
+
+static pq_rows one_row(const pq_run_shape *shape, const pq_rows *rows, uint32_t row) {
+  return (pq_rows){.count = 1,
+                   .first_rowid = pq_rows_rowid(rows, row),
+                   .path = rows->path,
+                   .columns = shape->shown};
+}
+
+pq_rows pq_run_show_row(pq_run_shape *shape, const pq_run *run, uint32_t row) {
+  for (uint32_t i = 0; i < shape->column_count; i++) show_cell(shape, i, &run->vectors[i], row);
+  return one_row(shape, &run->rows, row);
+}
+
+pq_rows pq_rows_show_row(pq_run_shape *shape, const pq_rows *rows, uint32_t row) {
+  for (uint32_t i = 0; i < shape->column_count; i++) {
+    show_cell(shape, i, rows->columns[shape->columns[i]], row);
+  }
+  return one_row(shape, rows, row);
+}
+
+pq_status pq_rows_cell(const pq_table *table, const pq_rows *rows, uint32_t column,
+                       const pq_vector *vector, uint32_t row, pq_value *out, pq_error *error) {
+  if (!vector) {
+    out->type = column == PQ_COLUMN_FILE ? PQ_VALUE_TEXT : PQ_VALUE_INTEGER;
+    out->integer = pq_rows_rowid(rows, row);
+    out->bytes = (const uint8_t *)rows->path;
+    out->size = column == PQ_COLUMN_FILE ? strlen(rows->path) : 0;
+    return PQ_OK;
+  }
+  pq_status status =
+      pq_value_read(&vector->rule, &vector->array, vector->is_constant ? 0 : row, out, error);
+  if (status != PQ_OK) {
+    pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", rows->path,
+                    table->columns[column].name, (long long)pq_rows_rowid(rows, row));
+  }
+  return status;
+}

@@ -1,0 +1,123 @@
+/* A query's expressions as steps over registers, and the records that its rows are reduced to.
+ * There are no jumps: every step runs for every row that is left, and what would be an error is a
+ * cell (see pq_cell_type) that CASE, AND, OR and coalesce may drop. */
+#ifndef PQ_EXPR_PROGRAM_H
+#define PQ_EXPR_PROGRAM_H
+
+#include "expr/cell.h"
+
+/* Each has SQLite's meaning for operands without affinity; the compiler adds the conversions. */
+typedef enum pq_op {
+  /* The evaluator's own. */
+  PQ_OP_READ,     /* the row's value in reader `index` */
+  PQ_OP_READ_URL, /* url_decode of that; the reader may have it ready */
+  PQ_OP_KEEP,     /* drop the row unless a, which is NULL or an INTEGER, is true. No register is
+                     read after this that was written before it, and no output comes before it */
+  PQ_OP_OUTPUT,   /* a is the row's output `index` */
+
+  /* Those of pq_apply() that make no text and look at none but to compare it. */
+  PQ_OP_ADD,
+  PQ_OP_SUBTRACT,
+  PQ_OP_MULTIPLY,
+  PQ_OP_DIVIDE,
+  PQ_OP_REMAINDER, /* of numbers or NULL */
+  PQ_OP_EQUAL,
+  PQ_OP_NOT_EQUAL,
+  PQ_OP_LESS,
+  PQ_OP_LESS_EQUAL,
+  PQ_OP_IS,
+  PQ_OP_IN, /* a among the `count` constants from `index`: sorted, so a NULL comes first */
+  PQ_OP_AND,
+  PQ_OP_OR,
+  PQ_OP_NOT,      /* of NULL, 0 or 1 */
+  PQ_OP_CHOOSE,   /* b if a, which is NULL, 0 or 1, is 1; else c */
+  PQ_OP_COALESCE, /* a unless it is NULL; else b */
+
+  /* The rest take any value. */
+  PQ_OP_TRUTH,      /* NULL, 0 or 1, as WHERE sees a */
+  PQ_OP_NUMBER,     /* a as arithmetic sees it: a + 0 */
+  PQ_OP_WHOLE,      /* a as % sees it: its value as an integer, but a REAL if a + 0 is one */
+  PQ_OP_SUMMAND,    /* a as sum() sees it: NULL, an INTEGER or a REAL */
+  PQ_OP_AS_NUMERIC, /* numeric affinity, before a comparison */
+  PQ_OP_AS_TEXT,    /* text affinity, likewise */
+  PQ_OP_ABS,
+  PQ_OP_LENGTH,
+  PQ_OP_SUBSTR, /* substr(a, b), or with `count` 3, substr(a, b, c) */
+  PQ_OP_INSTR,
+  PQ_OP_LOWER,
+  PQ_OP_UPPER,
+  PQ_OP_URL_DECODE, /* `index` is a pq_url_mode */
+  PQ_OP_LIKE,       /* a LIKE b, or with `count` 3, a LIKE b ESCAPE c */
+  PQ_OP_GLOB,       /* a GLOB b */
+  PQ_OP_SORT_KEY,   /* a, or if it is text, its key under the pq_collation `index` */
+  PQ_OP_RANK, /* likewise, for a column's value, in a form that PQ_OP_UNRANK turns back into a:
+                 the key, a NUL and the text; or a usual timestamp as it is */
+  PQ_OP_UNRANK,
+  PQ_OP_STRFTIME, /* strftime(b, a) after pq_start `index`; b is a constant of %Y, %m, %d and
+                     text. With `count` 1 it is date(a), which differs before the year 0 */
+} pq_op;
+
+typedef enum pq_start {
+  PQ_START_NONE,
+  PQ_START_OF_DAY,
+  PQ_START_OF_MONTH,
+  PQ_START_OF_YEAR
+} pq_start;
+
+/* An operand below this is a register. Any other, less this, is a constant. */
+enum { PQ_REGISTERS = 48 };
+
+/* Constant 0 is NULL, and stands for an operand that is not used. `out` may be an operand too. */
+typedef struct pq_step {
+  uint8_t op, out;
+  uint32_t a, b, c;
+  uint32_t index, count;
+} pq_step;
+
+/* The sum of some INTEGERs, exactly, and of some REALs. All zeros is the sum of none. */
+typedef struct pq_total {
+  uint64_t low;
+  int64_t high; /* the two are one 128-bit number */
+  double real;
+  uint64_t count : 63, has_real : 1; /* of those not NULL */
+} pq_total;
+
+/* A record is `key_count` cells, `extreme_count` cells, `total_count` totals and `count_count`
+ * 64-bit counts, in that order, padded to a multiple of 16 bytes. `outputs` says, for each of those
+ * in turn, which of a row's outputs it is made from. Rows whose keys are equal share a record. */
+typedef struct pq_grouping {
+  uint32_t key_count;
+  uint32_t extreme_count, least_count; /* the first `least_count` are min(), the rest max() */
+  uint32_t total_count;                /* their outputs are NULL, INTEGER or REAL */
+  uint32_t count_count;                /* of outputs that are not NULL, or of PQ_EVERY_ROW */
+  const uint32_t *outputs;
+} pq_grouping;
+
+#define PQ_EVERY_ROW UINT32_MAX
+
+PQ_SHARED uint32_t pq_record_cells(const pq_grouping *shape) {
+  return shape->key_count + shape->extreme_count;
+}
+
+PQ_SHARED size_t pq_record_size(const pq_grouping *shape) {
+  return pq_record_cells(shape) * sizeof(pq_cell) + shape->total_count * sizeof(pq_total) +
+         (shape->count_count + 1) / 2 * 16;
+}
+
+PQ_SHARED pq_total *pq_record_totals(const pq_grouping *shape, const pq_cell *record) {
+  return (pq_total *)(void *)(record + pq_record_cells(shape));
+}
+
+PQ_SHARED uint64_t *pq_record_counts(const pq_grouping *shape, const pq_cell *record) {
+  return (uint64_t *)(void *)(pq_record_totals(shape, record) + shape->total_count);
+}
+
+typedef struct pq_program {
+  const pq_step *steps;
+  const pq_cell *constants;
+  uint32_t step_count, constant_count;
+  uint32_t first_unsifted; /* the steps before this only repeat the scan's exact conditions */
+  uint32_t register_count, reader_count, output_count;
+} pq_program;
+
+#endif

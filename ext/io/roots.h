@@ -1,0 +1,56 @@
+/* The `roots` setting: the only folders that may be read. Every look at a path that a user gave
+ * goes through here, and is the plain system call while no roots are set. */
+#ifndef PQ_IO_ROOTS_H
+#define PQ_IO_ROOTS_H
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+/* All zeros allows everything, as does a NULL pointer to one. One thread may narrow it while others
+ * open files. */
+typedef struct pq_roots {
+  struct pq_root_list *current; /* atomic */
+  /* Only for roots that stand in while the setting is not set: see pq_roots_confine(). */
+  const struct pq_roots *setting;
+  const char *refusal; /* the message for a path that leads outside */
+} pq_roots;
+
+/* The errno value for a path that leads outside, whether or not anything is there. */
+enum { PQ_OUTSIDE = EXDEV };
+
+/* Whether an errno value tells of a failing system, and not of what is at the path. */
+static inline bool pq_errno_is_fault(int code) {
+  return code == EIO || code == EMFILE || code == ENFILE || code == ENOMEM;
+}
+
+/* `text` is folders with colons between them, where a backslash makes the next character an
+ * ordinary one. Each must be within the present roots. `name` is for the message. */
+pq_status pq_roots_narrow(pq_roots *roots, const char *name, const char *text, pq_error *error);
+
+/* Give roots that have no folders this one, or with "" allow nothing. As soon as roots->setting has
+ * folders, those decide instead. */
+pq_status pq_roots_confine(pq_roots *roots, const char *folder, pq_error *error);
+
+/* The roots that the user has set, without those that stand in for them. */
+const pq_roots *pq_roots_setting(const pq_roots *roots);
+
+/* The resolved folders as pq_roots_narrow() takes them, valid until pq_roots_free(); "" if none are
+ * set. */
+const char *pq_roots_text(const pq_roots *roots);
+
+void pq_roots_free(pq_roots *roots);
+
+/* As open(), stat(), lstat() and opendir(). */
+int pq_roots_open(const pq_roots *roots, const char *path, int flags);
+int pq_roots_stat(const pq_roots *roots, const char *path, struct stat *out);
+int pq_roots_lstat(const pq_roots *roots, const char *path, struct stat *out);
+DIR *pq_roots_opendir(const pq_roots *roots, const char *path);
+
+/* Set the message for PQ_OUTSIDE, which does not name the path. */
+void pq_roots_explain(const pq_roots *roots, pq_error *error);
+
+#endif

@@ -1,0 +1,289 @@
+/* From the graph to steps over registers. Of a vertex's operands the one that needs the most
+ * registers is made first, so a chain of any length needs only a few. A value stays in its register
+ * until its last use, unless registers run short: then it is dropped, and made again when needed.
+ */
+#include <string.h>
+
+#include "base/memory.h"
+#include "plan/compiler.h"
+
+enum { FEW_REGISTERS = 12 /* rather than take more, a column is read again */ };
+
+/* What is known of a vertex. */
+typedef struct state {
+  uint32_t uses;   /* by outputs and steps that are still to be written */
+  uint32_t pins;   /* by steps that are waiting for their other operands */
+  uint32_t need;   /* registers to make it */
+  uint32_t number; /* from 1: its reader, or its first cell among the constants; else 0 */
+  uint8_t home;    /* from 1: its register; else 0 */
+  bool is_leaf;    /* it is read, or a constant */
+} state;
+
+/* A vertex that is being made. */
+typedef struct frame {
+  uint32_t vertex;
+  uint32_t operands[3], done; /* in the order to make them */
+} frame;
+
+typedef struct emitter {
+  pq_compiler *compiler;
+  const pq_vertex *vertices;
+  pq_program *program;
+  pq_query_input *inputs; /* NULL for the result program */
+  state *states;
+  frame *frames;
+  uint32_t *pending;
+  uint32_t holders[PQ_REGISTERS]; /* the vertex in each; 0 if it is free */
+  pq_step *steps;
+  pq_cell *constants;
+  size_t step_capacity, constant_capacity;
+} emitter;
+
+static bool is_clean(const emitter *self) { return pq_report_is_clean(&self->compiler->report); }
+
+static bool is_constant(const emitter *self, uint32_t vertex) {
+  return self->vertices[vertex].op == PQ_VERTEX_CONSTANT;
+}
+
+static void add_step(emitter *self, pq_step step) {
+  pq_report *report = &self->compiler->report;
+  uint32_t count = self->program->step_count;
+  if (count == PQ_QUERY_MOST_STEPS) {
+    pq_report_limit(report, NULL, "steps for a row", PQ_QUERY_MOST_STEPS);
+  } else if (pq_report_allocation(report, pq_grow((void *)&self->steps, &self->step_capacity,
+                                                  count + 1, sizeof step))) {
+    self->steps[self->program->step_count++] = step;
+  }
+}
+
+/* Where a vertex's cells start among the constants. */
+static uint32_t place_cells(emitter *self, uint32_t vertex) {
+  const pq_vertex *source = &self->vertices[vertex];
+  uint32_t *count = &self->program->constant_count;
+  if (self->states[vertex].number) return self->states[vertex].number - 1;
+  if (!pq_report_allocation(&self->compiler->report,
+                            pq_grow((void *)&self->constants, &self->constant_capacity,
+                                    (size_t)*count + source->count, sizeof(pq_cell)))) {
+    return 0;
+  }
+  memcpy(self->constants + *count, source->cells, source->count * sizeof(pq_cell));
+  self->states[vertex].number = *count + 1;
+  *count += source->count;
+  return *count - source->count;
+}
+
+/* ---- Registers */
+
+/* Count the uses that making this vertex will bring. */
+static void plan_operands(emitter *self, uint32_t vertex) {
+  uint32_t count = 0;
+  self->pending[count++] = vertex;
+  while (count > 0) {
+    uint32_t next = self->pending[--count];
+    for (int i = 0; i < 3 && !self->states[next].is_leaf; i++) {
+      uint32_t operand = self->vertices[next].operands[i];
+      if (self->states[operand].uses++ == 0) self->pending[count++] = operand;
+    }
+  }
+}
+
+static void plan_use(emitter *self, uint32_t vertex) {
+  if (self->states[vertex].uses++ == 0) plan_operands(self, vertex);
+}
+
+/* Use up a value that is pinned, and give it as an operand. */
+static uint32_t consume(emitter *self, uint32_t vertex) {
+  if (is_constant(self, vertex)) return PQ_REGISTERS + place_cells(self, vertex);
+  state *value = &self->states[vertex];
+  uint32_t home = value->home - 1U;
+  value->pins--;
+  if (--value->uses == 0) self->holders[home] = value->home = 0;
+  return home;
+}
+
+static uint32_t cost_to_remake(const emitter *self, uint32_t vertex) {
+  bool is_plain_read = self->states[vertex].is_leaf && self->vertices[vertex].op != PQ_OP_READ_URL;
+  return is_plain_read ? 0 : self->vertices[vertex].cost;
+}
+
+static uint32_t free_register(emitter *self) {
+  uint32_t count = self->program->register_count;
+  uint32_t cheapest = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    uint32_t held = self->holders[i];
+    if (!held) return i;
+    if (self->states[held].pins > 0) continue;
+    if (!cheapest || cost_to_remake(self, held) < cost_to_remake(self, cheapest)) cheapest = held;
+  }
+  bool is_cheap = cheapest && cost_to_remake(self, cheapest) == 0;
+  if (count < (is_cheap ? FEW_REGISTERS : PQ_REGISTERS)) return self->program->register_count++;
+  if (!cheapest) {
+    pq_report_limit(&self->compiler->report, NULL, "values in use at once", PQ_REGISTERS);
+    return 0;
+  }
+  uint32_t home = self->states[cheapest].home - 1U;
+  self->states[cheapest].home = 0;
+  plan_operands(self, cheapest);
+  return home;
+}
+
+/* ---- Steps */
+
+static pq_step step_of(pq_op op) {
+  return (pq_step){.op = (uint8_t)op, .a = PQ_REGISTERS, .b = PQ_REGISTERS, .c = PQ_REGISTERS};
+}
+
+static pq_step read_step(emitter *self, uint32_t vertex) {
+  const pq_vertex *source = &self->vertices[vertex];
+  bool is_url = self->inputs && source->op == PQ_OP_READ_URL;
+  pq_step step = step_of(is_url ? PQ_OP_READ_URL : PQ_OP_READ);
+  if (is_url) step.count = source->index;
+  if (self->inputs && !self->states[vertex].number) {
+    uint32_t column = is_url ? self->vertices[source->operands[0]].index : source->index;
+    self->inputs[self->program->reader_count++] = (pq_query_input){column, (uint8_t)step.count};
+    self->states[vertex].number = self->program->reader_count;
+  }
+  step.index = self->states[vertex].number - 1;
+  return step;
+}
+
+static pq_step computing_step(emitter *self, uint32_t vertex) {
+  const pq_vertex *source = &self->vertices[vertex];
+  pq_step step = step_of(source->op == PQ_OP_READ_URL ? PQ_OP_URL_DECODE : source->op);
+  step.a = consume(self, source->operands[0]);
+  step.b = consume(self, source->operands[1]);
+  step.c = consume(self, source->operands[2]);
+  step.index = source->op == PQ_OP_IN ? place_cells(self, vertex) : source->index;
+  step.count = source->count;
+  return step;
+}
+
+static frame frame_for(const emitter *self, uint32_t vertex) {
+  frame made = {.vertex = vertex, .done = self->states[vertex].is_leaf ? 3 : 0};
+  for (int i = 0; i < 3; i++) {
+    uint32_t operand = self->vertices[vertex].operands[i];
+    int place = i;
+    for (; place > 0 && self->states[made.operands[place - 1]].need < self->states[operand].need;
+         place--) {
+      made.operands[place] = made.operands[place - 1];
+    }
+    made.operands[place] = operand;
+  }
+  return made;
+}
+
+static bool is_ready(const emitter *self, uint32_t vertex) {
+  return is_constant(self, vertex) || self->states[vertex].home;
+}
+
+static void make(emitter *self, uint32_t root) {
+  uint32_t depth = 0;
+  if (!is_ready(self, root)) self->frames[depth++] = frame_for(self, root);
+  while (depth > 0 && is_clean(self)) {
+    frame *top = &self->frames[depth - 1];
+    if (top->done == 3) {
+      state *value = &self->states[top->vertex];
+      pq_step step =
+          value->is_leaf ? read_step(self, top->vertex) : computing_step(self, top->vertex);
+      step.out = (uint8_t)free_register(self);
+      self->holders[step.out] = top->vertex;
+      value->home = (uint8_t)(step.out + 1);
+      add_step(self, step);
+      depth--;
+    } else if (is_ready(self, top->operands[top->done])) {
+      self->states[top->operands[top->done++]].pins++;
+    } else {
+      self->frames[depth++] = frame_for(self, top->operands[top->done]);
+    }
+  }
+}
+
+/* A PQ_OP_KEEP or PQ_OP_OUTPUT for each vertex. Afterwards all registers are free. */
+static void deliver(emitter *self, pq_op op, const uint32_t *vertices, uint32_t count) {
+  if (!is_clean(self)) return;
+  for (uint32_t i = 0; i < count; i++) plan_use(self, vertices[i]);
+  for (uint32_t i = 0; i < count; i++) {
+    make(self, vertices[i]);
+    if (!is_clean(self)) return;
+    pq_step step = step_of(op);
+    self->states[vertices[i]].pins++;
+    step.a = consume(self, vertices[i]);
+    step.index = i;
+    add_step(self, step);
+  }
+}
+
+/* ---- Programs */
+
+static emitter start(pq_compiler *compiler, pq_program *program) {
+  emitter self = {.compiler = compiler, .vertices = compiler->graph.vertices, .program = program};
+  self.states = pq_compiler_borrow(compiler, compiler->graph.count, sizeof *self.states);
+  self.frames = pq_compiler_borrow(compiler, compiler->graph.count, sizeof *self.frames);
+  self.pending = pq_compiler_borrow(compiler, compiler->graph.count, sizeof *self.pending);
+  if (is_clean(&self)) place_cells(&self, 0);
+  return self;
+}
+
+/* Once the leaves that are read have been marked. */
+static void count_needs(emitter *self) {
+  for (uint32_t vertex = 0; vertex < self->compiler->graph.count; vertex++) {
+    state *value = &self->states[vertex];
+    value->is_leaf |= is_constant(self, vertex);
+    value->need = !is_constant(self, vertex);
+    frame order = frame_for(self, vertex);
+    for (uint32_t i = order.done; i < 3 && !is_constant(self, order.operands[i]); i++) {
+      value->need = PQ_MAX(value->need, self->states[order.operands[i]].need + i);
+    }
+  }
+}
+
+static const void *keep_copy(emitter *self, const void *items, size_t count, size_t item_size) {
+  void *copy = pq_compiler_keep(self->compiler, count, item_size);
+  return copy && items ? memcpy(copy, items, count * item_size) : copy;
+}
+
+static void finish(emitter *self, const uint32_t *outputs, uint32_t count) {
+  pq_program *program = self->program;
+  deliver(self, PQ_OP_OUTPUT, outputs, count);
+  program->output_count = count;
+  program->steps = keep_copy(self, self->steps, program->step_count, sizeof(pq_step));
+  program->constants = keep_copy(self, self->constants, program->constant_count, sizeof(pq_cell));
+  pq_free(self->steps);
+  pq_free(self->constants);
+}
+
+static bool is_read(const pq_vertex *vertex) {
+  return vertex->op == PQ_OP_READ || vertex->op == PQ_OP_READ_URL;
+}
+
+void pq_emit_rows(pq_compiler *self, const pq_conjuncts *where, const pq_layout *layout) {
+  emitter rows = start(self, &self->query->rows);
+  uint32_t read_count = 0;
+  for (uint32_t i = 0; i < self->graph.count && is_clean(&rows); i++) {
+    rows.states[i].is_leaf = is_read(&rows.vertices[i]);
+    read_count += rows.states[i].is_leaf;
+  }
+  self->query->inputs = rows.inputs = pq_compiler_keep(self, read_count, sizeof *rows.inputs);
+  if (is_clean(&rows)) count_needs(&rows);
+  for (uint32_t i = 0; i < where->count; i++) {
+    deliver(&rows, PQ_OP_KEEP, &where->vertices[i], 1);
+    if (i < where->sifted_count) rows.program->first_unsifted = rows.program->step_count;
+  }
+  finish(&rows, layout->outputs, layout->output_count);
+}
+
+void pq_emit_result(pq_compiler *self, const pq_layout *layout) {
+  emitter result = start(self, &self->query->result);
+  uint32_t count = self->query->column_count;
+  uint32_t *columns = pq_compiler_borrow(self, count, sizeof *columns);
+  if (is_clean(&result)) {
+    for (uint32_t i = 0; i < count; i++) columns[i] = self->results[i].operand.vertex;
+    for (uint32_t i = 0; i < layout->source_count; i++) {
+      if (is_constant(&result, layout->sources[i])) continue;
+      result.states[layout->sources[i]] = (state){.is_leaf = true, .number = i + 1};
+    }
+    count_needs(&result);
+  }
+  result.program->reader_count = layout->source_count;
+  finish(&result, columns, count);
+}

@@ -1,0 +1,102 @@
+/* All of a query's expressions as one graph of operations. Equal ones are one vertex, and those of
+ * constants are folded. A vertex is known by its number, which is greater than its operands'.
+ * Vertex 0 is NULL: it stands for an unused operand, and for any result after a failure. */
+#ifndef PQ_PLAN_GRAPH_H
+#define PQ_PLAN_GRAPH_H
+
+#include "expr/collation.h"
+#include "job/referee.h"
+#include "sql/report.h"
+
+/* A vertex has one of these or a pq_op. The `index` of PQ_OP_READ is the column, and its `count`
+ * the types that it may be. PQ_OP_READ_URL has the operand and index of the PQ_OP_URL_DECODE that
+ * it stands for. */
+enum { PQ_VERTEX_CONSTANT = 128, PQ_VERTEX_AGGREGATE };
+
+/* The `index` of an aggregate. */
+typedef enum pq_aggregate {
+  PQ_AGGREGATE_MIN,
+  PQ_AGGREGATE_MAX,
+  PQ_AGGREGATE_SUM,
+  PQ_AGGREGATE_TOTAL,
+  PQ_AGGREGATE_AVG,
+  PQ_AGGREGATE_COUNT,
+  PQ_AGGREGATE_ROWS,
+  PQ_AGGREGATE_DISTINCT,
+} pq_aggregate;
+
+/* What a result may be, besides NULL. */
+enum {
+  PQ_MAY_BE_BOOLEAN = 1, /* 0 or 1 */
+  PQ_MAY_BE_INTEGER = 3,
+  PQ_MAY_BE_REAL = 4,
+  PQ_MAY_BE_NUMBER = 7,
+  PQ_MAY_BE_TEXT = 8,
+  PQ_MAY_BE_BLOB = 16,
+  PQ_MAY_BE_ANY = 31,
+};
+
+typedef struct pq_vertex {
+  const pq_cell *cells; /* a constant's value, or the list of PQ_OP_IN: `count` of them */
+  uint32_t operands[3];
+  uint32_t index, count; /* as in a step */
+  uint8_t op;
+  uint8_t types;
+  bool is_key;   /* of GROUP BY */
+  uint32_t cost; /* a rough measure of the work for one row, with that of its operands */
+  uint32_t hash;
+} pq_vertex;
+
+/* Set the first three and call pq_graph_start(). */
+typedef struct pq_graph {
+  pq_report *report;
+  pq_arena *arena; /* for the bytes of constants, which outlive the graph */
+  pq_stepper stepper;
+  pq_vertex *vertices; /* they move as more are added */
+  uint32_t count;
+  size_t capacity;
+  uint32_t *buckets;
+  size_t bucket_count;
+  pq_arena scratch; /* freed with the graph */
+} pq_graph;
+
+void pq_graph_start(pq_graph *self);
+void pq_graph_free(pq_graph *self);
+
+/* The vertex with this op, operands, index, count and cells. The cells are not copied. */
+uint32_t pq_graph_add(pq_graph *self, pq_vertex vertex);
+
+static inline uint32_t pq_graph_apply(pq_graph *self, pq_op op, uint32_t a, uint32_t b) {
+  return pq_graph_add(self, (pq_vertex){.op = (uint8_t)op, .operands = {a, b}});
+}
+
+/* PQ_OP_SORT_KEY, PQ_OP_RANK or PQ_OP_UNRANK, none of which the BINARY collation needs. */
+static inline uint32_t pq_graph_collate(pq_graph *self, pq_op op, pq_collation collation,
+                                        uint32_t a) {
+  if (collation == PQ_COLLATION_BINARY) return a;
+  return pq_graph_add(self, (pq_vertex){.op = (uint8_t)op, .operands = {a}, .index = collation});
+}
+
+static inline uint32_t pq_graph_choose(pq_graph *self, uint32_t test, uint32_t yes, uint32_t no) {
+  return pq_graph_add(self, (pq_vertex){.op = PQ_OP_CHOOSE, .operands = {test, yes, no}});
+}
+
+/* Its bytes are copied, and need no padding. */
+uint32_t pq_graph_constant(pq_graph *self, pq_cell cell);
+
+/* NULL unless it is a constant. */
+static inline const pq_cell *pq_graph_value(const pq_graph *self, uint32_t vertex) {
+  return self->vertices[vertex].op == PQ_VERTEX_CONSTANT ? self->vertices[vertex].cells : NULL;
+}
+
+/* NULL unless it is a constant text without a NUL. */
+const char *pq_graph_text(const pq_graph *self, uint32_t vertex);
+
+static inline bool pq_graph_may_be(const pq_graph *self, uint32_t vertex, unsigned types) {
+  return (self->vertices[vertex].types & types) != 0;
+}
+
+/* Zeros, aligned for cells; or NULL, which is reported. */
+void *pq_graph_allocate(const pq_graph *self, pq_arena *arena, size_t count, size_t item_size);
+
+#endif

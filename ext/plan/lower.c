@@ -1,0 +1,225 @@
+/* From the phrases of an expression to the graph, with the conversions that SQLite makes. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "plan/compiler.h"
+#include "scan/filter/comparison.h"
+
+static uint32_t convert(pq_graph *graph, pq_op op, uint32_t vertex) {
+  return pq_graph_apply(graph, op, vertex, 0);
+}
+
+static uint32_t integer(pq_graph *graph, int64_t value) {
+  return pq_graph_constant(graph, pq_cell_integer(value));
+}
+
+static uint32_t combine(pq_graph *graph, pq_op op, pq_op conversion, uint32_t a, uint32_t b) {
+  a = convert(graph, conversion, a);
+  return pq_graph_apply(graph, op, a, convert(graph, conversion, b));
+}
+
+/* ---- Comparisons */
+
+static uint32_t under_affinity(pq_graph *graph, pq_affinity affinity, uint32_t vertex) {
+  if (affinity == PQ_AFFINITY_NONE) return vertex;
+  return convert(graph, affinity == PQ_AFFINITY_TEXT ? PQ_OP_AS_TEXT : PQ_OP_AS_NUMERIC, vertex);
+}
+
+static pq_affinity affinity_between(const pq_operand *a, const pq_operand *b) {
+  if (!a->is_column || !b->is_column) return a->is_column ? a->affinity : b->affinity;
+  bool is_numeric = a->affinity == PQ_AFFINITY_NUMERIC || b->affinity == PQ_AFFINITY_NUMERIC;
+  return is_numeric ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
+}
+
+static void check_comparison(pq_compiler *self, const pq_operand *subject, uint32_t other,
+                             bool is_equality) {
+  const pq_cell *value = pq_graph_value(&self->graph, other);
+  if (!subject->collator || !value || !pq_report_is_clean(&self->report)) return;
+  pq_literal literal = pq_literal_of_cell(value);
+  self->report.status = pq_comparison_check(&subject->collator->type, subject->collator->name,
+                                            &literal, is_equality, true, self->report.error);
+}
+
+static uint32_t as_compared(pq_graph *graph, pq_affinity affinity, pq_collation collation,
+                            uint32_t vertex) {
+  return pq_graph_collate(graph, PQ_OP_SORT_KEY, collation,
+                          under_affinity(graph, affinity, vertex));
+}
+
+/* `a op b`, or with `is_mirrored`, `b op a` where `a` is still the one on the left in the text. */
+static uint32_t compare(pq_compiler *self, const pq_phrase *phrase, pq_op op, const pq_operand *a,
+                        const pq_operand *b, bool is_mirrored) {
+  pq_graph *graph = &self->graph;
+  bool is_ordered = op == PQ_OP_LESS || op == PQ_OP_LESS_EQUAL;
+  check_comparison(self, a, b->vertex, !is_ordered);
+  check_comparison(self, b, a->vertex, !is_ordered);
+  pq_affinity affinity = affinity_between(a, b);
+  if (!pq_graph_may_be(graph, a->vertex, PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT) ||
+      !pq_graph_may_be(graph, b->vertex, PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT)) {
+    affinity = PQ_AFFINITY_NONE; /* against NULL or a blob it changes nothing */
+  }
+  pq_collation collation = pq_collation_between(a, b);
+  uint32_t left = as_compared(graph, affinity, collation, a->vertex);
+  uint32_t right = as_compared(graph, affinity, collation, b->vertex);
+  if (self->host->is_utf16 && is_ordered && collation == PQ_COLLATION_BINARY &&
+      pq_graph_may_be(graph, left, PQ_MAY_BE_TEXT) &&
+      pq_graph_may_be(graph, right, PQ_MAY_BE_TEXT)) {
+    pq_report_refusal(&self->report, phrase->token.text, "ordering text in a UTF-16 database");
+  }
+  return is_mirrored ? pq_graph_apply(graph, op, right, left)
+                     : pq_graph_apply(graph, op, left, right);
+}
+
+static int compare_cells(const void *a, const void *b) {
+  return pq_cell_compare(*(const pq_cell *)a, *(const pq_cell *)b);
+}
+
+static uint32_t look_up(pq_graph *graph, uint32_t subject, pq_cell *cells, uint32_t count) {
+  qsort(cells, count, sizeof *cells, compare_cells);
+  uint32_t kept = 1;
+  for (uint32_t i = 1; i < count; i++) {
+    if (!pq_cell_equal(cells[kept - 1], cells[i])) cells[kept++] = cells[i];
+  }
+  return pq_graph_add(
+      graph, (pq_vertex){.op = PQ_OP_IN, .operands = {subject}, .cells = cells, .count = kept});
+}
+
+/* Only the left side's affinity and collation count. */
+static uint32_t lower_in(pq_compiler *self, const pq_operand *operands, uint32_t count) {
+  pq_graph *graph = &self->graph;
+  pq_cell *cells = pq_compiler_borrow(self, count, sizeof *cells);
+  if (!cells) return 0;
+  pq_collation collation = pq_collation_between(operands, operands);
+  uint32_t subject = as_compared(graph, operands->affinity, collation, operands->vertex);
+  uint32_t cell_count = 0;
+  uint32_t result = 0;
+  bool has_result = false;
+  for (uint32_t i = 1; i < count; i++) {
+    check_comparison(self, operands, operands[i].vertex, true);
+    uint32_t item = as_compared(graph, operands->affinity, collation, operands[i].vertex);
+    const pq_cell *value = pq_graph_value(graph, item);
+    if (value) {
+      cells[cell_count++] = *value;
+      continue;
+    }
+    uint32_t test = pq_graph_apply(graph, PQ_OP_EQUAL, subject, item);
+    result = has_result ? pq_graph_apply(graph, PQ_OP_OR, result, test) : test;
+    has_result = true;
+  }
+  if (cell_count == 0) return result;
+  uint32_t listed = look_up(graph, subject, cells, cell_count);
+  return has_result ? pq_graph_apply(graph, PQ_OP_OR, listed, result) : listed;
+}
+
+static uint32_t lower_case(pq_compiler *self, const pq_phrase *phrase, const pq_operand *operands) {
+  bool has_base = phrase->count % 2 == 0;
+  uint32_t result = operands[phrase->count - 1].vertex;
+  for (uint32_t end = phrase->count - 1; end >= 2; end -= 2) {
+    const pq_operand *when = &operands[end - 2];
+    uint32_t test = has_base ? compare(self, phrase, PQ_OP_EQUAL, operands, when, false)
+                             : convert(&self->graph, PQ_OP_TRUTH, when->vertex);
+    result = pq_graph_choose(&self->graph, test, when[1].vertex, result);
+  }
+  return result;
+}
+
+/* ---- Phrases */
+
+static uint32_t lower_binary(pq_compiler *self, const pq_phrase *phrase, const pq_operand *a,
+                             const pq_operand *b) {
+  pq_graph *graph = &self->graph;
+  switch (phrase->kind) {
+    case PQ_PHRASE_ADD:
+      return combine(graph, PQ_OP_ADD, PQ_OP_NUMBER, a->vertex, b->vertex);
+    case PQ_PHRASE_SUBTRACT:
+      return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, a->vertex, b->vertex);
+    case PQ_PHRASE_MULTIPLY:
+      return combine(graph, PQ_OP_MULTIPLY, PQ_OP_NUMBER, a->vertex, b->vertex);
+    case PQ_PHRASE_DIVIDE:
+      return combine(graph, PQ_OP_DIVIDE, PQ_OP_NUMBER, a->vertex, b->vertex);
+    case PQ_PHRASE_REMAINDER:
+      return combine(graph, PQ_OP_REMAINDER, PQ_OP_WHOLE, a->vertex, b->vertex);
+    case PQ_PHRASE_AND:
+      return combine(graph, PQ_OP_AND, PQ_OP_TRUTH, a->vertex, b->vertex);
+    case PQ_PHRASE_OR:
+      return combine(graph, PQ_OP_OR, PQ_OP_TRUTH, a->vertex, b->vertex);
+    case PQ_PHRASE_EQUAL:
+      return compare(self, phrase, PQ_OP_EQUAL, a, b, false);
+    case PQ_PHRASE_NOT_EQUAL:
+      return compare(self, phrase, PQ_OP_NOT_EQUAL, a, b, false);
+    case PQ_PHRASE_LESS:
+      return compare(self, phrase, PQ_OP_LESS, a, b, false);
+    case PQ_PHRASE_LESS_EQUAL:
+      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b, false);
+    case PQ_PHRASE_GREATER:
+      return compare(self, phrase, PQ_OP_LESS, a, b, true);
+    case PQ_PHRASE_GREATER_EQUAL:
+      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b, true);
+    default:
+      if (b->is_truth_word) return combine(graph, PQ_OP_IS, PQ_OP_TRUTH, a->vertex, b->vertex);
+      return compare(self, phrase, PQ_OP_IS, a, b, false);
+  }
+}
+
+static uint32_t lower_operator(pq_compiler *self, const pq_phrase *phrase,
+                               const pq_operand *operands) {
+  pq_graph *graph = &self->graph;
+  switch (phrase->kind) {
+    case PQ_PHRASE_PLUS:
+      return operands->vertex;
+    case PQ_PHRASE_MINUS:
+      return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, integer(graph, 0), operands->vertex);
+    case PQ_PHRASE_NOT:
+      return convert(graph, PQ_OP_NOT, convert(graph, PQ_OP_TRUTH, operands->vertex));
+    case PQ_PHRASE_BETWEEN: {
+      uint32_t low = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[1], true);
+      uint32_t high = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[2], false);
+      return pq_graph_apply(graph, PQ_OP_AND, low, high);
+    }
+    case PQ_PHRASE_IN:
+      return lower_in(self, operands, phrase->count);
+    case PQ_PHRASE_CASE:
+      return lower_case(self, phrase, operands);
+    default:
+      return lower_binary(self, phrase, operands, &operands[1]);
+  }
+}
+
+static pq_operand lower_phrase(pq_compiler *self, const pq_phrase *phrase,
+                               const pq_operand *operands) {
+  if (phrase->kind == PQ_PHRASE_NAME) return pq_lower_name(self, phrase);
+  if (phrase->kind < PQ_PHRASE_NAME) return (pq_operand){.vertex = pq_lower_literal(self, phrase)};
+  pq_operand result = {0};
+  for (uint32_t i = 0; i < phrase->count; i++) {
+    if (!result.aggregate) result.aggregate = operands[i].aggregate;
+    if (!result.ungrouped) result.ungrouped = operands[i].ungrouped;
+  }
+  if (phrase->kind == PQ_PHRASE_CALL || phrase->kind == PQ_PHRASE_LIKE ||
+      phrase->kind == PQ_PHRASE_GLOB) {
+    pq_lower_call(self, phrase, operands, &result);
+  } else if (phrase->kind == PQ_PHRASE_IN && phrase->count == 1) {
+    const pq_dialect *dialect = &self->host->dialect;
+    result.vertex = integer(&self->graph, phrase->is_negative);
+    result.is_truth_word = dialect->folds_empty_in[phrase->has_call];
+  } else {
+    result.vertex = lower_operator(self, phrase, operands);
+    if (phrase->kind == PQ_PHRASE_PLUS) result.collator = operands->collator;
+  }
+  if (self->graph.vertices[result.vertex].is_key) result.ungrouped = NULL;
+  return result;
+}
+
+pq_operand pq_lower(pq_compiler *self, pq_passage passage) {
+  pq_operand *stack = pq_calloc(passage.count, sizeof *stack);
+  if (!pq_report_allocation(&self->report, stack != NULL)) return (pq_operand){0};
+  uint32_t height = 0;
+  for (uint32_t i = 0; i < passage.count && pq_report_is_clean(&self->report); i++) {
+    const pq_phrase *phrase = &self->syntax.phrases[passage.first + i];
+    height -= phrase->count;
+    stack[height] = lower_phrase(self, phrase, &stack[height]);
+    height++;
+  }
+  pq_operand result = stack[0];
+  pq_free(stack);
+  return result;
+}

@@ -1,0 +1,143 @@
+#include "scan/filter/sifting.h"
+
+#include "base/memory.h"
+#include "job/sieve.h"
+#include "scan/prune/prune.h"
+
+uint32_t pq_projection_find(const pq_projection *projection, uint32_t column) {
+  uint32_t place = 0;
+  while (place < projection->column_count && projection->columns[place] != column) place++;
+  return place;
+}
+
+/* False if the segment's file does not store the column. */
+static bool find_rule(const pq_batch *batch, const pq_segment *segment, uint32_t place,
+                      pq_rule *out) {
+  const pq_projection *projection = batch->projection;
+  const pq_node *node =
+      place < projection->column_count ? segment->group->input->nodes[place] : NULL;
+  if (node) *out = segment->group->input->rules[place];
+  return node != NULL;
+}
+
+static bool has_url_copy(const pq_batch *batch, uint32_t place, const pq_rule *rule) {
+  const pq_projection *projection = batch->projection;
+  return projection->url_copies[place] &&
+         (rule->kind == PQ_RULE_TEXT || rule->kind == PQ_RULE_BLOB) &&
+         !projection->table->columns[projection->columns[place]].is_url_decoded;
+}
+
+/* Until the leaves are numbered, tests and tops name columns by their place in the projection. */
+static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) {
+  pq_filter *filter = batch->projection->filter;
+  pq_sieve *sieve = batch->jobs[PQ_JOB_TESTED].sieve;
+  pq_sieve_part *part = &sieve->parts[index];
+  pq_segment *segment = &batch->segments[index];
+  uint8_t *jobs = pq_batch_jobs_of(batch, index);
+  pq_rule rule;
+  *part = (pq_sieve_part){.row_count = segment->row_count, .first_test = sieve->test_count};
+  segment->needs_host = false;
+
+  for (uint32_t i = 0; i < filter->condition_count; i++) {
+    const pq_condition *condition = &filter->conditions[i];
+    uint32_t place = pq_projection_find(batch->projection, condition->column);
+    const pq_predicate *predicate = NULL;
+    if (find_rule(batch, segment, place, &rule)) {
+      if (condition->is_of_copy && !has_url_copy(batch, place, &rule)) continue;
+      pq_status status = pq_filter_predicate(filter, i, &rule, &predicate, error);
+      if (status != PQ_OK) return status;
+    } else if (condition->column != PQ_COLUMN_ROWID ||
+               pq_rowids_all_hold(condition, pq_segment_first_rowid(segment), segment->row_count)) {
+      continue; /* it is the same for the whole segment */
+    }
+    segment->needs_host |= !predicate && condition->needle_size == 0;
+    if (!predicate) continue;
+    jobs[place] = PQ_JOB_TESTED;
+    sieve->tests[sieve->test_count++] = (pq_leaf_test){place, condition->is_of_copy, predicate};
+    part->test_count++;
+  }
+
+  /* The back end may only count rows that the host will not drop afterwards. */
+  part->top_leaf = pq_projection_find(batch->projection, filter->top.column);
+  if (filter->top.count > 0 && filter->top.count <= segment->row_count / 32 &&
+      !segment->needs_host && find_rule(batch, segment, part->top_leaf, &rule) &&
+      pq_keying_for(&rule, filter->top.collation, &part->top.keying)) {
+    part->top.count = filter->top.count;
+    part->top.is_descending = filter->top.is_descending;
+    jobs[part->top_leaf] = PQ_JOB_TESTED;
+  }
+  batch->is_sifted |= part->test_count > 0 || part->top.count > 0;
+  return PQ_OK;
+}
+
+static uint32_t count_before(const uint8_t *jobs, uint32_t place, pq_job_role role) {
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < place; i++) count += jobs[i] == role;
+  return count;
+}
+
+static void number_leaves(pq_batch *batch) {
+  pq_sieve *sieve = batch->jobs[PQ_JOB_TESTED].sieve;
+  uint32_t columns = batch->projection->column_count;
+  uint32_t first = 0;
+  sieve->is_in_place = batch->is_in_place;
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    pq_sieve_part *part = &sieve->parts[i];
+    uint8_t *jobs = pq_batch_jobs_of(batch, i);
+    for (uint32_t place = 0; place < columns; place++) {
+      const pq_node *node = batch->segments[i].group->input->nodes[place];
+      if (jobs[place] == PQ_JOB_WHOLE && node && !pq_is_nested(node))
+        jobs[place] = batch->is_in_place ? PQ_JOB_TESTED : PQ_JOB_GATHERED;
+    }
+    for (uint32_t k = part->first_test; k < part->first_test + part->test_count; k++) {
+      sieve->tests[k].leaf = first + count_before(jobs, sieve->tests[k].leaf, PQ_JOB_TESTED);
+    }
+    part->top_leaf = first + count_before(jobs, part->top_leaf, PQ_JOB_TESTED);
+    part->first_leaf = first;
+    first += part->leaf_count = count_before(jobs, columns, PQ_JOB_TESTED);
+  }
+}
+
+static pq_sieve *add_sieve(pq_job *job, uint32_t part_count, size_t most_tests) {
+  pq_sieve *sieve = job->sieve = pq_calloc(1, sizeof *sieve);
+  if (!sieve) return NULL;
+  sieve->part_count = part_count;
+  sieve->parts = pq_calloc(part_count, sizeof *sieve->parts);
+  sieve->tests = pq_calloc(most_tests, sizeof *sieve->tests);
+  return sieve->parts && sieve->tests ? sieve : NULL;
+}
+
+pq_status pq_sifting_plan(pq_batch *batch, pq_error *error) {
+  size_t most_tests = (size_t)batch->segment_count * batch->projection->filter->condition_count;
+  if (!add_sieve(&batch->jobs[PQ_JOB_TESTED], batch->segment_count, most_tests))
+    return pq_no_memory(error);
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; status == PQ_OK && i < batch->segment_count; i++)
+    status = plan_segment(batch, i, error);
+  if (status == PQ_OK && batch->is_sifted) number_leaves(batch);
+  return status;
+}
+
+pq_status pq_sifting_choose(pq_batch *batch, pq_error *error) {
+  const pq_sieve_part *chosen = batch->jobs[PQ_JOB_TESTED].sieve->parts;
+  pq_job *job = &batch->jobs[PQ_JOB_GATHERED];
+  pq_sieve *sieve = add_sieve(job, batch->segment_count, 0);
+  if (!sieve) return pq_no_memory(error);
+  for (uint32_t i = 0, first = 0; i < batch->segment_count; i++) {
+    pq_segment *segment = &batch->segments[i];
+    segment->kept = chosen[i].kept;
+    segment->positions = chosen[i].positions;
+    segment->needs_host |= chosen[i].is_unsure;
+    uint32_t count =
+        count_before(pq_batch_jobs_of(batch, i), batch->projection->column_count, PQ_JOB_GATHERED);
+    sieve->parts[i] = (pq_sieve_part){.first_leaf = first,
+                                      .leaf_count = count,
+                                      .kept = segment->kept,
+                                      .positions = segment->positions};
+    first += count;
+  }
+  uint32_t page_count = job->plan.page_count;
+  pq_status status = pq_job_thin(job, error);
+  batch->pages_skipped = page_count - job->plan.page_count;
+  return status;
+}

@@ -1,0 +1,42 @@
+/* Leaving out the files, row groups and rows that cannot meet a scan's conditions, without reading
+ * their pages. It may keep too much, never too little: the rows that it keeps are still tested. */
+#ifndef PQ_SCAN_PRUNE_PRUNE_H
+#define PQ_SCAN_PRUNE_PRUNE_H
+
+#include "scan/filter/predicates.h"
+#include "scan/group.h"
+
+/* By their paths and their rowids, before any is opened. */
+pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filter *filter,
+                         pq_error *error);
+
+/* Whether each of these rowids, of which there is at least one, meets a condition on the rowid. */
+bool pq_rowids_all_hold(const pq_condition *condition, int64_t first, uint64_t count);
+
+/* Whether pruning alone finds the rows, so that the first to be decoded are wanted. */
+bool pq_prunes_exactly(const pq_filter *filter);
+
+typedef struct pq_pruner {
+  const pq_projection *projection;
+  pthread_mutex_t lock; /* for `filter` */
+  pq_filter filter;     /* the scan's conditions, with predicates of its own */
+} pq_pruner;
+
+void pq_pruner_open(pq_pruner *pruner, const pq_projection *projection);
+void pq_pruner_close(pq_pruner *pruner);
+
+typedef enum pq_prospect {
+  PQ_PROSPECT_NONE,    /* no row meets the conditions */
+  PQ_PROSPECT_SOME,    /* some may */
+  PQ_PROSPECT_INDEXED, /* and a Bloom filter or a page index may say more */
+} pq_prospect;
+
+/* By the footer alone. The row group is not empty. */
+pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
+                               const pq_row_group *info);
+
+/* Narrow a group's rows, perhaps to none, by their rowids, its Bloom filters and its page indexes.
+ * Threads may do this for different groups at once. */
+pq_status pq_prune_rows(pq_pruner *pruner, pq_group *group, pq_error *error);
+
+#endif

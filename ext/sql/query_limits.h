@@ -1,0 +1,15 @@
+/* How large a query may be. */
+#ifndef PQ_SQL_QUERY_LIMITS_H
+#define PQ_SQL_QUERY_LIMITS_H
+
+/* A query past one of these is refused with PQ_TOO_BIG. */
+enum {
+  PQ_QUERY_MOST_DEPTH = 100,     /* of nested expressions; a chain such as a + b + c is flat */
+  PQ_QUERY_MOST_TERMS = 1000000, /* literals, names and operators */
+  PQ_QUERY_MOST_ITEMS = 100000,  /* in an IN list */
+  PQ_QUERY_MOST_COLUMNS = 2000,  /* result columns; likewise GROUP BY terms, and aggregates */
+  PQ_QUERY_MOST_DISTINCT = 32,   /* different count(DISTINCT) */
+  PQ_QUERY_MOST_STEPS = 100000,  /* of a program */
+};
+
+#endif

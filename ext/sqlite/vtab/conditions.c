@@ -1,0 +1,287 @@
+/* SQLite compares under one of three affinities, chosen from both sides, and hands over a value
+ * before applying it. Unless the column is numeric, which one is not known:
+ *
+ *   s < '5'                 that of the column
+ *   s < CAST(x AS TEXT)     none
+ *   s < o.integer_column    numeric, even where that column holds text
+ *
+ * So a term that SQLite checks again gets the affinity under which the most rows pass. */
+#include "sqlite/vtab/conditions.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "scan/filter/comparison.h"
+#include "scan/filter/needles.h"
+#include "scan/filter/sets.h"
+#include "sqlite/affinity.h"
+#include "sqlite/vtab/literal.h"
+
+static bool is_number(const pq_literal *value) {
+  return value->type == PQ_VALUE_INTEGER || value->type == PQ_VALUE_REAL;
+}
+
+static pq_literal under_numeric_affinity(const pq_literal *literal) {
+  if (literal->type != PQ_VALUE_TEXT) return *literal;
+  pq_value value = {.type = PQ_VALUE_TEXT, .bytes = literal->bytes, .size = literal->size};
+  pq_affinity_convert(PQ_AFFINITY_NUMERIC, &value);
+  return pq_literal_of(&value);
+}
+
+/* What SQLite makes of a number that it compares with a TEXT column. */
+static bool as_text(pq_conditions *self, pq_literal *number) {
+  pq_value value = {.type = number->type, .integer = number->integer, .real = number->real};
+  pq_affinity_convert(PQ_AFFINITY_TEXT, &value);
+  if (value.type != PQ_VALUE_TEXT) return false;
+  *number = pq_literal_of(&value);
+  number->bytes = (const uint8_t *)pq_arena_text(&self->arena, value.bytes, value.size);
+  return number->bytes != NULL;
+}
+
+static bool as_sort_key(pq_conditions *self, pq_collation collation, pq_literal *value) {
+  if (collation == PQ_COLLATION_BINARY || value->type != PQ_VALUE_TEXT) return true;
+  pq_sort_key key;
+  pq_sort_key_of(collation, value->bytes, (uint32_t)value->size, &key);
+  uint8_t *bytes = pq_arena_alloc(&self->arena, key.size + 1ULL, 1);
+  if (bytes) pq_sort_key_write(&key, bytes);
+  value->bytes = bytes;
+  value->size = key.size;
+  return bytes != NULL;
+}
+
+/* ---- Sets */
+
+/* Sets on one column become one, which takes one pass. */
+static bool append(pq_conditions *self, pq_condition condition) {
+  condition.convert = pq_affinity_convert;
+  for (uint32_t i = 0; condition.needle_size == 0 && i < self->count; i++) {
+    pq_condition *known = &self->items[i];
+    if (known->column == condition.column && known->affinity == condition.affinity &&
+        known->collation == condition.collation && known->needle_size == 0) {
+      return pq_set_intersect(&self->arena, known, &condition);
+    }
+  }
+  if (!pq_grow((void *)&self->items, &self->capacity, self->count + 1, sizeof condition)) {
+    return false;
+  }
+  self->items[self->count++] = condition;
+  return true;
+}
+
+/* ---- Comparisons */
+
+/* Set *affinity, which starts as the column's, and *value, for a column that is not numeric and a
+ * term that is not exact. False if no choice keeps every row that SQLite might. */
+static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *as_number,
+                          pq_literal *value, pq_affinity *affinity) {
+  bool is_equal = op == PQ_TERM_EQ || op == PQ_TERM_IS;
+  bool is_less = op == PQ_TERM_LT || op == PQ_TERM_LE;
+  if (is_number(value)) {
+    /* An integer's text reads back as that integer, which gives a join its key. */
+    if (*affinity == PQ_AFFINITY_TEXT && !(is_equal && value->type == PQ_VALUE_INTEGER)) {
+      return false;
+    }
+    if (is_equal || is_less) *affinity = PQ_AFFINITY_NUMERIC;
+    return true;
+  }
+  if (!is_parameter && is_number(as_number)) { /* another virtual table's INTEGER may hold '5' */
+    *value = *as_number;
+    *affinity = PQ_AFFINITY_NUMERIC;
+    return is_equal && value->type == PQ_VALUE_INTEGER;
+  }
+  /* Text that looks like a number is less than any text under numeric affinity. If the value starts
+   * after the digits, it is less than that anyway. */
+  if (is_less && !is_parameter && value->bytes[0] <= '9') {
+    *affinity = PQ_AFFINITY_NUMERIC;
+  } else if (is_less || op == PQ_TERM_NE || op == PQ_TERM_IS_NOT) {
+    *affinity = PQ_AFFINITY_NONE;
+  }
+  return true;
+}
+
+static bool add_set(pq_conditions *self, pq_condition set, pq_operator op, pq_literal value) {
+  pq_edge *edges = pq_arena_alloc(&self->arena, 2, sizeof *edges);
+  if (!edges || !as_sort_key(self, set.collation, &value)) return false;
+  edges[0] = (pq_edge){value, op == PQ_TERM_LE || op == PQ_TERM_GT};
+  edges[1] = (pq_edge){value, true};
+  if (op == PQ_TERM_TO_PREFIX)
+    edges[1] = (pq_edge){{.type = PQ_VALUE_BLOB, .bytes = value.bytes}, 0};
+  bool is_unequal = op == PQ_TERM_NE || op == PQ_TERM_IS_NOT;
+  set.edges = edges;
+  set.edge_count =
+      is_unequal || op == PQ_TERM_EQ || op == PQ_TERM_IS || op == PQ_TERM_TO_PREFIX ? 2 : 1;
+  set.starts_inside = is_unequal || op == PQ_TERM_LT || op == PQ_TERM_LE || op == PQ_TERM_TO_PREFIX;
+  set.keeps_null = op == PQ_TERM_IS_NOT;
+  return append(self, set);
+}
+
+static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term *term,
+                           sqlite3_value *argument, bool is_parameter, bool is_utf16) {
+  pq_operator op = term->op;
+  pq_literal value = {.type = PQ_VALUE_NULL};
+  if (op != PQ_TERM_IS_NULL && op != PQ_TERM_NOT_NULL &&
+      !pq_literal_read(&self->arena, argument, &value)) {
+    return false;
+  }
+  if (value.type == PQ_VALUE_NULL) {
+    set.keeps_null = op == PQ_TERM_IS || op == PQ_TERM_IS_NULL;
+    set.starts_inside = op == PQ_TERM_IS_NOT || op == PQ_TERM_NOT_NULL;
+    set.affinity = PQ_AFFINITY_NONE;
+    return append(self, set);
+  }
+  pq_literal as_number = under_numeric_affinity(&value);
+  bool is_of_digits = set.collation == PQ_COLLATION_NUMBER && set.affinity == PQ_AFFINITY_TEXT;
+
+  if (value.type == PQ_VALUE_BLOB) {
+    set.affinity = PQ_AFFINITY_NONE;
+  } else if (set.affinity == PQ_AFFINITY_NUMERIC) {
+    value = as_number;
+  } else if (set.collation == PQ_COLLATION_NUMBER && value.type == PQ_VALUE_TEXT &&
+             is_number(&as_number)) {
+    set.affinity = PQ_AFFINITY_NONE; /* numeric affinity would compare the same numbers */
+  } else if (is_of_digits && is_number(&value) && (term->is_exact || is_parameter)) {
+    if (!as_text(self, &value)) return false;
+  } else if (is_of_digits && (op == PQ_TERM_EQ || op == PQ_TERM_IS) && is_number(&value) &&
+             pq_number_is_short(&value)) {
+    set.affinity = PQ_AFFINITY_NUMERIC;
+  } else if (op == PQ_TERM_FROM_PREFIX || op == PQ_TERM_TO_PREFIX) {
+    if (!pq_is_ascii(value.bytes, value.size)) return true;
+  } else if (!term->is_exact &&
+             !choose_widest(op, is_parameter, &as_number, &value, &set.affinity)) {
+    return true;
+  }
+  if (is_utf16 && value.type == PQ_VALUE_TEXT &&
+      !pq_term_ignores_encoding(term, value.bytes, value.size)) {
+    return true;
+  }
+  return add_set(self, set, op, value);
+}
+
+/* ---- IN */
+
+typedef struct item_list {
+  pq_literal *items;
+  size_t count, capacity;
+  bool has_number;
+} item_list;
+
+static bool read_items(pq_conditions *self, sqlite3_value *list, item_list *out) {
+  sqlite3_value *item = NULL;
+  int code = pq_sqlite_list_item(list, true, &item);
+  for (; code == SQLITE_OK; code = pq_sqlite_list_item(list, false, &item)) {
+    pq_literal value;
+    if (!pq_literal_read(&self->arena, item, &value)) return false;
+    if (value.type == PQ_VALUE_NULL) continue;
+    if (!pq_grow((void *)&out->items, &out->capacity, out->count + 1, sizeof value)) return false;
+    out->has_number |= is_number(&value);
+    out->items[out->count++] = value;
+  }
+  return code == SQLITE_DONE;
+}
+
+/* The items have had the affinity applied, so only a number leaves it in doubt. */
+static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
+                     sqlite3_value *argument, bool is_utf16) {
+  item_list list = {0};
+  bool ok = read_items(self, argument, &list);
+  if (list.has_number && (set.affinity == PQ_AFFINITY_NONE || set.collation == PQ_COLLATION_NUMBER))
+    set.affinity = PQ_AFFINITY_NUMERIC;
+  for (size_t i = 0; set.affinity == PQ_AFFINITY_NUMERIC && i < list.count; i++) {
+    list.items[i] = under_numeric_affinity(&list.items[i]);
+  }
+  bool is_usable = !list.has_number || set.affinity == PQ_AFFINITY_NUMERIC;
+  for (size_t i = 0; is_utf16 && i < list.count; i++) {
+    const pq_literal *item = &list.items[i];
+    is_usable &=
+        item->type != PQ_VALUE_TEXT || pq_term_ignores_encoding(term, item->bytes, item->size);
+  }
+  for (size_t i = 0; ok && i < list.count; i++)
+    ok = as_sort_key(self, set.collation, &list.items[i]);
+  if (ok && is_usable) {
+    ok = pq_set_of_points(&self->arena, list.items, list.count, &set) && append(self, set);
+  }
+  pq_free(list.items);
+  return ok;
+}
+
+/* ---- LIKE and GLOB */
+
+static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
+                        sqlite3_value *argument) {
+  pq_literal pattern;
+  if (!pq_literal_read(&self->arena, argument, &pattern)) return false;
+  if (pattern.type != PQ_VALUE_TEXT) return true;
+  pq_needle needles[2];
+  pq_pattern_needles((uint8_t *)pattern.bytes, is_glob, needles);
+  for (size_t i = 0; i < PQ_COUNT(needles) && needles[i].size > 0; i++) {
+    pq_condition condition = {.column = column,
+                              .needle = needles[i].bytes,
+                              .needle_size = needles[i].size,
+                              .folds_case = !is_glob};
+    if (!append(self, condition)) return false;
+  }
+  return true;
+}
+
+static pq_status check_values(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value,
+                              pq_error *error) {
+  const pq_column *column = pq_vtab_own_column(vtab, term->column);
+  if (!column || !pq_comparison_needs_check(&column->type)) return PQ_OK;
+  if (term->op <= PQ_TERM_IS_NOT) {
+    bool is_range = term->op >= PQ_TERM_LT && term->op <= PQ_TERM_GE;
+    bool is_typed = term->is_exact || sqlite3_value_frombind(value);
+    return pq_check_value(vtab, term->column, value, !is_range, is_typed, error);
+  }
+  if (term->op != PQ_TERM_IN) return PQ_OK;
+  sqlite3_value *item = NULL;
+  int code = pq_sqlite_list_item(value, true, &item);
+  for (; code == SQLITE_OK; code = pq_sqlite_list_item(value, false, &item)) {
+    pq_status status = pq_check_value(vtab, term->column, item, true, false, error);
+    if (status != PQ_OK) return status;
+  }
+  return code == SQLITE_DONE ? PQ_OK : pq_no_memory(error);
+}
+
+pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
+                            sqlite3_value *value, bool is_utf16, pq_suspicion suspicion,
+                            pq_error *error) {
+  pq_condition set = {.column = pq_term_column(vtab, term),
+                      .affinity = pq_term_affinity(vtab, term),
+                      .collation = pq_term_collation(vtab, term)};
+  pq_status status = check_values(vtab, term, value, error);
+  if (status != PQ_OK) return status;
+  if (pq_term_may_be_outer(term) && pq_suspect_outer_join(suspicion)) return PQ_OK;
+  if (term->op == PQ_TERM_IN && !term->is_exact && pq_suspect_list(suspicion)) return PQ_OK;
+  if (term->op == PQ_TERM_EQ && !term->is_exact) {
+    status = pq_suspect_check_equality(suspicion, term->column, set.affinity == PQ_AFFINITY_NUMERIC,
+                                       value, error);
+    if (status != PQ_OK) return status;
+  }
+  if (!self->is_retained) {
+    pq_referee_retain();
+    self->is_retained = true;
+    self->failures = pq_affinity_failures();
+  }
+  bool ok = false;
+  if (term->op == PQ_TERM_LIKE || term->op == PQ_TERM_GLOB) {
+    ok = add_needles(self, set.column, term->op == PQ_TERM_GLOB, value);
+  } else if (term->op == PQ_TERM_IN) {
+    ok = add_list(self, set, term, value, is_utf16);
+  } else {
+    bool is_parameter = !term->is_exact && pq_suspect_is_parameter(suspicion, value);
+    ok = add_comparison(self, set, term, value, is_parameter, is_utf16);
+  }
+  return ok ? pq_conditions_check(self, error) : pq_no_memory(error);
+}
+
+pq_status pq_conditions_check(const pq_conditions *self, pq_error *error) {
+  bool has_failed = self->is_retained && self->failures != pq_affinity_failures();
+  return has_failed ? pq_no_memory(error) : PQ_OK;
+}
+
+void pq_conditions_clear(pq_conditions *self) {
+  if (self->is_retained) pq_referee_release();
+  pq_free(self->items);
+  pq_arena_free(&self->arena);
+  *self = (pq_conditions){0};
+}

@@ -1,0 +1,543 @@
+/* SQLite's own work on a row is the slowest stage of a scan, so nothing is decided here for each
+ * row: when a run of rows arrives, every column in use is given the routine that serves it.
+ *
+ * SQLite may keep a text or a blob after its row is gone, so short ones are copied and long ones
+ * are lent under a lease on their batch. A routine that sets no result gives NULL. */
+#include "sqlite/vtab/cursor.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/workers.h"
+#include "scan/scan.h"
+#include "sqlite/statements.h"
+#include "sqlite/vtab/conditions.h"
+#include "sqlite/vtab/index_plan.h"
+#include "sqlite/vtab/lease.h"
+#include "sqlite/vtab/loops.h"
+#include "sqlite/vtab/vtab.h"
+#include "sqlite/workarounds/redeclared.h"
+
+#define COLD __attribute__((cold, noinline))
+
+enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
+
+enum { SHORTEST_LENT = 128 };
+
+typedef struct cell_source cell_source;
+
+/* Set the result to slot `slot` of the source. */
+typedef int (*cell_reader)(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                           size_t slot);
+
+/* One of SQLite's columns, in the current run of rows. */
+struct cell_source {
+  cell_reader read;
+  const uint8_t *values, *validity; /* the vector's, a load nearer */
+  const pq_vector *vector;
+  cell_reader read_value; /* where `read` only looks ahead, or for a null */
+  uint32_t column;        /* its number in the table */
+  uint32_t least_size;    /* SHORTEST_LENT if its strings are mostly long, so that all are lent: to
+    copy    some would cost an allocation at each change */
+  bool wanted;
+  uint8_t url_copy; /* a pq_url_mode: the decoded copy that scans are asked for */
+};
+
+struct pq_cursor {
+  sqlite3_vtab_cursor base;
+  uint32_t row;          /* in `rows` */
+  unsigned fork_count;   /* when the scan began */
+  uint32_t usable_count; /* the table's, a load nearer */
+  pq_rows rows;
+  uint32_t length_limit;
+  bool is_fetching; /* the cell being served is in no run's batch */
+  pq_scan *scan;    /* NULL before the first row and after the last */
+  pq_feed *feed;    /* in its place, for rows that are sorted or kept */
+  pq_loops loops;
+  pq_repeat *repeat;        /* of the plan being run */
+  int input;                /* what it scans */
+  pq_lease *lease;          /* on `rows`, once a string of theirs is lent */
+  pq_cursor *next;          /* in the connection's list */
+  uint64_t rows_finished;   /* in the runs before this one */
+  pq_conditions conditions; /* of the scan */
+
+  /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
+   * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
+  uint32_t *wanted, *wanted_columns;
+  uint32_t wanted_count;
+
+  cell_source sources[]; /* by SQLite's column number */
+};
+
+static pq_vtab *vtab_of(const pq_cursor *cursor) { return (pq_vtab *)cursor->base.pVtab; }
+
+static const pq_vtab_source *input_of(const pq_cursor *cursor) {
+  return &vtab_of(cursor)->inputs[cursor->input];
+}
+
+static COLD int fail(pq_cursor *cursor, pq_status status, const pq_error *error) {
+  return pq_sqlite_report(status, error, &cursor->base.pVtab->zErrMsg);
+}
+
+static COLD int fail_inherited(pq_cursor *cursor) {
+  pq_error error;
+  return fail(cursor, pq_scan_fail_inherited(input_of(cursor)->table, &error), &error);
+}
+
+static COLD int fail_redeclared(pq_cursor *cursor) {
+  pq_error error;
+  return fail(cursor, pq_redeclared_refuse(vtab_of(cursor), &error), &error);
+}
+
+/* ---- Cells */
+
+static COLD int fail_cell(pq_cursor *cursor, const cell_source *source, pq_status status,
+                          pq_error *error) {
+  pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", cursor->rows.path,
+                  input_of(cursor)->table->columns[source->column].name,
+                  (long long)pq_rows_rowid(&cursor->rows, cursor->row));
+  return fail(cursor, status, error);
+}
+
+static COLD int fail_length(pq_cursor *cursor, const cell_source *source, size_t size) {
+  pq_error error;
+  pq_error_set(&error, "string or blob too big: %zu bytes, where SQLite's length limit is %u", size,
+               cursor->length_limit);
+  return fail_cell(cursor, source, PQ_TOO_BIG, &error);
+}
+
+/* Rows are read in order and slowly, so the processor's own prefetching keeps these arrays warm. */
+#define NUMBER_READER(name, type, set_result)                                             \
+  static int name(pq_cursor *cursor, sqlite3_context *context, const cell_source *source, \
+                  size_t slot) {                                                          \
+    (void)cursor;                                                                         \
+    type value;                                                                           \
+    memcpy(&value, source->values + slot * sizeof value, sizeof value);                   \
+    set_result(context, value);                                                           \
+    return SQLITE_OK;                                                                     \
+  }
+
+NUMBER_READER(read_boolean, uint8_t, sqlite3_result_int64)
+NUMBER_READER(read_int32, int32_t, sqlite3_result_int64)
+NUMBER_READER(read_int64, int64_t, sqlite3_result_int64)
+NUMBER_READER(read_double, double, sqlite3_result_double) /* SQLite makes a NaN NULL */
+
+/* A large dictionary is read at random, and arrives in no cache. Ask for an entry's offsets some
+ * rows before its bytes, and for those some rows before it is served. */
+static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
+                                const cell_source *source, size_t slot) {
+  const pq_array *array = &source->vector->array;
+  if (slot + 2 * (size_t)PREFETCH_ROWS < array->count) {
+    const uint32_t *entries = (const uint32_t *)(const void *)source->values + slot;
+    __builtin_prefetch(array->offsets + entries[2 * (size_t)PREFETCH_ROWS]);
+    __builtin_prefetch(array->bytes + array->offsets[entries[PREFETCH_ROWS]]);
+  }
+  if (!pq_bit_is_set(source->validity, slot)) return SQLITE_OK;
+  return source->read_value(cursor, context, source, slot);
+}
+
+/* The last row of a run is copied. That takes the batch out of SQLite's registers before the next
+ * one needs its memory. */
+sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size) {
+  if (size < SHORTEST_LENT || cursor->row + 1 == cursor->rows.count) return SQLITE_TRANSIENT;
+  if (cursor->feed || cursor->is_fetching) return SQLITE_TRANSIENT;
+  if (!cursor->lease) cursor->lease = pq_lease_open(cursor, cursor->scan);
+  return cursor->lease ? pq_lease_lend(cursor->lease) : SQLITE_TRANSIENT;
+}
+
+static void end_lease(pq_cursor *cursor) {
+  if (cursor->lease) pq_lease_close(cursor->lease);
+  cursor->lease = NULL;
+}
+
+/* Long strings that are lent may never be read through, so the processor sees no pattern. Unless
+ * it is inlined, GCC takes this for a routine with no effect and drops the call. */
+static inline __attribute__((always_inline)) void prefetch_string(const pq_array *array,
+                                                                  size_t slot, size_t size) {
+  if (size < SHORTEST_LENT || slot + PREFETCH_ROWS >= array->count) return;
+  uint32_t next_size = 0;
+  const uint8_t *next = pq_array_string(array, slot + PREFETCH_ROWS, &next_size);
+  __builtin_prefetch(next);
+  __builtin_prefetch(next + 31); /* memcmp() loads 32 bytes at once */
+}
+
+static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                     size_t slot) {
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
+  if (size > cursor->length_limit) return fail_length(cursor, source, size);
+  size_t weight = size | source->least_size;
+  prefetch_string(&source->vector->array, slot, weight);
+  sqlite3_result_text(context, (const char *)bytes, (int)size, pq_cursor_lend(cursor, weight));
+  return SQLITE_OK;
+}
+
+static int read_blob(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                     size_t slot) {
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
+  if (size > cursor->length_limit) return fail_length(cursor, source, size);
+  size_t weight = size | source->least_size;
+  prefetch_string(&source->vector->array, slot, weight);
+  sqlite3_result_blob(context, bytes, (int)size, pq_cursor_lend(cursor, weight));
+  return SQLITE_OK;
+}
+
+static int read_nullable(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                         size_t slot) {
+  if (!(source->validity[slot >> 3] >> (slot & 7) & 1)) return SQLITE_OK;
+  return source->read_value(cursor, context, source, slot);
+}
+
+static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                          size_t slot) {
+  pq_value value;
+  pq_error error;
+  const pq_vector *vector = source->vector;
+  pq_status status = pq_value_read(&vector->rule, &vector->array, slot, &value, &error);
+  if (status != PQ_OK) return fail_cell(cursor, source, status, &error);
+
+  if (value.type == PQ_VALUE_INTEGER) {
+    sqlite3_result_int64(context, value.integer);
+  } else if (value.type == PQ_VALUE_REAL) {
+    sqlite3_result_double(context, value.real);
+  } else if (value.type != PQ_VALUE_NULL) {
+    if (value.size > cursor->length_limit) return fail_length(cursor, source, value.size);
+    if (value.type == PQ_VALUE_TEXT) {
+      sqlite3_result_text(context, (const char *)value.bytes, (int)value.size, SQLITE_TRANSIENT);
+    } else {
+      sqlite3_result_blob(context, value.bytes, (int)value.size, SQLITE_TRANSIENT);
+    }
+  }
+  return SQLITE_OK;
+}
+
+static int read_constant(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                         size_t slot) {
+  (void)slot;
+  return read_converted(cursor, context, source, 0);
+}
+
+static void point_at(cell_source *source, const pq_vector *vector) {
+  static const cell_reader direct[] = {
+      [PQ_RULE_BOOLEAN] = read_boolean, [PQ_RULE_INT32] = read_int32, [PQ_RULE_INT64] = read_int64,
+      [PQ_RULE_DOUBLE] = read_double,   [PQ_RULE_TEXT] = read_text,   [PQ_RULE_BLOB] = read_blob,
+  };
+  source->vector = vector;
+  source->values = vector->array.values;
+  source->validity = vector->array.validity;
+  if (vector->is_constant) {
+    source->read = read_constant;
+  } else if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
+    source->read_value = direct[vector->rule.kind];
+    source->read = source->validity ? read_nullable : source->read_value;
+    bool is_string = vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB;
+    const pq_array *array = &vector->array;
+    bool is_long =
+        is_string && (array->offsets[array->entry_count] - array->offsets[0]) / SHORTEST_LENT >=
+                         array->entry_count;
+    source->least_size = is_long ? SHORTEST_LENT : 0;
+    if (is_string && source->values && vector->array.entry_count >= PREFETCH_ENTRIES) {
+      source->read = read_from_dictionary;
+    }
+  } else {
+    source->read = read_converted;
+  }
+}
+
+static void want(pq_cursor *cursor, uint32_t index) {
+  cell_source *source = &cursor->sources[index];
+  if (source->wanted) return;
+  source->wanted = true;
+  cursor->wanted[cursor->wanted_count] = index;
+  cursor->wanted_columns[cursor->wanted_count++] = source->column;
+}
+
+/* A column that the plan could not name. The scan may end the run here, to read it from now on. */
+static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                          size_t slot) {
+  pq_error error;
+  const pq_vector *vector = NULL;
+  if (cursor->feed) { /* it has every column that the plan might use */
+    cell_source kept = {.column = source->column};
+    point_at(&kept, cursor->rows.columns[source->column]);
+    return kept.read(cursor, context, &kept, slot);
+  }
+  pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, PQ_URL_NONE,
+                                   (uint32_t)slot, &vector, &error);
+  if (status != PQ_OK) return fail(cursor, status, &error);
+  want(cursor, (uint32_t)(source - cursor->sources));
+  cell_source cell = {.column = source->column};
+  point_at(&cell, vector);
+  cursor->is_fetching = true;
+  int code = cell.read(cursor, context, &cell, 0);
+  cursor->is_fetching = false;
+  return code;
+}
+
+/* Here source->column is a pq_extra. */
+static int read_extra(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                      size_t slot) {
+  (void)slot;
+  const char *text = cursor->rows.path;
+  if (source->column == PQ_EXTRA_PATH) text = input_of(cursor)->table->path;
+  if (source->column == PQ_EXTRA_OPTIONS) text = input_of(cursor)->options;
+  sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
+  return SQLITE_OK;
+}
+
+int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  if ((uint32_t)index >= cursor->usable_count) return fail_redeclared(cursor);
+  if (cursor->fork_count != pq_fork_count()) return fail_inherited(cursor);
+  const cell_source *source = &cursor->sources[index];
+  return source->read(cursor, context, source, cursor->row);
+}
+
+int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
+  const pq_cursor *cursor = (const pq_cursor *)base;
+  *out = pq_rows_rowid(&cursor->rows, cursor->row);
+  return SQLITE_OK;
+}
+
+/* ---- Cells that are percent-decoded in bulk */
+
+static bool cell_equals(const pq_cursor *cursor, const cell_source *source, pq_string string) {
+  if (cursor->feed || source->read == read_unplanned) return false;
+  const pq_vector *vector = source->vector;
+  if (vector->rule.kind != PQ_RULE_TEXT && vector->rule.kind != PQ_RULE_BLOB) return false;
+  if (vector->is_constant || !pq_bit_is_set(source->validity, cursor->row)) return false;
+  uint32_t size = 0;
+  const uint8_t *bytes = pq_array_string(&vector->array, cursor->row, &size);
+  return size == string.size && (bytes == string.bytes || memcmp(bytes, string.bytes, size) == 0);
+}
+
+static bool read_decoded(const pq_vector *vector, size_t slot, pq_string *out) {
+  pq_array decoded = vector->array;
+  if (!decoded.decoded_offsets) return false;
+  decoded.offsets = decoded.decoded_offsets;
+  decoded.bytes = decoded.decoded_bytes;
+  uint32_t size = 0;
+  out->bytes = pq_array_string(&decoded, slot, &size);
+  out->size = size;
+  prefetch_string(&decoded, slot, SHORTEST_LENT);
+  return true;
+}
+
+/* If this fails the scan still goes on from the next row, and reports any fault that lasts. */
+static COLD bool start_decoding(pq_cursor *cursor, cell_source *source, pq_url_mode mode,
+                                pq_string *out) {
+  source->url_copy = (uint8_t)mode;
+  if (input_of(cursor)->table->columns[source->column].is_url_decoded) return false;
+  pq_error error;
+  const pq_vector *vector = NULL;
+  pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, mode, cursor->row,
+                                   &vector, &error);
+  return status == PQ_OK && read_decoded(vector, 0, out);
+}
+
+pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mode mode,
+                                  pq_string *out) {
+  pq_cursor *new_cursor = NULL;
+  cell_source *new_source = NULL;
+  for (pq_cursor *cursor = first; cursor; cursor = cursor->next) {
+    for (uint32_t i = 0; cursor->row < cursor->rows.count && i < cursor->wanted_count; i++) {
+      cell_source *source = &cursor->sources[cursor->wanted[i]];
+      if (source->url_copy == mode) {
+        if (!cell_equals(cursor, source, encoded)) continue;
+        if (read_decoded(source->vector, cursor->row, out)) return cursor;
+      } else if (!source->url_copy && !new_source && cell_equals(cursor, source, encoded)) {
+        new_cursor = cursor;
+        new_source = source;
+      }
+    }
+  }
+  return new_source && start_decoding(new_cursor, new_source, mode, out) ? new_cursor : NULL;
+}
+
+/* ---- Rows */
+
+static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
+  const pq_cursor *cursor = (const pq_cursor *)base;
+  if (cursor->feed) {
+    cursor->feed->stats(cursor->feed, out);
+  } else {
+    pq_scan_stats(cursor->scan, out);
+    out->scans += pq_repeat_scans(cursor->repeat);
+  }
+  out->rows_returned = cursor->rows_finished + PQ_MIN(cursor->row + 1, cursor->rows.count);
+}
+
+static void end_scan(pq_cursor *cursor) {
+  pq_connection_unfollow(vtab_of(cursor)->connection, &cursor->base);
+  end_lease(cursor);
+  if (cursor->feed) cursor->feed->close(cursor->feed);
+  cursor->feed = NULL;
+  if (cursor->scan) pq_repeat_charge(cursor->repeat, cursor->scan);
+  pq_scan_close(cursor->scan);
+  cursor->scan = NULL;
+  pq_conditions_clear(&cursor->conditions);
+  cursor->rows = (pq_rows){0};
+  cursor->row = 0;
+  cursor->rows_finished = 0;
+}
+
+static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
+  if (!cursor->scan && !cursor->feed) return SQLITE_OK;
+  pq_error error;
+  end_lease(cursor);
+  cursor->rows_finished += cursor->rows.count;
+  cursor->row = 0;
+  pq_status status = cursor->feed ? cursor->feed->next(cursor->feed, &cursor->rows, &error)
+                                  : pq_scan_next(cursor->scan, &cursor->rows, &error);
+  if (status == PQ_OK) status = pq_conditions_check(&cursor->conditions, &error);
+  if (status != PQ_OK || cursor->rows.count == 0) {
+    cursor->rows.count = 0;
+    end_scan(cursor);
+    return pq_sqlite_report(status, &error, &cursor->base.pVtab->zErrMsg);
+  }
+  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
+    cell_source *source = &cursor->sources[cursor->wanted[i]];
+    const pq_vector *vector = cursor->rows.columns[source->column];
+    if (vector) {
+      point_at(source, vector);
+    } else {
+      source->read = read_unplanned;
+    }
+  }
+  return SQLITE_OK;
+}
+
+int pq_cursor_next(sqlite3_vtab_cursor *base) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  return ++cursor->row < cursor->rows.count ? SQLITE_OK : next_rows(cursor);
+}
+
+int pq_cursor_eof(sqlite3_vtab_cursor *base) { return ((pq_cursor *)base)->rows.count == 0; }
+
+/* ---- Scans */
+
+/* The table may be one that an earlier statement left, for a path in another letter case. */
+static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
+  const char *path = vtab->inputs[0].table->path;
+  bool spelt = false;
+  pq_status status = pq_statements_spell(vtab->connection->db, path, &spelt, error);
+  return status != PQ_OK || spelt ? status : pq_vtab_refuse_spelling(path, error);
+}
+
+static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *plan) {
+  int last = plan->order.is_taken ? plan->order.column : -1;
+  for (uint32_t i = 0; i < plan->terms.count; i++) last = PQ_MAX(last, plan->terms.items[i].column);
+  return last < (int)cursor->usable_count;
+}
+
+static pq_status add_conditions(pq_cursor *cursor, const pq_index_plan *plan,
+                                sqlite3_value **arguments, pq_error *error) {
+  const pq_vtab *vtab = vtab_of(cursor);
+  pq_suspicion suspicion = {vtab->connection->db, &vtab->connection->caution,
+                            &cursor->loops.keywords, plan->columns};
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; status == PQ_OK && i < plan->terms.count; i++) {
+    const pq_term *term = &plan->terms.items[i];
+    if (pq_term_column(vtab, term) < PQ_COLUMN_FILE) want(cursor, (uint32_t)term->column);
+    status = pq_conditions_add(&cursor->conditions, vtab, term,
+                               arguments[(uint32_t)plan->first_argument + i], plan->terms.is_utf16,
+                               suspicion, error);
+  }
+  return status;
+}
+
+static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *plan_text, int count,
+                            sqlite3_value **arguments, pq_error *error) {
+  const pq_vtab *vtab = vtab_of(cursor);
+  pq_connection *connection = vtab->connection;
+  if (plan.input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
+  if (!has_usable_columns(cursor, &plan)) return pq_redeclared_refuse(vtab, error);
+  pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
+  if (status == PQ_OK) status = add_conditions(cursor, &plan, arguments, error);
+  if (status != PQ_OK) return status;
+
+  for (uint32_t i = 0; i < PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
+    if (plan.columns >> i & 1 && cursor->sources[i].read != read_extra) want(cursor, i);
+  }
+  cursor->input = plan.input;
+  cursor->length_limit = (uint32_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1);
+  uint8_t *url_copies = pq_calloc(input_of(cursor)->table->column_count, 1);
+  if (!url_copies) return pq_no_memory(error);
+  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
+    url_copies[cursor->wanted_columns[i]] = cursor->sources[cursor->wanted[i]].url_copy;
+  }
+  pq_scan_request request = {
+      .table = input_of(cursor)->table,
+      .settings = connection->settings,
+      .columns = cursor->wanted_columns,
+      .column_count = cursor->wanted_count,
+      .url_copies = url_copies,
+      .conditions = cursor->conditions.items,
+      .condition_count = cursor->conditions.count,
+      .length_limit = cursor->length_limit,
+      .watch = {pq_connection_interrupted, pq_connection_warn, connection},
+  };
+  pq_scan *scan = NULL;
+  if (plan.order.is_taken) request.top = pq_order_plan_hint(&plan.order, vtab, arguments + count);
+  status = pq_loops_start(&cursor->loops, vtab, &plan, plan_text, &request, &cursor->repeat,
+                          &cursor->feed, error);
+  if (status == PQ_OK && !cursor->feed) status = pq_scan_open(&request, &scan, error);
+  pq_free(url_copies);
+  if (status != PQ_OK) return status;
+  cursor->scan = scan;
+  pq_connection_follow(connection, &cursor->base, read_stats);
+  return PQ_OK;
+}
+
+/* A call's arguments are literals, which xBestIndex has already turned into an input. */
+int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
+                     sqlite3_value **arguments) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  pq_error error;
+  end_scan(cursor);
+  cursor->fork_count = pq_fork_count();
+  pq_connection_scan_started(vtab_of(cursor)->connection);
+  pq_status status = start_scan(cursor, pq_index_plan_read(plan_number, plan_text), plan_text,
+                                count, arguments, &error);
+  return status == PQ_OK ? next_rows(cursor) : fail(cursor, status, &error);
+}
+
+int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+  pq_vtab *vtab = (pq_vtab *)base;
+  size_t count = vtab->column_count;
+  pq_cursor *cursor =
+      pq_calloc(1, sizeof *cursor + count * (sizeof *cursor->sources + 2 * sizeof(uint32_t)));
+  if (!cursor) return SQLITE_NOMEM;
+  cursor->usable_count = vtab->usable_count;
+  cursor->wanted = (uint32_t *)(void *)(cursor->sources + count);
+  cursor->wanted_columns = cursor->wanted + count;
+  for (uint32_t i = 0; i < count; i++) {
+    cell_source *source = &cursor->sources[i];
+    pq_extra extra = pq_vtab_column(vtab, i, &source->column);
+    source->read = extra == PQ_EXTRA_NONE ? read_unplanned : read_extra;
+    if (extra != PQ_EXTRA_NONE) source->column = extra;
+  }
+  pq_loops_open(&cursor->loops, vtab);
+  vtab->connection->caution.is_replanning = false;
+  vtab->open_cursors++;
+  cursor->next = vtab->connection->cursors;
+  vtab->connection->cursors = cursor;
+  *out = &cursor->base;
+  return SQLITE_OK;
+}
+
+int pq_cursor_close(sqlite3_vtab_cursor *base) {
+  pq_cursor *cursor = (pq_cursor *)base;
+  pq_vtab *vtab = vtab_of(cursor);
+  end_scan(cursor);
+  pq_cursor **link = &vtab->connection->cursors;
+  while (*link != cursor) link = &(*link)->next;
+  *link = cursor->next;
+  pq_cursor *newest = vtab->connection->cursors;
+  bool has_heir = newest && newest != cursor->next && vtab_of(newest) == vtab;
+  pq_loops_close(&cursor->loops, has_heir ? &newest->loops : NULL);
+  pq_vtab_cursor_closed(vtab);
+  pq_free(cursor);
+  return SQLITE_OK;
+}

@@ -1,0 +1,105 @@
+#include "sqlite/vtab/query_text.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "sqlite/vtab/vtab.h"
+
+bool pq_argument_is_string(const char *argument) {
+  pq_token token = pq_token_first(argument);
+  return pq_token_is_quoted(token) && strchr("'\"", token.text[0]) &&
+         pq_token_next(token).kind == PQ_TOKEN_END;
+}
+
+/* The token after the first `word`, or the end. */
+static pq_token after(pq_token at, const char *word) {
+  while (at.kind != PQ_TOKEN_END && !pq_token_is(at, word)) at = pq_token_next(at);
+  return pq_token_next(at);
+}
+
+static bool has_from_clause(const char *part) {
+  pq_token before = pq_token_first(part);
+  for (pq_token at = before; at.kind != PQ_TOKEN_END; before = at, at = pq_token_next(at)) {
+    if (pq_token_is(at, "from") && !pq_token_is(before, "distinct")) return true;
+  }
+  return false;
+}
+
+static bool is_option(const char *argument) {
+  pq_token first = pq_token_first(argument);
+  if (first.kind == PQ_TOKEN_STRING) return pq_argument_is_string(argument);
+  return first.kind == PQ_TOKEN_WORD && pq_token_is(pq_token_next(first), "=");
+}
+
+int pq_query_text_parts(int count, const char *const *arguments) {
+  bool is_after_from = false;
+  for (int i = 0; i < count; i++) {
+    if (is_after_from && is_option(arguments[i])) return i;
+    is_after_from |= has_from_clause(arguments[i]);
+  }
+  return count;
+}
+
+/* Where the parts are in the statement, or NULL. */
+static const char *find_parts(const char *statement, int count, const char *const *parts,
+                              size_t *size) {
+  pq_token at = after(after(pq_token_first(statement), "using"), "(");
+  const char *start = at.text;
+  for (int i = 0; i < count; i++) {
+    while (pq_token_is(at, ",")) at = pq_token_next(at); /* SQLite drops an empty argument */
+    size_t length = strlen(parts[i]);
+    if (strncmp(at.text, parts[i], length) != 0) return NULL;
+    *size = (size_t)(at.text - start) + length;
+    at = pq_token_first(at.text + length);
+  }
+  return start;
+}
+
+bool pq_arguments_are_in(const char *statement, int count, const char *const *arguments) {
+  size_t size = 0;
+  return statement && find_parts(statement, count, arguments, &size);
+}
+
+char *pq_query_text_join(const char *statement, int count, const char *const *parts) {
+  size_t size = 0;
+  const char *written = statement ? find_parts(statement, count, parts, &size) : NULL;
+  if (written) return pq_strndup(written, size);
+
+  size = 1;
+  for (int i = 0; i < count; i++) size += strlen(parts[i]) + 2;
+  char *text = pq_calloc(size, 1);
+  char *end = text;
+  for (int i = 0; text && i < count; i++) end = stpcpy(i ? stpcpy(end, ", ") : end, parts[i]);
+  return text;
+}
+
+bool pq_query_text_has_group_by(const char *text) {
+  return pq_token_is(after(pq_token_first(text), "group"), "by");
+}
+
+static pq_status check_valid(const char *argument, pq_error *error) {
+  pq_options options = {0};
+  pq_status status = pq_options_parse(argument, &options, error);
+  pq_options_free(&options);
+  if (status == PQ_INVALID) {
+    pq_error_prefix(error,
+                    "parquet_gpu_query: write (%s) to group by it; as an option: ", argument);
+  }
+  return status;
+}
+
+pq_status pq_query_text_check_option(const char *argument, const pq_vtab_source *input,
+                                     pq_error *error) {
+  if (pq_argument_is_string(argument)) return PQ_OK;
+  if (!input) return check_valid(argument, error);
+  char *name = pq_token_value(pq_token_first(argument));
+  if (!name) return pq_no_memory(error);
+  bool is_column = pq_columns_have(input->columns, input->column_count, name) ||
+                   pq_columns_have(input->table->columns, input->table->column_count, name);
+  pq_free(name);
+  if (!is_column) return PQ_OK;
+  return pq_fail(error, PQ_INVALID,
+                 "parquet_gpu_query: %s names both a column and an option; write (%s) to group by "
+                 "it, or '%s' for the option",
+                 argument, argument, argument);
+}

@@ -1,0 +1,223 @@
+/* A term is exact only if every value that may arrive for it can be compared as SQLite would.
+ * Against a numeric column that holds for all, since its affinity always wins. Against any other
+ * the affinity of the right side decides, which SQLite does not tell: see sqlite/vtab/conditions.c.
+ */
+#include "sqlite/vtab/terms.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "scan/filter/comparison.h"
+#include "sqlite/builtins.h"
+#include "sqlite/collations.h"
+
+uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term) {
+  uint32_t column = PQ_COLUMN_ROWID;
+  if (term->column < 0) return column;
+  return pq_vtab_column(vtab, (uint32_t)term->column, &column) == PQ_EXTRA_NONE ? column
+                                                                                : PQ_COLUMN_FILE;
+}
+
+pq_affinity pq_declared_affinity(const char *declared) {
+  if (strcmp(declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
+  return *declared && strcmp(declared, "BLOB") != 0 ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
+}
+
+pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
+  uint32_t number = pq_term_column(vtab, term);
+  if (number == PQ_COLUMN_ROWID) return PQ_AFFINITY_NUMERIC;
+  if (number == PQ_COLUMN_FILE) return PQ_AFFINITY_TEXT;
+  return pq_declared_affinity(vtab->inputs[0].table->columns[number].declared);
+}
+
+pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term) {
+  const pq_column *column = pq_vtab_own_column(vtab, term->column);
+  return column && !term->is_binary ? pq_type_collation(&column->type) : PQ_COLLATION_BINARY;
+}
+
+bool pq_is_ascii(const uint8_t *text, size_t size) {
+  for (size_t i = 0; i < size; i++) {
+    if (text[i] >= 0x80) return false;
+  }
+  return true;
+}
+
+/* The order differs, and malformed UTF-8 turns into other characters, though never into ASCII. */
+bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t size) {
+  bool is_equality = term->op == PQ_TERM_EQ || term->op == PQ_TERM_NE || term->op == PQ_TERM_IS ||
+                     term->op == PQ_TERM_IS_NOT || term->op == PQ_TERM_IN;
+  return is_equality && pq_is_ascii(text, size);
+}
+
+bool pq_database_is_utf8(sqlite3 *db, int *failure) {
+  sqlite3_stmt *probe = NULL;
+  int code = sqlite3_prepare_v2(db, "SELECT CAST('a' AS BLOB)", -1, &probe, NULL);
+  if (probe) code = sqlite3_step(probe);
+  pq_sqlite_note_failure(code, failure);
+  bool result = code == SQLITE_ROW && sqlite3_column_bytes(probe, 0) == 1;
+  sqlite3_finalize(probe);
+  return result;
+}
+
+static pq_operator operator_of(unsigned char op) {
+  static const unsigned char codes[] = {
+      [PQ_TERM_EQ] = SQLITE_INDEX_CONSTRAINT_EQ,
+      [PQ_TERM_NE] = SQLITE_INDEX_CONSTRAINT_NE,
+      [PQ_TERM_LT] = SQLITE_INDEX_CONSTRAINT_LT,
+      [PQ_TERM_LE] = SQLITE_INDEX_CONSTRAINT_LE,
+      [PQ_TERM_GT] = SQLITE_INDEX_CONSTRAINT_GT,
+      [PQ_TERM_GE] = SQLITE_INDEX_CONSTRAINT_GE,
+      [PQ_TERM_IS] = SQLITE_INDEX_CONSTRAINT_IS,
+      [PQ_TERM_IS_NOT] = SQLITE_INDEX_CONSTRAINT_ISNOT,
+      [PQ_TERM_IS_NULL] = SQLITE_INDEX_CONSTRAINT_ISNULL,
+      [PQ_TERM_NOT_NULL] = SQLITE_INDEX_CONSTRAINT_ISNOTNULL,
+      [PQ_TERM_LIKE] = SQLITE_INDEX_CONSTRAINT_LIKE,
+      [PQ_TERM_GLOB] = SQLITE_INDEX_CONSTRAINT_GLOB,
+  };
+  const unsigned char *found = memchr(codes, op, sizeof codes);
+  return found ? (pq_operator)(found - codes) : PQ_TERM_COUNT;
+}
+
+static const uint8_t *literal_text(sqlite3_index_info *info, int index, int op, size_t *size) {
+  if (index < 0 || index >= info->nConstraint || info->aConstraint[index].op != op) return NULL;
+  sqlite3_value *value = pq_sqlite_literal(info, index, NULL);
+  if (!value || sqlite3_value_type(value) != SQLITE_TEXT) return NULL;
+  const uint8_t *text = sqlite3_value_text(value);
+  *size = (size_t)sqlite3_value_bytes(value);
+  return text;
+}
+
+/* Whether this constraint and the next may be what SQLite makes of GLOB 'ab*': >= 'ab', < 'ac'.
+ * They would lose blobs and malformed text that the pattern matches. */
+static bool starts_prefix(sqlite3_index_info *info, int index) {
+  size_t size = 0;
+  size_t high_size = 0;
+  const uint8_t *low = literal_text(info, index, SQLITE_INDEX_CONSTRAINT_GE, &size);
+  const uint8_t *high = literal_text(info, index + 1, SQLITE_INDEX_CONSTRAINT_LT, &high_size);
+  if (!low || !high || size != high_size || size == 0) return false;
+  if (info->aConstraint[index].iColumn != info->aConstraint[index + 1].iColumn) return false;
+  while (size > 1 && low[size - 1] == 0xBF && high[size - 1] == 0x80) size--;
+  return high[size - 1] == (uint8_t)(low[size - 1] + 1) && memcmp(low, high, size - 1) == 0;
+}
+
+/* SQLite 3.37 shows no literals, so there any >= or < beside a GLOB may be such a prefix. */
+static bool may_be_unseen_prefix(const sqlite3_index_info *info, const pq_term *term) {
+  if (pq_sqlite_can_take_lists() || (term->op != PQ_TERM_GE && term->op != PQ_TERM_LT))
+    return false;
+  for (int i = 0; i < info->nConstraint; i++) {
+    const struct sqlite3_index_constraint *other = &info->aConstraint[i];
+    if (other->iColumn == term->column && other->op == SQLITE_INDEX_CONSTRAINT_GLOB) return true;
+  }
+  return false;
+}
+
+static bool is_pattern(pq_operator op) { return op == PQ_TERM_LIKE || op == PQ_TERM_GLOB; }
+
+/* `literal` is NULL if the value is not known yet. */
+static bool is_exact(const pq_vtab *vtab, const pq_term *term, sqlite3_value *literal,
+                     bool is_utf16) {
+  pq_affinity affinity = pq_term_affinity(vtab, term);
+  if (term->op == PQ_TERM_IS_NULL || term->op == PQ_TERM_NOT_NULL) return true;
+  if (term->op >= PQ_TERM_LIKE) return false;
+  if (!literal) { /* != and IS NOT do not report their collation */
+    return affinity == PQ_AFFINITY_NUMERIC && !is_utf16 && term->op != PQ_TERM_NE &&
+           term->op != PQ_TERM_IS_NOT;
+  }
+  int type = sqlite3_value_type(literal);
+  if (type != SQLITE_INTEGER && type != SQLITE_FLOAT) return type != SQLITE_TEXT || !is_utf16;
+  if (affinity != PQ_AFFINITY_TEXT || pq_term_collation(vtab, term) != PQ_COLLATION_NUMBER)
+    return affinity == PQ_AFFINITY_NUMERIC;
+
+  /* Digits compare with a number as numbers under either affinity. */
+  pq_literal number = {.type = type == SQLITE_FLOAT ? PQ_VALUE_REAL : PQ_VALUE_INTEGER,
+                       .real = sqlite3_value_double(literal)};
+  return !is_utf16 && pq_number_is_short(&number);
+}
+
+/* SQLite says BINARY for every != and IS NOT. With a literal they have the column's collation.
+ * Without, BINARY is safe, since texts with the same bytes are equal under any. */
+bool pq_constraint_has_known_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index,
+                                       bool *is_binary) {
+  pq_term term = {.column = info->aConstraint[index].iColumn,
+                  .op = operator_of(info->aConstraint[index].op)};
+  const char *name = sqlite3_vtab_collation(info, index);
+  bool has_no_value = term.op == PQ_TERM_IS_NULL || term.op == PQ_TERM_NOT_NULL;
+  bool is_unequal = term.op == PQ_TERM_NE || term.op == PQ_TERM_IS_NOT;
+  *is_binary = false;
+  if (has_no_value || (is_unequal && pq_sqlite_literal(info, index, NULL)) ||
+      pq_collation_is_named(pq_term_collation(vtab, &term), name)) {
+    return true;
+  }
+  *is_binary = true;
+  return sqlite3_stricmp(name, "BINARY") == 0;
+}
+
+/* False if a scan can do nothing with the constraint. */
+static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, pq_term *term) {
+  const struct sqlite3_index_constraint *constraint = &info->aConstraint[index];
+  *term = (pq_term){.column = constraint->iColumn, .op = operator_of(constraint->op)};
+  if (!constraint->usable || term->op == PQ_TERM_COUNT) return false;
+  uint32_t column = 0;
+  if (term->column >= 0 && pq_vtab_column(vtab, (uint32_t)term->column, &column) < PQ_EXTRA_FILE) {
+    return false;
+  }
+  if (is_pattern(term->op)) {
+    return pq_term_column(vtab, term) < PQ_COLUMN_FILE &&
+           pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like",
+                                  NULL);
+  }
+  if (!pq_constraint_has_known_collation(vtab, info, index, &term->is_binary)) return false;
+  /* Each part of a row-value IN reports the collation of the first. The column's own keeps every
+   * row that BINARY would, and SQLite checks such a term again. */
+  if (term->op == PQ_TERM_EQ && !pq_sqlite_literal(info, index, NULL) &&
+      pq_term_affinity(vtab, term) != PQ_AFFINITY_NUMERIC) {
+    term->is_binary = false;
+  }
+  bool may_be_prefix = pq_term_collation(vtab, term) == PQ_COLLATION_BINARY;
+  if (may_be_prefix && may_be_unseen_prefix(info, term)) return false;
+  if (may_be_prefix && (starts_prefix(info, index) || starts_prefix(info, index - 1))) {
+    term->op = term->op == PQ_TERM_GE ? PQ_TERM_FROM_PREFIX : PQ_TERM_TO_PREFIX;
+    return pq_term_affinity(vtab, term) == PQ_AFFINITY_TEXT;
+  }
+  if (term->op == PQ_TERM_EQ && pq_sqlite_take_list(info, index)) term->op = PQ_TERM_IN;
+  return true;
+}
+
+int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_columns,
+                  pq_terms *out) {
+  *out = (pq_terms){0};
+  int argument = 0;
+  for (int i = 0; i < info->nConstraint; i++) {
+    argument = PQ_MAX(argument, info->aConstraintUsage[i].argvIndex);
+  }
+  pq_caution *caution = &vtab->connection->caution;
+  pq_caution_mark(caution, info, used_columns);
+  int code = pq_views_refresh(&caution->views, vtab->connection->db, false);
+  bool knows_encoding = false;
+  bool knows_views = false;
+  for (int i = 0; code == SQLITE_OK && i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
+    pq_term *term = &out->items[out->count];
+    if (!read_term(vtab, info, i, term)) continue;
+    sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i, NULL);
+    bool has_value = term->op != PQ_TERM_IS_NULL && term->op != PQ_TERM_NOT_NULL;
+    if (!knows_encoding && has_value &&
+        (!literal || sqlite3_value_type(literal) == SQLITE_TEXT ||
+         pq_term_collation(vtab, term) != PQ_COLLATION_BINARY)) {
+      out->is_utf16 = !pq_database_is_utf8(vtab->connection->db, NULL);
+      knows_encoding = true;
+    }
+    if (out->is_utf16 && term->op >= PQ_TERM_LIKE) continue;
+    term->is_exact = is_exact(vtab, term, literal, out->is_utf16);
+    if (pq_term_is_rechecked(term) && !knows_views) {
+      code = pq_views_refresh(&caution->views, vtab->connection->db, true);
+      knows_views = true;
+    }
+    if (term->op == PQ_TERM_EQ && !term->is_exact &&
+        !pq_caution_takes(caution, vtab->connection->db, (pq_equality){used_columns, term->column}))
+      continue;
+    info->aConstraintUsage[i].argvIndex = ++argument;
+    info->aConstraintUsage[i].omit = !pq_term_is_rechecked(term);
+    out->count++;
+  }
+  return code;
+}

@@ -1,0 +1,102 @@
+/* A connected virtual table: the columns that SQLite was told of, and the files behind them. */
+#ifndef PQ_SQLITE_VTAB_VTAB_H
+#define PQ_SQLITE_VTAB_VTAB_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "catalog/table.h"
+#include "sqlite/api.h"
+#include "sqlite/connection.h"
+
+typedef enum pq_vtab_kind {
+  PQ_VTAB_CREATED, /* CREATE VIRTUAL TABLE t USING parquet_gpu('path') */
+  PQ_VTAB_CALL,    /* FROM parquet_gpu('path') */
+  PQ_VTAB_FILE,    /* FROM 'path' */
+} pq_vtab_kind;
+
+typedef struct pq_stored pq_stored; /* see sqlite/vtab/stored.h */
+
+/* A path or a query, and its options, opened. */
+typedef struct pq_vtab_source {
+  pq_table *table;          /* that of the query, if there is one */
+  struct pq_query *query;   /* for parquet_gpu_query */
+  const pq_column *columns; /* the table's, or those of the query's result */
+  uint32_t column_count;
+  const char *text, *options; /* the path or the query, and the options, as written */
+  struct stat stamp;          /* of the path, just before it was opened */
+  const char **functions;     /* those that the query takes to be built in */
+  size_t function_count, function_capacity;
+  pq_stored *stored; /* the virtual table's */
+  pq_arena arena;
+} pq_vtab_source;
+
+/* SQLite's columns are the table's visible ones, these, and then the table's hidden ones.
+ * Only a call has the arguments, which SQLite takes to be the first two hidden columns. A query has
+ * its text for a path, and no file. */
+typedef enum pq_extra { PQ_EXTRA_PATH, PQ_EXTRA_OPTIONS, PQ_EXTRA_FILE, PQ_EXTRA_NONE } pq_extra;
+
+typedef struct pq_vtab {
+  sqlite3_vtab base;
+  pq_connection *connection;
+  char *schema, *name;
+  pq_vtab_kind kind;
+  bool is_query; /* the module is parquet_gpu_query */
+
+  /* All with the same columns. Only a call has several, since SQLite makes one table of all the
+   * calls in a statement. They are never removed, so a plan can name one by its place. */
+  pq_vtab_source *inputs;
+  size_t input_count, input_capacity;
+
+  uint32_t visible_count, extra_count, column_count; /* of SQLite's columns */
+
+  /* See sqlite/workarounds/redeclared.h. */
+  bool is_new; /* xCreate made it */
+  bool may_be_redeclared;
+  uint32_t usable_count; /* SQLite's first so many columns are the table's */
+
+  pq_stored *stored; /* NULL if the table is the user's own; module.c frees it */
+  unsigned open_cursors;
+  char *failure; /* why there is no input: the table was connected only so it can be dropped */
+} pq_vtab;
+
+pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind, bool is_query);
+void pq_vtab_free(pq_vtab *vtab); /* accepts NULL */
+
+/* Find the input with this path or query and these options, opening it if it is new or its file has
+ * changed. If its columns are not the table's, *index is -1. */
+pq_status pq_vtab_input(pq_vtab *vtab, const char *text, const char *options, int *index,
+                        pq_error *error);
+
+/* In xBestIndex: which input the statement reads, or -1 if SQLite asks without a call's arguments.
+ * Those become xFilter's first. Gives SQLite's result code. */
+int pq_vtab_choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *input);
+
+/* xClose ends with this, once the cursor has left the connection's list. */
+void pq_vtab_cursor_closed(pq_vtab *vtab);
+
+/* In xConnect, tell SQLite the columns. */
+pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
+
+/* What SQLite's column `index` is. For PQ_EXTRA_NONE, *column is its number in the table. */
+pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column);
+
+/* The column of the table or the query that SQLite's column `index` is; else NULL, as for -1. */
+const pq_column *pq_vtab_own_column(const pq_vtab *vtab, int index);
+
+/* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
+pq_status pq_vtab_advise_create(const pq_vtab *vtab, const char *why, pq_error *error);
+
+/* Likewise for FROM 'path', when the statement does not hold just that spelling. SQLite finds a
+ * module in any letter case, but 'a.parquet' and 'A.parquet' are two files. */
+pq_status pq_vtab_refuse_spelling(const char *path, pq_error *error);
+
+/* The reason for a call whose arguments are not in the statement's text. */
+#define PQ_NOT_LITERAL "unless its arguments are string literals in the statement itself"
+
+/* That for an xFilter whose plan has no input. */
+#define PQ_NO_ARGUMENTS \
+  "without its arguments, which older SQLite drops after RIGHT JOIN or FULL JOIN"
+
+#endif

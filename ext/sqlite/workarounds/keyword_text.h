@@ -1,0 +1,19 @@
+/* What a text of SQL may contain, as far as its keywords show. Every test errs towards "may". */
+#ifndef PQ_SQLITE_WORKAROUNDS_KEYWORD_TEXT_H
+#define PQ_SQLITE_WORKAROUNDS_KEYWORD_TEXT_H
+
+enum {
+  PQ_HAS_OUTER_JOIN = 1 << 0,
+  PQ_HAS_COMPOUND = 1 << 1,
+  PQ_HAS_COLLATE = 1 << 2, /* outside ORDER BY and GROUP BY */
+  PQ_HAS_IN = 1 << 3,
+  PQ_HAS_ROW_VALUE_IN = 1 << 4,
+  PQ_HAS_OR = 1 << 5,
+  PQ_HAS_COLUMN_EQUALITY = 1 << 6, /* one that may be a side of an OR */
+  PQ_HAS_ANYTHING = (1 << 7) - 1,
+};
+
+/* Those of one statement, or of the definition of a view or trigger. */
+unsigned pq_keywords_in(const char *sql);
+
+#endif

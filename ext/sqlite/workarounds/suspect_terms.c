@@ -1,0 +1,112 @@
+#include "sqlite/workarounds/suspect_terms.h"
+
+#include <limits.h>
+
+#include "base/mix.h"
+#include "sqlite/statements.h"
+#include "sqlite/vtab/terms.h"
+
+static size_t mark_of(pq_equality equality) {
+  return pq_mix(pq_mix(0, equality.used_columns), (uint64_t)equality.column) % PQ_CAUTION_MARKS;
+}
+
+static bool is_marked(const pq_caution *self, pq_equality equality) {
+  size_t place = mark_of(equality);
+  return self->marks[place / 8] >> (place % 8) & 1;
+}
+
+static void mark(pq_caution *self, pq_equality equality) {
+  size_t place = mark_of(equality);
+  self->marks[place / 8] |= (uint8_t)(1U << (place % 8));
+}
+
+/* The mark for all the equalities of a plan that had to be replaced. */
+static pq_equality replaced_plan(uint64_t used_columns) {
+  return (pq_equality){used_columns, INT_MIN};
+}
+
+void pq_caution_mark(pq_caution *self, const sqlite3_index_info *info, uint64_t used_columns) {
+  for (int i = 0; i < info->nConstraint; i++) {
+    const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
+    if (!constraint->usable && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ)
+      mark(self, (pq_equality){used_columns, constraint->iColumn});
+  }
+}
+
+/* A statement that was started again may later be compiled anew for a reason of SQLite's own. It
+ * must keep its second plan then, as it may no longer be seen to be in its first step. */
+bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality) {
+  if (self->views.are_hidden) return false;
+  if (!is_marked(self, equality)) return true;
+  return !self->is_replanning && !(is_marked(self, replaced_plan(equality.used_columns)) &&
+                                   pq_statements_may_miss_restart(db));
+}
+
+static unsigned keywords_of(pq_suspicion self) {
+  if (!self.keywords->is_known) {
+    *self.keywords = (pq_run_keywords){true, pq_keywords_running(&self.caution->views, self.db)};
+  }
+  return self.keywords->found;
+}
+
+bool pq_suspect_outer_join(pq_suspicion self) { return keywords_of(self) & PQ_HAS_OUTER_JOIN; }
+
+/* SQLite turns `a = s OR b = s` into `s IN (a, b)`, which loses the collation of `a`. */
+bool pq_suspect_list(pq_suspicion self) {
+  unsigned found = keywords_of(self);
+  return (found & PQ_HAS_COLLATE && found & (PQ_HAS_IN | PQ_HAS_OR)) ||
+         (found & PQ_HAS_COLUMN_EQUALITY && found & PQ_HAS_OR);
+}
+
+/* A compound subquery has the affinity of one part, and may give the value of another. */
+bool pq_suspect_is_parameter(pq_suspicion self, sqlite3_value *value) {
+  return sqlite3_value_frombind(value) && !(keywords_of(self) & PQ_HAS_COMPOUND);
+}
+
+/* Whether a scan keeps only the rows that have this text: see sqlite/vtab/conditions.c. This is for
+ * SQLite 3.37 alone, as 3.53 crashes when asked for the numeric type of a copy. */
+static bool is_matched_exactly(pq_suspicion self, sqlite3_value *value) {
+  sqlite3_value *copy = sqlite3_value_dup(value);
+  const uint8_t *text =
+      copy && sqlite3_value_numeric_type(copy) == SQLITE_TEXT ? sqlite3_value_text(copy) : NULL;
+  bool is_exact = text && (pq_is_ascii(text, (size_t)sqlite3_value_bytes(copy)) ||
+                           pq_database_is_utf8(self.db, NULL));
+  sqlite3_value_free(copy);
+  return is_exact;
+}
+
+/* An IN's values come from a table, and so are never marked as parameters. */
+static bool may_be_misjudged(pq_suspicion self, bool is_numeric_column, sqlite3_value *value) {
+  int type = sqlite3_value_type(value);
+  if (type == SQLITE_NULL || type == SQLITE_BLOB || sqlite3_value_frombind(value)) return false;
+  if (type != SQLITE_TEXT && is_numeric_column) return false;
+  unsigned found = keywords_of(self);
+  if (pq_sqlite_can_take_lists()) {
+    return found & PQ_HAS_ROW_VALUE_IN && (type != SQLITE_TEXT || found & PQ_HAS_COLLATE);
+  }
+  if (type != SQLITE_TEXT) return found & PQ_HAS_IN;
+  /* SQLite 3.37 does not check the parts of a row value again at all. */
+  return pq_suspect_list(self) || (found & PQ_HAS_ROW_VALUE_IN && !is_matched_exactly(self, value));
+}
+
+/* On SQLITE_SCHEMA, sqlite3_step() compiles its statement again and runs it from the start. */
+pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_numeric_column,
+                                    sqlite3_value *value, pq_error *error) {
+  if (!is_marked(self.caution, (pq_equality){self.used_columns, column}) ||
+      !may_be_misjudged(self, is_numeric_column, value)) {
+    return PQ_OK;
+  }
+  int failure = SQLITE_OK;
+  self.caution->is_replanning = pq_statements_can_restart(self.db, &failure);
+  if (failure == SQLITE_NOMEM) return pq_no_memory(error);
+  if (failure == SQLITE_INTERRUPT) return pq_fail(error, PQ_STOPPED, "interrupted");
+  if (self.caution->is_replanning) {
+    mark(self.caution, replaced_plan(self.used_columns));
+    return pq_fail(error, PQ_REPLAN, "the statement must be prepared again");
+  }
+  return pq_fail(
+      error, PQ_UNSUPPORTED,
+      "SQLite may compare a column wrongly in this statement's IN, under another type or "
+      "collation, and it is too late to plan it again: write ((a, b) IN (...)) IS TRUE, "
+      "or use EXISTS");
+}
