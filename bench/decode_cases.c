@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "scan/planner.h"
+#include "scan/batcher.h"
 #include "scan/runtime.h"
 #include "timed_run.h"
 
@@ -26,19 +26,19 @@ typedef struct checker {
 
 static bool is_whole;
 
-/* The linker's --wrap sends the pipeline's calls of pq_planner_fill() through fill_as_asked(). */
-__typeof__(pq_planner_fill) fill_batch __asm__("__real_pq_planner_fill");
-__typeof__(pq_planner_fill) fill_as_asked __asm__("__wrap_pq_planner_fill");
+/* The linker's --wrap sends the pipeline's calls of pq_batcher_fill() through fill_as_asked(). */
+__typeof__(pq_batcher_fill) fill_batch __asm__("__real_pq_batcher_fill");
+__typeof__(pq_batcher_fill) fill_as_asked __asm__("__wrap_pq_batcher_fill");
 
-pq_status fill_as_asked(pq_planner *planner, const pq_batch_size *size, const pq_chunk_tools *tools,
-                        pq_batch *batch, pq_error *error) {
-  if (!is_whole) return fill_batch(planner, size, tools, batch, error);
+pq_status fill_as_asked(pq_batcher *batcher, const pq_batch_size *size,
+                        const pq_column_chunk_tools *tools, pq_batch *batch, pq_error *error) {
+  if (!is_whole) return fill_batch(batcher, size, tools, batch, error);
   pq_batch_size all = {.target = {WHOLE_BUDGET, WHOLE_BUDGET}, .stretch = 1, .budget = 1};
   pq_status status;
   uint32_t before;
   do { /* one call takes only a few files */
     before = batch->segment_count;
-    status = fill_batch(planner, &all, tools, batch, error);
+    status = fill_batch(batcher, &all, tools, batch, error);
   } while (status == PQ_OK && batch->segment_count > before);
   return status;
 }

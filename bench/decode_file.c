@@ -50,11 +50,11 @@ static bool is_serial;
 __typeof__(pq_batch_run) run_batch __asm__("__real_pq_batch_run");
 __typeof__(pq_batch_run) run_in_turn __asm__("__wrap_pq_batch_run");
 
-pq_status run_in_turn(pq_batch *batch, double *surprise, pq_error *error) {
+pq_status run_in_turn(pq_batch *batch, double *underestimate, pq_error *error) {
   static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-  if (!is_serial) return run_batch(batch, surprise, error);
+  if (!is_serial) return run_batch(batch, underestimate, error);
   pthread_mutex_lock(&turn);
-  pq_status status = run_batch(batch, surprise, error);
+  pq_status status = run_batch(batch, underestimate, error);
   pthread_mutex_unlock(&turn);
   return status;
 }

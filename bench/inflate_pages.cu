@@ -199,10 +199,10 @@ class contest {
   }
 
   std::string ours(pq_codec codec) {
-    pq_plan &on_host = runner.job->plan;
+    pq_page_plan &on_host = runner.job->plan;
     on_host.pages = pages.data();
     on_host.page_count = static_cast<uint32_t>(pages.size());
-    pq_plan plan = on_host;
+    pq_page_plan plan = on_host;
     plan.pages = send(pages);
     if (codec == PQ_SNAPPY) return time(plan.pages, [&] { pq_inflate_snappy(plan, runner); });
     uint8_t *scratch = take<uint8_t>(pq_zstd_scratch_size(on_host));

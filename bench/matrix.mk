@@ -1,7 +1,7 @@
 # The programs of matrix.py.
 
 CASES_OBJECT := $(call objects,host,bench/decode_cases.c)
-CASES_LDFLAGS := -Wl,--wrap=pq_planner_fill
+CASES_LDFLAGS := -Wl,--wrap=pq_batcher_fill
 BENCH_PROGRAMS += $(BENCH_BUILD)/decode_cases $(if $(filter 1,$(CUDA)),$(BENCH_BUILD)/inflate_pages)
 
 $(BENCH_BUILD)/decode_cases: $(CASES_OBJECT) $(CORE_LIB)

@@ -15,8 +15,8 @@ static pq_status add_file(describer *self, const pq_file *file, pq_error *error)
   pq_arrow_field *root = &self->exporter->root;
   pq_arena *arena = &self->exporter->arena;
   const pq_stored_schema *stored = NULL;
-  pq_status status =
-      pq_columns_match(self->table->columns, self->table->column_count, file, self->nodes, error);
+  pq_status status = pq_table_columns_match(self->table->columns, self->table->column_count, file,
+                                            self->nodes, error);
   if (status != PQ_OK) return status;
   pq_arena passing = {0};
   status = pq_stored_schema_read(file, &passing, &stored, error);
@@ -69,7 +69,7 @@ pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_erro
   root->children = pq_arena_alloc(&self->arena, root->child_count, sizeof *root);
   if (!root->children) return pq_no_memory(error);
   for (uint32_t i = 0; i < root->child_count; i++) {
-    const pq_column *column = &table->columns[i];
+    const pq_table_column *column = &table->columns[i];
     root->children[i] =
         column->is_partition
             ? pq_field_of_key(column->name, physical_of_key(column->type.kind))

@@ -1,13 +1,14 @@
-/* Most decoded buffers are already Arrow's, and are handed over as they are. The rest become picks
- * of a second job, which the back end converts where the arrays lie. Pinned memory is too dear to
- * give away, so when the GPU has decoded for the host, every buffer is a pick for the CPU. */
+/* Most decoded buffers are already Arrow's, and are handed over as they are. The rest become
+ * gathers of a second job, which the back end converts where the arrays lie. Pinned memory is too
+ * dear to give away, so when the GPU has decoded for the host, every buffer is a gather for the
+ * CPU. */
 #include "arrow/export.h"
 
 #include "base/memory.h"
-#include "job/sieve.h"
+#include "job/selection.h"
 #include "scan/constant.h"
 
-/* Where a pick's result goes, and whose it is. */
+/* Where a gather's result goes, and whose it is. */
 typedef struct target {
   const void **buffer; /* for strings, the first of two */
   uint32_t segment, column;
@@ -17,9 +18,9 @@ typedef struct builder {
   const pq_exporter *exporter;
   pq_batch *batch;
   pq_records *records;
-  pq_sieve *sieve;
-  target *targets; /* for each of its picks */
-  size_t pick_capacity, target_capacity;
+  pq_selection *selection;
+  target *targets; /* for each of its gathers */
+  size_t gather_capacity, target_capacity;
   bool copies_all;
 
   uint32_t segment, column;
@@ -29,30 +30,31 @@ typedef struct builder {
   pq_error *error;
 } builder;
 
-static pq_status add_pick(builder *self, pq_pick pick, uint64_t count, const void **buffer) {
-  pq_sieve *sieve = self->sieve;
+static pq_status add_gather(builder *self, pq_gather gather, uint64_t count, const void **buffer) {
+  pq_selection *selection = self->selection;
   if (count > 1ULL + INT32_MAX) {
     return pq_fail(self->error, self->batch->jobs[PQ_JOB_WHOLE].may_split ? PQ_SPLIT : PQ_TOO_BIG,
                    "a value is too big: it takes more than 16 GiB");
   }
-  if (!pq_grow(&sieve->given, &self->pick_capacity, sieve->given_count + 1ULL,
-               sizeof *sieve->given) ||
-      !pq_grow(&self->targets, &self->target_capacity, sieve->given_count + 1ULL, sizeof(target))) {
+  if (!pq_grow(&selection->given, &self->gather_capacity, selection->given_count + 1ULL,
+               sizeof *selection->given) ||
+      !pq_grow(&self->targets, &self->target_capacity, selection->given_count + 1ULL,
+               sizeof(target))) {
     return pq_no_memory(self->error);
   }
-  self->targets[sieve->given_count] = (target){buffer, self->segment, self->column};
-  sieve->given[sieve->given_count++] = (pq_given_pick){pick, (uint32_t)count};
+  self->targets[selection->given_count] = (target){buffer, self->segment, self->column};
+  selection->given[selection->given_count++] = (pq_given_gather){gather, (uint32_t)count};
   return PQ_OK;
 }
 
-static pq_pick pick_of_words(const void *words, bool is_constant) {
-  return (pq_pick){
+static pq_gather gather_of_words(const void *words, bool is_constant) {
+  return (pq_gather){
       .from = {.values = words, .width = 8}, .cast.width = 8, .is_constant = is_constant};
 }
 
 static pq_status share(builder *self, const void *decoded, uint64_t size, const void **buffer) {
   if (self->copies_all)
-    return add_pick(self, pick_of_words(decoded, false), (size + 7) / 8, buffer);
+    return add_gather(self, gather_of_words(decoded, false), (size + 7) / 8, buffer);
   self->records->uses_decoded = true;
   *buffer = decoded;
   return PQ_OK;
@@ -61,8 +63,8 @@ static pq_status share(builder *self, const void *decoded, uint64_t size, const 
 static pq_status share_offsets(builder *self, const void *offsets, uint32_t length, uint32_t width,
                                const void **buffer) {
   if (width == 4) return share(self, offsets, (length + 1ULL) * 4, buffer);
-  pq_pick pick = {.from = {.values = offsets, .width = 4}, .cast = {PQ_CAST_RESIZE, width, 0}};
-  return add_pick(self, pick, length + 1ULL, buffer);
+  pq_gather gather = {.from = {.values = offsets, .width = 4}, .cast = {PQ_CAST_RESIZE, width, 0}};
+  return add_gather(self, gather, length + 1ULL, buffer);
 }
 
 static pq_status make_node(builder *self, const pq_arrow_field *field, uint32_t length,
@@ -83,7 +85,7 @@ static pq_status make_blank(builder *self, const pq_arrow_field *field, uint32_t
   out->null_count = field->is_nullable || field->kind == PQ_FIELD_NULL ? length : 0;
   for (int64_t i = !field->is_nullable; status == PQ_OK && i < out->n_buffers; i++) {
     uint64_t size = i == 1 && field->cast.width ? (length + 1ULL) * field->cast.width : length / 8;
-    status = add_pick(self, pick_of_words(&zero, true), size / 8 + 1, &out->buffers[i]);
+    status = add_gather(self, gather_of_words(&zero, true), size / 8 + 1, &out->buffers[i]);
   }
   for (uint32_t i = 0; status == PQ_OK && i < field->child_count; i++) {
     status = make_blank(self, &field->children[i], field->kind == PQ_FIELD_LIST ? 0 : length,
@@ -98,8 +100,8 @@ static pq_status add_values(builder *self, const pq_arrow_field *field, const pq
   if (cast.kind == PQ_CAST_NONE)
     return share(self, array->values, (uint64_t)array->count * leaf->width, buffers);
   if (cast.kind != PQ_CAST_STRINGS || array->values) {
-    pq_pick pick = {.from = pq_view_of(array, leaf->width), .cast = cast};
-    return add_pick(self, pick, array->count, buffers);
+    pq_gather gather = {.from = pq_view_of(array, leaf->width), .cast = cast};
+    return add_gather(self, gather, array->count, buffers);
   }
   pq_status status = share_offsets(self, array->offsets, array->count, cast.width, buffers);
   return status == PQ_OK ? share(self, array->bytes, leaf->byte_count, buffers + 1) : status;
@@ -165,10 +167,10 @@ static pq_status make_constant(builder *self, const pq_vector *value, const pq_a
   pq_arrow_field field = pq_field_of_key(wanted->name, value->rule.physical);
   pq_status status = pq_field_fit(&field, wanted, self->error);
   if (status == PQ_OK) status = make_node(self, &field, length, out);
-  pq_pick pick = {.from = pq_view_of(&value->array, value->rule.width),
-                  .cast = field.cast,
-                  .is_constant = true};
-  return status == PQ_OK ? add_pick(self, pick, length, out->buffers + 1) : status;
+  pq_gather gather = {.from = pq_view_of(&value->array, value->rule.width),
+                      .cast = field.cast,
+                      .is_constant = true};
+  return status == PQ_OK ? add_gather(self, gather, length, out->buffers + 1) : status;
 }
 
 static void name_column(const builder *self) {
@@ -223,14 +225,14 @@ static pq_status make_record(builder *self) {
   return status;
 }
 
-static pq_status place_pick(builder *self, const pq_pick *pick, const target *to) {
-  to->buffer[0] = pick->values ? (const void *)pick->values : pick->offsets;
-  if (pick->cast.kind == PQ_CAST_STRINGS) to->buffer[1] = pick->bytes;
-  if (!pick->has_misfit) return PQ_OK;
+static pq_status place_gather(builder *self, const pq_gather *gather, const target *to) {
+  to->buffer[0] = gather->values ? (const void *)gather->values : gather->offsets;
+  if (gather->cast.kind == PQ_CAST_STRINGS) to->buffer[1] = gather->bytes;
+  if (!gather->has_misfit) return PQ_OK;
   pq_error_set(self->error, "%s",
-               pick->cast.kind == PQ_CAST_WIDE
+               gather->cast.kind == PQ_CAST_WIDE
                    ? "a timestamp does not fit 64 bits: give times= a coarser unit"
-               : pick->cast.kind == PQ_CAST_INT96
+               : gather->cast.kind == PQ_CAST_INT96
                    ? "a timestamp does not fit 64 bits as nanoseconds: use times=micros"
                    : "a decimal has more digits than its precision allows");
   self->segment = to->segment;
@@ -248,9 +250,9 @@ static pq_status convert(builder *self) {
   job->cost = (pq_cost){0};
   if (status != PQ_OK)
     pq_error_prefix(self->error, "%s: ", self->batch->segments[0].group->input->file->path);
-  job->output_size = job->stays_on_gpu ? 0 : self->sieve->output_size;
-  for (uint32_t i = 0; status == PQ_OK && i < self->sieve->given_count; i++)
-    status = place_pick(self, &self->sieve->given[i].pick, &self->targets[i]);
+  job->output_size = job->stays_on_gpu ? 0 : self->selection->output_size;
+  for (uint32_t i = 0; status == PQ_OK && i < self->selection->given_count; i++)
+    status = place_gather(self, &self->selection->given[i].gather, &self->targets[i]);
   return status;
 }
 
@@ -258,15 +260,16 @@ static pq_status take(pq_sink *sink, pq_batch *batch, pq_error *error) {
   pq_job *decoded = &batch->jobs[PQ_JOB_WHOLE];
   pq_records *records = batch->product =
       pq_calloc(1, sizeof *records + batch->segment_count * sizeof *records->items);
-  pq_sieve *sieve = batch->jobs[PQ_JOB_GATHERED].sieve = pq_calloc(1, sizeof *sieve);
+  pq_selection *selection = batch->jobs[PQ_JOB_GATHERED].selection =
+      pq_calloc(1, sizeof *selection);
   if (records) records->backing = pq_backing_create();
-  if (!sieve || !records || !records->backing) return pq_no_memory(error);
+  if (!selection || !records || !records->backing) return pq_no_memory(error);
   records->count = batch->segment_count;
 
   builder self = {.exporter = (const pq_exporter *)sink,
                   .batch = batch,
                   .records = records,
-                  .sieve = sieve,
+                  .selection = selection,
                   .copies_all = batch->backend->is_gpu && !sink->stays_on_gpu,
                   .arrays = decoded->arrays,
                   .error = error};
@@ -275,7 +278,7 @@ static pq_status take(pq_sink *sink, pq_batch *batch, pq_error *error) {
     status = make_record(&self);
   if (status == PQ_OK && self.targets) status = convert(&self);
   if (status == PQ_OK && decoded->stays_on_gpu) {
-    records->backing->gpu = batch->engine->settings.gpu;
+    records->backing->gpu = batch->scan_state->settings.gpu;
     status = pq_gpu_event_create(records->backing->gpu, &records->backing->event, error);
   }
   if (!records->uses_decoded) {
@@ -304,7 +307,7 @@ pq_records *pq_records_take(pq_batch *batch) {
   pq_records *records = batch->product;
   batch->product = NULL;
   records->backing->limit =
-      records->backing->event ? batch->engine->gpu.limit : batch->engine->host.limit;
+      records->backing->event ? batch->scan_state->gpu.limit : batch->scan_state->host.limit;
   records->backing->buffers[0] = disown_output(&batch->jobs[PQ_JOB_WHOLE]);
   records->backing->buffers[1] = disown_output(&batch->jobs[PQ_JOB_GATHERED]);
   return records;

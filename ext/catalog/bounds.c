@@ -125,8 +125,8 @@ void pq_bounds_convert(const pq_file *file, const pq_node *leaf, const pq_rule *
   }
 }
 
-void pq_bounds_read(const pq_file *file, const pq_chunk_info *chunk, uint32_t leaf, pq_bound *min,
-                    pq_bound *max) {
+void pq_bounds_read(const pq_file *file, const pq_column_chunk_info *chunk, uint32_t leaf,
+                    pq_bound *min, pq_bound *max) {
   pq_node single = *file->schema.leaves[leaf];
   single.repetition = PQ_REQUIRED; /* the bounds of a repeated leaf are those of its elements */
   pq_rule rule = pq_rule_for(&single, &(pq_mapping){0});

@@ -17,7 +17,7 @@ void pq_bounds_convert(const pq_file *file, const pq_node *leaf, const pq_rule *
                        const pq_statistics *statistics, pq_bound *min, pq_bound *max);
 
 /* In the default mapping. `chunk` is one of leaf number `leaf`. */
-void pq_bounds_read(const pq_file *file, const pq_chunk_info *chunk, uint32_t leaf, pq_bound *min,
-                    pq_bound *max);
+void pq_bounds_read(const pq_file *file, const pq_column_chunk_info *chunk, uint32_t leaf,
+                    pq_bound *min, pq_bound *max);
 
 #endif

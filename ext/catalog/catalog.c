@@ -25,13 +25,13 @@ typedef struct matching {
 
 /* Exact spellings come first, so that "a" and "A" keep their own data in a file that has them in
  * the other order. No field serves two columns. */
-static void claim_fields(const pq_column *columns, uint32_t count, const matching *self,
+static void claim_fields(const pq_table_column *columns, uint32_t count, const matching *self,
                          const pq_node **nodes) {
   const pq_fields *fields = &self->fields;
   for (uint32_t i = 0; i < count; i++) nodes[i] = NULL;
   for (int pass = 0; pass < 2; pass++) {
     for (uint32_t i = 0; i < count; i++) {
-      const pq_column *column = &columns[i];
+      const pq_table_column *column = &columns[i];
       if (nodes[i]) continue;
       const pq_named_field *field =
           pass == 0 ? pq_fields_find_spelling(fields, column->spelling, column->occurrence,
@@ -44,7 +44,7 @@ static void claim_fields(const pq_column *columns, uint32_t count, const matchin
   }
 }
 
-static pq_status match(const pq_column *columns, uint32_t count, const pq_file *file,
+static pq_status match(const pq_table_column *columns, uint32_t count, const pq_file *file,
                        const pq_node **nodes, matching *out, pq_error *error) {
   pq_status status = pq_fields_make(&file->schema, &out->fields, error);
   out->claims = pq_calloc(out->fields.count, sizeof *out->claims);
@@ -59,11 +59,11 @@ static void free_matching(matching *self) {
 }
 
 /* Usually the file starts with just these columns, in this order, and no names need sorting. */
-static bool match_in_order(const pq_column *columns, uint32_t count, const pq_file *file,
+static bool match_in_order(const pq_table_column *columns, uint32_t count, const pq_file *file,
                            const pq_node **nodes) {
   const pq_node *node = file->schema.nodes[0].first_child;
   for (uint32_t i = 0; i < count; i++, node = node->next_sibling) {
-    const pq_column *column = &columns[i];
+    const pq_table_column *column = &columns[i];
     if (!node || column->is_inner || column->occurrence > 0 ||
         strlen(column->spelling) != node->name_size || strcmp(column->spelling, node->name) != 0) {
       return false;
@@ -73,8 +73,8 @@ static bool match_in_order(const pq_column *columns, uint32_t count, const pq_fi
   return true;
 }
 
-pq_status pq_columns_match(const pq_column *columns, uint32_t count, const pq_file *file,
-                           const pq_node **nodes, pq_error *error) {
+pq_status pq_table_columns_match(const pq_table_column *columns, uint32_t count,
+                                 const pq_file *file, const pq_node **nodes, pq_error *error) {
   if (match_in_order(columns, count, file, nodes)) return PQ_OK;
   matching found;
   pq_status status = match(columns, count, file, nodes, &found, error);
@@ -82,7 +82,7 @@ pq_status pq_columns_match(const pq_column *columns, uint32_t count, const pq_fi
   return status;
 }
 
-uint32_t pq_columns_find(const pq_column *columns, uint32_t count, const char *name) {
+uint32_t pq_table_columns_find(const pq_table_column *columns, uint32_t count, const char *name) {
   uint32_t place = 0;
   while (place < count && pq_name_compare(columns[place].name, name) != 0) place++;
   return place;
@@ -92,7 +92,7 @@ static char *keep(const pq_catalog *catalog, const char *text) {
   return pq_arena_text(catalog->arena, text, strlen(text));
 }
 
-static pq_status add(pq_catalog *catalog, const pq_column *column, uint32_t owner,
+static pq_status add(pq_catalog *catalog, const pq_table_column *column, uint32_t owner,
                      pq_error *error) {
   size_t count = (size_t)catalog->count + 1;
   if (!column->name || !column->spelling ||
@@ -112,7 +112,7 @@ static char *free_name(const pq_catalog *catalog, const pq_fields *fields, const
   for (unsigned number = 1; name; number++) {
     (void)snprintf(name, size, "%s_%u", stem, number);
     if (!pq_fields_find_name(fields, name) &&
-        pq_columns_find(catalog->columns, catalog->count, name) == catalog->count) {
+        pq_table_columns_find(catalog->columns, catalog->count, name) == catalog->count) {
       break;
     }
   }
@@ -128,14 +128,14 @@ pq_status pq_catalog_add_file(pq_catalog *catalog, const pq_file *file, const pq
   bool takes_new = catalog->file_count++ == 0 || options->union_by_name;
   pq_status status = match(catalog->columns, catalog->count, file, nodes, &found, error);
   for (uint32_t i = 0; status == PQ_OK && i < catalog->count; i++) {
-    if (nodes[i]) status = pq_column_learn(&catalog->columns[i], &source, nodes[i], error);
+    if (nodes[i]) status = pq_table_column_learn(&catalog->columns[i], &source, nodes[i], error);
     const pq_named_field *field = pq_fields_find_name(fields, catalog->columns[i].name);
     if (field) found.claims[field - fields->items].is_name_taken = true;
   }
   for (uint32_t i = 0; status == PQ_OK && takes_new && i < fields->count; i++) {
     const pq_named_field *field = &fields->items[i];
     if (found.claims[i].is_taken) continue;
-    pq_column column = {
+    pq_table_column column = {
         .name = found.claims[i].is_name_taken ? free_name(catalog, fields, field->name)
                                               : keep(catalog, field->name),
         .spelling = keep(catalog, field->spelling),
@@ -145,7 +145,7 @@ pq_status pq_catalog_add_file(pq_catalog *catalog, const pq_file *file, const pq
     };
     found.claims[i].column = catalog->count;
     const pq_named_field *top = field->owner ? field->owner : field;
-    status = pq_column_learn(&column, &source, field->node, error);
+    status = pq_table_column_learn(&column, &source, field->node, error);
     if (status == PQ_OK)
       status = add(catalog, &column, found.claims[top - fields->items].column, error);
   }
@@ -162,8 +162,9 @@ pq_status pq_catalog_add_keys(pq_catalog *catalog, const pq_paths *paths, uint32
   for (uint32_t i = first; i < (options->union_by_name ? paths->count : first + 1); i++) {
     const char *path = paths->items[i];
     for (pq_hive_pair pair; status == PQ_OK && pq_hive_next(&path, &pair);) {
-      if (pq_columns_find(catalog->columns, catalog->count, pair.key) < catalog->count) continue;
-      pq_column column = {
+      if (pq_table_columns_find(catalog->columns, catalog->count, pair.key) < catalog->count)
+        continue;
+      pq_table_column column = {
           .name = keep(catalog, pair.key), .type.kind = PQ_TYPE_TEXT, .is_partition = true};
       column.spelling = column.name;
       if (options->hive == PQ_HIVE_YES) status = pq_key_type(paths, pair.key, &column.type, error);

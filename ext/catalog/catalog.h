@@ -6,8 +6,8 @@
 #include "io/paths.h"
 
 typedef struct pq_catalog {
-  pq_column *columns; /* in the order they were met; struct leaves are `hidden` */
-  uint32_t *owners;   /* for each of those: the place of its top-level column */
+  pq_table_column *columns; /* in the order they were met; struct leaves are `hidden` */
+  uint32_t *owners;         /* for each of those: the place of its top-level column */
   uint32_t count, file_count;
   size_t column_capacity, owner_capacity;
   pq_arena *arena; /* for the names and the types */
@@ -25,11 +25,11 @@ pq_status pq_catalog_add_keys(pq_catalog *catalog, const pq_paths *paths, uint32
 void pq_catalog_free(pq_catalog *catalog);
 
 /* The place of the column with this name in any letter case, or `count`. */
-uint32_t pq_columns_find(const pq_column *columns, uint32_t count, const char *name);
+uint32_t pq_table_columns_find(const pq_table_column *columns, uint32_t count, const char *name);
 
 /* Find the columns in `file`, by name, in any order or letter case. nodes[i] becomes the node of
  * column i, or NULL if the file has no such column. */
-pq_status pq_columns_match(const pq_column *columns, uint32_t count, const pq_file *file,
-                           const pq_node **nodes, pq_error *error);
+pq_status pq_table_columns_match(const pq_table_column *columns, uint32_t count,
+                                 const pq_file *file, const pq_node **nodes, pq_error *error);
 
 #endif

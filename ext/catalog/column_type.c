@@ -31,8 +31,8 @@ static uint64_t observe(const pq_file *file, const pq_node *leaf, pq_type *type)
   pq_rule rule = pq_rule_for(leaf, &(pq_mapping){.decimals = PQ_DECIMALS_UNSCALED});
   uint64_t unbounded_rows = 0;
   for (uint32_t i = 0; i < file->row_group_count && !type->has_fraction; i++) {
-    const pq_row_group *group = &file->row_groups[i];
-    const pq_chunk_info *chunk = &group->chunks[leaf->first_leaf];
+    const pq_row_group_info *group = &file->row_groups[i];
+    const pq_column_chunk_info *chunk = &group->chunks[leaf->first_leaf];
     pq_statistics stored = pq_statistics_parse(chunk->statistics);
     if (chunk->problem || group->row_count == 0 || stored.null_count == (int64_t)chunk->value_count)
       continue;
@@ -97,7 +97,7 @@ static int order_paths(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-static pq_leaf_type *find_leaf(const pq_column *column, uint32_t count, uint64_t path) {
+static pq_leaf_type *find_leaf(const pq_table_column *column, uint32_t count, uint64_t path) {
   pq_leaf_type key = {.path = path};
   return count ? bsearch(&key, column->leaves, count, sizeof key, order_paths) : NULL;
 }
@@ -108,7 +108,7 @@ static pq_node element_of(const pq_typed_file *source, const pq_node *top, uint3
   return element;
 }
 
-static bool add_leaf(pq_column *column, pq_arena *arena, pq_leaf_type leaf) {
+static bool add_leaf(pq_table_column *column, pq_arena *arena, pq_leaf_type leaf) {
   uint32_t count = column->leaf_count;
   if ((count & (count - 1)) == 0) { /* the room is always a power of two */
     pq_leaf_type *leaves = pq_arena_alloc(arena, PQ_MAX(2 * (size_t)count, 1), sizeof leaf);
@@ -120,7 +120,7 @@ static bool add_leaf(pq_column *column, pq_arena *arena, pq_leaf_type leaf) {
   return true;
 }
 
-static void sort_leaves(pq_column *column) {
+static void sort_leaves(pq_table_column *column) {
   pq_leaf_type *leaves = column->leaves;
   qsort(leaves, column->leaf_count, sizeof *leaves, order_paths);
   for (uint32_t i = 1; i < column->leaf_count; i++) {
@@ -129,7 +129,7 @@ static void sort_leaves(pq_column *column) {
   }
 }
 
-static pq_status learn_leaves(pq_column *column, pq_typed_file *source, const pq_node *top,
+static pq_status learn_leaves(pq_table_column *column, pq_typed_file *source, const pq_node *top,
                               pq_error *error) {
   uint32_t known_count = column->leaf_count;
   for (uint32_t i = 0; i < top->leaf_count; i++) {
@@ -160,8 +160,8 @@ static bool changes_json(const pq_type *own, const pq_type *type) {
          type->decimals == PQ_DECIMALS_TEXT || type->decimals == PQ_DECIMALS_UNSCALED;
 }
 
-static pq_status fit_leaves(const pq_column *column, pq_typed_file *source, const pq_node *top,
-                            const pq_rule **out, pq_error *error) {
+static pq_status fit_leaves(const pq_table_column *column, pq_typed_file *source,
+                            const pq_node *top, const pq_rule **out, pq_error *error) {
   pq_rule *rules = NULL;
   for (uint32_t i = 0; i < top->leaf_count; i++) {
     pq_node element = element_of(source, top, i);
@@ -188,8 +188,8 @@ static pq_status fit_leaves(const pq_column *column, pq_typed_file *source, cons
 
 /* ---- Columns */
 
-pq_status pq_column_learn(pq_column *column, pq_typed_file *source, const pq_node *node,
-                          pq_error *error) {
+pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,
+                                pq_error *error) {
   bool is_union = source->options->union_by_name;
   bool is_first = column->type.kind == PQ_TYPE_NULL;
   if (!is_first && !is_union) return PQ_OK;
@@ -216,8 +216,9 @@ pq_status pq_column_learn(pq_column *column, pq_typed_file *source, const pq_nod
   return rule.kind == PQ_RULE_NESTED ? learn_leaves(column, source, node, error) : PQ_OK;
 }
 
-pq_status pq_column_rule(const pq_column *column, pq_typed_file *source, const pq_node *node,
-                         pq_rule *out, const pq_rule **leaf_rules, pq_error *error) {
+pq_status pq_table_column_rule(const pq_table_column *column, pq_typed_file *source,
+                               const pq_node *node, pq_rule *out, const pq_rule **leaf_rules,
+                               pq_error *error) {
   *leaf_rules = NULL;
   pq_status status = own_rule(source, node, needs_unit(&column->type), out, error);
   if (status != PQ_OK) return status;

@@ -17,15 +17,16 @@ typedef struct pq_typed_file {
 
 /* Let the file's `node` have its say in the column's type. Without union_by_name, only the first
  * file that stores the column as more than nulls has one. */
-pq_status pq_column_learn(pq_column *column, pq_typed_file *source, const pq_node *node,
-                          pq_error *error);
+pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,
+                                pq_error *error);
 
 /* The type of a node in its file alone, as far as the footer shows it. */
 pq_type pq_node_type(const pq_file *file, const pq_node *node, const pq_mapping *mapping);
 
 /* How to read `node` as the column's type. For a nested node, *leaf_rules is NULL, or has a rule
  * for each leaf: those that have a type are to be used in its JSON. */
-pq_status pq_column_rule(const pq_column *column, pq_typed_file *source, const pq_node *node,
-                         pq_rule *out, const pq_rule **leaf_rules, pq_error *error);
+pq_status pq_table_column_rule(const pq_table_column *column, pq_typed_file *source,
+                               const pq_node *node, pq_rule *out, const pq_rule **leaf_rules,
+                               pq_error *error);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum { LARGE_FOOTER = 16 << 10 };
 
-bool pq_columns_have(const pq_column *columns, uint32_t count, const char *name) {
+bool pq_table_columns_have(const pq_table_column *columns, uint32_t count, const char *name) {
   for (uint32_t i = 0; i < count; i++) {
     if (pq_name_compare(columns[i].name, name) == 0) return true;
   }

@@ -11,7 +11,7 @@
 #include "format/file.h"
 #include "value/type.h"
 
-typedef struct pq_column {
+typedef struct pq_table_column {
   char *name; /* unique under SQLite's case folding; not empty; holds no NUL */
   pq_type type;
   const char *declared; /* a constant that follows from the type; "" for none */
@@ -27,16 +27,16 @@ typedef struct pq_column {
   uint64_t unbounded_rows; /* those at the start of that file that must be read to know the type */
   struct pq_leaf_type *leaves; /* of a nested column */
   uint32_t leaf_count;
-} pq_column;
+} pq_table_column;
 
 /* Whether one of them has this name, in any letter case. */
-bool pq_columns_have(const pq_column *columns, uint32_t count, const char *name);
+bool pq_table_columns_have(const pq_table_column *columns, uint32_t count, const char *name);
 
 typedef struct pq_table {
   char *path;
   const pq_roots *roots; /* where it may read; not its own */
   pq_options options;
-  pq_column *columns;
+  pq_table_column *columns;
   uint32_t column_count;
   uint32_t file_count; /* when it was opened: for the planner only */
   uint64_t row_count;  /* an estimate, likewise */

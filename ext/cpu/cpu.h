@@ -19,9 +19,9 @@ static inline uint32_t pq_low_bits(uint64_t bytes) {
 bool pq_cpu_hybrid(pq_hybrid *stream, uint32_t count, uint32_t *out);
 
 /* levels.c */
-pq_fault pq_cpu_size_levels(const pq_plan *plan, pq_page *page);
-void pq_cpu_fill_levels(const pq_plan *plan, const pq_page *page);
-void pq_cpu_spread(const pq_plan *plan, const pq_page *page);
+pq_fault pq_cpu_size_levels(const pq_page_plan *plan, pq_page *page);
+void pq_cpu_fill_levels(const pq_page_plan *plan, const pq_page *page);
+void pq_cpu_spread(const pq_page_plan *plan, const pq_page *page);
 
 /* The level at which row `row` of those that start in an inflated page begins, or the page's level
  * count if there is none. *rows becomes the number of rows that start before that level. */
@@ -45,6 +45,6 @@ void pq_cpu_gather(const uint8_t *from, const uint32_t *indices, size_t count, s
                    uint8_t *out);
 
 /* values.c: the window's values, side by side. For strings these are the numbers of entries. */
-pq_fault pq_cpu_fill_values(const pq_plan *plan, const pq_page *page);
+pq_fault pq_cpu_fill_values(const pq_page_plan *plan, const pq_page *page);
 
 #endif

@@ -125,12 +125,12 @@ static pq_status decode(pq_backend *backend, pq_job *job, pq_error *error) {
   }
   pq_buffer_give(&job->host, &scratch);
   pq_free((void *)self.inputs);
-  return status == PQ_OK && job->sieve ? pq_cpu_sift(job, error) : status;
+  return status == PQ_OK && job->selection ? pq_cpu_select(job, error) : status;
 }
 
 static pq_status gather(pq_backend *backend, pq_job *job, pq_error *error) {
   (void)backend;
-  return pq_cpu_sift(job, error);
+  return pq_cpu_select(job, error);
 }
 
 static pq_status reduce(pq_backend *backend, pq_job *job, const struct pq_reduction *reduction,

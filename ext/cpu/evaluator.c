@@ -15,7 +15,7 @@ pq_status pq_evaluator_open(pq_evaluator *self, const pq_reduction *reduction, p
   size_t slab_size = pq_round_up(most_rows * (sizeof(pq_cell) + 1), 64);
   self->reduction = reduction;
   self->account = account;
-  self->passing.referee = self->lasting.referee = reduction->referee;
+  self->passing.fallback = self->lasting.fallback = reduction->fallback;
   self->outputs = pq_calloc(program->output_count, sizeof *self->outputs);
   self->notes = pq_calloc(program->step_count, sizeof *self->notes);
   self->first_days = pq_calloc(program->reader_count, sizeof *self->first_days);
@@ -78,7 +78,7 @@ static pq_status read_row(const pq_evaluator *self, pq_stepper *stepper, const p
     return pq_no_memory(error);
   *out = pq_read(reader, slot, &stepper->room);
   pq_status status = PQ_OK;
-  if (out->type == PQ_CELL_HARD)
+  if (out->type == PQ_CELL_FALLBACK)
     status = self->reduction->read(reader, slot, &stepper->arena, out, error);
   if (status != PQ_OK || step->op == PQ_OP_READ || reader->is_decoded) return status;
   return decode_url(stepper, step->count, *out, out, error);

@@ -7,8 +7,8 @@ typedef struct row_tile {
   uint32_t index, first, end;
 } row_tile;
 
-static row_tile tile_at(const pq_selection *selection, size_t tile) {
-  pq_part *part = &PQ_OWNER(selection->parts, selection->part_count, first_tile, (uint32_t)tile);
+static row_tile tile_at(const pq_filter_pass *pass, size_t tile) {
+  pq_part *part = &PQ_OWNER(pass->parts, pass->part_count, first_tile, (uint32_t)tile);
   uint32_t index = (uint32_t)tile - part->first_tile;
   return (row_tile){part, index, index * PQ_CPU_ROWS,
                     PQ_MIN((index + 1) * PQ_CPU_ROWS, part->row_count)};
@@ -156,8 +156,8 @@ static void note_bests(pq_part *part, uint32_t first, uint32_t count, const uint
 
 PQ_VECTORISED static pq_status test_rows(void *context, size_t index, pq_error *error) {
   (void)error;
-  const pq_selection *selection = context;
-  row_tile tile = tile_at(selection, index);
+  const pq_filter_pass *pass = context;
+  row_tile tile = tile_at(pass, index);
   pq_part *part = tile.part;
   uint32_t kept = 0;
   uint64_t seen = 0;
@@ -166,7 +166,7 @@ PQ_VECTORISED static pq_status test_rows(void *context, size_t index, pq_error *
     uint8_t states[PQ_CHUNK] = {0};
     memset(states, KEPT, count);
     for (uint32_t i = 0; i < part->test_count; i++) {
-      apply(&selection->tests[part->first_test + i], first, count, states);
+      apply(&pass->tests[part->first_test + i], first, count, states);
     }
     if (part->top.count > 0) note_bests(part, first, count, states);
     for (uint32_t i = 0; i < count; i += 32) {
@@ -231,20 +231,18 @@ static pq_status list_rows(void *context, size_t index, pq_error *error) {
   return PQ_OK;
 }
 
-pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_selection *selection, pq_error *error) {
-  pq_status status =
-      pq_parallel_for(crew, selection->string_tiles, pq_cpu_test_strings, selection, error);
-  if (status == PQ_OK)
-    status = pq_parallel_for(crew, selection->row_tiles, test_rows, selection, error);
-  if (status == PQ_OK && selection->has_top) {
-    for (uint32_t i = 0; i < selection->part_count; i++) {
-      if (selection->parts[i].top.count > 0) find_threshold(&selection->parts[i]);
+pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_filter_pass *pass, pq_error *error) {
+  pq_status status = pq_parallel_for(crew, pass->string_tiles, pq_cpu_test_strings, pass, error);
+  if (status == PQ_OK) status = pq_parallel_for(crew, pass->row_tiles, test_rows, pass, error);
+  if (status == PQ_OK && pass->has_top) {
+    for (uint32_t i = 0; i < pass->part_count; i++) {
+      if (pass->parts[i].top.count > 0) find_threshold(&pass->parts[i]);
     }
-    status = pq_parallel_for(crew, selection->row_tiles, trim_rows, selection, error);
+    status = pq_parallel_for(crew, pass->row_tiles, trim_rows, pass, error);
   }
   if (status != PQ_OK) return status;
-  for (pq_part *part = selection->parts; part < selection->parts + selection->part_count; part++) {
+  for (pq_part *part = pass->parts; part < pass->parts + pass->part_count; part++) {
     part->kept = (uint32_t)pq_cpu_lengths_to_starts(part->tile_starts, part->tile_count);
   }
-  return pq_parallel_for(crew, selection->row_tiles, list_rows, selection, error);
+  return pq_parallel_for(crew, pass->row_tiles, list_rows, pass, error);
 }

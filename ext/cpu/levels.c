@@ -82,7 +82,7 @@ pq_fault pq_cpu_find_row(const pq_page *page, const pq_leaf *leaf, uint32_t row,
   return PQ_FAULT_NONE;
 }
 
-PQ_VECTORISED static bool count_slots(const pq_plan *plan, const pq_page *page) {
+PQ_VECTORISED static bool count_slots(const pq_page_plan *plan, const pq_page *page) {
   const pq_leaf *leaf = &plan->leaves[page->leaf];
   const uint8_t *repetitions = page->repetitions;
   const uint8_t *definitions = page->definitions;
@@ -104,7 +104,7 @@ PQ_VECTORISED static bool count_slots(const pq_plan *plan, const pq_page *page) 
   return !is_broken;
 }
 
-pq_fault pq_cpu_size_levels(const pq_plan *plan, pq_page *page) {
+pq_fault pq_cpu_size_levels(const pq_page_plan *plan, pq_page *page) {
   const pq_leaf *leaf = &plan->leaves[page->leaf];
   pq_page_parts parts;
   if (!pq_page_split(page, leaf, &parts)) return PQ_FAULT_LEVELS_SIZE;
@@ -217,7 +217,7 @@ PQ_VECTORISED static void fill_offsets(const pq_page *page, const uint32_t *firs
   if (is_last) *out = inner;
 }
 
-void pq_cpu_fill_levels(const pq_plan *plan, const pq_page *page) {
+void pq_cpu_fill_levels(const pq_page_plan *plan, const pq_page *page) {
   const pq_leaf *leaf = &plan->leaves[page->leaf];
   const uint32_t *first_slots =
       page->repetitions ? plan->slots + page->first_depth : &page->first_slot;
@@ -260,7 +260,7 @@ static inline __attribute__((always_inline)) void spread(const pq_page *page, ui
   }
 }
 
-void pq_cpu_spread(const pq_plan *plan, const pq_page *page) {
+void pq_cpu_spread(const pq_page_plan *plan, const pq_page *page) {
   const pq_leaf *leaf = &plan->leaves[page->leaf];
   if (page->value_take == page->take || !leaf->values) return;
   uint8_t least = (uint8_t)pq_depth_level(plan, leaf, leaf->max_repetition);

@@ -55,9 +55,8 @@ __attribute__((target("avx2"))) static uint32_t skim(search *self, uint32_t plac
 
 pq_status pq_cpu_test_strings(void *context, size_t index, pq_error *error) {
   (void)error;
-  const pq_selection *selection = context;
-  const pq_test *test =
-      &PQ_OWNER(selection->tests, selection->test_count, first_tile, (uint32_t)index);
+  const pq_filter_pass *pass = context;
+  const pq_test *test = &PQ_OWNER(pass->tests, pass->test_count, first_tile, (uint32_t)index);
   const pq_view *column = &test->column;
   uint64_t tile = index - test->first_tile;
   uint32_t first = pq_count_below(column->offsets, column->entry_count, tile * PQ_CPU_TILE);

@@ -31,7 +31,7 @@ static inline uint32_t pq_count_below(const uint32_t *sorted, uint32_t count, ui
   return low;
 }
 
-static inline pq_cpu_tile pq_cpu_tile_at(const pq_plan *plan, size_t tile) {
+static inline pq_cpu_tile pq_cpu_tile_at(const pq_page_plan *plan, size_t tile) {
   const pq_leaf *leaf = &PQ_OWNER(plan->leaves, plan->leaf_count, first_tile, (uint32_t)tile);
   uint64_t index = tile - leaf->first_tile;
   return (pq_cpu_tile){leaf, (uint32_t)index,
@@ -44,11 +44,11 @@ pq_status pq_cpu_measure_codes(pq_job *job, pq_error *error);
 
 pq_status pq_cpu_decode_urls(pq_job *job, pq_error *error);
 
-pq_task pq_cpu_test_strings; /* for each string tile of a pq_selection */
-pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_selection *selection, pq_error *error);
+pq_task pq_cpu_test_strings; /* for each string tile of a pq_filter_pass */
+pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_filter_pass *pass, pq_error *error);
 
-/* Put the rows that a published job's sieve keeps in the place of all its rows. */
-pq_status pq_cpu_sift(pq_job *job, pq_error *error);
+/* Put the rows that a published job's selection keeps in the place of all its rows. */
+pq_status pq_cpu_select(pq_job *job, pq_error *error);
 
 struct pq_reduction;
 pq_status pq_cpu_reduce(pq_job *job, const struct pq_reduction *reduction, pq_error *error);

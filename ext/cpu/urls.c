@@ -36,7 +36,7 @@ static pq_status write_tile(void *context, size_t index, pq_error *error) {
 }
 
 pq_status pq_cpu_decode_urls(pq_job *job, pq_error *error) {
-  pq_plan *plan = &job->plan;
+  pq_page_plan *plan = &job->plan;
   uint64_t clock = pq_now_ns();
   pq_status status = pq_parallel_for(&job->crew, plan->tile_count, size_tile, plan, error);
   for (uint32_t i = 0; status == PQ_OK && i < plan->leaf_count; i++) {

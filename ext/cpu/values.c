@@ -113,7 +113,7 @@ static void number_entries(const pq_page *page, uint32_t *out) {
   }
 }
 
-pq_fault pq_cpu_fill_values(const pq_plan *plan, const pq_page *page) {
+pq_fault pq_cpu_fill_values(const pq_page_plan *plan, const pq_page *page) {
   const pq_leaf *leaf = &plan->leaves[page->leaf];
   if (page->value_take == 0) return PQ_FAULT_NONE;
   if (page->stored.encoding == PQ_RLE_DICTIONARY && !leaf->has_dictionary) {

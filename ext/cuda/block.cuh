@@ -137,7 +137,7 @@ struct pq_block_page {
   pq_leaf leaf;
 };
 
-__device__ inline const pq_block_page &pq_load_page(const pq_plan &plan, uint32_t index) {
+__device__ inline const pq_block_page &pq_load_page(const pq_page_plan &plan, uint32_t index) {
   __shared__ pq_block_page copy;
   if (threadIdx.x == 0) {
     copy.page = plan.pages[index];

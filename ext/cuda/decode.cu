@@ -47,7 +47,7 @@ class decoder : pq_runner {
       pq_job_publish(job, stays() ? output.data : job->output.data);
       count();
     }
-    if (ok() && job->sieve) pq_sift(*this);
+    if (ok() && job->selection) pq_select(*this);
     if (job->stays_on_gpu) {
       job->gpu_output = output;
     } else {
@@ -67,7 +67,7 @@ class decoder : pq_runner {
   pq_buffer output = {};
   bool has_zstd = false;
 
-  bool stays() const { return job->sieve || job->stays_on_gpu; }
+  bool stays() const { return job->selection || job->stays_on_gpu; }
   void send_plan() { send(workspace.data, job->sealed.data, job->sealed_size); }
   void fetch_plan() { fetch(job->sealed.data, workspace.data, job->sealed_size); }
 
@@ -122,7 +122,7 @@ class decoder : pq_runner {
     bool has_snappy = any_page(
         [](const pq_page &page) { return page.stored.codec == PQ_SNAPPY && !page.is_inflated; });
 
-    pq_plan plan = pq_job_plan_at(job, workspace.data);
+    pq_page_plan plan = pq_job_plan_at(job, workspace.data);
     send_plan();
     mark(PQ_MARK_SENT);
     if (has_snappy) pq_inflate_snappy(plan, *this);
@@ -157,7 +157,7 @@ class decoder : pq_runner {
     pq_job_lay_out(job, output.data);
     uint32_t tile_count = pq_assign_string_tiles(&job->plan);
 
-    pq_plan plan = pq_job_plan_at(job, workspace.data);
+    pq_page_plan plan = pq_job_plan_at(job, workspace.data);
     send_plan();
     mark(PQ_MARK_LAID_OUT);
     zero(output.data, job->bitmaps_size);
@@ -183,7 +183,7 @@ pq_status decode(pq_backend *base, pq_job *job, pq_error *error) {
 }
 
 pq_status gather(pq_backend *base, pq_job *job, pq_error *error) {
-  return pq_on_lane(reinterpret_cast<gpu_backend *>(base)->gpu, job, error, pq_sift);
+  return pq_on_lane(reinterpret_cast<gpu_backend *>(base)->gpu, job, error, pq_select);
 }
 
 pq_status reduce(pq_backend *base, pq_job *job, const pq_reduction *reduction, pq_error *error) {

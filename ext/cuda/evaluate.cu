@@ -59,8 +59,8 @@ __device__ bool run_row(const pq_evaluation &rows, uint32_t row, thread_room &ro
     if (op == PQ_OP_KEEP || op == PQ_OP_OUTPUT) {
       cell = operand(step.a);
       if (!pq_cell_is_value(cell)) {
-        *(cell.type == PQ_CELL_OVERFLOW ? &rows.findings->has_overflow : &rows.findings->is_hard) =
-            true;
+        *(cell.type == PQ_CELL_OVERFLOW ? &rows.findings->has_overflow
+                                        : &rows.findings->needs_fallback) = true;
         return false;
       }
       if (op == PQ_OP_KEEP && (cell.type == PQ_CELL_NULL || cell.integer == 0)) return false;
@@ -82,7 +82,7 @@ __device__ bool run_row(const pq_evaluation &rows, uint32_t row, thread_room &ro
       if (cell.type != PQ_CELL_NO_ROOM) break;
       wanted += cell.size;
       if (room.refill(rows, wanted)) continue;
-      cell = pq_cell_hard();
+      cell = pq_cell_fallback();
       break;
     }
     registers[step.out] = cell;

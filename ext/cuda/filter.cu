@@ -50,8 +50,8 @@ __device__ void find_needle(const pq_test &test, uint32_t first) {
 
 /* Grid: one block to each tile of the bytes of each column whose strings are tested. Bounds are
  *       tried on the strings that start in the tile. */
-__global__ void __launch_bounds__(PQ_THREADS) test_strings(pq_selection selection) {
-  const pq_test &test = PQ_OWNER(selection.tests, selection.test_count, first_tile, blockIdx.x);
+__global__ void __launch_bounds__(PQ_THREADS) test_strings(pq_filter_pass pass) {
+  const pq_test &test = PQ_OWNER(pass.tests, pass.test_count, first_tile, blockIdx.x);
   uint32_t tile = (blockIdx.x - test.first_tile) * BYTES_EACH * PQ_THREADS;
   if (test.predicate.kind == PQ_TEST_CONTAINS) {
     find_needle(test, tile + BYTES_EACH * threadIdx.x);
@@ -71,8 +71,8 @@ struct row_tile {
   pq_part &part;
   uint32_t index, first_row;
 
-  __device__ explicit row_tile(const pq_selection &selection)
-      : part(PQ_OWNER(selection.parts, selection.part_count, first_tile, blockIdx.x)),
+  __device__ explicit row_tile(const pq_filter_pass &pass)
+      : part(PQ_OWNER(pass.parts, pass.part_count, first_tile, blockIdx.x)),
         index(blockIdx.x - part.first_tile),
         first_row(index * ROW_TILE + threadIdx.x) {}
 
@@ -114,15 +114,15 @@ __device__ void note_bests(const row_tile &tile, uint32_t rows) {
 }
 
 /* Grid: one block to each tile of each part's rows. */
-__global__ void __launch_bounds__(PQ_THREADS) test_rows(pq_selection selection) {
-  row_tile tile(selection);
+__global__ void __launch_bounds__(PQ_THREADS) test_rows(pq_filter_pass pass) {
+  row_tile tile(pass);
   uint32_t kept = 0;
   uint32_t unsure = 0;
   for (uint32_t k = 0; k < ROWS_EACH; k++) {
     kept |= static_cast<uint32_t>(tile.row(k) < tile.part.row_count) << k;
   }
   for (uint32_t i = 0; i < tile.part.test_count; i++) {
-    const pq_test test = selection.tests[tile.part.first_test + i];
+    const pq_test test = pass.tests[tile.part.first_test + i];
     for (uint32_t k = 0; k < ROWS_EACH; k++) {
       bool is_unsure = false;
       if (kept >> k & 1 && !pq_row_passes(&test, tile.row(k), &is_unsure)) kept ^= 1U << k;
@@ -135,8 +135,8 @@ __global__ void __launch_bounds__(PQ_THREADS) test_rows(pq_selection selection) 
 }
 
 /* Grid: one block a part. The highest rank that enough groups reach, found bit by bit. */
-__global__ void __launch_bounds__(PQ_THREADS) find_threshold(pq_selection selection) {
-  pq_top &top = selection.parts[blockIdx.x].top;
+__global__ void __launch_bounds__(PQ_THREADS) find_threshold(pq_filter_pass pass) {
+  pq_top &top = pass.parts[blockIdx.x].top;
   uint64_t threshold = 0;
   for (int bit = 63; top.count > 0 && bit >= 0; bit--) {
     uint64_t tried = threshold | uint64_t{1} << bit;
@@ -149,8 +149,8 @@ __global__ void __launch_bounds__(PQ_THREADS) find_threshold(pq_selection select
 }
 
 /* Grid: as for test_rows. */
-__global__ void __launch_bounds__(PQ_THREADS) trim_rows(pq_selection selection) {
-  row_tile tile(selection);
+__global__ void __launch_bounds__(PQ_THREADS) trim_rows(pq_filter_pass pass) {
+  row_tile tile(pass);
   const pq_top top = tile.part.top;
   if (top.threshold == 0) return;
   uint32_t kept = tile.load();
@@ -163,16 +163,16 @@ __global__ void __launch_bounds__(PQ_THREADS) trim_rows(pq_selection selection) 
 }
 
 /* Grid: one block a part. */
-__global__ void __launch_bounds__(PQ_THREADS) place_row_tiles(pq_selection selection) {
-  pq_part &part = selection.parts[blockIdx.x];
+__global__ void __launch_bounds__(PQ_THREADS) place_row_tiles(pq_filter_pass pass) {
+  pq_part &part = pass.parts[blockIdx.x];
   uint64_t kept = pq_lengths_to_starts(part.tile_starts, part.tile_count);
   if (threadIdx.x == 0) part.kept = static_cast<uint32_t>(kept);
 }
 
 /* Grid: as for test_rows; but here a thread has eight neighbouring rows, one byte of kept_bits. */
-__global__ void __launch_bounds__(PQ_THREADS) list_rows(pq_selection selection) {
+__global__ void __launch_bounds__(PQ_THREADS) list_rows(pq_filter_pass pass) {
   __shared__ pq_scan32::TempStorage scratch;
-  row_tile tile(selection);
+  row_tile tile(pass);
   uint32_t start = tile.part.tile_starts[tile.index];
   if (start == tile.part.tile_starts[tile.index + 1]) return;
   uint32_t kept =
@@ -187,13 +187,13 @@ __global__ void __launch_bounds__(PQ_THREADS) list_rows(pq_selection selection) 
 
 }  // namespace
 
-void pq_choose_rows(const pq_selection &selection, pq_runner &runner) {
-  runner.launch(test_strings, selection.string_tiles, selection);
-  runner.launch(test_rows, selection.row_tiles, selection);
-  if (selection.has_top) {
-    runner.launch(find_threshold, selection.part_count, selection);
-    runner.launch(trim_rows, selection.row_tiles, selection);
+void pq_choose_rows(const pq_filter_pass &pass, pq_runner &runner) {
+  runner.launch(test_strings, pass.string_tiles, pass);
+  runner.launch(test_rows, pass.row_tiles, pass);
+  if (pass.has_top) {
+    runner.launch(find_threshold, pass.part_count, pass);
+    runner.launch(trim_rows, pass.row_tiles, pass);
   }
-  runner.launch(place_row_tiles, selection.part_count, selection);
-  runner.launch(list_rows, selection.row_tiles, selection);
+  runner.launch(place_row_tiles, pass.part_count, pass);
+  runner.launch(list_rows, pass.row_tiles, pass);
 }

@@ -89,7 +89,7 @@ __device__ void open_tiles(const pq_page &page, pq_span window) {
 
 /* Grid:   one block a page.
  * Errors: all threads agree on a fault. A damaged table is left with no symbols. */
-__global__ void __launch_bounds__(PQ_THREADS, 2) open_code_pages(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 2) open_code_pages(pq_page_plan plan) {
   const pq_page &page = pq_load_page(plan, blockIdx.x).page;
   pq_span codes = page.values;
   pq_fault fault = PQ_FAULT_NONE;
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 2) open_code_pages(pq_plan plan) {
 }
 
 /* Grid: one block a page. Only the total goes to the host, which splits a batch that is too big. */
-__global__ void __launch_bounds__(PQ_THREADS) place_code_tiles(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) place_code_tiles(pq_page_plan plan) {
   const pq_page &page = pq_load_page(plan, blockIdx.x).page;
   if (!is_to_decode(page)) return;
   uint32_t count = code_stream(page.values).tile_count();
@@ -197,7 +197,7 @@ __device__ __forceinline__ void for_each_start(const pq_page &page, code_stream 
 
 /* Grid:   one block to each tile that a page might have; those past its window leave at once.
  * Errors: kept with the tile, so that the page's does not depend on the order of the blocks. */
-__global__ void __launch_bounds__(PQ_THREADS) count_code_tiles(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) count_code_tiles(pq_page_plan plan) {
   __shared__ uint8_t lengths[PQ_THREADS];
   __shared__ uint16_t literals[PQ_THREADS];
   const pq_page &page = PQ_OWNER(plan.pages, plan.page_count, first_code_tile, blockIdx.x);
@@ -280,7 +280,7 @@ __device__ __forceinline__ void store(const uint32_t *staged, uint32_t begin, ui
 /* Grid:   as for counting. The output is put together in shared memory, as far past a multiple of
  *         16 as it will be in the leaf's bytes, and then stored in aligned vectors.
  * Errors: a page that would pass 32-bit offsets or the leaf's buffers writes nothing. */
-__global__ void __launch_bounds__(PQ_THREADS, 4) expand_code_tiles(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 4) expand_code_tiles(pq_page_plan plan) {
   __shared__ pq_scan32::TempStorage scratch;
   __shared__ pq_fsst_table table;
   __shared__ __align__(16) uint32_t staged[(TILE * PQ_FSST_LONGEST + 16) / 4];
@@ -325,13 +325,13 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) expand_code_tiles(pq_plan plan)
 
 }  // namespace
 
-void pq_size_codes(const pq_plan &plan, pq_runner &runner) {
+void pq_size_codes(const pq_page_plan &plan, pq_runner &runner) {
   if (!plan.has_symbols) return;
   runner.launch(open_code_pages, plan.page_count, plan);
   runner.launch(count_code_tiles, plan.code_tile_count, plan);
   runner.launch(place_code_tiles, plan.page_count, plan);
 }
 
-void pq_expand_codes(const pq_plan &plan, pq_runner &runner) {
+void pq_expand_codes(const pq_page_plan &plan, pq_runner &runner) {
   runner.launch(expand_code_tiles, plan.code_tile_count, plan);
 }

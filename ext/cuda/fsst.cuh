@@ -4,7 +4,7 @@
 
 #include "cuda/runner.cuh"
 
-void pq_size_codes(const pq_plan &plan, pq_runner &runner);   /* once the levels are sized */
-void pq_expand_codes(const pq_plan &plan, pq_runner &runner); /* bytes and offsets */
+void pq_size_codes(const pq_page_plan &plan, pq_runner &runner);   /* once the levels are sized */
+void pq_expand_codes(const pq_page_plan &plan, pq_runner &runner); /* bytes and offsets */
 
 #endif

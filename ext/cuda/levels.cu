@@ -23,7 +23,7 @@ __device__ void set_bits(uint32_t *bitmap, uint32_t slot, uint32_t bits) {
 
 /* The bitmaps of the optional nodes at one depth, and the offsets of the list below them. One scan
  * counts the slots of both depths. */
-__device__ void fill_depth(const pq_plan &plan, const pq_page &page, const pq_leaf &leaf,
+__device__ void fill_depth(const pq_page_plan &plan, const pq_page &page, const pq_leaf &leaf,
                            uint32_t depth, uint32_t least, uint32_t inner_least) {
   __shared__ pq_scan32::TempStorage scratch;
   const pq_level *levels = plan.levels + leaf.first_level;
@@ -129,7 +129,7 @@ __device__ __noinline__ void spread_values(const pq_page &page, const pq_leaf &l
 /* Grid:   one block a page.
  * Sync:   a barrier ends each tile. Threads past the last level stay in the loop to reach it.
  * Errors: none; sizing has checked every level. */
-__global__ void __launch_bounds__(PQ_THREADS, 3) fill_levels(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 3) fill_levels(pq_page_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (!pq_page_is_data(&page) || leaf.max_definition == 0) return;
   bool has_bitmap = plan.levels[leaf.first_level + leaf.max_definition - 1].buffer != nullptr;
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 3) fill_levels(pq_plan plan) {
 }
 
 /* Grid: one block a level. A bitmap has zeros after its last slot. */
-__global__ void __launch_bounds__(PQ_THREADS) count_valid(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) count_valid(pq_page_plan plan) {
   pq_level &level = plan.levels[blockIdx.x];
   const uint4 *bitmap = static_cast<const uint4 *>(level.buffer);
   if (level.is_repeated || !bitmap) return;
@@ -163,7 +163,7 @@ __global__ void __launch_bounds__(PQ_THREADS) count_valid(pq_plan plan) {
 
 }  // namespace
 
-void pq_fill_levels(const pq_plan &plan, pq_runner &runner) {
+void pq_fill_levels(const pq_page_plan &plan, pq_runner &runner) {
   runner.launch(fill_levels, plan.page_count, plan);
   if (runner.job->counts_nulls) runner.launch(count_valid, plan.level_count, plan);
 }

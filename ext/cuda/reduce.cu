@@ -169,7 +169,7 @@ class reducer {
     uint64_t needed = findings().room_used / 4 * 5;
     __atomic_store_n(room_per_row, (needed + rows.row_count - 1) / rows.row_count,
                      __ATOMIC_RELAXED);
-    if (findings().is_hard) {
+    if (findings().needs_fallback) {
       runner.status = PQ_FOR_HOST;
     } else if (findings().has_overflow) {
       runner.status = pq_fail(runner.error, PQ_INVALID, "integer overflow");

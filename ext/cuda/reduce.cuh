@@ -14,7 +14,7 @@ struct pq_findings {
   unsigned long long room_used;  /* past the room's size, if that was too small */
   unsigned long long byte_count; /* of the records' strings */
   uint32_t group_count;
-  uint32_t is_hard, has_overflow;
+  uint32_t needs_fallback, has_overflow;
 };
 
 struct pq_evaluation {

@@ -59,7 +59,8 @@ struct level_reader {
   }
 };
 
-__device__ pq_fault count_slots(const pq_plan &plan, const pq_page &page, const pq_leaf &leaf) {
+__device__ pq_fault count_slots(const pq_page_plan &plan, const pq_page &page,
+                                const pq_leaf &leaf) {
   bool is_broken = false;
   for (uint32_t depth = 0, least = 0; depth <= leaf.max_repetition; depth++) {
     uint32_t slots = 0;
@@ -78,7 +79,7 @@ __device__ pq_fault count_slots(const pq_plan &plan, const pq_page &page, const 
   return __syncthreads_or(is_broken) ? PQ_FAULT_NESTING : PQ_FAULT_NONE;
 }
 
-__device__ pq_fault size_levels(const pq_plan &plan, const pq_page &page, const pq_leaf &leaf,
+__device__ pq_fault size_levels(const pq_page_plan &plan, const pq_page &page, const pq_leaf &leaf,
                                 sizes &found) {
   pq_page_parts parts;
   if (!pq_page_split(&page, &leaf, &parts)) return PQ_FAULT_LEVELS_SIZE;
@@ -157,7 +158,7 @@ __device__ pq_fault size_strings(const pq_page &page, const pq_leaf &leaf, sizes
 
 /* Grid:   one block a page.
  * Errors: all threads agree on a fault at a barrier, and leave together. */
-__global__ void __launch_bounds__(PQ_THREADS, 3) size_pages(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 3) size_pages(pq_page_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (page.fault) return;
   sizes found = {page.skip, page.take, {nullptr, 0}, 0, false};
@@ -182,7 +183,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 3) size_pages(pq_plan plan) {
 
 }  // namespace
 
-void pq_size_pages(const pq_plan &plan, pq_runner &runner) {
+void pq_size_pages(const pq_page_plan &plan, pq_runner &runner) {
   runner.launch(size_pages, plan.page_count, plan);
   pq_size_codes(plan, runner);
 }

@@ -193,7 +193,7 @@ __device__ bool inflate(workspace &shared, pq_span in, uint8_t *out, uint32_t si
 
 /* Grid:   one block a page; those of other codecs leave at once.
  * Errors: every element is checked before any byte of its tile is written. */
-__global__ void __launch_bounds__(PQ_THREADS, 4) inflate_snappy(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 4) inflate_snappy(pq_page_plan plan) {
   __shared__ workspace shared;
   pq_page &page = plan.pages[blockIdx.x];
   if (page.stored.codec != PQ_SNAPPY || page.is_inflated) return;
@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) inflate_snappy(pq_plan plan) {
 
 }  // namespace
 
-void pq_inflate_snappy(const pq_plan &plan, pq_runner &runner) {
+void pq_inflate_snappy(const pq_page_plan &plan, pq_runner &runner) {
   runner.launch(inflate_snappy, plan.page_count, plan);
 }
 

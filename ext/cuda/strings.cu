@@ -68,7 +68,7 @@ __device__ void copy_prefixed(const pq_page &page, strings_in_reach reach, vecto
 /* Grid:   one block to each tile of a page's output. Tiles start at multiples of 16 in memory, and
  *         a thread makes whole aligned vectors, but for the two at the page's ends.
  * Errors: none; sizing has checked every length. */
-__global__ void __launch_bounds__(PQ_THREADS) fill_strings(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) fill_strings(pq_page_plan plan) {
   __shared__ uint32_t bounds[2];
   const auto &[page, leaf] = pq_load_page(
       plan,
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(PQ_THREADS) fill_strings(pq_plan plan) {
 
 }  // namespace
 
-uint32_t pq_assign_string_tiles(pq_plan *plan) {
+uint32_t pq_assign_string_tiles(pq_page_plan *plan) {
   uint32_t count = 0;
   for (uint32_t i = 0; i < plan->page_count; i++) {
     pq_page &page = plan->pages[i];
@@ -120,7 +120,7 @@ uint32_t pq_assign_string_tiles(pq_plan *plan) {
   return count;
 }
 
-void pq_fill_strings(const pq_plan &plan, uint32_t tile_count, pq_runner &runner) {
+void pq_fill_strings(const pq_page_plan &plan, uint32_t tile_count, pq_runner &runner) {
   runner.launch(fill_strings, tile_count, plan);
   pq_expand_codes(plan, runner);
 }

@@ -66,7 +66,7 @@ __device__ share classify(const pq_leaf &leaf, uint32_t tile) {
 }
 
 /* Grid: one block to each tile of each leaf's bytes; those not to be decoded leave at once. */
-__global__ void __launch_bounds__(PQ_THREADS) count_url_bytes(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) count_url_bytes(pq_page_plan plan) {
   const pq_leaf &leaf = PQ_OWNER(plan.leaves, plan.leaf_count, first_tile, blockIdx.x);
   if (!leaf.url_decode) return;
   uint32_t tile = blockIdx.x - leaf.first_tile;
@@ -75,13 +75,13 @@ __global__ void __launch_bounds__(PQ_THREADS) count_url_bytes(pq_plan plan) {
 }
 
 /* Grid: one block a leaf. */
-__global__ void __launch_bounds__(PQ_THREADS) place_url_tiles(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) place_url_tiles(pq_page_plan plan) {
   const pq_leaf &leaf = plan.leaves[blockIdx.x];
   if (leaf.url_decode) pq_lengths_to_starts(leaf.tile_starts, leaf.tile_count);
 }
 
 /* Grid: as for counting. The output is put together in shared memory, then stored in order. */
-__global__ void __launch_bounds__(PQ_THREADS) write_url_bytes(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS) write_url_bytes(pq_page_plan plan) {
   __shared__ pq_scan32::TempStorage scratch;
   __shared__ uint8_t staged[TILE];
   __shared__ uint32_t shares[PQ_THREADS]; /* where each starts in the output, and its `kept` */
@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(PQ_THREADS) write_url_bytes(pq_plan plan) {
 
 }  // namespace
 
-void pq_decode_urls(const pq_plan &plan, pq_runner &runner) {
+void pq_decode_urls(const pq_page_plan &plan, pq_runner &runner) {
   runner.launch(count_url_bytes, plan.tile_count, plan);
   runner.launch(place_url_tiles, plan.leaf_count, plan);
   runner.launch(write_url_bytes, plan.tile_count, plan);

@@ -128,7 +128,7 @@ __device__ void fill_offsets(const pq_page &page, const pq_leaf &leaf) {
   }
 }
 
-__device__ pq_fault fill_page(const pq_plan &plan, const pq_page &page, const pq_leaf &leaf) {
+__device__ pq_fault fill_page(const pq_page_plan &plan, const pq_page &page, const pq_leaf &leaf) {
   if (pq_page_has_strings(&page, &leaf)) {
     if (leaf.offsets) fill_offsets(page, leaf);
     return PQ_FAULT_NONE;
@@ -169,7 +169,7 @@ __host__ __device__ bool is_computed(const pq_page &page) {
 
 /* Grid:   one block a page.
  * Errors: nothing is written outside the page's own slots; all threads leave together. */
-__global__ void __launch_bounds__(PQ_THREADS, RESIDENT_BLOCKS) fill_values(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, RESIDENT_BLOCKS) fill_values(pq_page_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (threadIdx.x == 0 && leaf.offsets && blockIdx.x == leaf.first_page) leaf.offsets[0] = 0;
   if (page.value_take == 0 || is_computed(page)) return;
@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(PQ_THREADS, RESIDENT_BLOCKS) fill_values(pq_pl
 }
 
 /* Likewise for the encodings that need many more registers. */
-__global__ void __launch_bounds__(PQ_THREADS, 2) compute_values(pq_plan plan) {
+__global__ void __launch_bounds__(PQ_THREADS, 2) compute_values(pq_page_plan plan) {
   const auto &[page, leaf] = pq_load_page(plan, blockIdx.x);
   if (page.value_take == 0 || !is_computed(page)) return;
   uint8_t *out = pq_page_output(&page, &leaf);
@@ -193,7 +193,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 2) compute_values(pq_plan plan) {
 
 }  // namespace
 
-void pq_fill_values(const pq_plan &plan, pq_runner &runner) {
+void pq_fill_values(const pq_page_plan &plan, pq_runner &runner) {
   runner.launch(fill_values, plan.page_count, plan);
   for (uint32_t i = 0; i < plan.page_count; i++) {
     if (is_computed(runner.job->plan.pages[i]))

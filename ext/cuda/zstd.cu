@@ -37,7 +37,7 @@ struct lists {
 };
 
 /* Writers fill their blocks with 128 KB, or split them into parts of some kilobytes. */
-lists place_lists(const pq_plan &pages, uint8_t *scratch) {
+lists place_lists(const pq_page_plan &pages, uint8_t *scratch) {
   lists out = {};
   size_t bytes = 0;
   for (uint32_t i = 0; i < pages.page_count; i++) {
@@ -65,7 +65,7 @@ __device__ bool is_to_inflate(const pq_page &page) {
 }
 
 /* Grid: one thread a page. */
-__global__ void __launch_bounds__(WARP) list_blocks(pq_plan plan, lists out) {
+__global__ void __launch_bounds__(WARP) list_blocks(pq_page_plan plan, lists out) {
   uint32_t index = blockIdx.x * WARP + threadIdx.x;
   if (index >= plan.page_count || !is_to_inflate(plan.pages[index])) return;
   const pq_page &page = plan.pages[index];
@@ -201,7 +201,7 @@ __device__ void write_block(workspace &shared, const pq_zstd_block &block, uint8
 
 /* Grid:   one block a page; those of other codecs leave at once.
  * Errors: all of the frame but its checksum has been checked before any byte of it is written. */
-__global__ void __launch_bounds__(PQ_THREADS, 4) write_frames(pq_plan plan, lists in) {
+__global__ void __launch_bounds__(PQ_THREADS, 4) write_frames(pq_page_plan plan, lists in) {
   __shared__ workspace shared;
   pq_page &page = plan.pages[blockIdx.x];
   if (!is_to_inflate(page)) return;
@@ -220,7 +220,7 @@ __global__ void __launch_bounds__(PQ_THREADS, 4) write_frames(pq_plan plan, list
 /* Grid:   one warp a page; those whose frame has no checksum leave at once. Hashing a page is
  * serial, so it has this kernel, whose blocks are small enough for all pages to run together.
  * Errors: a page whose output does not match gets the fault of a refused frame. */
-__global__ void __launch_bounds__(WARP) verify_checksums(pq_plan plan, lists in) {
+__global__ void __launch_bounds__(WARP) verify_checksums(pq_page_plan plan, lists in) {
   pq_page &page = plan.pages[blockIdx.x];
   if (!is_to_inflate(page) || page.fault != PQ_FAULT_NONE) return;
   const pq_zstd_frame &frame = in.frames[blockIdx.x].frame;
@@ -232,9 +232,11 @@ __global__ void __launch_bounds__(WARP) verify_checksums(pq_plan plan, lists in)
 
 }  // namespace
 
-size_t pq_zstd_scratch_size(const pq_plan &on_host) { return place_lists(on_host, nullptr).size; }
+size_t pq_zstd_scratch_size(const pq_page_plan &on_host) {
+  return place_lists(on_host, nullptr).size;
+}
 
-void pq_inflate_zstd(const pq_plan &plan, uint8_t *scratch, pq_runner &runner) {
+void pq_inflate_zstd(const pq_page_plan &plan, uint8_t *scratch, pq_runner &runner) {
   lists all = place_lists(runner.job->plan, scratch);
   runner.zero(all.taken, sizeof *all.taken);
   runner.launch_warps(list_blocks, (plan.page_count + WARP - 1) / WARP, plan, all);

@@ -4,8 +4,8 @@
 #ifndef PQ_DECODE_FILTER_H
 #define PQ_DECODE_FILTER_H
 
+#include "decode/gather.h"
 #include "decode/page.h"
-#include "decode/pick.h"
 
 /* A key is an unsigned 64-bit number in the order of the values. */
 typedef enum pq_key_kind {
@@ -215,13 +215,13 @@ typedef struct pq_part {
   uint32_t is_unsure;
 } pq_part;
 
-typedef struct pq_selection {
+typedef struct pq_filter_pass {
   pq_test *tests;
   pq_part *parts;
-  pq_pick *picks;
-  uint32_t test_count, part_count, pick_count;
-  uint32_t string_tiles, row_tiles, pick_tiles, pick_byte_tiles;
+  pq_gather *gathers;
+  uint32_t test_count, part_count, gather_count;
+  uint32_t string_tiles, row_tiles, gather_tiles, gather_byte_tiles;
   bool has_top;
-} pq_selection;
+} pq_filter_pass;
 
 #endif

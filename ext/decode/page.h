@@ -28,7 +28,7 @@ typedef struct pq_page {
   pq_stored_page stored;
   uint32_t leaf;
   uint32_t skip, take;  /* the window of levels that the batch wants; all, unless rows are cut */
-  uint32_t first_depth; /* its place in pq_plan.slots */
+  uint32_t first_depth; /* its place in pq_page_plan.slots */
 
   /* Set before sizing. */
   const uint8_t *input;                  /* the stored bytes */
@@ -69,7 +69,7 @@ typedef struct pq_level {
 /* One leaf column of a run of rows. */
 typedef struct pq_leaf {
   uint32_t first_page, page_count; /* any dictionary comes first, then any symbol table */
-  uint32_t first_level;            /* its place in pq_plan.levels, which has max_definition */
+  uint32_t first_level;            /* its place in pq_page_plan.levels, which has max_definition */
   uint32_t row_count;
   uint32_t width; /* of a value; 0 for BYTE_ARRAY */
   uint8_t physical, max_repetition, max_definition;
@@ -91,7 +91,7 @@ typedef struct pq_leaf {
   uint32_t *tile_starts; /* room for tile_count + 1 */
 } pq_leaf;
 
-typedef struct pq_plan {
+typedef struct pq_page_plan {
   pq_page *pages;
   pq_leaf *leaves;
   pq_level *levels;
@@ -101,7 +101,7 @@ typedef struct pq_plan {
   uint32_t page_count, leaf_count, level_count, slot_count, tile_count;
   uint32_t code_tile_count; /* of FSST pages */
   bool has_symbols;         /* some page is a symbol table */
-} pq_plan;
+} pq_page_plan;
 
 /* Which of `count` descriptors, `stride` bytes apart, is the last whose first tile is not after
  * `tile`. One that has no tiles shares its first with the next, and so is never found. */
@@ -159,14 +159,14 @@ PQ_SHARED uint8_t *pq_page_string_output(const pq_page *page, const pq_leaf *lea
 
 /* The definition level of the first repeated node below level `above`; past the leaf's if none.
  * A level whose definition reaches it has a slot at that node's depth. */
-PQ_SHARED uint32_t pq_next_list(const pq_plan *plan, const pq_leaf *leaf, uint32_t above) {
+PQ_SHARED uint32_t pq_next_list(const pq_page_plan *plan, const pq_leaf *leaf, uint32_t above) {
   const pq_level *levels = plan->levels + leaf->first_level;
   while (above < leaf->max_definition && !levels[above].is_repeated) above++;
   return above + 1;
 }
 
 /* The least definition level that has a slot at `depth`. */
-PQ_SHARED uint32_t pq_depth_level(const pq_plan *plan, const pq_leaf *leaf, uint32_t depth) {
+PQ_SHARED uint32_t pq_depth_level(const pq_page_plan *plan, const pq_leaf *leaf, uint32_t depth) {
   uint32_t level = 0;
   for (; depth > 0; depth--) level = pq_next_list(plan, leaf, level);
   return level;

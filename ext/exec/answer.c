@@ -62,7 +62,7 @@ static pq_status open_scan(pq_answer *self, pq_snapshot *snapshot, const pq_sett
 }
 
 pq_status pq_answer_open(const pq_query *query, pq_snapshot *snapshot, const pq_settings *settings,
-                         uint64_t length_limit, pq_referee *referee, const pq_watch *watch,
+                         uint64_t length_limit, pq_fallback *fallback, const pq_watch *watch,
                          pq_answer **out, pq_error *error) {
   pq_answer *self = pq_calloc(1, sizeof *self + query->rows.reader_count * sizeof(uint32_t));
   *out = NULL;
@@ -72,9 +72,9 @@ pq_status pq_answer_open(const pq_query *query, pq_snapshot *snapshot, const pq_
   self->fork_count = pq_fork_count();
   self->budget = (pq_budget){.pool = PQ_HOST_POOL, .limit = settings->host_memory};
   self->sink = (pq_query_sink){
-      .query = query, .places = self->places, .budget = &self->budget, .referee = referee};
+      .query = query, .places = self->places, .budget = &self->budget, .fallback = fallback};
   pq_query_sink_init(&self->sink, settings);
-  self->stepper.referee = referee;
+  self->stepper.fallback = fallback;
   self->shape = query->groupings;
   self->most_rows = MOST_CELLS / query->column_count + 1;
   self->cells = pq_malloc(self->most_rows * query->column_count * sizeof(pq_cell));

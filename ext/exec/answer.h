@@ -9,9 +9,9 @@
 
 typedef struct pq_answer pq_answer;
 
-/* The query and the referee must outlive *out. `snapshot` and `length_limit` are as for a scan. */
+/* The query and the fallback must outlive *out. `snapshot` and `length_limit` are as for a scan. */
 pq_status pq_answer_open(const pq_query *query, pq_snapshot *snapshot, const pq_settings *settings,
-                         uint64_t length_limit, pq_referee *referee, const pq_watch *watch,
+                         uint64_t length_limit, pq_fallback *fallback, const pq_watch *watch,
                          pq_answer **out, pq_error *error);
 
 /* The next rows, each of the query's column_count cells, which last until the next call. *count is

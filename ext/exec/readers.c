@@ -126,7 +126,8 @@ static pq_status make_reader(const pq_query *query, const pq_query_input *input,
 }
 
 pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const pq_batch *batch,
-                          pq_arena *arena, pq_reduction *out, bool *is_hard, pq_error *error) {
+                          pq_arena *arena, pq_reduction *out, bool *needs_fallback,
+                          pq_error *error) {
   uint32_t count = query->rows.reader_count;
   pq_stretch *stretches = pq_arena_alloc(arena, batch->segment_count, sizeof *stretches);
   uint8_t *memory =
@@ -147,14 +148,14 @@ pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const p
                      .row_count = segment->kept,
                      .slots = has_slots ? segment->positions : NULL,
                      .first_reader = out->stretch_count * count,
-                     .first_step = is_sure ? query->rows.first_unsifted : 0};
+                     .first_step = is_sure ? query->rows.first_unfiltered : 0};
     out->stretch_count++;
     out->row_count += segment->kept;
     for (uint32_t k = 0; k < count; k++, readers++) {
       pq_status status =
           make_reader(query, &query->inputs[k], places[k], batch, i, arena, readers, error);
       if (status != PQ_OK) return status;
-      *is_hard |= readers->kind == PQ_READ_OTHER;
+      *needs_fallback |= readers->kind == PQ_READ_OTHER;
     }
   }
   return PQ_OK;

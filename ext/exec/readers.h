@@ -7,9 +7,10 @@
 #include "scan/batch.h"
 
 /* Set the reduction's stretches, readers and `read`, in the arena. It may have no rows. `places`
- * has the place of each of the query's inputs in the batch's projection. *is_hard says that a
- * column has a type that only the host can read. */
+ * has the place of each of the query's inputs in the batch's projection. *needs_fallback says that
+ * a column has a type that only the host can read. */
 pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const pq_batch *batch,
-                          pq_arena *arena, pq_reduction *out, bool *is_hard, pq_error *error);
+                          pq_arena *arena, pq_reduction *out, bool *needs_fallback,
+                          pq_error *error);
 
 #endif

@@ -136,7 +136,7 @@ static pq_keys choose_keys(const pq_repeat *self) {
 
 /* ---- Serving */
 
-static void sift_chain(pq_repeat *self, size_t at) {
+static void filter_chain(pq_repeat *self, size_t at) {
   uint32_t *chains = self->chains;
   uint32_t moved = chains[at];
   for (size_t child = 2 * at + 1; child < self->chain_count; at = child, child = 2 * at + 1) {
@@ -154,7 +154,7 @@ static bool advance(pq_repeat *self) {
     uint32_t row = self->chains[0];
     uint32_t link = self->index->links[row];
     self->chains[0] = link ? link : self->chains[--self->chain_count];
-    sift_chain(self, 0);
+    filter_chain(self, 0);
     if (row == self->last_row) continue;
     self->last_row = row;
     return true;
@@ -200,7 +200,7 @@ static pq_status start_lookup(pq_repeat *self, const pq_keys *keys, pq_error *er
     uint32_t head = pq_hash_index_find(self->index, keys, i);
     if (head) self->chains[self->chain_count++] = head;
   }
-  for (size_t i = self->chain_count / 2; i-- > 0;) sift_chain(self, i);
+  for (size_t i = self->chain_count / 2; i-- > 0;) filter_chain(self, i);
   self->stats.index_lookups++;
   return PQ_OK;
 }

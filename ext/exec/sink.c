@@ -60,9 +60,9 @@ static pq_status emit(const pq_reduction *reduction, uint32_t grouping, const pq
 
 /* A batch that is refused is decoded twice, so when that is common the rest go straight to the
  * host. */
-static void note_attempt(pq_query_sink *sink, bool is_hard) {
+static void note_attempt(pq_query_sink *sink, bool needs_fallback) {
   unsigned batches = PQ_ADD(sink->batch_count, 1) + 1;
-  unsigned hard = PQ_ADD(sink->hard_count, is_hard) + is_hard;
+  unsigned hard = PQ_ADD(sink->fallback_count, needs_fallback) + needs_fallback;
   if (hard >= 2 && hard > batches / 4)
     __atomic_store_n(&sink->base.stays_on_gpu, false, __ATOMIC_RELAXED);
 }
@@ -78,19 +78,19 @@ static pq_status take(pq_sink *base, pq_batch *batch, pq_error *error) {
                             .groupings = query->groupings,
                             .grouping_count = query->grouping_count,
                             .keeps_rows = query->keeps_rows,
-                            .referee = self.sink->referee,
+                            .fallback = self.sink->fallback,
                             .emit = emit,
                             .context = &self};
   uint64_t half = self.sink->budget->limit / 2;
   if (self.sink->groups)
     batch->jobs[PQ_JOB_WHOLE].promised = half - PQ_MIN(half, pq_budget_used(self.sink->budget));
   pq_arena arena = {0};
-  bool is_hard = false;
+  bool needs_fallback = false;
   pq_status status =
-      pq_readers_make(query, self.sink->places, batch, &arena, &reduction, &is_hard, error);
+      pq_readers_make(query, self.sink->places, batch, &arena, &reduction, &needs_fallback, error);
   if (status == PQ_OK && reduction.row_count > 0) {
     pq_backend *backend = is_on_gpu(batch) ? batch->backend : pq_cpu_backend();
-    status = backend->is_gpu && is_hard
+    status = backend->is_gpu && needs_fallback
                  ? PQ_FOR_HOST
                  : backend->reduce(backend, &batch->jobs[PQ_JOB_WHOLE], &reduction, error);
     if (backend->is_gpu) note_attempt(self.sink, status == PQ_FOR_HOST);

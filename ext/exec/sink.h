@@ -11,11 +11,11 @@ typedef struct pq_query_sink {
   pq_sink base;
   const pq_query *query;
   const uint32_t *places; /* for each of the query's inputs: its place among the scan's columns */
-  pq_referee *referee;
-  pq_budget *budget;                /* of the groups */
-  pq_groups *groups;                /* NULL with keeps_rows */
-  unsigned batch_count, hard_count; /* of those on the GPU; atomic */
-  uint64_t merge_ns;                /* atomic */
+  pq_fallback *fallback;
+  pq_budget *budget;                    /* of the groups */
+  pq_groups *groups;                    /* NULL with keeps_rows */
+  unsigned batch_count, fallback_count; /* of those on the GPU; atomic */
+  uint64_t merge_ns;                    /* atomic */
 } pq_query_sink;
 
 /* Set `base`, once the query is set. */

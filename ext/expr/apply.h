@@ -73,7 +73,7 @@ PQ_SHARED pq_cell pq_apply_to_bytes(const pq_step *step, pq_cell a, pq_cell b, p
   }
 }
 
-/* For those after it. PQ_CELL_HARD wherever SQLite's answer is not certain: it varies with its
+/* For those after it. PQ_CELL_FALLBACK wherever SQLite's answer is not certain: it varies with its
  * version or its build, or is an error, or needs a REAL to be read from text or written as text. */
 PQ_SHARED pq_cell pq_apply_other(const pq_step *step, pq_cell a, pq_cell b, pq_cell c,
                                  pq_room *room) {
@@ -86,19 +86,20 @@ PQ_SHARED pq_cell pq_apply_other(const pq_step *step, pq_cell a, pq_cell b, pq_c
     return a.type == PQ_CELL_TEXT ? pq_apply_collation(step, a, room) : a;
   if (op == PQ_OP_STRFTIME) {
     if (a.type == PQ_CELL_NULL || b.type == PQ_CELL_NULL) return pq_cell_null();
-    return pq_cell_has_bytes(b) ? pq_strftime(a, b, step->index, room) : pq_cell_hard();
+    return pq_cell_has_bytes(b) ? pq_strftime(a, b, step->index, room) : pq_cell_fallback();
   }
 
   pq_room rest = *room;
   a = pq_as_text(a, &rest);
   if (op != PQ_OP_SUBSTR) b = pq_as_text(b, &rest);
-  if (op == PQ_OP_LIKE && c.type != PQ_CELL_NULL && !pq_cell_has_bytes(c)) return pq_cell_hard();
+  if (op == PQ_OP_LIKE && c.type != PQ_CELL_NULL && !pq_cell_has_bytes(c))
+    return pq_cell_fallback();
   worst = pq_worse_cell(a, b);
   if (worst.type == PQ_CELL_NO_ROOM) {
     worst.size = PQ_SMALL_ROOM;
-    return room->size < PQ_SMALL_ROOM ? worst : pq_cell_hard();
+    return room->size < PQ_SMALL_ROOM ? worst : pq_cell_fallback();
   }
-  if (worst.type == PQ_CELL_HARD) return worst;
+  if (worst.type == PQ_CELL_FALLBACK) return worst;
   pq_cell result = pq_apply_to_bytes(step, a, b, c, &rest);
   if (pq_cell_has_bytes(result)) *room = rest;
   return result;

@@ -13,7 +13,7 @@ typedef enum pq_cell_type {
   PQ_CELL_TEXT,
   PQ_CELL_BLOB,
   PQ_CELL_OVERFLOW, /* the query fails with "integer overflow" */
-  PQ_CELL_HARD,     /* only the referee knows */
+  PQ_CELL_FALLBACK, /* only the fallback knows */
   PQ_CELL_NO_ROOM,  /* to be tried again with `size` bytes of room */
 } pq_cell_type;
 
@@ -39,7 +39,7 @@ PQ_SHARED pq_cell pq_cell_of(uint32_t type, int64_t integer) {
 }
 
 PQ_SHARED pq_cell pq_cell_null(void) { return pq_cell_of(PQ_CELL_NULL, 0); }
-PQ_SHARED pq_cell pq_cell_hard(void) { return pq_cell_of(PQ_CELL_HARD, 0); }
+PQ_SHARED pq_cell pq_cell_fallback(void) { return pq_cell_of(PQ_CELL_FALLBACK, 0); }
 PQ_SHARED pq_cell pq_cell_integer(int64_t integer) { return pq_cell_of(PQ_CELL_INTEGER, integer); }
 
 PQ_SHARED pq_cell pq_cell_real(double real) {

@@ -10,7 +10,7 @@ PQ_SHARED pq_cell pq_moment_text(pq_moment moment, bool has_time, uint32_t fract
                                  pq_room *room) {
   uint32_t second = 0;
   pq_date date = pq_date_of(pq_divide_down(moment.seconds, PQ_DAY_SECONDS, &second));
-  if (date.year < 0 || date.year > 9999) return pq_cell_hard();
+  if (date.year < 0 || date.year > 9999) return pq_cell_fallback();
   uint32_t size = !has_time ? 10 : moment.nanos == 0 ? 19 : 29;
   for (uint32_t rest = moment.nanos; rest != 0 && rest % 10 == 0; rest /= 10) size--;
   if (fraction_digits > 0) size = 20 + fraction_digits;
@@ -88,17 +88,17 @@ PQ_SHARED bool pq_is_no_time(pq_cell a) {
 PQ_SHARED pq_cell pq_strftime(pq_cell a, pq_cell format, uint32_t start, pq_room *room) {
   pq_date date;
   if (!pq_cell_has_bytes(a) || !pq_read_date(a, &date))
-    return pq_is_no_time(a) ? pq_cell_null() : pq_cell_hard();
+    return pq_is_no_time(a) ? pq_cell_null() : pq_cell_fallback();
   if (start >= PQ_START_OF_MONTH) date.day = 1;
   if (start == PQ_START_OF_YEAR) date.month = 1;
 
-  if (format.size == 0) return pq_cell_hard();
+  if (format.size == 0) return pq_cell_fallback();
   uint32_t size = format.size;
   for (uint32_t at = 0; at < format.size; at++) {
-    if (format.bytes[at] == 0) return pq_cell_hard();
+    if (format.bytes[at] == 0) return pq_cell_fallback();
     if (format.bytes[at] != '%') continue;
     uint32_t field = pq_byte_at(format, ++at);
-    if (field != 'Y' && field != 'm' && field != 'd' && field != '%') return pq_cell_hard();
+    if (field != 'Y' && field != 'm' && field != 'd' && field != '%') return pq_cell_fallback();
     size = size + 2 * (field == 'Y') - (field == '%');
   }
   pq_cell text;

@@ -139,7 +139,8 @@ PQ_SHARED bool pq_numeral_is_integer(pq_cell text, pq_numeral numeral) {
 /* Numeric affinity, for a text. */
 PQ_SHARED pq_cell pq_numeral_affinity(pq_cell text, pq_numeral numeral) {
   if (!numeral.has_digit || pq_byte_at(text, numeral.end) != 0) return text;
-  return pq_numeral_is_integer(text, numeral) ? pq_cell_integer(numeral.integer) : pq_cell_hard();
+  return pq_numeral_is_integer(text, numeral) ? pq_cell_integer(numeral.integer)
+                                              : pq_cell_fallback();
 }
 
 /* PQ_OP_TRUTH up to PQ_OP_AS_NUMERIC, and PQ_OP_ABS, of a text or a blob. */
@@ -149,10 +150,10 @@ PQ_SHARED pq_cell pq_convert_bytes(uint32_t op, pq_cell a) {
     pq_cell converted = a.type == PQ_CELL_TEXT ? pq_numeral_affinity(a, numeral) : a;
     if (op == PQ_OP_AS_NUMERIC || !pq_cell_has_bytes(converted)) return converted;
   }
-  if (!pq_numeral_is_integer(a, numeral)) return pq_cell_hard();
+  if (!pq_numeral_is_integer(a, numeral)) return pq_cell_fallback();
   if (op == PQ_OP_TRUTH) return pq_cell_integer(numeral.integer != 0);
   if (op == PQ_OP_NUMBER || op == PQ_OP_WHOLE) return pq_cell_integer(numeral.integer);
-  if (!pq_is_exact_as_real(numeral.integer)) return pq_cell_hard();
+  if (!pq_is_exact_as_real(numeral.integer)) return pq_cell_fallback();
   if (op == PQ_OP_ABS && numeral.is_negative) {
     return pq_cell_real(-(double)numeral.integer); /* abs('-0') is -0.0 */
   }
@@ -194,7 +195,7 @@ PQ_SHARED pq_cell pq_digits_text(uint64_t magnitude, bool is_negative, pq_room *
 
 /* Text affinity. */
 PQ_SHARED pq_cell pq_as_text(pq_cell a, pq_room *room) {
-  if (a.type != PQ_CELL_INTEGER) return a.type == PQ_CELL_REAL ? pq_cell_hard() : a;
+  if (a.type != PQ_CELL_INTEGER) return a.type == PQ_CELL_REAL ? pq_cell_fallback() : a;
   return pq_digits_text(a.integer < 0 ? 0 - (uint64_t)a.integer : (uint64_t)a.integer,
                         a.integer < 0, room);
 }

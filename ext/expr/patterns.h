@@ -120,7 +120,7 @@ PQ_SHARED bool pq_pattern_matches(pq_cell text, pq_cell pattern, pq_wildcards wi
 PQ_SHARED pq_cell pq_match(pq_cell text, pq_cell pattern, pq_cell escape, bool is_like) {
   if (text.type == PQ_CELL_BLOB || pattern.type == PQ_CELL_BLOB ||
       pattern.size > PQ_LONGEST_PATTERN)
-    return pq_cell_hard();
+    return pq_cell_fallback();
   pq_wildcards wild = {'*', '?', '[', is_like};
   if (is_like) {
     uint32_t end = 0;
@@ -129,7 +129,7 @@ PQ_SHARED pq_cell pq_match(pq_cell text, pq_cell pattern, pq_cell escape, bool i
     wild.special = escape.type == PQ_CELL_NULL ? 0 : pq_next_character(escape, &end);
     if (escape.type != PQ_CELL_NULL &&
         (end == 0 || end != escape.size || wild.special == wild.any || wild.special == wild.one)) {
-      return pq_cell_hard();
+      return pq_cell_fallback();
     }
   }
   if (text.type == PQ_CELL_NULL || pattern.type == PQ_CELL_NULL) return pq_cell_null();

@@ -116,7 +116,7 @@ typedef struct pq_program {
   const pq_step *steps;
   const pq_cell *constants;
   uint32_t step_count, constant_count;
-  uint32_t first_unsifted; /* the steps before this only repeat the scan's exact conditions */
+  uint32_t first_unfiltered; /* the steps before this only repeat the scan's exact conditions */
   uint32_t register_count, reader_count, output_count;
 } pq_program;
 

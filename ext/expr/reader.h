@@ -32,7 +32,7 @@ typedef struct pq_reader {
   uint8_t fraction_digits; /* of a timestamp as text; 0 for as few as it needs */
   int64_t scale, out_scale;
   int64_t most;       /* a decimal that becomes a REAL is hard if it is further from 0, unscaled */
-  const void *source; /* for the referee */
+  const void *source; /* for the fallback */
 } pq_reader;
 
 PQ_SHARED int64_t pq_stored_integer(const pq_view *view, uint32_t slot) {
@@ -56,12 +56,12 @@ PQ_SHARED pq_cell pq_read_decimal(const pq_reader *reader, uint32_t slot) {
     pq_span number = pq_stored_bytes(&reader->view, slot);
     unscaled = number.size > 0 && number.at[0] >= 0x80 ? -1 : 0;
     for (uint32_t i = 0; i < number.size; i++) {
-      if (unscaled >> 55 != unscaled >> 63) return pq_cell_hard();
+      if (unscaled >> 55 != unscaled >> 63) return pq_cell_fallback();
       unscaled = unscaled * 256 + number.at[i];
     }
   }
   if (reader->type == PQ_CELL_INTEGER) return pq_cell_integer(unscaled);
-  if (unscaled > reader->most || unscaled < -reader->most) return pq_cell_hard();
+  if (unscaled > reader->most || unscaled < -reader->most) return pq_cell_fallback();
   double divisor = (double)reader->scale;
   if (reader->out_scale > 1) divisor *= (double)reader->out_scale;
   return pq_cell_real((double)unscaled / divisor);
@@ -89,10 +89,11 @@ PQ_SHARED pq_cell pq_read_moment(const pq_reader *reader, uint32_t slot, pq_room
   int64_t part = (int64_t)((uint64_t)moment.nanos * (uint32_t)reader->out_scale / PQ_SECOND_NANOS);
   bool fits =
       pq_product_fits(moment.seconds, reader->out_scale, &count) && count <= INT64_MAX - part;
-  return fits ? pq_cell_integer(count + part) : pq_cell_hard();
+  return fits ? pq_cell_integer(count + part) : pq_cell_fallback();
 }
 
-/* PQ_CELL_HARD for what it cannot give exactly as value/value.h does. Needs PQ_SMALL_ROOM at most.
+/* PQ_CELL_FALLBACK for what it cannot give exactly as value/value.h does. Needs PQ_SMALL_ROOM at
+ * most.
  */
 PQ_SHARED pq_cell pq_read(const pq_reader *reader, uint32_t slot, pq_room *room) {
   const pq_view *view = &reader->view;
@@ -100,7 +101,7 @@ PQ_SHARED pq_cell pq_read(const pq_reader *reader, uint32_t slot, pq_room *room)
   if (reader->kind == PQ_READ_CONSTANT) return reader->constant;
   if (reader->kind == PQ_READ_ROWID)
     return pq_cell_integer(reader->constant.integer + pq_view_entry(view, slot));
-  if (reader->kind == PQ_READ_OTHER) return pq_cell_hard();
+  if (reader->kind == PQ_READ_OTHER) return pq_cell_fallback();
   if (!pq_view_has(view, slot)) return pq_cell_null();
   switch (reader->kind) {
     case PQ_READ_BOOLEAN:

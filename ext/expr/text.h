@@ -52,8 +52,9 @@ PQ_SHARED bool pq_substr_argument(pq_cell value, int64_t *out) {
 PQ_SHARED pq_cell pq_substr(pq_cell a, pq_cell b, pq_cell c) {
   enum { FAR = 1 << 24 }; /* from there SQLite's limit on lengths may show */
   int64_t start = 0, count = UINT32_MAX;
-  if (!pq_substr_argument(b, &start)) return pq_cell_hard();
-  if (c.type == PQ_CELL_NULL ? start < -FAR : !pq_substr_argument(c, &count)) return pq_cell_hard();
+  if (!pq_substr_argument(b, &start)) return pq_cell_fallback();
+  if (c.type == PQ_CELL_NULL ? start < -FAR : !pq_substr_argument(c, &count))
+    return pq_cell_fallback();
   if (a.type == PQ_CELL_BLOB && a.size == 0) return pq_cell_null();
 
   start += start < 0 ? (int64_t)pq_length(a) : -1;

@@ -9,7 +9,7 @@
 
 enum { BLOCK_SIZE = 32, LONGEST_HEADER = 256 };
 
-bool pq_bloom_open(const pq_file *file, const pq_chunk_info *chunk, pq_bloom *out) {
+bool pq_bloom_open(const pq_file *file, const pq_column_chunk_info *chunk, pq_bloom *out) {
   uint64_t offset = chunk->bloom_filter_offset;
   if (offset == 0 || offset >= file->source.size) return false;
   uint8_t header[LONGEST_HEADER];

@@ -17,7 +17,7 @@ enum { PQ_MAX_FOOTER_SIZE = 256 << 20, PQ_MAX_ROW_GROUPS = 10000000 };
 #define PQ_MAX_FILE_ROWS ((UINT64_C(1) << 40) - 1)
 
 /* Where a column chunk lies. A fault here fails only the queries that use the column. */
-typedef struct pq_chunk_info {
+typedef struct pq_column_chunk_info {
   uint64_t offset;            /* of its first page, of whatever type */
   uint64_t size;              /* stored bytes, page headers included; within the file */
   uint64_t slack;             /* further bytes that the last page may run into; within the file */
@@ -35,14 +35,14 @@ typedef struct pq_chunk_info {
   uint32_t bloom_filter_size, column_index_size, offset_index_size;
   uint32_t encodings;  /* a bit for each pq_encoding; the top one stands for all from 31 up */
   pq_bytes statistics; /* for pq_statistics_parse(); their bounds are already rebased */
-} pq_chunk_info;
+} pq_column_chunk_info;
 
-typedef struct pq_row_group {
+typedef struct pq_row_group_info {
   uint64_t first_row; /* in the file, from 0 */
   uint64_t row_count;
-  pq_chunk_info *chunks;                       /* one for each leaf */
+  pq_column_chunk_info *chunks;                /* one for each leaf */
   uint64_t uncompressed_size, compressed_size; /* as the footer claims; 0 where it does not say */
-} pq_row_group;
+} pq_row_group_info;
 
 typedef struct pq_key_value {
   pq_bytes key, value;
@@ -60,7 +60,7 @@ typedef struct pq_file {
   char *path;
   pq_source source;
   pq_schema schema;
-  pq_row_group *row_groups;
+  pq_row_group_info *row_groups;
   uint32_t row_group_count;
   uint64_t row_count;     /* the sum over the row groups; below 2^40 */
   const char *created_by; /* "" if the file does not say */

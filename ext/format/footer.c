@@ -64,7 +64,7 @@ static void allow_for_short_sizes(pq_file *file) {
   for (uint32_t i = 0; i < file->row_group_count; i++) {
     if (file->row_groups[i].row_count == 0) continue;
     for (uint32_t leaf = 0; leaf < file->schema.leaf_count; leaf++) {
-      pq_chunk_info *chunk = &file->row_groups[i].chunks[leaf];
+      pq_column_chunk_info *chunk = &file->row_groups[i].chunks[leaf];
       uint64_t room = file->source.size - chunk->offset - chunk->size;
       chunk->slack = PQ_MIN(room, LONGEST_DICTIONARY_HEADER);
     }

@@ -39,7 +39,8 @@ static bool take_list(pq_thrift *thrift, const pq_field *field, pq_thrift_type t
 }
 
 /* The number of pages; 0 unless they follow one another through the chunk and through its rows. */
-static uint32_t parse_offsets(pq_thrift thrift, const pq_chunk_info *chunk, pq_page_index *index) {
+static uint32_t parse_offsets(pq_thrift thrift, const pq_column_chunk_info *chunk,
+                              pq_page_index *index) {
   uint32_t count = 0;
   for (pq_field field = {0}; pq_thrift_next(&thrift, &field);) {
     if (field.key != PQ_FIELD(1, LIST)) {
@@ -97,8 +98,8 @@ static bool is_readable(const pq_file *file, uint64_t offset, uint32_t size) {
          size <= file->source.size - offset;
 }
 
-pq_status pq_page_index_open(const pq_file *file, const pq_chunk_info *chunk, uint64_t row_count,
-                             pq_page_index *out, pq_error *error) {
+pq_status pq_page_index_open(const pq_file *file, const pq_column_chunk_info *chunk,
+                             uint64_t row_count, pq_page_index *out, pq_error *error) {
   *out = (pq_page_index){.row_count = row_count, .rebase = chunk->rebase};
   uint32_t offsets_size = chunk->offset_index_size;
   uint32_t statistics_size = chunk->column_index_size;

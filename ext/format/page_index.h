@@ -23,8 +23,8 @@ typedef struct pq_indexed_page {
 
 /* *out has no pages if the chunk has no index, or one that is damaged or too large. It fails only
  * if memory is short. Close it also then. */
-pq_status pq_page_index_open(const pq_file *file, const pq_chunk_info *chunk, uint64_t row_count,
-                             pq_page_index *out, pq_error *error);
+pq_status pq_page_index_open(const pq_file *file, const pq_column_chunk_info *chunk,
+                             uint64_t row_count, pq_page_index *out, pq_error *error);
 
 /* False after the last page. */
 bool pq_page_index_next(pq_page_index *index, pq_indexed_page *out);

@@ -36,7 +36,7 @@ static uint32_t read_encodings(pq_thrift *thrift) {
   return encodings;
 }
 
-static void read_metadata(pq_thrift *thrift, chunk_draft *draft, pq_chunk_info *chunk) {
+static void read_metadata(pq_thrift *thrift, chunk_draft *draft, pq_column_chunk_info *chunk) {
   draft->has_metadata = true;
   for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
     switch (field.key) {
@@ -87,9 +87,9 @@ static void read_metadata(pq_thrift *thrift, chunk_draft *draft, pq_chunk_info *
   }
 }
 
-static chunk_draft read_chunk(pq_thrift *thrift, pq_chunk_info *chunk) {
+static chunk_draft read_chunk(pq_thrift *thrift, pq_column_chunk_info *chunk) {
   chunk_draft draft = {.type = -1, .value_count = -1, .size = -1};
-  *chunk = (pq_chunk_info){.codec = -1};
+  *chunk = (pq_column_chunk_info){.codec = -1};
   for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
     switch (field.key) {
       case PQ_FIELD(1, BINARY):
@@ -135,7 +135,7 @@ static bool lies_elsewhere(pq_bytes file_path, const char *path) {
 }
 
 /* Set the chunk's range, if it is within the file. */
-static bool place(pq_chunk_info *chunk, const chunk_draft *draft, uint64_t file_size) {
+static bool place(pq_column_chunk_info *chunk, const chunk_draft *draft, uint64_t file_size) {
   uint64_t size = (uint64_t)draft->size;
   uint64_t data = chunk->data_page_offset, dictionary = chunk->dictionary_page_offset;
   /* Some writers store 0 for no dictionary, and parquet-cpp stores 0 for no data pages. */
@@ -150,7 +150,7 @@ static bool place(pq_chunk_info *chunk, const chunk_draft *draft, uint64_t file_
 }
 
 static const char *finish_chunk(const chunk_draft *draft, const pq_node *leaf, const pq_file *file,
-                                pq_chunk_info *chunk) {
+                                pq_column_chunk_info *chunk) {
   chunk->value_count = draft->value_count < 0 ? UINT64_MAX : (uint64_t)draft->value_count;
   chunk->has_symbols = draft->symbols_offset > 0 && draft->type == PQ_BYTE_ARRAY;
   if (draft->is_encrypted) return "it is encrypted, and encrypted columns cannot be read";
@@ -175,7 +175,7 @@ static pq_status read_chunks(pq_thrift *thrift, pq_file *file, uint32_t index, p
     return pq_footer_damaged(error, "row group %u has %u columns, but the schema has %u", index,
                              count, file->schema.leaf_count);
   }
-  pq_chunk_info *chunks = pq_arena_alloc(&file->arena, count, sizeof *chunks);
+  pq_column_chunk_info *chunks = pq_arena_alloc(&file->arena, count, sizeof *chunks);
   if (!chunks) return pq_no_memory(error);
   uint64_t total = 0;
   for (uint32_t i = 0; i < count && !thrift->fault; i++) {
@@ -192,11 +192,11 @@ static pq_status read_chunks(pq_thrift *thrift, pq_file *file, uint32_t index, p
 
 /* count(*) reads no pages, so a row count stands only if some chunk bears it out. */
 static pq_status check_row_count(const pq_file *file, uint32_t index, pq_error *error) {
-  const pq_row_group *group = &file->row_groups[index];
-  const pq_chunk_info *dissenter = NULL;
+  const pq_row_group_info *group = &file->row_groups[index];
+  const pq_column_chunk_info *dissenter = NULL;
   bool flat_agrees = false, flat_dissents = false, any_agrees = false;
   for (uint32_t i = 0; i < file->schema.leaf_count; i++) {
-    pq_chunk_info *chunk = &group->chunks[i];
+    pq_column_chunk_info *chunk = &group->chunks[i];
     if (chunk->value_count == UINT64_MAX) { /* not stored, so it has a problem already */
       chunk->value_count = 0;
       continue;
@@ -219,9 +219,9 @@ static pq_status check_row_count(const pq_file *file, uint32_t index, pq_error *
 }
 
 static pq_status read_row_group(pq_thrift *thrift, pq_file *file, uint32_t index, pq_error *error) {
-  pq_row_group *group = &file->row_groups[index];
+  pq_row_group_info *group = &file->row_groups[index];
   int64_t row_count = -1;
-  *group = (pq_row_group){.first_row = file->row_count};
+  *group = (pq_row_group_info){.first_row = file->row_count};
   for (pq_field field = {0}; pq_thrift_next(thrift, &field);) {
     switch (field.key) {
       case PQ_FIELD(1, LIST): {
@@ -267,7 +267,7 @@ pq_status pq_row_groups_read(pq_thrift *thrift, pq_file *file, pq_error *error) 
   if (!file->row_groups) return pq_no_memory(error);
   file->row_group_count = count;
 
-  pq_chunk_info *empty_chunks = NULL; /* shared by the row groups that list none */
+  pq_column_chunk_info *empty_chunks = NULL; /* shared by the row groups that list none */
   for (uint32_t i = 0; i < count; i++) {
     pq_status status = read_row_group(thrift, file, i, error);
     if (status != PQ_OK) return status;

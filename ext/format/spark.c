@@ -85,7 +85,7 @@ void pq_spark_rebase_bounds(pq_rebase rebase, uint8_t *bytes, pq_statistics *sta
 
 /* Give the chunk a rebased copy of its statistics: the footer's own bytes must stay as they were
  * read, for pq_file_reopen(). False if memory is short. */
-static bool rebase_statistics(pq_arena *arena, pq_chunk_info *chunk) {
+static bool rebase_statistics(pq_arena *arena, pq_column_chunk_info *chunk) {
   size_t size = chunk->statistics.size;
   if (size == 0) return true;
   uint8_t *copy = pq_arena_alloc(arena, size + PQ_EXACTNESS_SIZE, 1);
@@ -150,7 +150,7 @@ static pq_rebase rebase_of(const pq_node *leaf) {
 /* Whether the statistics show that rebasing would change no value. Only those of Spark's own
  * writer are relied on: others copy Spark's keys along with a table, and some write false bounds.
  */
-static bool is_modern(const pq_file *file, uint32_t leaf, const pq_chunk_info *chunk,
+static bool is_modern(const pq_file *file, uint32_t leaf, const pq_column_chunk_info *chunk,
                       pq_rebase rebase) {
   if (!pq_writer_is(file->created_by, "parquet-mr")) return false;
   pq_statistics stored = pq_statistics_parse(chunk->statistics);
@@ -170,9 +170,9 @@ pq_status pq_spark_mark_chunks(pq_file *file, pq_error *error) {
   bool has_hybrid_int96 = is_hybrid(file, "3.1.0", "org.apache.spark.legacyINT96");
   if (!has_hybrid_counts && !has_hybrid_int96) return PQ_OK;
   for (uint32_t i = 0; i < file->row_group_count; i++) {
-    const pq_row_group *group = &file->row_groups[i];
+    const pq_row_group_info *group = &file->row_groups[i];
     for (uint32_t leaf = 0; group->row_count > 0 && leaf < file->schema.leaf_count; leaf++) {
-      pq_chunk_info *chunk = &group->chunks[leaf];
+      pq_column_chunk_info *chunk = &group->chunks[leaf];
       pq_rebase rebase = rebase_of(file->schema.leaves[leaf]);
       bool applies = rebase == PQ_REBASE_INT96 ? has_hybrid_int96 : has_hybrid_counts;
       if (!rebase || !applies || is_modern(file, leaf, chunk, rebase)) continue;

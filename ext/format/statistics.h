@@ -19,8 +19,8 @@ typedef struct pq_statistics {
   int64_t null_count, distinct_count, nan_count; /* negative if unknown */
 } pq_statistics;
 
-/* Parse a Statistics struct, such as a pq_chunk_info's. The result points into `stored`. Absent or
- * damaged statistics say nothing. */
+/* Parse a Statistics struct, such as a pq_column_chunk_info's. The result points into `stored`.
+ * Absent or damaged statistics say nothing. */
 pq_statistics pq_statistics_parse(pq_bytes stored);
 
 /* Extend a stored Statistics struct of `size` bytes so that it marks as inexact the bounds that

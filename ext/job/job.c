@@ -4,14 +4,14 @@
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "format/file.h"
-#include "job/sieve.h"
+#include "job/selection.h"
 
 /* Headers lie between pages. Anything longer that does is not worth reading. */
 enum { LONGEST_GAP = 16 << 10 };
 
 pq_leaf pq_leaf_for(const pq_origin *origin) {
   const pq_node *node = origin->node;
-  const pq_row_group *group = &origin->file->row_groups[origin->row_group];
+  const pq_row_group_info *group = &origin->file->row_groups[origin->row_group];
   return (pq_leaf){.rebase = group->chunks[node->first_leaf].rebase,
                    .url_decode = origin->url_decode,
                    .keeps_encoded = origin->keeps_encoded,
@@ -23,7 +23,7 @@ pq_leaf pq_leaf_for(const pq_origin *origin) {
 
 pq_status pq_job_add_leaf(pq_job *job, const pq_origin *origin, uint32_t row_count,
                           pq_error *error) {
-  pq_plan *plan = &job->plan;
+  pq_page_plan *plan = &job->plan;
   pq_leaf leaf = pq_leaf_for(origin);
   leaf.first_page = plan->page_count;
   leaf.first_level = plan->level_count;
@@ -46,7 +46,7 @@ pq_status pq_job_add_leaf(pq_job *job, const pq_origin *origin, uint32_t row_cou
 }
 
 pq_status pq_job_add_page(pq_job *job, const pq_page *page, pq_error *error) {
-  pq_plan *plan = &job->plan;
+  pq_page_plan *plan = &job->plan;
   if (!pq_grow(&plan->pages, &job->page_capacity, plan->page_count + 1, sizeof *page)) {
     return pq_no_memory(error);
   }
@@ -88,8 +88,8 @@ static void find_pieces(pq_job *job) {
   }
 }
 
-pq_plan pq_job_plan_at(const pq_job *job, uint8_t *copy) {
-  pq_plan plan = job->plan;
+pq_page_plan pq_job_plan_at(const pq_job *job, uint8_t *copy) {
+  pq_page_plan plan = job->plan;
   plan.pages = (pq_page *)(void *)copy;
   plan.leaves = (pq_leaf *)(void *)(plan.pages + plan.page_count);
   plan.levels = (pq_level *)(void *)(plan.leaves + plan.leaf_count);
@@ -97,14 +97,14 @@ pq_plan pq_job_plan_at(const pq_job *job, uint8_t *copy) {
   return plan;
 }
 
-static void free_unsealed(pq_plan *plan) {
+static void free_unsealed(pq_page_plan *plan) {
   pq_free(plan->pages);
   pq_free(plan->leaves);
   pq_free(plan->levels);
 }
 
 pq_status pq_job_seal(pq_job *job, const pq_allocator *allocator, pq_error *error) {
-  pq_plan *plan = &job->plan;
+  pq_page_plan *plan = &job->plan;
   job->pieces = pq_calloc(plan->page_count, sizeof *job->pieces);
   job->arrays = pq_calloc(plan->leaf_count, sizeof *job->arrays);
   job->array_levels = pq_calloc(plan->level_count, sizeof *job->array_levels);
@@ -115,7 +115,7 @@ pq_status pq_job_seal(pq_job *job, const pq_allocator *allocator, pq_error *erro
                      plan->level_count * sizeof(pq_level) + plan->slot_count * sizeof(uint32_t);
   pq_status status = pq_buffer_take(&job->host, allocator, job->sealed_size, &job->sealed, error);
   if (status != PQ_OK) return status;
-  pq_plan sealed = pq_job_plan_at(job, job->sealed.data);
+  pq_page_plan sealed = pq_job_plan_at(job, job->sealed.data);
   memcpy(sealed.pages, plan->pages, plan->page_count * sizeof(pq_page));
   memcpy(sealed.leaves, plan->leaves, plan->leaf_count * sizeof(pq_leaf));
   if (plan->levels) memcpy(sealed.levels, plan->levels, plan->level_count * sizeof(pq_level));
@@ -179,7 +179,7 @@ pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size) {
 
 pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
                              size_t size, pq_buffer *out, pq_error *error) {
-  /* Fewer rows would still need their whole pages, so only a surprise is worth a split. */
+  /* Fewer rows would still need their whole pages, so only an underestimate is worth a split. */
   if (size > job->cost.output) {
     /* Where the pages themselves fit, the budget can be kept. */
     uint64_t limit = account->budget->limit;
@@ -205,7 +205,7 @@ pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_alloc
 }
 
 void pq_job_clear(pq_job *job) {
-  pq_sieve_free(job);
+  pq_selection_free(job);
   if (!job->is_sealed) free_unsealed(&job->plan);
   pq_buffer_give(&job->host, &job->sealed);
   pq_buffer_give(&job->host, &job->output);

@@ -2,8 +2,8 @@
  *
  * The scan adds leaves and pages. A back end then calls, in order: pq_job_seal(), pq_job_place(),
  * its own sizing, pq_job_measure(), pq_job_lay_out(), its own filling, pq_job_check() and
- * pq_job_publish(); then what job/sieve.h says, if there is a sieve. Messages from here name the
- * file, and the column and page where there is one.
+ * pq_job_publish(); then what job/selection.h says, if there is a selection. Messages from here
+ * name the file, and the column and page where there is one.
  */
 #ifndef PQ_JOB_JOB_H
 #define PQ_JOB_JOB_H
@@ -60,8 +60,8 @@ typedef struct pq_job {
   bool stays_on_gpu;   /* the arrays are wanted in `gpu_output`, and not on the host */
   bool counts_nulls;   /* with that: each level's valid_count is wanted too */
 
-  struct pq_sieve *sieve; /* NULL if every row is wanted; the job frees it */
-  pq_plan plan;
+  struct pq_selection *selection; /* NULL if every row is wanted; the job frees it */
+  pq_page_plan plan;
   pq_origin *origins; /* for each leaf */
   pq_cost cost;
   size_t page_capacity, leaf_capacity, level_capacity, origin_capacity;
@@ -99,7 +99,7 @@ pq_status pq_job_add_page(pq_job *job, const pq_page *page, pq_error *error);
 pq_status pq_job_seal(pq_job *job, const pq_allocator *allocator, pq_error *error);
 
 /* The plan as it is once the sealed buffer has been copied to `copy`. */
-pq_plan pq_job_plan_at(const pq_job *job, uint8_t *copy);
+pq_page_plan pq_job_plan_at(const pq_job *job, uint8_t *copy);
 
 /* Read `size` bytes of a piece, from `start` within it. */
 pq_status pq_job_read(const pq_job *job, const pq_piece *piece, uint64_t start, size_t size,

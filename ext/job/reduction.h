@@ -3,14 +3,14 @@
 #define PQ_JOB_REDUCTION_H
 
 #include "expr/reader.h"
-#include "job/referee.h"
+#include "job/fallback.h"
 
 /* Rows of one segment. */
 typedef struct pq_stretch {
   uint32_t first_row, row_count; /* among all the reduction's rows; never empty */
   const uint32_t *slots;         /* for each row, ascending; NULL if that is its number from 0 */
   uint32_t first_reader;         /* it has the program's reader_count */
-  uint32_t first_step;           /* 0, or the program's first_unsifted */
+  uint32_t first_step;           /* 0, or the program's first_unfiltered */
 } pq_stretch;
 
 /* What the GPU needs for each row, beside a cell for each output. */
@@ -27,7 +27,7 @@ typedef struct pq_reduction {
   uint32_t stretch_count, row_count; /* at least 1 */
 
   /* On the host: for a step that is hard, and for a slot that is. */
-  pq_referee *referee;
+  pq_fallback *fallback;
   pq_status (*read)(const pq_reader *reader, uint32_t slot, pq_arena *arena, pq_cell *out,
                     pq_error *error);
 

@@ -9,7 +9,7 @@ typedef struct call {
   pq_compiler *compiler;
   pq_graph *graph;
   const struct function *function;
-  const pq_phrase *phrase;
+  const pq_syntax_node *node;
   const pq_operand *arguments;
 } call;
 
@@ -21,11 +21,11 @@ typedef struct function {
 } function;
 
 static uint32_t argument(const call *self, uint32_t number) {
-  return number < self->phrase->count ? self->arguments[number].vertex : 0;
+  return number < self->node->count ? self->arguments[number].vertex : 0;
 }
 
 static void refuse(const call *self, const char *detail) {
-  pq_report_refusal(&self->compiler->report, self->phrase->token.text, "%s() %s",
+  pq_report_refusal(&self->compiler->report, self->node->token.text, "%s() %s",
                     self->function->name, detail);
 }
 
@@ -38,12 +38,12 @@ static uint32_t lower_step(const call *self) {
   return pq_graph_add(self->graph, (pq_vertex){.op = (uint8_t)self->function->code,
                                                .operands = {argument(self, 0), argument(self, 1),
                                                             argument(self, 2)},
-                                               .count = self->phrase->count});
+                                               .count = self->node->count});
 }
 
 static uint32_t lower_coalesce(const call *self) {
-  uint32_t result = argument(self, self->phrase->count - 1);
-  for (uint32_t i = self->phrase->count - 1; i-- > 0;) {
+  uint32_t result = argument(self, self->node->count - 1);
+  for (uint32_t i = self->node->count - 1; i-- > 0;) {
     result = pq_graph_apply(self->graph, PQ_OP_COALESCE, argument(self, i), result);
   }
   return result;
@@ -64,7 +64,7 @@ static uint32_t lower_nullif(const call *self) {
 
 /* The scan makes one decoded copy of a column, in the mode that is asked for first. */
 static uint32_t lower_url_decode(const call *self) {
-  uint8_t mode = self->phrase->count == 2 ? PQ_URL_FORM : PQ_URL_PLAIN;
+  uint8_t mode = self->node->count == 2 ? PQ_URL_FORM : PQ_URL_PLAIN;
   if (mode == PQ_URL_FORM && !is_word(self, 1, "form"))
     refuse(self, "with flags other than 'form'");
   pq_vertex result = {.op = PQ_OP_URL_DECODE, .operands = {argument(self, 0)}, .index = mode};
@@ -89,7 +89,7 @@ static uint32_t lower_format(const call *self, const char *format) {
   for (const char *at = format; *at; at++) {
     if (at[0] == '%' && at[1] == 'F') {
       if (self->compiler->host->dialect.lacks_iso_date) {
-        pq_report_fault(&self->compiler->report, self->phrase->token.text,
+        pq_report_fault(&self->compiler->report, self->node->token.text,
                         " has %F, which this version of SQLite lacks: write %Y-%m-%d",
                         "strftime()");
       }
@@ -111,10 +111,10 @@ static uint32_t lower_time(const call *self, const char *format, uint32_t time) 
   if (is_word(self, time + 1, "start of day")) start = PQ_START_OF_DAY;
   if (is_word(self, time + 1, "start of month")) start = PQ_START_OF_MONTH;
   if (is_word(self, time + 1, "start of year")) start = PQ_START_OF_YEAR;
-  if (self->phrase->count > time + 1 + (start != PQ_START_NONE)) {
+  if (self->node->count > time + 1 + (start != PQ_START_NONE)) {
     refuse(self, "with modifiers other than one 'start of day', month or year");
   }
-  if (self->phrase->count == time || is_word(self, time, "now") || is_word(self, time, "subsec") ||
+  if (self->node->count == time || is_word(self, time, "now") || is_word(self, time, "subsec") ||
       is_word(self, time, "subsecond")) {
     refuse(self, "of the current time");
   }
@@ -158,9 +158,9 @@ static uint32_t lower_aggregate(const call *self) {
   if (kind <= PQ_AGGREGATE_MAX) return lower_extreme(self);
   if (kind != PQ_AGGREGATE_COUNT) {
     value = pq_graph_apply(self->graph, PQ_OP_SUMMAND, value, 0);
-  } else if (self->phrase->is_distinct) {
+  } else if (self->node->is_distinct) {
     kind = PQ_AGGREGATE_DISTINCT;
-  } else if (self->phrase->count == 0 || (value && pq_graph_value(self->graph, value))) {
+  } else if (self->node->count == 0 || (value && pq_graph_value(self->graph, value))) {
     kind = PQ_AGGREGATE_ROWS;
     value = 0;
   }
@@ -192,9 +192,9 @@ static const function functions[] = {
     {"max", 1, 1, lower_aggregate, PQ_AGGREGATE_MAX},
 };
 
-static const function *find_function(const pq_phrase *phrase) {
-  for (size_t i = phrase->kind == PQ_PHRASE_CALL ? 2 : 0; i < PQ_COUNT(functions); i++) {
-    if (pq_token_names(phrase->token, functions[i].name)) return &functions[i];
+static const function *find_function(const pq_syntax_node *node) {
+  for (size_t i = node->kind == PQ_SYNTAX_CALL ? 2 : 0; i < PQ_COUNT(functions); i++) {
+    if (pq_token_names(node->token, functions[i].name)) return &functions[i];
   }
   return NULL;
 }
@@ -202,10 +202,10 @@ static const function *find_function(const pq_phrase *phrase) {
 static void check_call(const call *self) {
   pq_compiler *compiler = self->compiler;
   const function *known = self->function;
-  const char *at = self->phrase->token.text;
-  uint32_t count = self->phrase->count;
+  const char *at = self->node->token.text;
+  uint32_t count = self->node->count;
   bool is_aggregate = known->lower == lower_aggregate;
-  if (count < known->least || count > known->most || (count == 0 && self->phrase->is_distinct)) {
+  if (count < known->least || count > known->most || (count == 0 && self->node->is_distinct)) {
     bool is_other_form = count > 1 && (known->lower == lower_iif ||
                                        (is_aggregate && known->code <= PQ_AGGREGATE_MAX));
     if (is_other_form) {
@@ -213,7 +213,7 @@ static void check_call(const call *self) {
     }
     pq_report_fault(&compiler->report, at, "", "wrong number of arguments to %s()", known->name);
   }
-  if (self->phrase->is_distinct && !(is_aggregate && known->code == PQ_AGGREGATE_COUNT)) {
+  if (self->node->is_distinct && !(is_aggregate && known->code == PQ_AGGREGATE_COUNT)) {
     refuse(self, "with DISTINCT");
   }
   uint64_t bit = (uint64_t)1 << (known - functions);
@@ -224,10 +224,10 @@ static void check_call(const call *self) {
   compiler->known_functions |= bit;
 }
 
-void pq_lower_call(pq_compiler *self, const pq_phrase *phrase, const pq_operand *arguments,
+void pq_lower_call(pq_compiler *self, const pq_syntax_node *node, const pq_operand *arguments,
                    pq_operand *out) {
-  call one = {self, &self->graph, find_function(phrase), phrase, arguments};
-  pq_token name = phrase->token;
+  call one = {self, &self->graph, find_function(node), node, arguments};
+  pq_token name = node->token;
   if (!one.function) {
     pq_report_refusal(&self->report, name.text, "%.*s()", pq_report_extent(name), name.text);
     return;
@@ -239,7 +239,7 @@ void pq_lower_call(pq_compiler *self, const pq_phrase *phrase, const pq_operand 
     }
     out->aggregate = name.text;
     out->ungrouped = NULL;
-    if (one.function->code <= PQ_AGGREGATE_MAX && phrase->count == 1)
+    if (one.function->code <= PQ_AGGREGATE_MAX && node->count == 1)
       out->extreme_of = arguments->collator;
   }
   if (pq_report_is_clean(&self->report)) out->vertex = one.function->lower(&one);

@@ -12,12 +12,13 @@
 typedef struct pq_operand {
   uint32_t vertex;
   pq_affinity affinity;
-  const pq_column *collator; /* the column whose collation it has: it is that column, or +column */
-  const pq_column *extreme_of; /* it is the min() or max() of that column */
-  bool is_column;              /* and so has an affinity, even if that is none */
-  bool is_truth_word;          /* TRUE or FALSE, which change the meaning of IS */
-  const char *aggregate;       /* where its first aggregate is in the text, or NULL */
-  const char *ungrouped;       /* likewise its first column outside aggregates and keys */
+  const pq_table_column
+      *collator; /* the column whose collation it has: it is that column, or +column */
+  const pq_table_column *extreme_of; /* it is the min() or max() of that column */
+  bool is_column;                    /* and so has an affinity, even if that is none */
+  bool is_truth_word;                /* TRUE or FALSE, which change the meaning of IS */
+  const char *aggregate;             /* where its first aggregate is in the text, or NULL */
+  const char *ungrouped;             /* likewise its first column outside aggregates and keys */
 } pq_operand;
 
 typedef struct pq_result_column {
@@ -65,7 +66,7 @@ const char *pq_compiler_unquote(pq_compiler *self, pq_token token);
 void pq_list_results(pq_compiler *self);
 
 pq_operand pq_lower_column(pq_compiler *self, uint32_t column, const char *at);
-pq_operand pq_lower_name(pq_compiler *self, const pq_phrase *name);
+pq_operand pq_lower_name(pq_compiler *self, const pq_syntax_node *name);
 
 /* Give a result column the declared type and the collation that its expression has. */
 void pq_declare_result(const pq_compiler *self, const pq_operand *operand, pq_query_column *out);
@@ -75,18 +76,18 @@ pq_collation pq_collation_between(const pq_operand *left, const pq_operand *righ
 
 /* ---- lower.c, literals.c and calls.c */
 
-pq_operand pq_lower(pq_compiler *self, pq_passage passage);
-uint32_t pq_lower_literal(pq_compiler *self, const pq_phrase *literal);
+pq_operand pq_lower(pq_compiler *self, pq_expression expression);
+uint32_t pq_lower_literal(pq_compiler *self, const pq_syntax_node *literal);
 
 /* A function, an aggregate, LIKE or GLOB. *out has the places that its arguments have. */
-void pq_lower_call(pq_compiler *self, const pq_phrase *phrase, const pq_operand *arguments,
+void pq_lower_call(pq_compiler *self, const pq_syntax_node *node, const pq_operand *arguments,
                    pq_operand *out);
 
 /* ---- where.c */
 
 typedef struct pq_conjuncts {
-  uint32_t *vertices;           /* each NULL or an INTEGER; in the order to test them */
-  uint32_t count, sifted_count; /* the first so many are the query's exact conditions */
+  uint32_t *vertices;             /* each NULL or an INTEGER; in the order to test them */
+  uint32_t count, filtered_count; /* the first so many are the query's exact conditions */
 } pq_conjuncts;
 
 /* Also sets the query's conditions. */

@@ -267,7 +267,7 @@ void pq_emit_rows(pq_compiler *self, const pq_conjuncts *where, const pq_layout 
   if (is_clean(&rows)) count_needs(&rows);
   for (uint32_t i = 0; i < where->count; i++) {
     deliver(&rows, PQ_OP_KEEP, &where->vertices[i], 1);
-    if (i < where->sifted_count) rows.program->first_unsifted = rows.program->step_count;
+    if (i < where->filtered_count) rows.program->first_unfiltered = rows.program->step_count;
   }
   finish(&rows, layout->outputs, layout->output_count);
 }

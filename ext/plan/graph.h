@@ -5,7 +5,7 @@
 #define PQ_PLAN_GRAPH_H
 
 #include "expr/collation.h"
-#include "job/referee.h"
+#include "job/fallback.h"
 #include "sql/report.h"
 
 /* A vertex has one of these or a pq_op. The `index` of PQ_OP_READ is the column, and its `count`

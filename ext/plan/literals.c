@@ -31,8 +31,8 @@ static bool read_digits(const char *at, const char *end, unsigned base, uint64_t
   return true;
 }
 
-/* The last digit of a REAL depends on SQLite's version, so the referee reads it. */
-static uint32_t lower_real(pq_compiler *self, const pq_phrase *literal) {
+/* The last digit of a REAL depends on SQLite's version, so the fallback reads it. */
+static uint32_t lower_real(pq_compiler *self, const pq_syntax_node *literal) {
   uint32_t text = add_bytes(self, PQ_CELL_TEXT, literal->token.text, literal->token.size);
   const pq_cell *value =
       pq_graph_value(&self->graph, pq_graph_apply(&self->graph, PQ_OP_NUMBER, text, 0));
@@ -40,7 +40,7 @@ static uint32_t lower_real(pq_compiler *self, const pq_phrase *literal) {
   return pq_graph_constant(&self->graph, pq_cell_real(literal->is_negative ? -real : real));
 }
 
-static uint32_t lower_number(pq_compiler *self, const pq_phrase *literal) {
+static uint32_t lower_number(pq_compiler *self, const pq_syntax_node *literal) {
   const uint64_t least = (uint64_t)1 << 63;
   const char *text = literal->token.text;
   const char *end = text + literal->token.size;
@@ -56,10 +56,10 @@ static uint32_t lower_number(pq_compiler *self, const pq_phrase *literal) {
   return pq_graph_constant(&self->graph, pq_cell_integer((int64_t)number));
 }
 
-uint32_t pq_lower_literal(pq_compiler *self, const pq_phrase *literal) {
-  if (literal->kind == PQ_PHRASE_NUMBER) return lower_number(self, literal);
-  if (literal->kind == PQ_PHRASE_BLOB) return lower_blob(self, literal->token);
-  if (literal->kind == PQ_PHRASE_NULL) return 0;
+uint32_t pq_lower_literal(pq_compiler *self, const pq_syntax_node *literal) {
+  if (literal->kind == PQ_SYNTAX_NUMBER) return lower_number(self, literal);
+  if (literal->kind == PQ_SYNTAX_BLOB) return lower_blob(self, literal->token);
+  if (literal->kind == PQ_SYNTAX_NULL) return 0;
   const char *text = pq_compiler_unquote(self, literal->token);
   return add_bytes(self, PQ_CELL_TEXT, text, strlen(text));
 }

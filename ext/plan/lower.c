@@ -1,4 +1,4 @@
-/* From the phrases of an expression to the graph, with the conversions that SQLite makes. */
+/* From the syntax nodes of an expression to the graph, with the conversions that SQLite makes. */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -47,8 +47,8 @@ static uint32_t as_compared(pq_graph *graph, pq_affinity affinity, pq_collation 
 }
 
 /* `a op b`, or with `is_mirrored`, `b op a` where `a` is still the one on the left in the text. */
-static uint32_t compare(pq_compiler *self, const pq_phrase *phrase, pq_op op, const pq_operand *a,
-                        const pq_operand *b, bool is_mirrored) {
+static uint32_t compare(pq_compiler *self, const pq_syntax_node *node, pq_op op,
+                        const pq_operand *a, const pq_operand *b, bool is_mirrored) {
   pq_graph *graph = &self->graph;
   bool is_ordered = op == PQ_OP_LESS || op == PQ_OP_LESS_EQUAL;
   check_comparison(self, a, b->vertex, !is_ordered);
@@ -64,7 +64,7 @@ static uint32_t compare(pq_compiler *self, const pq_phrase *phrase, pq_op op, co
   if (self->host->is_utf16 && is_ordered && collation == PQ_COLLATION_BINARY &&
       pq_graph_may_be(graph, left, PQ_MAY_BE_TEXT) &&
       pq_graph_may_be(graph, right, PQ_MAY_BE_TEXT)) {
-    pq_report_refusal(&self->report, phrase->token.text, "ordering text in a UTF-16 database");
+    pq_report_refusal(&self->report, node->token.text, "ordering text in a UTF-16 database");
   }
   return is_mirrored ? pq_graph_apply(graph, op, right, left)
                      : pq_graph_apply(graph, op, left, right);
@@ -111,112 +111,113 @@ static uint32_t lower_in(pq_compiler *self, const pq_operand *operands, uint32_t
   return has_result ? pq_graph_apply(graph, PQ_OP_OR, listed, result) : listed;
 }
 
-static uint32_t lower_case(pq_compiler *self, const pq_phrase *phrase, const pq_operand *operands) {
-  bool has_base = phrase->count % 2 == 0;
-  uint32_t result = operands[phrase->count - 1].vertex;
-  for (uint32_t end = phrase->count - 1; end >= 2; end -= 2) {
+static uint32_t lower_case(pq_compiler *self, const pq_syntax_node *node,
+                           const pq_operand *operands) {
+  bool has_base = node->count % 2 == 0;
+  uint32_t result = operands[node->count - 1].vertex;
+  for (uint32_t end = node->count - 1; end >= 2; end -= 2) {
     const pq_operand *when = &operands[end - 2];
-    uint32_t test = has_base ? compare(self, phrase, PQ_OP_EQUAL, operands, when, false)
+    uint32_t test = has_base ? compare(self, node, PQ_OP_EQUAL, operands, when, false)
                              : convert(&self->graph, PQ_OP_TRUTH, when->vertex);
     result = pq_graph_choose(&self->graph, test, when[1].vertex, result);
   }
   return result;
 }
 
-/* ---- Phrases */
+/* ---- Syntax nodes */
 
-static uint32_t lower_binary(pq_compiler *self, const pq_phrase *phrase, const pq_operand *a,
+static uint32_t lower_binary(pq_compiler *self, const pq_syntax_node *node, const pq_operand *a,
                              const pq_operand *b) {
   pq_graph *graph = &self->graph;
-  switch (phrase->kind) {
-    case PQ_PHRASE_ADD:
+  switch (node->kind) {
+    case PQ_SYNTAX_ADD:
       return combine(graph, PQ_OP_ADD, PQ_OP_NUMBER, a->vertex, b->vertex);
-    case PQ_PHRASE_SUBTRACT:
+    case PQ_SYNTAX_SUBTRACT:
       return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, a->vertex, b->vertex);
-    case PQ_PHRASE_MULTIPLY:
+    case PQ_SYNTAX_MULTIPLY:
       return combine(graph, PQ_OP_MULTIPLY, PQ_OP_NUMBER, a->vertex, b->vertex);
-    case PQ_PHRASE_DIVIDE:
+    case PQ_SYNTAX_DIVIDE:
       return combine(graph, PQ_OP_DIVIDE, PQ_OP_NUMBER, a->vertex, b->vertex);
-    case PQ_PHRASE_REMAINDER:
+    case PQ_SYNTAX_REMAINDER:
       return combine(graph, PQ_OP_REMAINDER, PQ_OP_WHOLE, a->vertex, b->vertex);
-    case PQ_PHRASE_AND:
+    case PQ_SYNTAX_AND:
       return combine(graph, PQ_OP_AND, PQ_OP_TRUTH, a->vertex, b->vertex);
-    case PQ_PHRASE_OR:
+    case PQ_SYNTAX_OR:
       return combine(graph, PQ_OP_OR, PQ_OP_TRUTH, a->vertex, b->vertex);
-    case PQ_PHRASE_EQUAL:
-      return compare(self, phrase, PQ_OP_EQUAL, a, b, false);
-    case PQ_PHRASE_NOT_EQUAL:
-      return compare(self, phrase, PQ_OP_NOT_EQUAL, a, b, false);
-    case PQ_PHRASE_LESS:
-      return compare(self, phrase, PQ_OP_LESS, a, b, false);
-    case PQ_PHRASE_LESS_EQUAL:
-      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b, false);
-    case PQ_PHRASE_GREATER:
-      return compare(self, phrase, PQ_OP_LESS, a, b, true);
-    case PQ_PHRASE_GREATER_EQUAL:
-      return compare(self, phrase, PQ_OP_LESS_EQUAL, a, b, true);
+    case PQ_SYNTAX_EQUAL:
+      return compare(self, node, PQ_OP_EQUAL, a, b, false);
+    case PQ_SYNTAX_NOT_EQUAL:
+      return compare(self, node, PQ_OP_NOT_EQUAL, a, b, false);
+    case PQ_SYNTAX_LESS:
+      return compare(self, node, PQ_OP_LESS, a, b, false);
+    case PQ_SYNTAX_LESS_EQUAL:
+      return compare(self, node, PQ_OP_LESS_EQUAL, a, b, false);
+    case PQ_SYNTAX_GREATER:
+      return compare(self, node, PQ_OP_LESS, a, b, true);
+    case PQ_SYNTAX_GREATER_EQUAL:
+      return compare(self, node, PQ_OP_LESS_EQUAL, a, b, true);
     default:
       if (b->is_truth_word) return combine(graph, PQ_OP_IS, PQ_OP_TRUTH, a->vertex, b->vertex);
-      return compare(self, phrase, PQ_OP_IS, a, b, false);
+      return compare(self, node, PQ_OP_IS, a, b, false);
   }
 }
 
-static uint32_t lower_operator(pq_compiler *self, const pq_phrase *phrase,
+static uint32_t lower_operator(pq_compiler *self, const pq_syntax_node *node,
                                const pq_operand *operands) {
   pq_graph *graph = &self->graph;
-  switch (phrase->kind) {
-    case PQ_PHRASE_PLUS:
+  switch (node->kind) {
+    case PQ_SYNTAX_PLUS:
       return operands->vertex;
-    case PQ_PHRASE_MINUS:
+    case PQ_SYNTAX_MINUS:
       return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, integer(graph, 0), operands->vertex);
-    case PQ_PHRASE_NOT:
+    case PQ_SYNTAX_NOT:
       return convert(graph, PQ_OP_NOT, convert(graph, PQ_OP_TRUTH, operands->vertex));
-    case PQ_PHRASE_BETWEEN: {
-      uint32_t low = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[1], true);
-      uint32_t high = compare(self, phrase, PQ_OP_LESS_EQUAL, operands, &operands[2], false);
+    case PQ_SYNTAX_BETWEEN: {
+      uint32_t low = compare(self, node, PQ_OP_LESS_EQUAL, operands, &operands[1], true);
+      uint32_t high = compare(self, node, PQ_OP_LESS_EQUAL, operands, &operands[2], false);
       return pq_graph_apply(graph, PQ_OP_AND, low, high);
     }
-    case PQ_PHRASE_IN:
-      return lower_in(self, operands, phrase->count);
-    case PQ_PHRASE_CASE:
-      return lower_case(self, phrase, operands);
+    case PQ_SYNTAX_IN:
+      return lower_in(self, operands, node->count);
+    case PQ_SYNTAX_CASE:
+      return lower_case(self, node, operands);
     default:
-      return lower_binary(self, phrase, operands, &operands[1]);
+      return lower_binary(self, node, operands, &operands[1]);
   }
 }
 
-static pq_operand lower_phrase(pq_compiler *self, const pq_phrase *phrase,
-                               const pq_operand *operands) {
-  if (phrase->kind == PQ_PHRASE_NAME) return pq_lower_name(self, phrase);
-  if (phrase->kind < PQ_PHRASE_NAME) return (pq_operand){.vertex = pq_lower_literal(self, phrase)};
+static pq_operand lower_node(pq_compiler *self, const pq_syntax_node *node,
+                             const pq_operand *operands) {
+  if (node->kind == PQ_SYNTAX_NAME) return pq_lower_name(self, node);
+  if (node->kind < PQ_SYNTAX_NAME) return (pq_operand){.vertex = pq_lower_literal(self, node)};
   pq_operand result = {0};
-  for (uint32_t i = 0; i < phrase->count; i++) {
+  for (uint32_t i = 0; i < node->count; i++) {
     if (!result.aggregate) result.aggregate = operands[i].aggregate;
     if (!result.ungrouped) result.ungrouped = operands[i].ungrouped;
   }
-  if (phrase->kind == PQ_PHRASE_CALL || phrase->kind == PQ_PHRASE_LIKE ||
-      phrase->kind == PQ_PHRASE_GLOB) {
-    pq_lower_call(self, phrase, operands, &result);
-  } else if (phrase->kind == PQ_PHRASE_IN && phrase->count == 1) {
+  if (node->kind == PQ_SYNTAX_CALL || node->kind == PQ_SYNTAX_LIKE ||
+      node->kind == PQ_SYNTAX_GLOB) {
+    pq_lower_call(self, node, operands, &result);
+  } else if (node->kind == PQ_SYNTAX_IN && node->count == 1) {
     const pq_dialect *dialect = &self->host->dialect;
-    result.vertex = integer(&self->graph, phrase->is_negative);
-    result.is_truth_word = dialect->folds_empty_in[phrase->has_call];
+    result.vertex = integer(&self->graph, node->is_negative);
+    result.is_truth_word = dialect->folds_empty_in[node->has_call];
   } else {
-    result.vertex = lower_operator(self, phrase, operands);
-    if (phrase->kind == PQ_PHRASE_PLUS) result.collator = operands->collator;
+    result.vertex = lower_operator(self, node, operands);
+    if (node->kind == PQ_SYNTAX_PLUS) result.collator = operands->collator;
   }
   if (self->graph.vertices[result.vertex].is_key) result.ungrouped = NULL;
   return result;
 }
 
-pq_operand pq_lower(pq_compiler *self, pq_passage passage) {
-  pq_operand *stack = pq_calloc(passage.count, sizeof *stack);
+pq_operand pq_lower(pq_compiler *self, pq_expression expression) {
+  pq_operand *stack = pq_calloc(expression.count, sizeof *stack);
   if (!pq_report_allocation(&self->report, stack != NULL)) return (pq_operand){0};
   uint32_t height = 0;
-  for (uint32_t i = 0; i < passage.count && pq_report_is_clean(&self->report); i++) {
-    const pq_phrase *phrase = &self->syntax.phrases[passage.first + i];
-    height -= phrase->count;
-    stack[height] = lower_phrase(self, phrase, &stack[height]);
+  for (uint32_t i = 0; i < expression.count && pq_report_is_clean(&self->report); i++) {
+    const pq_syntax_node *node = &self->syntax.nodes[expression.first + i];
+    height -= node->count;
+    stack[height] = lower_node(self, node, &stack[height]);
     height++;
   }
   pq_operand result = stack[0];

@@ -51,9 +51,9 @@ static uint32_t find_column(const pq_table *table, const char *name) {
   return is_named(name, file) ? PQ_COLUMN_FILE : NO_COLUMN;
 }
 
-static const pq_column *column_at(const pq_table *table, uint32_t number) {
-  static const pq_column rowid = {.type.kind = PQ_TYPE_INTEGER, .declared = "INTEGER"};
-  static const pq_column file = {.type.kind = PQ_TYPE_TEXT, .declared = "TEXT"};
+static const pq_table_column *column_at(const pq_table *table, uint32_t number) {
+  static const pq_table_column rowid = {.type.kind = PQ_TYPE_INTEGER, .declared = "INTEGER"};
+  static const pq_table_column file = {.type.kind = PQ_TYPE_TEXT, .declared = "TEXT"};
   if (number == PQ_COLUMN_ROWID) return &rowid;
   return number == PQ_COLUMN_FILE ? &file : &table->columns[number];
 }
@@ -61,7 +61,7 @@ static const pq_column *column_at(const pq_table *table, uint32_t number) {
 /* SQLite gives a min() or max() no collation, and the outer query would then compare it as bytes.
  */
 void pq_declare_result(const pq_compiler *self, const pq_operand *operand, pq_query_column *out) {
-  const pq_column *source = operand->collator ? operand->collator : operand->extreme_of;
+  const pq_table_column *source = operand->collator ? operand->collator : operand->extreme_of;
   if (source) out->type = source->type;
   out->declared = operand->extreme_of && pq_type_is_digits(&out->type) ? "TEXT" : "";
   if (operand->is_column) {
@@ -71,11 +71,11 @@ void pq_declare_result(const pq_compiler *self, const pq_operand *operand, pq_qu
 }
 
 pq_collation pq_collation_between(const pq_operand *left, const pq_operand *right) {
-  const pq_column *collator = left->collator ? left->collator : right->collator;
+  const pq_table_column *collator = left->collator ? left->collator : right->collator;
   return collator ? pq_type_collation(&collator->type) : PQ_COLLATION_BINARY;
 }
 
-static unsigned types_of(const pq_column *column) {
+static unsigned types_of(const pq_table_column *column) {
   if (pq_type_is_mixed(&column->type)) return PQ_MAY_BE_INTEGER | PQ_MAY_BE_TEXT;
   if (strcmp(column->declared, "TEXT") == 0) return PQ_MAY_BE_TEXT;
   if (strcmp(column->declared, "REAL") == 0) return PQ_MAY_BE_REAL;
@@ -84,7 +84,7 @@ static unsigned types_of(const pq_column *column) {
 }
 
 pq_operand pq_lower_column(pq_compiler *self, uint32_t number, const char *at) {
-  const pq_column *column = column_at(self->query->table, number);
+  const pq_table_column *column = column_at(self->query->table, number);
   const char *type = column->declared;
   pq_operand operand = {.is_column = true, .collator = number == PQ_COLUMN_ROWID ? NULL : column};
   operand.vertex = pq_graph_add(
@@ -105,7 +105,7 @@ static void check_qualifier(pq_compiler *self, pq_token qualifier) {
   }
 }
 
-pq_operand pq_lower_name(pq_compiler *self, const pq_phrase *name) {
+pq_operand pq_lower_name(pq_compiler *self, const pq_syntax_node *name) {
   const char *at = name->token.text;
   const char *text = pq_compiler_unquote(self, name->token);
   if (name->qualifier) check_qualifier(self, pq_token_first(name->qualifier));
@@ -131,11 +131,11 @@ pq_operand pq_lower_name(pq_compiler *self, const pq_phrase *name) {
 /* ---- Result columns */
 
 static const char *natural_name(pq_compiler *self, const pq_result_column *result) {
-  pq_passage expression = result->item->expression;
+  pq_expression expression = result->item->expression;
   if (result->alias) return result->alias;
   if (expression.count == 0) return self->query->table->columns[result->column].name;
-  const pq_phrase *first = &self->syntax.phrases[expression.first];
-  if (expression.count == 1 && first->kind == PQ_PHRASE_NAME) {
+  const pq_syntax_node *first = &self->syntax.nodes[expression.first];
+  if (expression.count == 1 && first->kind == PQ_SYNTAX_NAME) {
     return pq_compiler_unquote(self, first->token);
   }
   const char *end = result->item->end;

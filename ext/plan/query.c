@@ -32,7 +32,7 @@ static bool lower_results(pq_compiler *self) {
   self->sees_aliases = false;
   for (uint32_t i = 0; i < self->query->column_count && is_clean(self); i++) {
     pq_result_column *result = &self->results[i];
-    pq_passage expression = result->item->expression;
+    pq_expression expression = result->item->expression;
     result->operand = expression.count > 0
                           ? pq_lower(self, expression)
                           : pq_lower_column(self, result->column, expression.start);
@@ -53,16 +53,16 @@ static uint32_t lower_where(pq_compiler *self) {
 }
 
 /* SQLite takes an integer of up to 31 bits, with any signs, for the number of a result column. */
-static bool is_ordinal(const pq_compiler *self, pq_passage term, const pq_cell *value) {
-  const pq_phrase *phrases = &self->syntax.phrases[term.first];
+static bool is_ordinal(const pq_compiler *self, pq_expression term, const pq_cell *value) {
+  const pq_syntax_node *nodes = &self->syntax.nodes[term.first];
   for (uint32_t i = 1; i < term.count; i++) {
-    if (phrases[i].kind != PQ_PHRASE_PLUS && phrases[i].kind != PQ_PHRASE_MINUS) return false;
+    if (nodes[i].kind != PQ_SYNTAX_PLUS && nodes[i].kind != PQ_SYNTAX_MINUS) return false;
   }
-  return phrases->kind == PQ_PHRASE_NUMBER && value && value->type == PQ_CELL_INTEGER &&
+  return nodes->kind == PQ_SYNTAX_NUMBER && value && value->type == PQ_CELL_INTEGER &&
          value->integer >= -INT32_MAX && value->integer <= INT32_MAX;
 }
 
-static uint32_t lower_key(pq_compiler *self, pq_passage term) {
+static uint32_t lower_key(pq_compiler *self, pq_expression term) {
   pq_operand key = pq_lower(self, term);
   const pq_cell *value = pq_graph_value(&self->graph, key.vertex);
   if (is_ordinal(self, term, value)) {
@@ -124,8 +124,8 @@ pq_status pq_query_compile(const char *sql, const char *options, const pq_query_
   pq_query *query = pq_calloc(1, sizeof *query);
   if (!query) return pq_no_memory(error);
   pq_compiler self = {.report = {.text = sql, .error = error}, .host = host, .query = query};
-  self.graph =
-      (pq_graph){.report = &self.report, .arena = &query->arena, .stepper.referee = host->referee};
+  self.graph = (pq_graph){
+      .report = &self.report, .arena = &query->arena, .stepper.fallback = host->fallback};
 
   self.report.status = pq_syntax_parse(sql, &self.syntax, error);
   if (is_clean(&self)) pq_graph_start(&self.graph);

@@ -4,7 +4,7 @@
 #define PQ_PLAN_QUERY_H
 
 #include "catalog/table.h"
-#include "job/referee.h"
+#include "job/fallback.h"
 #include "scan/filter/condition.h"
 #include "sql/query_limits.h"
 
@@ -43,7 +43,7 @@ typedef struct pq_query {
 
   /* Those parts of WHERE that the scan can use. Every column that they name has an input, and a
    * needle with `is_of_copy` one that has a url_mode. The sets among them are exactly the steps
-   * before first_unsifted. Needles are only hints, so the steps that they come from are later. */
+   * before first_unfiltered. Needles are only hints, so the steps that they come from are later. */
   pq_condition *conditions;
   uint32_t condition_count;
 
@@ -64,7 +64,7 @@ typedef struct pq_query {
 
 /* What compiling needs from SQLite. */
 typedef struct pq_query_host {
-  pq_referee *referee; /* for literals that are REAL, and for constant parts of expressions */
+  pq_fallback *fallback; /* for literals that are REAL, and for constant parts of expressions */
   void (*convert)(pq_affinity affinity, pq_value *value); /* for the conditions */
   /* Takes over *options, as pq_table_open() does. */
   pq_status (*open_table)(void *context, const char *path, pq_options *options, pq_table **out,

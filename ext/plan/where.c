@@ -45,7 +45,7 @@ static bool start_set(const finder *self, uint32_t subject, pq_condition *out) {
   }
   out->column = vertex->index;
   if (vertex->op != PQ_OP_READ) return false;
-  const pq_column *columns = self->compiler->query->table->columns;
+  const pq_table_column *columns = self->compiler->query->table->columns;
   return out->collation == PQ_COLLATION_BINARY ||
          (out->column < PQ_COLUMN_FILE &&
           out->collation == pq_type_collation(&columns[out->column].type));
@@ -226,13 +226,13 @@ static void add_needles(finder *self, uint32_t vertex) {
 
 typedef struct conjunct {
   uint32_t vertex, cost;
-  bool is_sifted;
+  bool is_filtered;
 } conjunct;
 
 static int compare_conjuncts(const void *left, const void *right) {
   const conjunct *a = left;
   const conjunct *b = right;
-  if (a->is_sifted != b->is_sifted) return a->is_sifted ? -1 : 1;
+  if (a->is_filtered != b->is_filtered) return a->is_filtered ? -1 : 1;
   if (a->cost != b->cost) return a->cost < b->cost ? -1 : 1;
   return (a->vertex > b->vertex) - (a->vertex < b->vertex);
 }
@@ -275,7 +275,7 @@ pq_conjuncts pq_split_where(pq_compiler *self, uint32_t where) {
   qsort(parts, count, sizeof *parts, compare_conjuncts);
   for (uint32_t i = 0; i < count; i++) {
     result.vertices[i] = parts[i].vertex;
-    result.sifted_count += parts[i].is_sifted;
+    result.filtered_count += parts[i].is_filtered;
     add_needles(&find, parts[i].vertex);
   }
   return result;

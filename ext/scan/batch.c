@@ -3,45 +3,47 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "job/claims.h"
-#include "scan/filter/sifting.h"
+#include "scan/filter/selection.h"
 #include "scan/render.h"
 
-pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew) {
+pq_batch *pq_batch_create(pq_scan_state *scan_state, const pq_projection *projection,
+                          const pq_crew *crew) {
   pq_batch *batch = pq_calloc(1, sizeof *batch);
   if (!batch) return NULL;
   atomic_init(&batch->references, 1);
-  batch->engine = pq_engine_retain(engine);
+  batch->scan_state = pq_scan_state_retain(scan_state);
   batch->projection = projection;
   for (int role = 0; role < PQ_JOB_COUNT; role++) {
     batch->jobs[role] = (pq_job){.crew = *crew,
-                                 .host = {.budget = &engine->host},
-                                 .gpu = {.budget = &engine->gpu},
-                                 .piece_size = engine->piece_size};
+                                 .host = {.budget = &scan_state->host},
+                                 .gpu = {.budget = &scan_state->gpu},
+                                 .piece_size = scan_state->piece_size};
   }
   return batch;
 }
 
 void pq_batch_reset(pq_batch *batch) {
   pq_account *host = &batch->jobs[PQ_JOB_WHOLE].host;
-  if (batch->product) batch->engine->sink->discard(batch->product);
+  if (batch->product) batch->scan_state->sink->discard(batch->product);
   batch->product = NULL;
   pq_free(batch->vectors);
   pq_free(batch->roles);
   batch->vectors = NULL;
   batch->roles = NULL;
-  batch->is_sifted = false;
+  batch->is_filtered = false;
   pq_buffer_give(host, &batch->text);
   pq_buffer_give(host, &batch->text_index);
-  pq_buffer_give(host, &batch->verdicts);
+  pq_buffer_give(host, &batch->residual_positions);
   for (int role = 0; role < PQ_JOB_COUNT; role++) pq_job_clear(&batch->jobs[role]);
 }
 
 void pq_batch_release(pq_batch *batch) {
   if (!batch || atomic_fetch_sub(&batch->references, 1) > 1) return;
   pq_batch_reset(batch);
-  for (uint32_t i = 0; i < batch->segment_count; i++) pq_group_release(batch->segments[i].group);
+  for (uint32_t i = 0; i < batch->segment_count; i++)
+    pq_row_group_release(batch->segments[i].group);
   pq_free(batch->segments);
-  pq_engine_release(batch->engine);
+  pq_scan_state_release(batch->scan_state);
   pq_free(batch);
 }
 
@@ -50,7 +52,7 @@ pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *err
                sizeof *segment)) {
     return pq_no_memory(error);
   }
-  pq_group_retain(segment->group);
+  pq_row_group_retain(segment->group);
   batch->segments[batch->segment_count++] = *segment;
   return PQ_OK;
 }
@@ -73,24 +75,24 @@ pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error) {
     if (status != PQ_OK) return status;
   }
   while (batch->segment_count > half) {
-    pq_group_release(batch->segments[--batch->segment_count].group);
+    pq_row_group_release(batch->segments[--batch->segment_count].group);
   }
   return PQ_OK;
 }
 
-static pq_status add_to_jobs(pq_batch *batch, uint32_t index, const pq_chunk_tools *tools,
+static pq_status add_to_jobs(pq_batch *batch, uint32_t index, const pq_column_chunk_tools *tools,
                              pq_error *error) {
   pq_segment *segment = &batch->segments[index];
-  pq_chunk *chunk = segment->group->chunks;
+  pq_column_chunk *chunk = segment->group->chunks;
   pq_status status = PQ_OK;
   segment->kept = segment->row_count;
   segment->positions = NULL;
   for (uint32_t column = 0; column < batch->projection->column_count; column++) {
     pq_job *job = &batch->jobs[pq_batch_jobs_of(batch, index)[column]];
-    for (uint32_t left = pq_column_leaf_count(segment->group->input, column);
+    for (uint32_t left = pq_table_column_leaf_count(segment->group->input, column);
          status == PQ_OK && left > 0; left--) {
-      status = pq_chunk_add_to_job(chunk++, segment->first_row,
-                                   segment->first_row + segment->row_count, tools, job, error);
+      status = pq_column_chunk_add_to_job(
+          chunk++, segment->first_row, segment->first_row + segment->row_count, tools, job, error);
     }
   }
   return status;
@@ -109,21 +111,21 @@ static bool has_nested_column(const pq_batch *batch) {
 }
 
 static bool may_stay_on_gpu(const pq_batch *batch) {
-  const pq_sink *sink = batch->engine->sink;
+  const pq_sink *sink = batch->scan_state->sink;
   return sink && batch->backend->is_gpu && !batch->is_for_host &&
          __atomic_load_n(&sink->stays_on_gpu, __ATOMIC_RELAXED);
 }
 
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows) {
-  const pq_sink *sink = batch->engine->sink;
+  const pq_sink *sink = batch->scan_state->sink;
   if (!sink) return (pq_need){0};
   return (pq_need){rows * sink->row_need.host,
                    may_stay_on_gpu(batch) ? rows * sink->row_need.gpu : 0};
 }
 
-pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error) {
+pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq_error *error) {
   if (batch->segment_count == 0) return PQ_OK;
-  const pq_sink *sink = batch->engine->sink;
+  const pq_sink *sink = batch->scan_state->sink;
   bool stays = may_stay_on_gpu(batch);
   batch->is_in_place = sink && (sink->takes_leaves ||
                                 ((stays || !batch->backend->is_gpu) && !has_nested_column(batch)));
@@ -131,11 +133,11 @@ pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error 
     batch->jobs[role].may_split = batch->segment_count > 1 || batch->segments[0].row_count > 1;
     batch->jobs[role].stays_on_gpu = stays && batch->is_in_place;
     batch->jobs[role].counts_nulls =
-        batch->jobs[role].stays_on_gpu && batch->engine->sink->takes_leaves;
+        batch->jobs[role].stays_on_gpu && batch->scan_state->sink->takes_leaves;
   }
   batch->roles = pq_calloc(batch->segment_count, batch->projection->column_count);
   pq_status status = batch->roles ? PQ_OK : pq_no_memory(error);
-  if (status == PQ_OK && batch->projection->filter) status = pq_sifting_plan(batch, error);
+  if (status == PQ_OK && batch->projection->filter) status = pq_batch_plan_selection(batch, error);
   for (uint32_t i = 0; status == PQ_OK && i < batch->segment_count; i++) {
     status = add_to_jobs(batch, i, tools, error);
   }
@@ -145,7 +147,7 @@ pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error 
 /* Only the rows kept reach the host. While they are few, more batches can be under way. */
 enum { FEW = 4 };
 
-static bool is_sifted_on_gpu(const pq_batch *batch, int role) {
+static bool is_filtered_on_gpu(const pq_batch *batch, int role) {
   return batch->backend->is_gpu && role != PQ_JOB_WHOLE && !batch->is_in_place;
 }
 
@@ -156,25 +158,26 @@ static void settle(pq_batch *batch) {
   }
 }
 
-bool pq_batch_reserve(pq_batch *batch, double surprise, bool force) {
+bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force) {
   bool granted = true;
   uint64_t rows = 0;
   for (uint32_t i = 0; i < batch->segment_count; i++) rows += batch->segments[i].row_count;
   for (int role = 0; granted && role < PQ_JOB_COUNT; role++) {
     pq_job *job = &batch->jobs[role];
     pq_need need = batch->backend->need(batch->backend, &job->cost);
-    if (is_sifted_on_gpu(batch, role) &&
-        !__atomic_load_n(&batch->engine->keeps_many, __ATOMIC_RELAXED)) {
+    if (is_filtered_on_gpu(batch, role) &&
+        !__atomic_load_n(&batch->scan_state->keeps_many, __ATOMIC_RELAXED)) {
       need.host = job->cost.descriptors + job->cost.huge + job->cost.output / FEW;
     }
     if (job->stays_on_gpu) need.host = job->cost.descriptors + job->cost.huge;
     pq_need more = pq_batch_sink_need(batch, role == PQ_JOB_WHOLE ? rows : 0);
-    if (role == PQ_JOB_WHOLE && batch->engine->sink && !job->stays_on_gpu)
-      more.host += batch->engine->sink->host_need;
+    if (role == PQ_JOB_WHOLE && batch->scan_state->sink && !job->stays_on_gpu)
+      more.host += batch->scan_state->sink->host_need;
     need = (pq_need){need.host + more.host, need.gpu + more.gpu};
-    uint64_t likely = (uint64_t)((double)need.host * surprise);
+    uint64_t likely = (uint64_t)((double)need.host * underestimate);
     /* Until a batch has shown otherwise, JSON is taken to be as large as the arrays. */
-    if (role == PQ_JOB_WHOLE && surprise <= 1 && !batch->is_in_place && has_nested_column(batch))
+    if (role == PQ_JOB_WHOLE && underestimate <= 1 && !batch->is_in_place &&
+        has_nested_column(batch))
       likely += job->cost.output;
     granted = pq_account_reserve(&job->host, need.host, force) &&
               pq_account_reserve(&job->gpu, need.gpu, force) &&
@@ -235,7 +238,7 @@ static void count(const pq_batch *batch) {
     part.row_groups_read += batch->segments[i].starts_group;
     part.rows_decoded += batch->segments[i].row_count;
   }
-  pq_engine_count(batch->engine, &part);
+  pq_scan_state_count(batch->scan_state, &part);
 }
 
 static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
@@ -247,10 +250,10 @@ static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
   if (status == PQ_GPU || status == PQ_NO_MEMORY) {
     pq_error_prefix(error, "%s: ", batch->segments[0].group->input->file->path);
   }
-  if (!batch->engine->sink) pq_buffer_give(&job->host, &job->sealed);
-  if (is_sifted_on_gpu(batch, role) &&
+  if (!batch->scan_state->sink) pq_buffer_give(&job->host, &job->sealed);
+  if (is_filtered_on_gpu(batch, role) &&
       (status == PQ_SPLIT || job->output.size > job->cost.output / FEW)) {
-    __atomic_store_n(&batch->engine->keeps_many, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&batch->scan_state->keeps_many, true, __ATOMIC_RELAXED);
   }
   return status;
 }
@@ -279,23 +282,23 @@ static pq_status render(pq_batch *batch, uint64_t *text_memory, pq_error *error)
 }
 
 static pq_status make_rows(pq_batch *batch, uint64_t *text_memory, pq_error *error) {
-  pq_sink *sink = batch->engine->sink;
+  pq_sink *sink = batch->scan_state->sink;
   pq_status status = decode(batch, PQ_JOB_GATHERED, error);
   if (status == PQ_OK) status = decode(batch, PQ_JOB_WHOLE, error);
   if (status == PQ_OK) status = make_vectors(batch, error);
   if (status == PQ_OK && !batch->is_in_place) status = render(batch, text_memory, error);
   if (status == PQ_OK && batch->projection->filter) {
     uint64_t clock = pq_now_ns();
-    status = pq_sifting_finish(batch, error);
+    status = pq_batch_filter_residual(batch, error);
     batch->jobs[PQ_JOB_WHOLE].work.filter_ns += pq_lap_ns(&clock);
   }
   return status == PQ_OK && sink ? sink->take(sink, batch, error) : status;
 }
 
-pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {
+pq_status pq_batch_run(pq_batch *batch, double *underestimate, pq_error *error) {
   uint64_t unexpected = 0;
   pq_status status = decode(batch, PQ_JOB_TESTED, error);
-  if (status == PQ_OK && batch->is_sifted) status = pq_sifting_choose(batch, error);
+  if (status == PQ_OK && batch->is_filtered) status = pq_batch_apply_selection(batch, error);
   if (status == PQ_OK && has_rows(batch)) status = make_rows(batch, &unexpected, error);
   if (status != PQ_OK) return status;
 
@@ -305,7 +308,7 @@ pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error) {
     expected += batch->backend->need(batch->backend, &job->cost).host;
     unexpected += job->output_size - PQ_MIN(job->output_size, job->cost.output);
   }
-  *surprise = 1 + (double)unexpected / (double)expected;
+  *underestimate = 1 + (double)unexpected / (double)expected;
   settle(batch);
   return PQ_OK;
 }

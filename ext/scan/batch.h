@@ -2,9 +2,9 @@
 #ifndef PQ_SCAN_BATCH_H
 #define PQ_SCAN_BATCH_H
 
-#include "scan/engine.h"
 #include "scan/filter/predicates.h"
-#include "scan/group.h"
+#include "scan/row_group.h"
+#include "scan/state.h"
 
 typedef enum pq_batch_state {
   PQ_BATCH_PLANNED, /* waits for memory and a thread */
@@ -23,7 +23,7 @@ typedef struct pq_batch {
   pq_status status;
   pq_error error;
 
-  pq_engine *engine;
+  pq_scan_state *scan_state;
   const pq_projection *projection;
   pq_backend *backend;
   pq_segment *segments; /* each holds a reference to its group */
@@ -31,7 +31,7 @@ typedef struct pq_batch {
   size_t segment_capacity;
   pq_job jobs[PQ_JOB_COUNT];
   uint8_t *roles; /* for each segment and column: the pq_job_role of the job that has its leaves */
-  bool is_sifted; /* the back end chooses rows */
+  bool is_filtered; /* the back end chooses rows */
   /* For a sink: the vectors have all the rows, where they were decoded, and a segment's positions
    * say which are left. If it `needs_host`, those have yet to be judged. Otherwise, and always
    * where nested columns are rendered, the vectors are as a cursor gets them. */
@@ -39,7 +39,7 @@ typedef struct pq_batch {
   bool is_for_host; /* the sink has refused it on the GPU */
   bool is_final;    /* the sink has used some rows, so it cannot be run again */
   uint32_t pages_skipped;
-  pq_buffer verdicts; /* the positions that the host chose */
+  pq_buffer residual_positions; /* the positions that the host chose */
 
   pq_vector *vectors; /* once decoded: for each segment, one for each column of the projection */
   pq_buffer text, text_index; /* the JSON of nested columns; its offsets and validity */
@@ -52,7 +52,8 @@ static inline uint8_t *pq_batch_jobs_of(const pq_batch *batch, uint32_t segment)
 }
 
 /* NULL if memory is short. */
-pq_batch *pq_batch_create(pq_engine *engine, const pq_projection *projection, const pq_crew *crew);
+pq_batch *pq_batch_create(pq_scan_state *scan_state, const pq_projection *projection,
+                          const pq_crew *crew);
 void pq_batch_release(pq_batch *batch); /* accepts NULL */
 
 pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *error);
@@ -61,17 +62,17 @@ pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *err
 pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error);
 
 /* Make the job from the segments. Only the thread that plans may call this. */
-pq_status pq_batch_build(pq_batch *batch, const pq_chunk_tools *tools, pq_error *error);
+pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq_error *error);
 
 /* What its sink, if any, needs for that many rows. */
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
 
-/* Reserve the memory that the job needs, taking its host memory `surprise` times. */
-bool pq_batch_reserve(pq_batch *batch, double surprise, bool force);
+/* Reserve the memory that the job needs, taking its host memory `underestimate` times. */
+bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force);
 
-/* Decode the job and make the vectors. *surprise becomes the host memory that it took, over what
- * was expected. */
-pq_status pq_batch_run(pq_batch *batch, double *surprise, pq_error *error);
+/* Decode the job and make the vectors. *underestimate becomes the host memory that it took, over
+ * what was expected. */
+pq_status pq_batch_run(pq_batch *batch, double *underestimate, pq_error *error);
 
 /* Drop the job and the vectors, so that it can be built again. */
 void pq_batch_reset(pq_batch *batch);

@@ -9,24 +9,25 @@
 #define LEAST_BATCH ((uint64_t)256 << 10)   /* tiny files make smaller ones */
 #define LARGE_PAGE ((uint64_t)2 << 20)      /* twice what writers aim for */
 
-static bool is_worth_sending(const pq_engine *engine, const pq_outlook *outlook) {
+static bool is_worth_sending(const pq_scan_state *scan_state, const pq_outlook *outlook) {
   return (outlook->is_bulk || outlook->is_wanted) &&
-         !__atomic_load_n(&engine->gpu_failed, __ATOMIC_RELAXED) &&
-         (engine->gpu_backend || outlook->bytes_left / engine->settings.threads >= WORTH_SENDING);
+         !__atomic_load_n(&scan_state->gpu_failed, __ATOMIC_RELAXED) &&
+         (scan_state->gpu_backend ||
+          outlook->bytes_left / scan_state->settings.threads >= WORTH_SENDING);
 }
 
-pq_backend *pq_choose_backend(pq_engine *engine, const pq_outlook *outlook) {
-  engine->whole_size = PQ_MAX(engine->whole_size, outlook->bytes_left);
-  if (engine->settings.device == PQ_DEVICE_GPU) return engine->gpu_backend;
-  if (engine->settings.device == PQ_DEVICE_CPU || !is_worth_sending(engine, outlook) ||
-      engine->is_unsuited)
+pq_backend *pq_choose_backend(pq_scan_state *scan_state, const pq_outlook *outlook) {
+  scan_state->whole_size = PQ_MAX(scan_state->whole_size, outlook->bytes_left);
+  if (scan_state->settings.device == PQ_DEVICE_GPU) return scan_state->gpu_backend;
+  if (scan_state->settings.device == PQ_DEVICE_CPU || !is_worth_sending(scan_state, outlook) ||
+      scan_state->is_unsuited)
     return pq_cpu_backend();
   pq_error ignored;
-  if (!engine->gpu_backend && pq_gpu_poll(engine->settings.gpu, false) == PQ_GPU_READY &&
-      pq_engine_open_gpu(engine, &ignored) != PQ_OK) {
-    __atomic_store_n(&engine->gpu_failed, true, __ATOMIC_RELAXED);
+  if (!scan_state->gpu_backend && pq_gpu_poll(scan_state->settings.gpu, false) == PQ_GPU_READY &&
+      pq_scan_state_open_gpu(scan_state, &ignored) != PQ_OK) {
+    __atomic_store_n(&scan_state->gpu_failed, true, __ATOMIC_RELAXED);
   }
-  return engine->gpu_backend ? engine->gpu_backend : pq_cpu_backend();
+  return scan_state->gpu_backend ? scan_state->gpu_backend : pq_cpu_backend();
 }
 
 /* Not if the host would inflate most of it anyway. Nor if the pages are few: a block of GPU threads
@@ -36,11 +37,11 @@ static bool suits_gpu(const pq_batch *batch) {
   uint64_t on_host = 0;
   uint64_t in_large_pages = 0;
   uint64_t large =
-      PQ_MAX(batch->engine->whole_size / batch->engine->settings.threads / 2, LARGE_PAGE);
+      PQ_MAX(batch->scan_state->whole_size / batch->scan_state->settings.threads / 2, LARGE_PAGE);
   for (uint32_t i = 0; i < batch->segment_count; i++) {
-    const pq_group *group = batch->segments[i].group;
-    for (const pq_chunk *chunk = group->chunks; chunk < group->chunks + group->input->leaf_count;
-         chunk++) {
+    const pq_row_group *group = batch->segments[i].group;
+    for (const pq_column_chunk *chunk = group->chunks;
+         chunk < group->chunks + group->input->leaf_count; chunk++) {
       for (uint32_t k = 0; k < chunk->page_count; k++) {
         const pq_stored_page *page = &chunk->pages[k].stored;
         all += page->body_size;
@@ -53,31 +54,32 @@ static bool suits_gpu(const pq_batch *batch) {
 }
 
 void pq_confirm_backend(pq_batch *batch, const pq_outlook *outlook) {
-  pq_engine *engine = batch->engine;
-  if (engine->settings.device != PQ_DEVICE_AUTO || !is_worth_sending(engine, outlook)) return;
+  pq_scan_state *scan_state = batch->scan_state;
+  if (scan_state->settings.device != PQ_DEVICE_AUTO || !is_worth_sending(scan_state, outlook))
+    return;
   /* The pages of a row group that is cut into many batches are gone through once. */
-  const pq_group *group = batch->segments[0].group;
+  const pq_row_group *group = batch->segments[0].group;
   int64_t sole =
       batch->segment_count == 1 ? pq_rowid(group->input->index, group->info->first_row) : 0;
-  if (!sole || sole != engine->judged) engine->is_unsuited = !suits_gpu(batch);
-  engine->judged = sole;
-  if (engine->is_unsuited) batch->backend = pq_cpu_backend();
-  if (engine->is_unsuited || engine->gpu_backend) return;
+  if (!sole || sole != scan_state->judged) scan_state->is_unsuited = !suits_gpu(batch);
+  scan_state->judged = sole;
+  if (scan_state->is_unsuited) batch->backend = pq_cpu_backend();
+  if (scan_state->is_unsuited || scan_state->gpu_backend) return;
 
   /* A cursor that is seldom kept waiting has nothing to gain. */
   pq_stats stats;
-  pq_engine_stats(engine, &stats);
+  pq_scan_state_stats(scan_state, &stats);
   if (!outlook->is_bulk &&
-      (stats.batches < 3 || stats.work.wait_ns < (pq_now_ns() - engine->opened_at) / 3))
+      (stats.batches < 3 || stats.work.wait_ns < (pq_now_ns() - scan_state->opened_at) / 3))
     return;
-  uint64_t ahead = outlook->bytes_left / engine->settings.threads * CPU_NS_A_BYTE;
-  engine->misses_gpu = true;
-  if (pq_engine_missed_ns() + ahead >= START_NS) pq_gpu_poll(engine->settings.gpu, true);
+  uint64_t ahead = outlook->bytes_left / scan_state->settings.threads * CPU_NS_A_BYTE;
+  scan_state->misses_gpu = true;
+  if (pq_scan_state_missed_ns() + ahead >= START_NS) pq_gpu_poll(scan_state->settings.gpu, true);
 }
 
-bool pq_choice_falls_back(pq_engine *engine, pq_status status) {
-  if (engine->settings.device != PQ_DEVICE_AUTO) return false;
+bool pq_choice_falls_back(pq_scan_state *scan_state, pq_status status) {
+  if (scan_state->settings.device != PQ_DEVICE_AUTO) return false;
   if (status != PQ_GPU && status != PQ_NO_MEMORY) return false;
-  __atomic_store_n(&engine->gpu_failed, true, __ATOMIC_RELAXED);
+  __atomic_store_n(&scan_state->gpu_failed, true, __ATOMIC_RELAXED);
   return true;
 }

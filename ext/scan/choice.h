@@ -13,13 +13,13 @@ typedef struct pq_outlook {
 } pq_outlook;
 
 /* The back end to size the batch for. Only the thread that plans may call these two. */
-pq_backend *pq_choose_backend(pq_engine *engine, const pq_outlook *outlook);
+pq_backend *pq_choose_backend(pq_scan_state *scan_state, const pq_outlook *outlook);
 
 /* Once the batch has its rows: move it to the CPU if its pages do not suit the GPU, and otherwise
  * start the GPU if that would pay. */
 void pq_confirm_backend(pq_batch *batch, const pq_outlook *outlook);
 
 /* After a batch failed on the GPU: whether to run it, and the rest, on the CPU. */
-bool pq_choice_falls_back(pq_engine *engine, pq_status status);
+bool pq_choice_falls_back(pq_scan_state *scan_state, pq_status status);
 
 #endif

@@ -56,7 +56,7 @@ static pq_status make_constant(const pq_type *type, const pq_value *value, pq_ar
 }
 
 /* A key's type holds the values of all the folders that there were when the table was opened. */
-static pq_status refuse(const pq_column *column, const char *path, const pq_hive_pair *pair,
+static pq_status refuse(const pq_table_column *column, const char *path, const pq_hive_pair *pair,
                         pq_error *error) {
   char brief[PQ_BRIEF_SIZE];
   pq_type type = column->type;
@@ -70,7 +70,7 @@ static pq_status refuse(const pq_column *column, const char *path, const pq_hive
 
 pq_status pq_constant_from_path(const pq_table *table, uint32_t column, const char *path,
                                 pq_arena *arena, pq_vector *out, pq_error *error) {
-  const pq_column *about = &table->columns[column];
+  const pq_table_column *about = &table->columns[column];
   pq_hive_pair pair;
   if (table->options.hive == PQ_HIVE_NO || !pq_hive_find(path, about->name, &pair)) return PQ_OK;
   pq_value value;

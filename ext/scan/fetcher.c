@@ -1,7 +1,7 @@
 #include "scan/fetcher.h"
 
 #include "base/memory.h"
-#include "scan/filter/sifting.h"
+#include "scan/filter/selection.h"
 
 enum { SHORTEST_STREAK = 4 }; /* a few neighbours are no sign that more will follow */
 
@@ -34,7 +34,7 @@ static pq_status fetch_block(pq_fetcher *self, uint32_t column, uint8_t url_copy
   pq_projection projection = {table, self->columns, count, url_copies, NULL};
   pq_batch *batch = NULL;
   pq_status status =
-      pq_pipeline_open(self->engine, &projection, &self->range, &self->pipeline, error);
+      pq_pipeline_open(self->scan_state, &projection, &self->range, &self->pipeline, error);
   if (status == PQ_OK)
     status = pq_pipeline_next(self->pipeline, &self->request->watch, &batch, error);
   if (status != PQ_OK) return status;

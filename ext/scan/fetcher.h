@@ -10,7 +10,7 @@ enum { PQ_MOST_FETCHED = 256 };
 
 typedef struct pq_fetcher {
   /* Set by the owner; the rest starts as zeros. */
-  pq_engine *engine;
+  pq_scan_state *scan_state;
   const pq_scan_request *request;
   const pq_vector *const *running; /* by the table's column number; NULL if the scan lacks it */
 

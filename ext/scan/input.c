@@ -88,7 +88,8 @@ static pq_status find_columns(const pq_projection *projection, const pq_input *s
     memcpy((void *)matches, (const void *)same_file->matches,
            table->column_count * sizeof(const pq_node *));
   } else {
-    status = pq_columns_match(table->columns, table->column_count, input->file, matches, error);
+    status =
+        pq_table_columns_match(table->columns, table->column_count, input->file, matches, error);
   }
   pq_vector *constants = NULL;
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
@@ -111,8 +112,8 @@ static pq_status find_rules(const pq_projection *projection, pq_input *input, pq
   pq_typed_file source = {.file = input->file, .options = &table->options, .arena = &input->arena};
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
     if (!input->nodes[i]) continue;
-    status = pq_column_rule(&table->columns[projection->columns[i]], &source, input->nodes[i],
-                            &rules[i], &input->leaf_rules[i], error);
+    status = pq_table_column_rule(&table->columns[projection->columns[i]], &source, input->nodes[i],
+                                  &rules[i], &input->leaf_rules[i], error);
   }
   pq_arena_free(&source.scratch);
   return status;
@@ -120,7 +121,7 @@ static pq_status find_rules(const pq_projection *projection, pq_input *input, pq
 
 static pq_status set_url_mode(const pq_projection *projection, uint32_t index, pq_rule_kind kind,
                               pq_origin *leaf, pq_error *error) {
-  const pq_column *column = &projection->table->columns[projection->columns[index]];
+  const pq_table_column *column = &projection->table->columns[projection->columns[index]];
   if (kind == PQ_RULE_TEXT || kind == PQ_RULE_BLOB) {
     leaf->url_decode = column->is_url_decoded ? PQ_URL_PLAIN : projection->url_copies[index];
     leaf->keeps_encoded = !column->is_url_decoded;
@@ -134,13 +135,14 @@ static pq_status set_url_mode(const pq_projection *projection, uint32_t index, p
 
 static pq_status list_leaves(const pq_projection *projection, pq_input *input, pq_error *error) {
   size_t count = 0;
-  for (uint32_t i = 0; i < projection->column_count; i++) count += pq_column_leaf_count(input, i);
+  for (uint32_t i = 0; i < projection->column_count; i++)
+    count += pq_table_column_leaf_count(input, i);
   input->leaves = pq_calloc(count, sizeof *input->leaves);
   pq_status status = input->leaves ? PQ_OK : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
     const pq_node *node = input->nodes[i];
     if (!node) continue;
-    for (uint32_t k = 0; status == PQ_OK && k < pq_column_leaf_count(input, i); k++) {
+    for (uint32_t k = 0; status == PQ_OK && k < pq_table_column_leaf_count(input, i); k++) {
       pq_origin *leaf = &input->leaves[input->leaf_count++];
       *leaf = (pq_origin){.file = input->file,
                           .node = input->file->schema.leaves[node->first_leaf + k]};

@@ -30,7 +30,7 @@ typedef struct pq_input {
   const pq_node **nodes;
   const pq_vector *constants;
   const pq_rule *rules;       /* for each of those that has a node: how it is read */
-  const pq_rule **leaf_rules; /* likewise: see pq_column_rule() */
+  const pq_rule **leaf_rules; /* likewise: see pq_table_column_rule() */
   pq_origin *leaves;          /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
   pq_arena arena; /* holds the constants and the rules */
@@ -40,7 +40,7 @@ static inline bool pq_is_nested(const pq_node *node) {
   return !node->is_leaf || node->repetition == PQ_REPEATED;
 }
 
-static inline uint32_t pq_column_leaf_count(const pq_input *input, uint32_t column) {
+static inline uint32_t pq_table_column_leaf_count(const pq_input *input, uint32_t column) {
   return input->nodes[column] ? input->nodes[column]->leaf_count : 0;
 }
 

@@ -4,7 +4,7 @@
 #include "format/file.h"
 #include "format/names.h"
 #include "format/page_header.h"
-#include "scan/chunk.h"
+#include "scan/column_chunk.h"
 
 enum {
   /* Between large pages only a header is read at a time; small pages are read many at once. */
@@ -19,7 +19,7 @@ enum {
 typedef struct walker {
   const pq_file *file;
   const pq_node *node;
-  const pq_chunk_info *info;
+  const pq_column_chunk_info *info;
   uint64_t position, limit; /* in the file */
   uint8_t *window;
   size_t window_capacity;
@@ -96,7 +96,7 @@ static pq_status check_symbol_kind(int32_t kind, pq_error *error) {
   return pq_fail(error, PQ_UNSUPPORTED, "the kind of its FSST symbol table is missing or unknown");
 }
 
-static pq_status set_encodings(const pq_chunk *chunk, const pq_page_header *header,
+static pq_status set_encodings(const pq_column_chunk *chunk, const pq_page_header *header,
                                pq_stored_page *page, pq_error *error) {
   if (header->has_symbols) return check_symbol_kind(header->symbol_kind, error);
   const pq_node *node = chunk->origin.node;
@@ -155,8 +155,8 @@ static pq_status set_body(const walker *self, const pq_page_header *header, pq_s
                  "the page is damaged: it has fewer values than its header says");
 }
 
-static pq_status add_page(pq_chunk *chunk, const pq_stored_page *page, uint64_t levels_before,
-                          pq_error *error) {
+static pq_status add_page(pq_column_chunk *chunk, const pq_stored_page *page,
+                          uint64_t levels_before, pq_error *error) {
   if (page->type == PQ_DICTIONARY_PAGE) {
     if (chunk->has_dictionary || chunk->page_count > 0) {
       return pq_fail(error, PQ_CORRUPT, "a dictionary must be the first page of its column chunk");
@@ -174,14 +174,15 @@ static pq_status add_page(pq_chunk *chunk, const pq_stored_page *page, uint64_t 
                  sizeof *chunk->pages)) {
       return pq_no_memory(error);
     }
-    chunk->pages[chunk->page_count++] = (pq_chunk_page){*page, levels_before, page->level_count, 0};
+    chunk->pages[chunk->page_count++] =
+        (pq_column_chunk_page){*page, levels_before, page->level_count, 0};
   }
   return PQ_OK;
 }
 
 /* Pages of other types are passed over, as the format asks. */
-static pq_status next_page(walker *self, pq_chunk *chunk, pq_stored_page *page, uint64_t *levels,
-                           bool skip_checksums, pq_error *error) {
+static pq_status next_page(walker *self, pq_column_chunk *chunk, pq_stored_page *page,
+                           uint64_t *levels, bool skip_checksums, pq_error *error) {
   pq_page_header header;
   pq_status status = read_header(self, &header, error);
   if (status != PQ_OK) return status;
@@ -206,7 +207,7 @@ static pq_status next_page(walker *self, pq_chunk *chunk, pq_stored_page *page, 
   return status;
 }
 
-static pq_status check_readable(const pq_chunk_info *info, pq_error *error) {
+static pq_status check_readable(const pq_column_chunk_info *info, pq_error *error) {
   if (info->problem) return pq_fail(error, PQ_UNSUPPORTED, "%s", info->problem);
   const char *name = pq_codec_name(info->codec);
   if (!name) return pq_fail(error, PQ_UNSUPPORTED, "compression codec %d is unknown", info->codec);
@@ -214,10 +215,10 @@ static pq_status check_readable(const pq_chunk_info *info, pq_error *error) {
   return pq_fail(error, PQ_UNSUPPORTED, "%s compression is not supported", name);
 }
 
-pq_status pq_chunk_list_pages(pq_chunk *chunk, bool skip_checksums, pq_error *error) {
+pq_status pq_column_chunk_list_pages(pq_column_chunk *chunk, bool skip_checksums, pq_error *error) {
   const pq_origin *origin = &chunk->origin;
-  const pq_row_group *group = &origin->file->row_groups[origin->row_group];
-  const pq_chunk_info *info = &group->chunks[origin->node->first_leaf];
+  const pq_row_group_info *group = &origin->file->row_groups[origin->row_group];
+  const pq_column_chunk_info *info = &group->chunks[origin->node->first_leaf];
   walker self = {.file = origin->file,
                  .node = origin->node,
                  .info = info,

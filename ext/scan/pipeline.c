@@ -17,22 +17,22 @@ enum {
 };
 
 struct pq_pipeline {
-  pq_engine *engine;
+  pq_scan_state *scan_state;
   pq_projection projection;
   unsigned threads;
   bool stop;
 
   pthread_mutex_t lock; /* for all below */
   pthread_cond_t has_work, has_batch;
-  bool is_planning; /* by one thread, which then has the planner and the row groups to itself */
-  pq_planner planner;
+  bool is_planning; /* by one thread, which then has the batcher and the row groups to itself */
+  pq_batcher batcher;
   pq_batch *queue; /* in row order; the first is being served, or waited for */
   bool is_serving;
   bool is_planned;   /* nothing more will join the queue */
   pq_status failure; /* comes after the queue */
   pq_error error;
   uint64_t planned_count, served_count;
-  double surprise; /* the host memory that the last batch took, over what was expected */
+  double underestimate; /* the host memory that the last batch took, over what was expected */
   pthread_t drivers[GPU_DRIVERS];
   unsigned driver_count, idle_count, most_drivers;
   uint32_t columns[]; /* and then the projection's url_copies */
@@ -64,23 +64,24 @@ static uint64_t share_of(const pq_budget *budget, bool is_alone) {
  * the start, and the first in some order cannot be known before the end. */
 static uint64_t head_start(const pq_pipeline *self) {
   const pq_filter *filter = self->projection.filter;
-  if (self->engine->sink && self->engine->sink->wants_all) return 2;
+  if (self->scan_state->sink && self->scan_state->sink->wants_all) return 2;
   return !filter ? 0 : filter->top.count > 0 ? 2 : !pq_prunes_exactly(filter);
 }
 
-static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is_alone) {
-  const pq_engine *engine = self->engine;
+static pq_batch_size next_size(const pq_pipeline *self, double underestimate, bool is_alone) {
+  const pq_scan_state *scan_state = self->scan_state;
   uint64_t ramp = (uint64_t)FIRST_BATCH
                   << PQ_MIN(GROWTH_SHIFT * self->planned_count + 3 * head_start(self), 16);
-  uint64_t share = share_of(&engine->host, is_alone);
+  uint64_t share = share_of(&scan_state->host, is_alone);
   uint64_t host = PQ_MIN(share, PQ_MIN(ramp, LARGEST_BATCH));
-  pq_batch_size size = {.target = {(uint64_t)((double)host / surprise) + 1,
-                                   PQ_MIN(share_of(&engine->gpu, is_alone), 8ULL * LARGEST_BATCH)},
-                        .stretch = 2.5};
+  pq_batch_size size = {
+      .target = {(uint64_t)((double)host / underestimate) + 1,
+                 PQ_MIN(share_of(&scan_state->gpu, is_alone), 8ULL * LARGEST_BATCH)},
+      .stretch = 2.5};
   if (ramp >= LARGEST_BATCH && share > host)
     size.stretch *= PQ_MIN(4, (double)share / (double)host);
-  size.budget = 0.8 * PQ_MIN((double)engine->host.limit / (double)host,
-                             (double)engine->gpu.limit / (double)size.target.gpu);
+  size.budget = 0.8 * PQ_MIN((double)scan_state->host.limit / (double)host,
+                             (double)scan_state->gpu.limit / (double)size.target.gpu);
   return size;
 }
 
@@ -88,7 +89,7 @@ static pq_batch_size next_size(const pq_pipeline *self, double surprise, bool is
 typedef struct turn {
   pq_crew crew;
   pq_stats stats;
-  pq_chunk_tools tools;
+  pq_column_chunk_tools tools;
   uint64_t clock;
   pq_error error;
 } turn;
@@ -96,7 +97,7 @@ typedef struct turn {
 static void begin_turn(pq_pipeline *self, turn *out) {
   out->crew = crew_of(self, 0);
   out->stats = (pq_stats){0};
-  out->tools = (pq_chunk_tools){&out->crew, &self->engine->host, &out->stats.work};
+  out->tools = (pq_column_chunk_tools){&out->crew, &self->scan_state->host, &out->stats.work};
   out->clock = pq_now_ns();
   self->is_planning = true;
   pthread_mutex_unlock(&self->lock);
@@ -111,7 +112,7 @@ static pq_status end_turn(pq_pipeline *self, turn *own, pq_status status, pq_bat
     *batch = NULL;
   }
   own->stats.work.plan_ns = pq_lap_ns(&own->clock);
-  pq_engine_count(self->engine, &own->stats);
+  pq_scan_state_count(self->scan_state, &own->stats);
   pthread_mutex_lock(&self->lock);
   self->is_planning = false;
   return status;
@@ -119,16 +120,16 @@ static pq_status end_turn(pq_pipeline *self, turn *own, pq_status status, pq_bat
 
 static void plan_next(pq_pipeline *self) {
   pq_crew crew = crew_of(self, self->planned_count + 1);
-  pq_batch_size size = next_size(self, self->surprise, !self->queue);
+  pq_batch_size size = next_size(self, self->underestimate, !self->queue);
   pq_outlook outlook = {.is_bulk = head_start(self) > 0, .is_wanted = self->served_count > 0};
   turn own;
   begin_turn(self, &own);
-  pq_batch *batch = pq_batch_create(self->engine, &self->projection, &crew);
+  pq_batch *batch = pq_batch_create(self->scan_state, &self->projection, &crew);
   pq_status status = batch ? PQ_OK : pq_no_memory(&own.error);
   if (batch) {
-    outlook.bytes_left = pq_planner_bytes_left(&self->planner);
-    batch->backend = pq_choose_backend(self->engine, &outlook);
-    status = pq_planner_fill(&self->planner, &size, &own.tools, batch, &own.error);
+    outlook.bytes_left = pq_batcher_bytes_left(&self->batcher);
+    batch->backend = pq_choose_backend(self->scan_state, &outlook);
+    status = pq_batcher_fill(&self->batcher, &size, &own.tools, batch, &own.error);
     if (status == PQ_OK && batch->segment_count > 0) pq_confirm_backend(batch, &outlook);
   }
   status = end_turn(self, &own, status, &batch);
@@ -153,7 +154,7 @@ static void plan_again(pq_pipeline *self, pq_batch *refused) {
   turn own;
   begin_turn(self, &own);
   if (refused->status == PQ_SPLIT) {
-    rest = pq_batch_create(self->engine, &self->projection, &refused->jobs[0].crew);
+    rest = pq_batch_create(self->scan_state, &self->projection, &refused->jobs[0].crew);
     status = rest ? pq_batch_halve(refused, rest, &own.error) : pq_no_memory(&own.error);
   } else if (refused->status == PQ_FOR_HOST) {
     refused->is_for_host = true;
@@ -176,17 +177,17 @@ static void run(pq_pipeline *self, pq_batch *batch) {
   wake_driver(self);
   pthread_mutex_unlock(&self->lock);
 
-  double surprise = 1;
-  pq_status status = pq_batch_run(batch, &surprise, &batch->error);
+  double underestimate = 1;
+  pq_status status = pq_batch_run(batch, &underestimate, &batch->error);
   if (status != PQ_OK) pq_batch_reset(batch);
-  bool is_refused =
-      status == PQ_SPLIT || status == PQ_FOR_HOST ||
-      (!batch->is_final && batch->backend->is_gpu && pq_choice_falls_back(self->engine, status));
+  bool is_refused = status == PQ_SPLIT || status == PQ_FOR_HOST ||
+                    (!batch->is_final && batch->backend->is_gpu &&
+                     pq_choice_falls_back(self->scan_state, status));
 
   pthread_mutex_lock(&self->lock);
   batch->status = status;
   batch->state = is_refused ? PQ_BATCH_REFUSED : PQ_BATCH_DONE;
-  self->surprise = status == PQ_SPLIT ? PQ_MIN(2 * self->surprise, 1e6) : surprise;
+  self->underestimate = status == PQ_SPLIT ? PQ_MIN(2 * self->underestimate, 1e6) : underestimate;
 }
 
 /* Do the most urgent thing that can be done now, if there is one. Batches start in order, and the
@@ -199,7 +200,7 @@ static bool step(pq_pipeline *self) {
     batch = batch->next;
   }
   if (batch && batch->state == PQ_BATCH_PLANNED) {
-    if (!pq_batch_reserve(batch, self->surprise, batch == self->queue)) return false;
+    if (!pq_batch_reserve(batch, self->underestimate, batch == self->queue)) return false;
     run(self, batch);
   } else {
     /* Reading runs further ahead as the caller shows that it wants the rows. */
@@ -234,7 +235,7 @@ static void *drive(void *argument) {
   return NULL;
 }
 
-pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
+pq_status pq_pipeline_open(pq_scan_state *scan_state, const pq_projection *projection,
                            const pq_range *range, pq_pipeline **out, pq_error *error) {
   pq_pipeline *self =
       pq_calloc(1, sizeof *self + projection->column_count * (sizeof(uint32_t) + 1));
@@ -245,10 +246,10 @@ pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
     self->columns[i] = projection->columns[i];
     url_copies[i] = projection->url_copies[i];
   }
-  self->engine = engine;
+  self->scan_state = scan_state;
   self->projection = (pq_projection){projection->table, self->columns, projection->column_count,
                                      url_copies, projection->filter};
-  self->surprise = 1;
+  self->underestimate = 1;
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -257,14 +258,14 @@ pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
   pthread_cond_init(&self->has_work, NULL);
   pthread_mutex_init(&self->lock, NULL);
 
-  pq_status status = pq_planner_open(&self->planner, engine, &self->projection, range, error);
+  pq_status status = pq_batcher_open(&self->batcher, scan_state, &self->projection, range, error);
   if (status != PQ_OK) {
     pq_pipeline_close(self);
     return status;
   }
-  bool is_tiny = range->is_one_row || (pq_inputs_left(self->planner.inputs) == 0 &&
-                                       pq_planner_bytes_left(&self->planner) <= TINY_SCAN);
-  self->threads = is_tiny ? 1 : engine->settings.threads;
+  bool is_tiny = range->is_one_row || (pq_inputs_left(self->batcher.inputs) == 0 &&
+                                       pq_batcher_bytes_left(&self->batcher) <= TINY_SCAN);
+  self->threads = is_tiny ? 1 : scan_state->settings.threads;
   self->most_drivers = is_tiny ? 0 : PQ_MIN(CPU_DRIVERS, self->threads);
   *out = self;
   return PQ_OK;
@@ -335,7 +336,7 @@ void pq_pipeline_close(pq_pipeline *self) {
     self->queue = batch->next;
     pq_batch_release(batch);
   }
-  pq_planner_close(&self->planner);
+  pq_batcher_close(&self->batcher);
   pthread_cond_destroy(&self->has_batch);
   pthread_cond_destroy(&self->has_work);
   pthread_mutex_destroy(&self->lock);

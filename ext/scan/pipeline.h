@@ -4,12 +4,12 @@
 #ifndef PQ_SCAN_PIPELINE_H
 #define PQ_SCAN_PIPELINE_H
 
-#include "scan/planner.h"
+#include "scan/batcher.h"
 
 typedef struct pq_pipeline pq_pipeline;
 
 /* The engine must outlive *out; the projection is copied. */
-pq_status pq_pipeline_open(pq_engine *engine, const pq_projection *projection,
+pq_status pq_pipeline_open(pq_scan_state *scan_state, const pq_projection *projection,
                            const pq_range *range, pq_pipeline **out, pq_error *error);
 
 /* Free the last batch and wait for the next, which is NULL at the end. `request` is for its

@@ -320,7 +320,7 @@ static size_t list_targets(renderer *self) {
             pq_round_up(offsets_size(segment->row_count) + validity_size(segment->row_count), 64);
       }
       if (pq_batch_jobs_of(batch, i)[column] == PQ_JOB_WHOLE) {
-        leaf += pq_column_leaf_count(segment->group->input, column);
+        leaf += pq_table_column_leaf_count(segment->group->input, column);
       }
     }
     self->first_targets[i + 1] = self->target_count;
@@ -370,7 +370,7 @@ static pq_status prepare(renderer *self, size_t nested_count, pq_error *error) {
   self->slice_count = count;
   for (uint64_t i = 0; i < count; i++) {
     self->slices[i] = (slice){
-        .json = {.limit = PQ_MIN(batch->engine->length_limit, INT32_MAX), .grow = grow_draft},
+        .json = {.limit = PQ_MIN(batch->scan_state->length_limit, INT32_MAX), .grow = grow_draft},
         .owner = self,
         .first_row = self->row_count * i / count,
         .end_row = self->row_count * (i + 1) / count};
@@ -399,7 +399,7 @@ static void end_at(const renderer *self, uint64_t row_count) {
     array->count = array->entry_count = (uint32_t)row_count;
   }
   while (batch->segment_count > last + 1) {
-    pq_group_release(batch->segments[--batch->segment_count].group);
+    pq_row_group_release(batch->segments[--batch->segment_count].group);
   }
 }
 

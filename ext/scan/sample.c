@@ -24,7 +24,7 @@ static void observe_rows(const pq_vector *vector, uint32_t count, pq_type *type)
 
 /* The scan is of a table that has one file, and its own copy of the columns. */
 static pq_status scan_columns(pq_table *table, pq_scan_request *request, pq_error *error) {
-  const pq_column *first = &table->columns[request->columns[0]];
+  const pq_table_column *first = &table->columns[request->columns[0]];
   pq_table one = *table;
   one.path = (char *)first->origin;
   one.options.shard_index = one.options.shard_count = 0;
@@ -67,7 +67,7 @@ pq_status pq_sample_decimals(pq_table *table, const pq_settings *settings, const
     if (table->columns[first].unbounded_rows == 0) continue;
     request.column_count = 0;
     for (uint32_t i = first; i < table->column_count; i++) {
-      const pq_column *column = &table->columns[i];
+      const pq_table_column *column = &table->columns[i];
       if (column->unbounded_rows > 0 && column->origin == table->columns[first].origin)
         numbers[request.column_count++] = i;
     }

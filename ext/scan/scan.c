@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "scan/fetcher.h"
-#include "scan/filter/sifting.h"
+#include "scan/filter/selection.h"
 #include "scan/pipeline.h"
 #include "scan/progress.h"
 #include "scan/prune/prune.h"
@@ -15,7 +15,7 @@ struct pq_scan {
   pq_file_set files;       /* with the caller's own routines */
   pq_progress progress;
 
-  pq_engine *engine;
+  pq_scan_state *scan_state;
   pq_filter filter;
   pq_pipeline *pipeline;
   pq_batch *batch;
@@ -49,7 +49,7 @@ static pq_projection projection_of(pq_scan *scan) {
 static pq_status start(pq_scan *scan, const pq_range *range, pq_error *error) {
   pq_projection projection = projection_of(scan);
   pq_pipeline *last = scan->pipeline;
-  pq_status status = pq_pipeline_open(scan->engine, &projection, range, &scan->pipeline, error);
+  pq_status status = pq_pipeline_open(scan->scan_state, &projection, range, &scan->pipeline, error);
   pq_pipeline_close(last);
   scan->batch = NULL;
   scan->running_count = projection.column_count;
@@ -97,8 +97,8 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
 
   pq_status status = list_files(scan, error);
   if (status == PQ_OK) status = pq_prune_files(&scan->files, request->table, &scan->filter, error);
-  if (status == PQ_OK) status = pq_engine_open(request, &scan->engine, error);
-  if (status == PQ_OK) scan->engine->files = &scan->files;
+  if (status == PQ_OK) status = pq_scan_state_open(request, &scan->scan_state, error);
+  if (status == PQ_OK) scan->scan_state->files = &scan->files;
 
   scan->columns = pq_calloc(request->table->column_count, sizeof *scan->columns);
   scan->vectors = pq_calloc(request->table->column_count, sizeof(const pq_vector *));
@@ -111,8 +111,8 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
       if (request->url_copies) scan->url_copies[i] = request->url_copies[request->columns[i]];
     }
     scan->request.columns = scan->columns;
-    scan->fetcher =
-        (pq_fetcher){.engine = scan->engine, .request = &scan->request, .running = scan->vectors};
+    scan->fetcher = (pq_fetcher){
+        .scan_state = scan->scan_state, .request = &scan->request, .running = scan->vectors};
     status = start(scan, &(pq_range){0}, error);
   }
   if (status != PQ_OK) {
@@ -124,8 +124,8 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
 }
 
 /* The threads stayed with the parent, and one of them may have held any lock. */
-static bool is_inherited(const pq_engine *engine) {
-  return engine && engine->fork_count != pq_fork_count();
+static bool is_inherited(const pq_scan_state *scan_state) {
+  return scan_state && scan_state->fork_count != pq_fork_count();
 }
 
 pq_status pq_scan_fail_inherited(const pq_table *table, pq_error *error) {
@@ -136,7 +136,7 @@ pq_status pq_scan_fail_inherited(const pq_table *table, pq_error *error) {
 static pq_status next_batch(pq_scan *scan, pq_pipeline *pipeline, pq_batch **out, pq_error *error) {
   uint64_t clock = pq_now_ns();
   pq_status status = pq_pipeline_next(pipeline, &scan->request.watch, out, error);
-  pq_engine_count(scan->engine, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
+  pq_scan_state_count(scan->scan_state, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
   return status;
 }
 
@@ -155,7 +155,7 @@ static pq_status next_segment(pq_scan *scan, pq_error *error) {
 
 pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   *rows = (pq_rows){.columns = scan->vectors};
-  if (is_inherited(scan->engine)) return pq_scan_fail_inherited(scan->request.table, error);
+  if (is_inherited(scan->scan_state)) return pq_scan_fail_inherited(scan->request.table, error);
   pq_status status = PQ_OK;
   pq_fetcher_clear(&scan->fetcher);
   if (scan->restart_at > 0) {
@@ -181,7 +181,7 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
 
 pq_status pq_scan_next_batch(pq_scan *scan, pq_batch **out, pq_error *error) {
   *out = NULL;
-  if (is_inherited(scan->engine)) return pq_scan_fail_inherited(scan->request.table, error);
+  if (is_inherited(scan->scan_state)) return pq_scan_fail_inherited(scan->request.table, error);
   pq_status status = next_batch(scan, scan->pipeline, out, error);
   pq_file_set_warn(&scan->files);
   for (uint32_t i = 0; *out && i < (*out)->segment_count; i++)
@@ -197,7 +197,7 @@ static bool is_restart_due(const pq_scan *scan) {
 
 pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mode url_copy,
                         uint32_t row, const pq_vector **out, pq_error *error) {
-  if (is_inherited(scan->engine)) return pq_scan_fail_inherited(scan->request.table, error);
+  if (is_inherited(scan->scan_state)) return pq_scan_fail_inherited(scan->request.table, error);
   pq_projection projection = projection_of(scan);
   uint32_t place = pq_projection_find(&projection, column);
   if (place == scan->request.column_count) scan->columns[scan->request.column_count++] = column;
@@ -213,7 +213,7 @@ pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mo
   uint64_t clock = pq_now_ns();
   pq_status status =
       pq_fetcher_get(&scan->fetcher, &range, column, scan->url_copies[place], out, error);
-  pq_engine_count(scan->engine, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
+  pq_scan_state_count(scan->scan_state, &(pq_stats){.work.wait_ns = pq_lap_ns(&clock)});
   return status;
 }
 
@@ -223,23 +223,23 @@ pq_hold *pq_scan_hold(pq_scan *scan) {
 }
 
 void pq_hold_release(pq_hold *hold) {
-  if (!is_inherited(hold->engine)) pq_batch_release(hold);
+  if (!is_inherited(hold->scan_state)) pq_batch_release(hold);
 }
 
 void pq_scan_stats(pq_scan *scan, pq_stats *out) {
   *out = (pq_stats){0};
-  if (is_inherited(scan->engine)) return;
-  pq_engine_stats(scan->engine, out);
+  if (is_inherited(scan->scan_state)) return;
+  pq_scan_state_stats(scan->scan_state, out);
   out->scans = 1;
   out->files_skipped = pq_file_set_skipped(&scan->files);
   out->files_pruned = scan->files.pruned_count;
 }
 
 void pq_scan_close(pq_scan *scan) {
-  if (!scan || is_inherited(scan->engine)) return;
+  if (!scan || is_inherited(scan->scan_state)) return;
   pq_fetcher_clear(&scan->fetcher);
   pq_pipeline_close(scan->pipeline);
-  if (scan->engine) pq_engine_close(scan->engine);
+  if (scan->scan_state) pq_scan_state_close(scan->scan_state);
   pq_progress_end(&scan->progress);
   pq_file_set_close(&scan->files);
   pq_free(scan->url_copies);

@@ -33,21 +33,21 @@ static pq_status fail_unknown(const char *name, const pq_catalog *catalog, pq_er
 }
 
 static int order_names(const void *a, const void *b) {
-  return pq_name_compare((*(const pq_column *const *)a)->name,
-                         (*(const pq_column *const *)b)->name);
+  return pq_name_compare((*(const pq_table_column *const *)a)->name,
+                         (*(const pq_table_column *const *)b)->name);
 }
 
 /* NULL if memory is short. */
-static const pq_column **sort_by_name(const pq_column *columns, uint32_t count) {
-  const pq_column **sorted = (const pq_column **)pq_calloc(count, sizeof(void *));
+static const pq_table_column **sort_by_name(const pq_table_column *columns, uint32_t count) {
+  const pq_table_column **sorted = (const pq_table_column **)pq_calloc(count, sizeof(void *));
   for (uint32_t i = 0; sorted && i < count; i++) sorted[i] = &columns[i];
   if (sorted) qsort((void *)sorted, count, sizeof(void *), order_names);
   return sorted;
 }
 
-static uint32_t find_sorted(const pq_catalog *catalog, const pq_column **sorted, char *name) {
-  const pq_column *key = &(pq_column){.name = name};
-  const pq_column *const *found = (const pq_column *const *)bsearch(
+static uint32_t find_sorted(const pq_catalog *catalog, const pq_table_column **sorted, char *name) {
+  const pq_table_column *key = &(pq_table_column){.name = name};
+  const pq_table_column *const *found = (const pq_table_column *const *)bsearch(
       (const void *)&key, (const void *)sorted, catalog->count, sizeof(void *), order_names);
   return found ? (uint32_t)(*found - catalog->columns) : catalog->count;
 }
@@ -59,7 +59,7 @@ static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_e
   uint32_t count = chosen ? table->options.column_count : catalog->count;
   table->columns = pq_arena_alloc(&table->arena, catalog->count, sizeof *table->columns);
   bool *is_visible = pq_calloc(catalog->count, sizeof *is_visible);
-  const pq_column **sorted = sort_by_name(catalog->columns, chosen ? catalog->count : 0);
+  const pq_table_column **sorted = sort_by_name(catalog->columns, chosen ? catalog->count : 0);
   pq_status status = table->columns && is_visible && sorted ? PQ_OK : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
     uint32_t place = chosen ? find_sorted(catalog, sorted, chosen[i]) : i;
@@ -85,7 +85,7 @@ static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_e
 static pq_status mark_url_columns(pq_table *table, pq_error *error) {
   for (uint32_t i = 0; i < table->options.url_column_count; i++) {
     const char *name = table->options.url_columns[i];
-    uint32_t place = pq_columns_find(table->columns, table->column_count, name);
+    uint32_t place = pq_table_columns_find(table->columns, table->column_count, name);
     if (place == table->column_count) {
       return pq_fail(error, PQ_INVALID,
                      "the url_decode option names \"%s\", but the table has no such column", name);

@@ -10,43 +10,45 @@ enum { OR_LEVEL = 1, AND_LEVEL, NOT_LEVEL, EQUALITY, ORDERING, SUM, PRODUCT, UNA
 typedef struct infix {
   const char *spelling;
   int level;
-  pq_phrase_kind kind;
+  pq_syntax_kind kind;
 } infix;
 
 static const infix infixes[] = {
-    {"OR", OR_LEVEL, PQ_PHRASE_OR},
-    {"AND", AND_LEVEL, PQ_PHRASE_AND},
-    {"=", EQUALITY, PQ_PHRASE_EQUAL},
-    {"==", EQUALITY, PQ_PHRASE_EQUAL},
-    {"!=", EQUALITY, PQ_PHRASE_NOT_EQUAL},
-    {"<>", EQUALITY, PQ_PHRASE_NOT_EQUAL},
-    {"<", ORDERING, PQ_PHRASE_LESS},
-    {"<=", ORDERING, PQ_PHRASE_LESS_EQUAL},
-    {">", ORDERING, PQ_PHRASE_GREATER},
-    {">=", ORDERING, PQ_PHRASE_GREATER_EQUAL},
-    {"+", SUM, PQ_PHRASE_ADD},
-    {"-", SUM, PQ_PHRASE_SUBTRACT},
-    {"*", PRODUCT, PQ_PHRASE_MULTIPLY},
-    {"/", PRODUCT, PQ_PHRASE_DIVIDE},
-    {"%", PRODUCT, PQ_PHRASE_REMAINDER},
+    {"OR", OR_LEVEL, PQ_SYNTAX_OR},
+    {"AND", AND_LEVEL, PQ_SYNTAX_AND},
+    {"=", EQUALITY, PQ_SYNTAX_EQUAL},
+    {"==", EQUALITY, PQ_SYNTAX_EQUAL},
+    {"!=", EQUALITY, PQ_SYNTAX_NOT_EQUAL},
+    {"<>", EQUALITY, PQ_SYNTAX_NOT_EQUAL},
+    {"<", ORDERING, PQ_SYNTAX_LESS},
+    {"<=", ORDERING, PQ_SYNTAX_LESS_EQUAL},
+    {">", ORDERING, PQ_SYNTAX_GREATER},
+    {">=", ORDERING, PQ_SYNTAX_GREATER_EQUAL},
+    {"+", SUM, PQ_SYNTAX_ADD},
+    {"-", SUM, PQ_SYNTAX_SUBTRACT},
+    {"*", PRODUCT, PQ_SYNTAX_MULTIPLY},
+    {"/", PRODUCT, PQ_SYNTAX_DIVIDE},
+    {"%", PRODUCT, PQ_SYNTAX_REMAINDER},
 };
 
 static void parse_from_level(pq_parser *self, int level);
 
-/* Gives the new phrase, or NULL after a failure. */
-static pq_phrase *add(pq_parser *self, pq_phrase_kind kind, const pq_token *token, uint32_t count) {
+/* Gives the new syntax node, or NULL after a failure. */
+static pq_syntax_node *add(pq_parser *self, pq_syntax_kind kind, const pq_token *token,
+                           uint32_t count) {
   pq_syntax *syntax = self->syntax;
-  if (syntax->phrase_count == PQ_QUERY_MOST_TERMS) {
+  if (syntax->node_count == PQ_QUERY_MOST_TERMS) {
     pq_report_limit(&self->report, token->text, "terms", PQ_QUERY_MOST_TERMS);
   }
   if (!pq_report_is_clean(&self->report) ||
-      !pq_report_allocation(&self->report, pq_grow((void *)&syntax->phrases, &self->phrase_capacity,
-                                                   syntax->phrase_count + 1, sizeof(pq_phrase)))) {
+      !pq_report_allocation(&self->report,
+                            pq_grow((void *)&syntax->nodes, &self->node_capacity,
+                                    syntax->node_count + 1, sizeof(pq_syntax_node)))) {
     return NULL;
   }
-  pq_phrase *phrase = &syntax->phrases[syntax->phrase_count++];
-  *phrase = (pq_phrase){.token = *token, .count = count, .kind = (uint8_t)kind};
-  return phrase;
+  pq_syntax_node *node = &syntax->nodes[syntax->node_count++];
+  *node = (pq_syntax_node){.token = *token, .count = count, .kind = (uint8_t)kind};
+  return node;
 }
 
 /* ---- Operands */
@@ -107,7 +109,7 @@ static void parse_call(pq_parser *self, const pq_token *name) {
     count = parse_list(self);
   }
   refuse_window(self, name);
-  pq_phrase *call = add(self, PQ_PHRASE_CALL, name, count);
+  pq_syntax_node *call = add(self, PQ_SYNTAX_CALL, name, count);
   if (call) call->is_distinct = is_distinct;
 }
 
@@ -127,19 +129,19 @@ static void parse_case(pq_parser *self, const pq_token *token) {
   if (pq_parser_take(self, "ELSE")) {
     parse_from_level(self, OR_LEVEL);
   } else {
-    add(self, PQ_PHRASE_NULL, token, 0);
+    add(self, PQ_SYNTAX_NULL, token, 0);
   }
   pq_parser_expect(self, "END");
-  add(self, PQ_PHRASE_CASE, token, count);
+  add(self, PQ_SYNTAX_CASE, token, count);
 }
 
 static void parse_name(pq_parser *self, const pq_token *first) {
   if (!pq_parser_take(self, ".")) {
-    add(self, PQ_PHRASE_NAME, first, 0);
+    add(self, PQ_SYNTAX_NAME, first, 0);
     return;
   }
   if (!pq_token_is_name(self->token)) pq_report_expected(&self->report, self->token, "a name");
-  pq_phrase *name = add(self, PQ_PHRASE_NAME, &self->token, 0);
+  pq_syntax_node *name = add(self, PQ_SYNTAX_NAME, &self->token, 0);
   if (name) name->qualifier = first->text;
   pq_parser_advance(self);
 }
@@ -148,11 +150,11 @@ static void parse_name(pq_parser *self, const pq_token *first) {
 static void parse_negation(pq_parser *self, const pq_token *sign) {
   parse_from_level(self, UNARY);
   if (!pq_report_is_clean(&self->report)) return;
-  pq_phrase *last = &self->syntax->phrases[self->syntax->phrase_count - 1];
-  if (last->kind == PQ_PHRASE_NUMBER && !last->is_negative) {
+  pq_syntax_node *last = &self->syntax->nodes[self->syntax->node_count - 1];
+  if (last->kind == PQ_SYNTAX_NUMBER && !last->is_negative) {
     last->is_negative = true;
   } else {
-    add(self, PQ_PHRASE_MINUS, sign, 1);
+    add(self, PQ_SYNTAX_MINUS, sign, 1);
   }
 }
 
@@ -181,21 +183,21 @@ static void parse_operand(pq_parser *self) {
   pq_token token = pq_parser_advance(self);
   check_operand(self, &token);
   if (token.kind == PQ_TOKEN_NUMBER) {
-    add(self, PQ_PHRASE_NUMBER, &token, 0);
+    add(self, PQ_SYNTAX_NUMBER, &token, 0);
   } else if (token.kind == PQ_TOKEN_STRING) {
-    add(self, PQ_PHRASE_STRING, &token, 0);
+    add(self, PQ_SYNTAX_STRING, &token, 0);
   } else if (token.kind == PQ_TOKEN_BLOB) {
-    add(self, PQ_PHRASE_BLOB, &token, 0);
+    add(self, PQ_SYNTAX_BLOB, &token, 0);
   } else if (pq_token_is(token, "NULL")) {
-    add(self, PQ_PHRASE_NULL, &token, 0);
+    add(self, PQ_SYNTAX_NULL, &token, 0);
   } else if (pq_token_is(token, "-")) {
     parse_negation(self, &token);
   } else if (pq_token_is(token, "+")) {
     parse_from_level(self, UNARY);
-    add(self, PQ_PHRASE_PLUS, &token, 1);
+    add(self, PQ_SYNTAX_PLUS, &token, 1);
   } else if (pq_token_is(token, "NOT")) {
     parse_from_level(self, NOT_LEVEL);
-    add(self, PQ_PHRASE_NOT, &token, 1);
+    add(self, PQ_SYNTAX_NOT, &token, 1);
   } else if (pq_token_is(token, "(")) {
     parse_from_level(self, OR_LEVEL);
     if (pq_token_is(self->token, ",")) pq_report_refusal(&self->report, token.text, "a row value");
@@ -214,14 +216,14 @@ static void parse_operand(pq_parser *self) {
 /* ---- Operators */
 
 static bool has_call(const pq_syntax *syntax, uint32_t first) {
-  for (uint32_t i = first; i < syntax->phrase_count; i++) {
-    uint8_t kind = syntax->phrases[i].kind;
-    if (kind == PQ_PHRASE_CALL || kind == PQ_PHRASE_LIKE || kind == PQ_PHRASE_GLOB) return true;
+  for (uint32_t i = first; i < syntax->node_count; i++) {
+    uint8_t kind = syntax->nodes[i].kind;
+    if (kind == PQ_SYNTAX_CALL || kind == PQ_SYNTAX_LIKE || kind == PQ_SYNTAX_GLOB) return true;
   }
   return false;
 }
 
-/* `first` is the left side's first phrase. Gives whether a NOT must still follow. */
+/* `first` is the left side's first syntax node. Gives whether a NOT must still follow. */
 static bool parse_in(pq_parser *self, const pq_token *token, uint32_t first, bool is_negated) {
   const char *at = self->token.text;
   if (pq_token_is_name(self->token)) pq_report_refusal(&self->report, at, "a subquery");
@@ -231,7 +233,7 @@ static bool parse_in(pq_parser *self, const pq_token *token, uint32_t first, boo
   if (count > PQ_QUERY_MOST_ITEMS) {
     pq_report_limit(&self->report, at, "items in the list", PQ_QUERY_MOST_ITEMS);
   }
-  pq_phrase *in = add(self, PQ_PHRASE_IN, token, count + 1);
+  pq_syntax_node *in = add(self, PQ_SYNTAX_IN, token, count + 1);
   if (!in || count > 0) return is_negated;
   in->is_negative = is_negated;
   in->has_call = has_call(self->syntax, first);
@@ -245,8 +247,8 @@ static bool parse_test(pq_parser *self, uint32_t first) {
   if (pq_parser_take(self, is_negated ? "NULL" : "ISNULL") ||
       (!is_negated && pq_parser_take(self, "NOTNULL"))) {
     is_negated = !pq_token_is(token, "ISNULL");
-    add(self, PQ_PHRASE_NULL, &token, 0);
-    add(self, PQ_PHRASE_IS, &token, 2);
+    add(self, PQ_SYNTAX_NULL, &token, 0);
+    add(self, PQ_SYNTAX_IS, &token, 2);
   } else if (!is_negated && pq_parser_take(self, "IS")) {
     is_negated = pq_parser_take(self, "NOT");
     if (pq_parser_take(self, "DISTINCT")) {
@@ -254,29 +256,29 @@ static bool parse_test(pq_parser *self, uint32_t first) {
       is_negated = !is_negated;
     }
     parse_from_level(self, ORDERING);
-    add(self, PQ_PHRASE_IS, &token, 2);
+    add(self, PQ_SYNTAX_IS, &token, 2);
   } else if (pq_parser_take(self, "BETWEEN")) {
     parse_from_level(self, NOT_LEVEL);
     pq_parser_expect(self, "AND");
     parse_from_level(self, ORDERING);
-    add(self, PQ_PHRASE_BETWEEN, &token, 3);
+    add(self, PQ_SYNTAX_BETWEEN, &token, 3);
   } else if (pq_parser_take(self, "IN")) {
     is_negated = parse_in(self, &token, first, is_negated);
   } else if (pq_parser_take(self, "LIKE")) {
     parse_from_level(self, ORDERING);
     bool has_escape = pq_parser_take(self, "ESCAPE");
     if (has_escape) parse_from_level(self, ORDERING);
-    add(self, PQ_PHRASE_LIKE, &token, has_escape ? 3 : 2);
+    add(self, PQ_SYNTAX_LIKE, &token, has_escape ? 3 : 2);
   } else if (pq_parser_take(self, "GLOB")) {
     parse_from_level(self, ORDERING);
-    add(self, PQ_PHRASE_GLOB, &token, 2);
+    add(self, PQ_SYNTAX_GLOB, &token, 2);
   } else {
     if (pq_parser_take(self, "REGEXP")) pq_report_refusal(&self->report, token.text, "REGEXP");
     if (pq_parser_take(self, "MATCH")) pq_report_refusal(&self->report, token.text, "MATCH");
     if (is_negated) pq_report_expected(&self->report, token, "BETWEEN, GLOB, IN, LIKE or NULL");
     return false;
   }
-  if (is_negated) add(self, PQ_PHRASE_NOT, &token, 1);
+  if (is_negated) add(self, PQ_SYNTAX_NOT, &token, 1);
   return true;
 }
 
@@ -302,15 +304,15 @@ static void parse_from_level(pq_parser *self, int level) {
   }
   if (!pq_report_is_clean(&self->report)) return;
   self->depth++;
-  uint32_t first = self->syntax->phrase_count;
+  uint32_t first = self->syntax->node_count;
   parse_operand(self);
   while (parse_operator(self, level, first)) continue;
   self->depth--;
 }
 
-pq_passage pq_parse_expression(pq_parser *self) {
-  pq_passage passage = {.first = self->syntax->phrase_count, .start = self->token.text};
+pq_expression pq_parse_expression(pq_parser *self) {
+  pq_expression expression = {.first = self->syntax->node_count, .start = self->token.text};
   parse_from_level(self, OR_LEVEL);
-  passage.count = self->syntax->phrase_count - passage.first;
-  return passage;
+  expression.count = self->syntax->node_count - expression.first;
+  return expression;
 }

@@ -151,7 +151,7 @@ pq_status pq_syntax_parse(const char *text, pq_syntax *out, pq_error *error) {
 }
 
 void pq_syntax_free(pq_syntax *syntax) {
-  pq_free(syntax->phrases);
+  pq_free(syntax->nodes);
   pq_free(syntax->items);
   pq_free(syntax->keys);
   *syntax = (pq_syntax){0};

@@ -9,7 +9,7 @@ typedef struct pq_parser {
   pq_syntax *syntax;
   pq_report report;
   pq_token token; /* the next one */
-  size_t phrase_capacity;
+  size_t node_capacity;
   int depth;
 } pq_parser;
 
@@ -31,6 +31,6 @@ bool pq_token_is_name(pq_token token);
 
 bool pq_token_starts_query(pq_token token);
 
-pq_passage pq_parse_expression(pq_parser *self);
+pq_expression pq_parse_expression(pq_parser *self);
 
 #endif

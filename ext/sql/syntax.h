@@ -8,39 +8,39 @@
 #include "base/error.h"
 #include "sql/token.h"
 
-/* `a NOT LIKE b`, `a IS NOT b` and their like are followed by a PQ_PHRASE_NOT. */
-typedef enum pq_phrase_kind {
-  PQ_PHRASE_NULL,
-  PQ_PHRASE_NUMBER, /* well formed, as is a blob */
-  PQ_PHRASE_STRING,
-  PQ_PHRASE_BLOB,
-  PQ_PHRASE_NAME,
-  PQ_PHRASE_CALL,
-  PQ_PHRASE_PLUS,
-  PQ_PHRASE_MINUS,
-  PQ_PHRASE_NOT,
-  PQ_PHRASE_ADD,
-  PQ_PHRASE_SUBTRACT,
-  PQ_PHRASE_MULTIPLY,
-  PQ_PHRASE_DIVIDE,
-  PQ_PHRASE_REMAINDER,
-  PQ_PHRASE_EQUAL,
-  PQ_PHRASE_NOT_EQUAL,
-  PQ_PHRASE_LESS,
-  PQ_PHRASE_LESS_EQUAL,
-  PQ_PHRASE_GREATER,
-  PQ_PHRASE_GREATER_EQUAL,
-  PQ_PHRASE_IS,
-  PQ_PHRASE_AND,
-  PQ_PHRASE_OR,
-  PQ_PHRASE_BETWEEN,
-  PQ_PHRASE_IN,
-  PQ_PHRASE_LIKE,
-  PQ_PHRASE_GLOB,
-  PQ_PHRASE_CASE, /* a base if the count is even, pairs of WHEN and THEN, and always an ELSE */
-} pq_phrase_kind;
+/* `a NOT LIKE b`, `a IS NOT b` and their like are followed by a PQ_SYNTAX_NOT. */
+typedef enum pq_syntax_kind {
+  PQ_SYNTAX_NULL,
+  PQ_SYNTAX_NUMBER, /* well formed, as is a blob */
+  PQ_SYNTAX_STRING,
+  PQ_SYNTAX_BLOB,
+  PQ_SYNTAX_NAME,
+  PQ_SYNTAX_CALL,
+  PQ_SYNTAX_PLUS,
+  PQ_SYNTAX_MINUS,
+  PQ_SYNTAX_NOT,
+  PQ_SYNTAX_ADD,
+  PQ_SYNTAX_SUBTRACT,
+  PQ_SYNTAX_MULTIPLY,
+  PQ_SYNTAX_DIVIDE,
+  PQ_SYNTAX_REMAINDER,
+  PQ_SYNTAX_EQUAL,
+  PQ_SYNTAX_NOT_EQUAL,
+  PQ_SYNTAX_LESS,
+  PQ_SYNTAX_LESS_EQUAL,
+  PQ_SYNTAX_GREATER,
+  PQ_SYNTAX_GREATER_EQUAL,
+  PQ_SYNTAX_IS,
+  PQ_SYNTAX_AND,
+  PQ_SYNTAX_OR,
+  PQ_SYNTAX_BETWEEN,
+  PQ_SYNTAX_IN,
+  PQ_SYNTAX_LIKE,
+  PQ_SYNTAX_GLOB,
+  PQ_SYNTAX_CASE, /* a base if the count is even, pairs of WHEN and THEN, and always an ELSE */
+} pq_syntax_kind;
 
-typedef struct pq_phrase {
+typedef struct pq_syntax_node {
   pq_token token;
   const char *qualifier; /* of a name: where the token before its dot starts, or NULL */
   uint32_t count;        /* of its operands, which come before it */
@@ -48,28 +48,28 @@ typedef struct pq_phrase {
   bool is_negative; /* a number with a minus sign; or `a NOT IN ()`, which no NOT follows */
   bool is_distinct; /* a call with DISTINCT */
   bool has_call;    /* `a IN ()` where `a` calls a function */
-} pq_phrase;
+} pq_syntax_node;
 
-typedef struct pq_passage {
-  uint32_t first, count; /* among the phrases */
+typedef struct pq_expression {
+  uint32_t first, count; /* among the syntax nodes */
   const char *start;     /* in the text */
-} pq_passage;
+} pq_expression;
 
 typedef struct pq_select_item {
-  pq_passage expression; /* without phrases for `*` */
-  const char *end;       /* where the token after the expression starts */
-  pq_token name;         /* its alias, or what qualifies a `*`; PQ_TOKEN_END for none */
+  pq_expression expression; /* without syntax nodes for `*` */
+  const char *end;          /* where the token after the expression starts */
+  pq_token name;            /* its alias, or what qualifies a `*`; PQ_TOKEN_END for none */
 } pq_select_item;
 
 /* It points into the text. */
 typedef struct pq_syntax {
   const char *text;
-  pq_phrase *phrases;
+  pq_syntax_node *nodes;
   pq_select_item *items;
-  pq_passage *keys;
-  uint32_t phrase_count, item_count, key_count;
+  pq_expression *keys;
+  uint32_t node_count, item_count, key_count;
   pq_token path, alias;
-  pq_passage where; /* without phrases for none */
+  pq_expression where; /* without syntax nodes for none */
 } pq_syntax;
 
 /* The caller frees *out with pq_syntax_free(), also after a failure. */

@@ -26,14 +26,14 @@ static void take_number(pq_value *value, pq_cell cell) {
   }
 }
 
-static void ask_referee(pq_op op, pq_cell operand, pq_value *value) {
-  pq_referee *referee = pq_sqlite_referee();
+static void ask_fallback(pq_op op, pq_cell operand, pq_value *value) {
+  pq_fallback *fallback = pq_sqlite_fallback();
   const pq_step step = {.op = op};
   const pq_cell operands[3] = {operand};
   pq_arena arena = {0};
   pq_cell result;
   pq_error error;
-  if (referee->apply(referee, &step, operands, &arena, &result, &error) != PQ_OK) {
+  if (fallback->apply(fallback, &step, operands, &arena, &result, &error) != PQ_OK) {
     atomic_fetch_add(&failures, 1);
   } else if (op == PQ_OP_AS_TEXT) {
     sqlite3_snprintf(sizeof value->text, value->text, "%.*s", (int)result.size, result.bytes);
@@ -48,8 +48,8 @@ void pq_affinity_convert(pq_affinity affinity, pq_value *value) {
   if (affinity == PQ_AFFINITY_NUMERIC) {
     pq_cell text = pq_cell_bytes(PQ_CELL_TEXT, value->bytes, (uint32_t)value->size);
     pq_cell number = pq_numeral_affinity(text, pq_read_numeral(text));
-    if (number.type == PQ_CELL_HARD) {
-      ask_referee(PQ_OP_AS_NUMERIC, text, value);
+    if (number.type == PQ_CELL_FALLBACK) {
+      ask_fallback(PQ_OP_AS_NUMERIC, text, value);
     } else {
       take_number(value, number);
     }
@@ -57,6 +57,6 @@ void pq_affinity_convert(pq_affinity affinity, pq_value *value) {
     sqlite3_snprintf(sizeof value->text, value->text, "%lld", (long long)value->integer);
     take_text(value);
   } else {
-    ask_referee(PQ_OP_AS_TEXT, pq_cell_real(value->real), value);
+    ask_fallback(PQ_OP_AS_TEXT, pq_cell_real(value->real), value);
   }
 }

@@ -16,7 +16,7 @@ static const struct hidden_form {
     {PQ_COLLATION_NUMBER, "HIDDEN BLOB", "BLOB", "N BLOB"},
 };
 
-static const struct hidden_form *hidden_form_of(const pq_column *column) {
+static const struct hidden_form *hidden_form_of(const pq_table_column *column) {
   bool is_text = *column->declared != '\0';
   for (size_t i = 0; column->hidden && i < PQ_COUNT(hidden_forms); i++) {
     const struct hidden_form *form = &hidden_forms[i];
@@ -27,15 +27,15 @@ static const struct hidden_form *hidden_form_of(const pq_column *column) {
 }
 
 /* SQLite would take HIDDEN alone for a numeric type, and BLOB compares as no type does. */
-const char *pq_column_type(const pq_column *column) {
+const char *pq_table_column_type(const pq_table_column *column) {
   const struct hidden_form *form = hidden_form_of(column);
   return form ? form->type : column->hidden && !*column->declared ? "BLOB" : column->declared;
 }
 
-void pq_column_declare(const pq_column *column, sqlite3_str *sql) {
+void pq_table_column_declare(const pq_table_column *column, sqlite3_str *sql) {
   const struct hidden_form *form = hidden_form_of(column);
   pq_collation collation = pq_type_collation(&column->type);
-  sqlite3_str_appendall(sql, form ? form->declaration : pq_column_type(column));
+  sqlite3_str_appendall(sql, form ? form->declaration : pq_table_column_type(column));
   if (column->hidden && !form) sqlite3_str_appendall(sql, " HIDDEN");
   if (collation != PQ_COLLATION_BINARY)
     sqlite3_str_appendf(sql, " COLLATE %s", pq_collation_name(collation));

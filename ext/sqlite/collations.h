@@ -11,10 +11,10 @@
 int pq_collations_register(sqlite3 *db);
 
 /* Append what follows the column's name in its declaration: its type, HIDDEN and COLLATE. */
-void pq_column_declare(const pq_column *column, sqlite3_str *sql);
+void pq_table_column_declare(const pq_table_column *column, sqlite3_str *sql);
 
 /* The type that SQLite then shows for it. */
-const char *pq_column_type(const pq_column *column);
+const char *pq_table_column_type(const pq_table_column *column);
 
 /* Whether SQLite means this collation by the name. */
 bool pq_collation_is_named(pq_collation collation, const char *name);

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "scan/runtime.h"
-#include "sqlite/referee.h"
+#include "sqlite/fallback.h"
 #include "sqlite/vtab/reading.h"
 
 /* Lets a second load find the first. */
@@ -36,7 +36,7 @@ pq_status pq_connection_open(sqlite3 *db, pq_connection **out, pq_error *error) 
     pq_binding_init(&connection->binding, db);
     pq_runtime_hold();
     pq_gpu_guard_exit();
-    pq_referee_learn(db);
+    pq_fallback_learn(db);
 
     pthread_mutex_lock(&list_mutex);
     connection->next = list;

@@ -24,11 +24,11 @@ static void touch_statistics(pq_statistics statistics) {
 static void check_row_groups(const pq_file *file) {
   uint64_t rows = 0;
   for (uint32_t i = 0; i < file->row_group_count; i++) {
-    const pq_row_group *group = &file->row_groups[i];
+    const pq_row_group_info *group = &file->row_groups[i];
     REQUIRE(group->first_row == rows && group->row_count <= PQ_MAX_FILE_ROWS);
     rows += group->row_count;
     for (uint32_t leaf = 0; leaf < file->schema.leaf_count; leaf++) {
-      const pq_chunk_info *chunk = &group->chunks[leaf];
+      const pq_column_chunk_info *chunk = &group->chunks[leaf];
       touch_statistics(pq_statistics_parse(chunk->statistics));
       if (chunk->problem) continue;
       REQUIRE(chunk->offset <= FILE_SIZE && chunk->size <= FILE_SIZE && chunk->slack <= FILE_SIZE);
@@ -141,7 +141,7 @@ static pq_file open_stored(pq_bytes bytes) {
 bool fuzz_page_index(pq_bytes input) {
   pq_file file = open_stored(input);
   uint64_t rows = fuzz_take_number(&input, 2);
-  pq_chunk_info chunk = {.offset = 4, .size = FILE_SIZE, .column_index_offset = 4};
+  pq_column_chunk_info chunk = {.offset = 4, .size = FILE_SIZE, .column_index_offset = 4};
   chunk.column_index_size = fuzz_take_number(&input, 2);
   chunk.offset_index_offset = 4 + chunk.column_index_size;
   chunk.offset_index_size = (uint32_t)input.size - chunk.column_index_size;
@@ -163,7 +163,7 @@ bool fuzz_page_index(pq_bytes input) {
 /* The size that the footer gives in 2 bytes, then the filter. */
 bool fuzz_bloom(pq_bytes input) {
   pq_file file = open_stored(input);
-  pq_chunk_info chunk = {.bloom_filter_offset = 2};
+  pq_column_chunk_info chunk = {.bloom_filter_offset = 2};
   chunk.bloom_filter_size = fuzz_take_number(&input, 2);
   pq_bloom bloom;
   bool is_sound = pq_bloom_open(&file, &chunk, &bloom);

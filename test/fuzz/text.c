@@ -130,17 +130,17 @@ bool fuzz_statement(pq_bytes input) {
   return has_table;
 }
 
-/* In postfix order, each phrase finds its operands, and one value is left. */
-static void check_passage(const pq_syntax *syntax, pq_passage passage) {
+/* In postfix order, each syntax node finds its operands, and one value is left. */
+static void check_expression(const pq_syntax *syntax, pq_expression expression) {
   uint32_t depth = 0;
-  REQUIRE(passage.first + passage.count <= syntax->phrase_count);
-  for (uint32_t i = 0; i < passage.count; i++) {
-    const pq_phrase *phrase = &syntax->phrases[passage.first + i];
-    REQUIRE(phrase->count <= depth);
-    depth = depth - phrase->count + 1;
-    fuzz_touch(phrase->token.text, phrase->token.size);
+  REQUIRE(expression.first + expression.count <= syntax->node_count);
+  for (uint32_t i = 0; i < expression.count; i++) {
+    const pq_syntax_node *node = &syntax->nodes[expression.first + i];
+    REQUIRE(node->count <= depth);
+    depth = depth - node->count + 1;
+    fuzz_touch(node->token.text, node->token.size);
   }
-  REQUIRE(depth == (passage.count > 0));
+  REQUIRE(depth == (expression.count > 0));
 }
 
 /* What we parse, SQLite must parse too, though it then finds no such table. */
@@ -151,10 +151,10 @@ bool fuzz_query(pq_bytes input) {
   bool is_sound = fuzz_succeeded(pq_syntax_parse(text, &syntax, &error), &error);
   if (is_sound) {
     for (uint32_t i = 0; i < syntax.item_count; i++) {
-      check_passage(&syntax, syntax.items[i].expression);
+      check_expression(&syntax, syntax.items[i].expression);
     }
-    for (uint32_t i = 0; i < syntax.key_count; i++) check_passage(&syntax, syntax.keys[i]);
-    check_passage(&syntax, syntax.where);
+    for (uint32_t i = 0; i < syntax.key_count; i++) check_expression(&syntax, syntax.keys[i]);
+    check_expression(&syntax, syntax.where);
     sqlite3_stmt *statement = NULL;
     sqlite3_prepare_v2(fuzz_sqlite(), text, -1, &statement, NULL);
     REQUIRE(sqlite3_strglob("near \"*\": syntax error", sqlite3_errmsg(fuzz_sqlite())) != 0);

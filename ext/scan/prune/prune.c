@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "format/page_index.h"
 #include "scan/constant.h"
-#include "scan/filter/sifting.h"
-#include "scan/prune/doubts.h"
+#include "scan/filter/selection.h"
+#include "scan/prune/quirks.h"
 #include "scan/prune/zone.h"
 
 static bool is_inside(const pq_condition *condition, uint32_t place) {
@@ -120,13 +120,13 @@ void pq_pruner_close(pq_pruner *pruner) {
 /* A condition, and what the footer says of the chunk that it tests. */
 typedef struct clue {
   pq_zone_test test;
-  const pq_chunk_info *chunk;
+  const pq_column_chunk_info *chunk;
   pq_zone zone;
 } clue;
 
 /* False if there is no such chunk, or nothing to be learnt of it. */
 static bool find_clue(const pq_pruner *pruner, const pq_condition *condition, const pq_input *input,
-                      const pq_row_group *info, clue *out) {
+                      const pq_row_group_info *info, clue *out) {
   const pq_projection *projection = pruner->projection;
   uint32_t place = pq_projection_find(projection, condition->column);
   const pq_node *node = place < projection->column_count ? input->nodes[place] : NULL;
@@ -141,14 +141,14 @@ static bool find_clue(const pq_pruner *pruner, const pq_condition *condition, co
                      input->file,
                      node,
                      input->rules[place],
-                     pq_doubts_of(input->file, node, out->chunk, statistics.max.data != NULL),
+                     pq_quirks_of(input->file, node, out->chunk, statistics.max.data != NULL),
                      table->columns[condition->column].is_url_decoded};
   out->zone = pq_zone_judge(&out->test, &statistics, info->row_count, false);
   return true;
 }
 
 static bool wants_bloom(const clue *self) {
-  return self->chunk->bloom_filter_offset > 0 && !(self->test.doubts & PQ_DOUBT_BLOOM) &&
+  return self->chunk->bloom_filter_offset > 0 && !(self->test.quirks & PQ_QUIRK_BLOOM) &&
          pq_zone_can_probe(&self->test, &self->zone);
 }
 
@@ -157,7 +157,7 @@ static bool wants_index(const clue *self) {
 }
 
 pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
-                               const pq_row_group *info) {
+                               const pq_row_group_info *info) {
   const pq_projection *projection = pruner->projection;
   pq_prospect prospect = PQ_PROSPECT_SOME;
   for (uint32_t i = 0; i < pruner->filter.condition_count; i++) {
@@ -179,13 +179,13 @@ pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
 
 /* ---- Rows */
 
-static pq_status narrow(pq_group *group, pq_spans *rows, bool fits, pq_error *error) {
+static pq_status narrow(pq_row_group *group, pq_spans *rows, bool fits, pq_error *error) {
   fits = fits && pq_spans_intersect(&group->rows, rows);
   pq_spans_free(rows);
   return fits ? PQ_OK : pq_no_memory(error);
 }
 
-static pq_status apply_rowids(const pq_condition *condition, pq_group *group, pq_error *error) {
+static pq_status apply_rowids(const pq_condition *condition, pq_row_group *group, pq_error *error) {
   int64_t first = pq_rowid(group->input->index, group->info->first_row);
   uint64_t count = group->info->row_count;
   pq_spans rows = {0};
@@ -199,7 +199,7 @@ static pq_status apply_rowids(const pq_condition *condition, pq_group *group, pq
 }
 
 static pq_status apply_bloom(pq_pruner *pruner, uint32_t condition, const clue *self,
-                             pq_group *group, pq_error *error) {
+                             pq_row_group *group, pq_error *error) {
   pq_bloom bloom;
   if (!pq_bloom_open(self->test.file, self->chunk, &bloom)) return PQ_OK;
   const pq_predicate *predicate = NULL;
@@ -214,7 +214,7 @@ static pq_status apply_bloom(pq_pruner *pruner, uint32_t condition, const clue *
   return status;
 }
 
-static pq_status apply_index(const clue *self, pq_group *group, pq_error *error) {
+static pq_status apply_index(const clue *self, pq_row_group *group, pq_error *error) {
   pq_page_index index;
   pq_status status =
       pq_page_index_open(self->test.file, self->chunk, group->info->row_count, &index, error);
@@ -232,7 +232,7 @@ static pq_status apply_index(const clue *self, pq_group *group, pq_error *error)
   return status;
 }
 
-pq_status pq_prune_rows(pq_pruner *pruner, pq_group *group, pq_error *error) {
+pq_status pq_prune_rows(pq_pruner *pruner, pq_row_group *group, pq_error *error) {
   const pq_filter *filter = &pruner->filter;
   pq_status status = PQ_OK;
   bool has_read = false;

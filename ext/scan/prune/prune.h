@@ -4,7 +4,7 @@
 #define PQ_SCAN_PRUNE_PRUNE_H
 
 #include "scan/filter/predicates.h"
-#include "scan/group.h"
+#include "scan/row_group.h"
 
 /* By their paths and their rowids, before any is opened. */
 pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filter *filter,
@@ -33,10 +33,10 @@ typedef enum pq_prospect {
 
 /* By the footer alone. The row group is not empty. */
 pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
-                               const pq_row_group *info);
+                               const pq_row_group_info *info);
 
 /* Narrow a group's rows, perhaps to none, by their rowids, its Bloom filters and its page indexes.
  * Threads may do this for different groups at once. */
-pq_status pq_prune_rows(pq_pruner *pruner, pq_group *group, pq_error *error);
+pq_status pq_prune_rows(pq_pruner *pruner, pq_row_group *group, pq_error *error);
 
 #endif

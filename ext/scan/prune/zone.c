@@ -1,7 +1,7 @@
 #include "scan/prune/zone.h"
 
 #include "catalog/bounds.h"
-#include "scan/prune/doubts.h"
+#include "scan/prune/quirks.h"
 
 pq_value_type pq_zone_string_type(const pq_rule *rule) {
   if (rule->kind == PQ_RULE_BLOB || rule->kind == PQ_RULE_FIXED_BLOB) return PQ_VALUE_BLOB;
@@ -19,7 +19,7 @@ static bool may_have_null(const pq_zone_test *test, const pq_statistics *statist
 
   /* Writers differ on whether a null struct counts for its leaves. */
   return statistics->null_count != 0 || test->node->parent->definition_level > 0 ||
-         test->doubts & PQ_DOUBT_NO_NULLS;
+         test->quirks & PQ_QUIRK_NO_NULLS;
 }
 
 static bool is_all_null(const pq_zone_test *test, const pq_statistics *statistics, uint64_t rows) {
@@ -27,7 +27,7 @@ static bool is_all_null(const pq_zone_test *test, const pq_statistics *statistic
   bool has_bound = statistics->min.data || statistics->max.data || statistics->legacy_min.data ||
                    statistics->legacy_max.data;
   return test->node->definition_level > 0 && statistics->null_count == (int64_t)rows &&
-         !has_bound && !(test->doubts & PQ_DOUBT_ALL_NULLS);
+         !has_bound && !(test->quirks & PQ_QUIRK_ALL_NULLS);
 }
 
 /* A narrow unsigned number is read without its high bits, which loses the order if it has any. */
@@ -83,9 +83,9 @@ pq_zone pq_zone_judge(const pq_zone_test *test, const pq_statistics *statistics,
                   .high = condition->edge_count};
   if (is_all_null(test, statistics, rows)) return zone;
   /* ClickHouse gives a page an empty maximum in place of a long one. */
-  bool is_doubted = is_page ? test->doubts & PQ_DOUBT_PAGE_BOUNDS || statistics->max.size == 0
-                            : test->doubts & PQ_DOUBT_CHUNK_BOUNDS;
-  bool is_sound = statistics->null_count < (int64_t)rows && !is_doubted;
+  bool has_quirk = is_page ? test->quirks & PQ_QUIRK_PAGE_BOUNDS || statistics->max.size == 0
+                           : test->quirks & PQ_QUIRK_CHUNK_BOUNDS;
+  bool is_sound = statistics->null_count < (int64_t)rows && !has_quirk;
   if (is_sound && !test->is_url_decoded && condition->edge_count > 0)
     place_bounds(test, statistics, &zone);
   bool is_inside = (zone.low & 1) != condition->starts_inside;

@@ -13,7 +13,7 @@ typedef struct pq_zone_test {
   const pq_file *file;
   const pq_node *node;
   pq_rule rule;
-  unsigned doubts;     /* see scan/prune/doubts.h */
+  unsigned quirks;     /* see scan/prune/quirks.h */
   bool is_url_decoded; /* so the stored values say nothing, but for the nulls */
 } pq_zone_test;
 

@@ -63,7 +63,7 @@ static void append_name(sqlite3_str *text, const char *name, int number) {
   }
 }
 
-static void result_codec(sqlite3_context *context, const pq_chunk_info *chunk) {
+static void result_codec(sqlite3_context *context, const pq_column_chunk_info *chunk) {
   bool is_listed = chunk->encodings || chunk->value_count; /* an empty row group may list none */
   if (chunk->codec < 0 || !is_listed) return;
   sqlite3_str *text = sqlite3_str_new(NULL);
@@ -71,7 +71,7 @@ static void result_codec(sqlite3_context *context, const pq_chunk_info *chunk) {
   pq_result_built(context, text);
 }
 
-static void result_encodings(sqlite3_context *context, const pq_chunk_info *chunk) {
+static void result_encodings(sqlite3_context *context, const pq_column_chunk_info *chunk) {
   enum { ALL_HIGHER = 31 };
   uint32_t encodings = chunk->encodings;
   if (!encodings) return;
@@ -98,8 +98,8 @@ static void result_value(sqlite3_context *context, const pq_value *value) {
   }
 }
 
-static void result_bound(sqlite3_context *context, const pq_file *file, const pq_chunk_info *chunk,
-                         uint32_t leaf, column_id column) {
+static void result_bound(sqlite3_context *context, const pq_file *file,
+                         const pq_column_chunk_info *chunk, uint32_t leaf, column_id column) {
   pq_bound min, max;
   pq_bounds_read(file, chunk, leaf, &min, &max);
   bool is_min = column == MIN_VALUE || column == OLD_MIN_VALUE || column == MIN_IS_EXACT;
@@ -115,7 +115,8 @@ static void result_bound(sqlite3_context *context, const pq_file *file, const pq
 static int64_t if_stated(uint64_t number) { return number > 0 ? (int64_t)number : -1; }
 
 /* The value of an INTEGER column; negative for NULL. */
-static int64_t number_of(const pq_row_group *group, const pq_chunk_info *chunk, column_id column) {
+static int64_t number_of(const pq_row_group_info *group, const pq_column_chunk_info *chunk,
+                         column_id column) {
   switch (column) {
     case GROUP_ROWS:
       return (int64_t)group->row_count;
@@ -161,8 +162,8 @@ static int64_t number_of(const pq_row_group *group, const pq_chunk_info *chunk, 
 static void read_cell(sqlite3_context *context, const pq_file *file, uint64_t row, int column) {
   uint32_t leaf_count = file->schema.leaf_count;
   uint32_t group_id = (uint32_t)(row / leaf_count), leaf = (uint32_t)(row % leaf_count);
-  const pq_row_group *group = &file->row_groups[group_id];
-  const pq_chunk_info *chunk = &group->chunks[leaf];
+  const pq_row_group_info *group = &file->row_groups[group_id];
+  const pq_column_chunk_info *chunk = &group->chunks[leaf];
   switch (column) {
     case GROUP_ID:
       sqlite3_result_int64(context, group_id);

@@ -225,7 +225,7 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
 
 static pq_status check_values(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value,
                               pq_error *error) {
-  const pq_column *column = pq_vtab_own_column(vtab, term->column);
+  const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
   if (!column || !pq_comparison_needs_check(&column->type)) return PQ_OK;
   if (term->op <= PQ_TERM_IS_NOT) {
     bool is_range = term->op >= PQ_TERM_LT && term->op <= PQ_TERM_GE;
@@ -258,7 +258,7 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
     if (status != PQ_OK) return status;
   }
   if (!self->is_retained) {
-    pq_referee_retain();
+    pq_fallback_retain();
     self->is_retained = true;
     self->failures = pq_affinity_failures();
   }
@@ -280,7 +280,7 @@ pq_status pq_conditions_check(const pq_conditions *self, pq_error *error) {
 }
 
 void pq_conditions_clear(pq_conditions *self) {
-  if (self->is_retained) pq_referee_release();
+  if (self->is_retained) pq_fallback_release();
   pq_free(self->items);
   pq_arena_free(&self->arena);
   *self = (pq_conditions){0};

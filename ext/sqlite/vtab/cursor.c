@@ -535,8 +535,8 @@ int pq_cursor_close(sqlite3_vtab_cursor *base) {
   while (*link != cursor) link = &(*link)->next;
   *link = cursor->next;
   pq_cursor *newest = vtab->connection->cursors;
-  bool has_heir = newest && newest != cursor->next && vtab_of(newest) == vtab;
-  pq_loops_close(&cursor->loops, has_heir ? &newest->loops : NULL);
+  bool has_successor = newest && newest != cursor->next && vtab_of(newest) == vtab;
+  pq_loops_close(&cursor->loops, has_successor ? &newest->loops : NULL);
   pq_vtab_cursor_closed(vtab);
   pq_free(cursor);
   return SQLITE_OK;

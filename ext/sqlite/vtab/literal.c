@@ -28,14 +28,14 @@ bool pq_literal_read(pq_arena *arena, sqlite3_value *value, pq_literal *out) {
   return true;
 }
 
-static const pq_column *checked_column(const pq_vtab *vtab, int index) {
-  const pq_column *column = pq_vtab_own_column(vtab, index);
+static const pq_table_column *checked_column(const pq_vtab *vtab, int index) {
+  const pq_table_column *column = pq_vtab_own_column(vtab, index);
   return column && pq_comparison_needs_check(&column->type) ? column : NULL;
 }
 
 pq_status pq_check_value(const pq_vtab *vtab, int index, sqlite3_value *value, bool is_equality,
                          bool is_typed, pq_error *error) {
-  const pq_column *column = checked_column(vtab, index);
+  const pq_table_column *column = checked_column(vtab, index);
   if (!column) return PQ_OK;
   pq_arena arena = {0};
   pq_literal literal;

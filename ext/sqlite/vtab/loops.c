@@ -25,7 +25,7 @@ static pq_loop *find_loop(pq_loops *loops, const char *text, const pq_table *tab
     return NULL;
   }
   *loop = (pq_loop){loops->first, text, table, repeat};
-  pq_referee_retain(); /* or each lookup would set it up again */
+  pq_fallback_retain(); /* or each lookup would set it up again */
   return loops->first = loop;
 }
 
@@ -63,17 +63,17 @@ void pq_loops_open(pq_loops *loops, const pq_vtab *vtab) {
   if (vtab->open_cursors > 0) loops->opened_at = pq_statements_clock(vtab->connection->db);
 }
 
-void pq_loops_close(pq_loops *loops, pq_loops *heir) {
-  if (loops->reading && heir && !heir->reading &&
-      heir->opened_at == pq_statements_clock(loops->reading->connection->db)) {
-    *heir = *loops;
+void pq_loops_close(pq_loops *loops, pq_loops *successor) {
+  if (loops->reading && successor && !successor->reading &&
+      successor->opened_at == pq_statements_clock(loops->reading->connection->db)) {
+    *successor = *loops;
     return;
   }
   while (loops->first) {
     pq_loop *loop = loops->first;
     loops->first = loop->next;
     pq_repeat_free(loop->repeat);
-    pq_referee_release();
+    pq_fallback_release();
     pq_free(loop);
   }
   pq_reading_release(loops->reading);

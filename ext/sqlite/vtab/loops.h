@@ -28,8 +28,8 @@ pq_status pq_loops_start(pq_loops *loops, const pq_vtab *vtab, const pq_index_pl
                          pq_feed **feed, pq_error *error);
 
 /* Older SQLite opens a new cursor for each run of a correlated subquery, and then closes the last.
- * So a closing cursor leaves its loops to `heir`, if not NULL: the newest on the same table, if
- * that was opened in the same step. */
-void pq_loops_close(pq_loops *loops, pq_loops *heir);
+ * So a closing cursor leaves its loops to `successor`, if not NULL: the newest on the same table,
+ * if that was opened in the same step. */
+void pq_loops_close(pq_loops *loops, pq_loops *successor);
 
 #endif

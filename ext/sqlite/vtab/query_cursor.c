@@ -199,13 +199,13 @@ int pq_query_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
  * subquery, each side of an OR, and the end of a RIGHT JOIN. The new one gets the result. */
 static void bequeath(pq_query_cursor *cursor) {
   pq_connection *connection = vtab_of(cursor)->connection;
-  pq_query_cursor *heir = connection->query_cursors;
-  if (!cursor->result || vtab_of(heir) != vtab_of(cursor) || heir->result) return;
-  if (heir->opened_at != pq_statements_clock(connection->db)) return;
+  pq_query_cursor *successor = connection->query_cursors;
+  if (!cursor->result || vtab_of(successor) != vtab_of(cursor) || successor->result) return;
+  if (successor->opened_at != pq_statements_clock(connection->db)) return;
   pq_connection_unfollow(connection, &cursor->base);
-  heir->input = cursor->input;
-  heir->result = cursor->result;
-  heir->indexes = cursor->indexes;
+  successor->input = cursor->input;
+  successor->result = cursor->result;
+  successor->indexes = cursor->indexes;
   cursor->result = NULL;
 }
 

@@ -10,7 +10,7 @@
 #include "base/workers.h"
 #include "io/temporary.h"
 #include "sqlite/affinity.h"
-#include "sqlite/referee.h"
+#include "sqlite/fallback.h"
 
 enum {
   BUDGET_SHARE = 4,
@@ -180,7 +180,7 @@ pq_status pq_result_rewind(pq_result *self, pq_error *error) {
   if (status != PQ_OK) return status;
   return pq_answer_open(self->query, &self->reading->snapshot, &connection->settings,
                         (uint64_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1),
-                        pq_sqlite_referee(), &self->watch, &self->answer, error);
+                        pq_sqlite_fallback(), &self->watch, &self->answer, error);
 }
 
 pq_status pq_result_read(pq_result *self, size_t index, pq_result_run *out, pq_error *error) {
@@ -200,7 +200,7 @@ pq_status pq_result_read(pq_result *self, size_t index, pq_result_run *out, pq_e
 pq_result *pq_result_create(pq_connection *connection, const pq_query *query) {
   pq_result *self = pq_malloc(sizeof *self);
   if (!self) return NULL;
-  pq_referee_retain();
+  pq_fallback_retain();
   *self = (pq_result){
       .connection = connection,
       .query = query,
@@ -216,7 +216,7 @@ void pq_result_free(pq_result *self) {
   pq_answer_close(self->answer);
   pq_reading_release(self->reading);
   free_rows(self);
-  pq_referee_release();
+  pq_fallback_release();
   pq_free(self->runs);
   pq_free(self);
 }

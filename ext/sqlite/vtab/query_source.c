@@ -6,7 +6,7 @@
 #include "plan/query.h"
 #include "sqlite/affinity.h"
 #include "sqlite/builtins.h"
-#include "sqlite/referee.h"
+#include "sqlite/fallback.h"
 #include "sqlite/vtab/stored.h"
 #include "sqlite/vtab/terms.h"
 
@@ -51,11 +51,11 @@ static bool is_builtin(void *context, const char *name) {
 
 static pq_status list_columns(pq_vtab_source *input, pq_error *error) {
   const pq_query *query = input->query;
-  pq_column *columns = pq_arena_alloc(&input->arena, query->column_count, sizeof *columns);
+  pq_table_column *columns = pq_arena_alloc(&input->arena, query->column_count, sizeof *columns);
   if (!columns) return pq_no_memory(error);
   for (uint32_t i = 0; i < query->column_count; i++) {
     const pq_query_column *column = &query->columns[i];
-    columns[i] = (pq_column){
+    columns[i] = (pq_table_column){
         .name = (char *)column->name, .type = column->type, .declared = column->declared};
   }
   input->table = query->table;
@@ -66,10 +66,10 @@ static pq_status list_columns(pq_vtab_source *input, pq_error *error) {
 
 pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input, pq_error *error) {
   compilation self = {connection, input, SQLITE_OK};
-  pq_referee_retain();
+  pq_fallback_retain();
   unsigned failures = pq_affinity_failures();
   pq_query_host host = {
-      .referee = pq_sqlite_referee(),
+      .fallback = pq_sqlite_fallback(),
       .convert = pq_affinity_convert,
       .open_table = open_table,
       .is_builtin = is_builtin,
@@ -80,7 +80,7 @@ pq_status pq_query_source_open(pq_connection *connection, pq_vtab_source *input,
   pq_status status = pq_sqlite_dialect(&host.dialect, error);
   if (status == PQ_OK) status = pq_query_compile(input->text, input->options, &host, &query, error);
   if (pq_affinity_failures() != failures) self.failure = SQLITE_NOMEM;
-  pq_referee_release();
+  pq_fallback_release();
   if (status == PQ_OK) input->query = query;
   if (self.failure != SQLITE_OK) return explain(self.failure, error);
   return status == PQ_OK ? list_columns(input, error) : status;

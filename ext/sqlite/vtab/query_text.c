@@ -94,8 +94,8 @@ pq_status pq_query_text_check_option(const char *argument, const pq_vtab_source 
   if (!input) return check_valid(argument, error);
   char *name = pq_token_value(pq_token_first(argument));
   if (!name) return pq_no_memory(error);
-  bool is_column = pq_columns_have(input->columns, input->column_count, name) ||
-                   pq_columns_have(input->table->columns, input->table->column_count, name);
+  bool is_column = pq_table_columns_have(input->columns, input->column_count, name) ||
+                   pq_table_columns_have(input->table->columns, input->table->column_count, name);
   pq_free(name);
   if (!is_column) return PQ_OK;
   return pq_fail(error, PQ_INVALID,

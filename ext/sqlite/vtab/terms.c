@@ -31,7 +31,7 @@ pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
 }
 
 pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term) {
-  const pq_column *column = pq_vtab_own_column(vtab, term->column);
+  const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
   return column && !term->is_binary ? pq_type_collation(&column->type) : PQ_COLLATION_BINARY;
 }
 

@@ -64,8 +64,8 @@ static bool is_unchanged(const pq_vtab_source *input) {
 static bool same_columns(const pq_vtab_source *left, const pq_vtab_source *right) {
   if (left->column_count != right->column_count) return false;
   for (uint32_t i = 0; i < left->column_count; i++) {
-    const pq_column *a = &left->columns[i];
-    const pq_column *b = &right->columns[i];
+    const pq_table_column *a = &left->columns[i];
+    const pq_table_column *b = &right->columns[i];
     if (strcmp(a->name, b->name) != 0 || strcmp(a->declared, b->declared) != 0 ||
         a->hidden != b->hidden || pq_type_collation(&a->type) != pq_type_collation(&b->type)) {
       return false;
@@ -209,7 +209,7 @@ pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column) {
   return PQ_EXTRA_NONE;
 }
 
-const pq_column *pq_vtab_own_column(const pq_vtab *vtab, int index) {
+const pq_table_column *pq_vtab_own_column(const pq_vtab *vtab, int index) {
   uint32_t number = 0;
   if (index < 0 || pq_vtab_column(vtab, (uint32_t)index, &number) != PQ_EXTRA_NONE) return NULL;
   return &vtab->inputs[0].columns[number];
@@ -223,7 +223,8 @@ static void append_extra(sqlite3_str *sql, const pq_vtab_source *input, pq_extra
       [PQ_EXTRA_FILE] = "_file"};
   char name[48];
   (void)snprintf(name, sizeof name, "%s", names[extra]);
-  for (unsigned suffix = 1; pq_columns_have(input->columns, input->column_count, name); suffix++) {
+  for (unsigned suffix = 1; pq_table_columns_have(input->columns, input->column_count, name);
+       suffix++) {
     (void)snprintf(name, sizeof name, "%s_%u", names[extra], suffix);
   }
   sqlite3_str_appendf(sql, "\"%w\" TEXT HIDDEN", name);
@@ -250,9 +251,9 @@ static pq_status append_columns(pq_vtab *vtab, sqlite3_str *sql, pq_error *error
     pq_extra extra = pq_vtab_column(vtab, i, &number);
     if (i > 0) sqlite3_str_appendall(sql, ",");
     if (extra == PQ_EXTRA_NONE) {
-      const pq_column *column = &input->columns[number];
+      const pq_table_column *column = &input->columns[number];
       sqlite3_str_appendf(sql, "\"%w\" ", column->name);
-      pq_column_declare(column, sql);
+      pq_table_column_declare(column, sql);
     } else {
       append_extra(sql, input, extra);
     }

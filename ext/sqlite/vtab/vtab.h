@@ -20,9 +20,9 @@ typedef struct pq_stored pq_stored; /* see sqlite/vtab/stored.h */
 
 /* A path or a query, and its options, opened. */
 typedef struct pq_vtab_source {
-  pq_table *table;          /* that of the query, if there is one */
-  struct pq_query *query;   /* for parquet_gpu_query */
-  const pq_column *columns; /* the table's, or those of the query's result */
+  pq_table *table;                /* that of the query, if there is one */
+  struct pq_query *query;         /* for parquet_gpu_query */
+  const pq_table_column *columns; /* the table's, or those of the query's result */
   uint32_t column_count;
   const char *text, *options; /* the path or the query, and the options, as written */
   struct stat stamp;          /* of the path, just before it was opened */
@@ -83,7 +83,7 @@ pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
 pq_extra pq_vtab_column(const pq_vtab *vtab, uint32_t index, uint32_t *column);
 
 /* The column of the table or the query that SQLite's column `index` is; else NULL, as for -1. */
-const pq_column *pq_vtab_own_column(const pq_vtab *vtab, int index);
+const pq_table_column *pq_vtab_own_column(const pq_vtab *vtab, int index);
 
 /* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
 pq_status pq_vtab_advise_create(const pq_vtab *vtab, const char *why, pq_error *error);

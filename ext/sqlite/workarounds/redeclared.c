@@ -8,7 +8,7 @@
 static uint64_t hash_columns(const pq_vtab *vtab) {
   uint64_t hash = vtab->column_count;
   for (uint32_t i = 0; !vtab->failure && i < vtab->inputs[0].column_count; i++) {
-    const pq_column *column = &vtab->inputs[0].columns[i];
+    const pq_table_column *column = &vtab->inputs[0].columns[i];
     hash = pq_mix_bytes(hash + column->hidden, column->name, strlen(column->name));
     hash = pq_mix_bytes(hash, column->declared, strlen(column->declared));
     hash = pq_mix(hash, pq_type_collation(&column->type));
@@ -56,7 +56,7 @@ static bool is_text(sqlite3_stmt *row, int index, const char *wanted) {
   return text && strcmp(text, wanted) == 0;
 }
 
-static bool has_collation(const pq_vtab *vtab, const pq_column *column) {
+static bool has_collation(const pq_vtab *vtab, const pq_table_column *column) {
   const char *kept = NULL;
   return sqlite3_table_column_metadata(vtab->connection->db, vtab->schema, vtab->name, column->name,
                                        NULL, &kept, NULL, NULL, NULL) == SQLITE_OK &&
@@ -69,8 +69,8 @@ static bool is_column(const pq_vtab *vtab, uint32_t index, sqlite3_stmt *row) {
   uint32_t number = 0;
   if (index >= vtab->column_count || is_hidden != (index >= vtab->visible_count)) return false;
   if (pq_vtab_column(vtab, index, &number) != PQ_EXTRA_NONE) return true;
-  const pq_column *column = &vtab->inputs[0].columns[number];
-  return is_text(row, NAME, column->name) && is_text(row, TYPE, pq_column_type(column)) &&
+  const pq_table_column *column = &vtab->inputs[0].columns[number];
+  return is_text(row, NAME, column->name) && is_text(row, TYPE, pq_table_column_type(column)) &&
          has_collation(vtab, column);
 }
 
@@ -92,7 +92,7 @@ static likeness compare_listed(const pq_vtab *vtab) {
 }
 
 /* PRAGMA full_column_names puts the table's name in front. */
-static bool is_selected(const pq_column *column, const char *name) {
+static bool is_selected(const pq_table_column *column, const char *name) {
   size_t size = strlen(name), own = strlen(column->name);
   return size >= own && strcmp(name + size - own, column->name) == 0 &&
          (size == own || name[size - own - 1] == '.');
@@ -110,7 +110,7 @@ static likeness compare_selected(pq_vtab *vtab) {
   for (; count < width && count < vtab->visible_count; count++) {
     const char *name = sqlite3_column_name(all, (int)count);
     if (!name) code = SQLITE_NOMEM;
-    const pq_column *column = &vtab->inputs[0].columns[count];
+    const pq_table_column *column = &vtab->inputs[0].columns[count];
     const char *type = sqlite3_column_decltype(all, (int)count);
     if (!name || !is_selected(column, name) || strcmp(type ? type : "", column->declared) != 0 ||
         !has_collation(vtab, column))

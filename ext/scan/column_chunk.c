@@ -1,17 +1,19 @@
-#include "scan/chunk.h"
+#include "scan/column_chunk.h"
 
 #include "base/memory.h"
 #include "cpu/cpu.h"
 #include "format/file.h"
 #include "job/claims.h"
 
-static bool is_flat(const pq_chunk *chunk) { return chunk->origin.node->repetition_level == 0; }
+static bool is_flat(const pq_column_chunk *chunk) {
+  return chunk->origin.node->repetition_level == 0;
+}
 
 /* Look for rows in a page's repetition levels: the start of `row`, and if `rows` is not NULL, how
  * many there are. */
-static pq_status search_page(const pq_chunk *chunk, const pq_stored_page *stored, uint32_t row,
-                             const pq_chunk_tools *tools, uint32_t *level, uint32_t *rows,
-                             pq_error *error) {
+static pq_status search_page(const pq_column_chunk *chunk, const pq_stored_page *stored,
+                             uint32_t row, const pq_column_chunk_tools *tools, uint32_t *level,
+                             uint32_t *rows, pq_error *error) {
   const pq_origin *origin = &chunk->origin;
   pq_leaf leaf = pq_leaf_for(origin);
   pq_page page = {.stored = *stored};
@@ -53,27 +55,27 @@ static pq_status search_page(const pq_chunk *chunk, const pq_stored_page *stored
 }
 
 typedef struct counter {
-  pq_chunk *chunk;
-  const pq_chunk_tools *tools;
+  pq_column_chunk *chunk;
+  const pq_column_chunk_tools *tools;
 } counter;
 
 static pq_status count_page(void *context, size_t index, pq_error *error) {
   const counter *self = context;
-  pq_chunk_page *page = &self->chunk->pages[self->chunk->counted + index];
+  pq_column_chunk_page *page = &self->chunk->pages[self->chunk->counted + index];
   PQ_ADD(self->tools->work->counting_passes, 1);
   return search_page(self->chunk, &page->stored, 0, self->tools, &page->first_level,
                      &page->row_count, error);
 }
 
-static uint64_t counted_rows(const pq_chunk *chunk) {
+static uint64_t counted_rows(const pq_column_chunk *chunk) {
   if (chunk->counted == 0) return 0;
-  const pq_chunk_page *last = &chunk->pages[chunk->counted - 1];
+  const pq_column_chunk_page *last = &chunk->pages[chunk->counted - 1];
   return last->first_row + last->row_count;
 }
 
 /* Count pages, several at once, until one holds the start of `row`. */
-static pq_status count_through(pq_chunk *chunk, uint64_t row, const pq_chunk_tools *tools,
-                               pq_error *error) {
+static pq_status count_through(pq_column_chunk *chunk, uint64_t row,
+                               const pq_column_chunk_tools *tools, pq_error *error) {
   counter self = {chunk, tools};
   while (counted_rows(chunk) <= row) {
     uint64_t rows = counted_rows(chunk);
@@ -103,8 +105,8 @@ static pq_status count_through(pq_chunk *chunk, uint64_t row, const pq_chunk_too
 }
 
 /* Where a row starts. Unless `exactly`, the level inside a list's page is a guess. */
-static pq_status find_row(pq_chunk *chunk, uint64_t row, bool exactly, const pq_chunk_tools *tools,
-                          pq_position *out, pq_error *error) {
+static pq_status find_row(pq_column_chunk *chunk, uint64_t row, bool exactly,
+                          const pq_column_chunk_tools *tools, pq_position *out, pq_error *error) {
   if (row == 0 || row == chunk->row_count || row == chunk->cut_row) {
     *out = row == chunk->cut_row ? chunk->cut : (pq_position){row ? chunk->page_count : 0, 0};
     return PQ_OK;
@@ -117,7 +119,7 @@ static pq_status find_row(pq_chunk *chunk, uint64_t row, bool exactly, const pq_
     uint32_t middle = low + (high - low) / 2;
     *(chunk->pages[middle].first_row <= row ? &low : &high) = middle;
   }
-  const pq_chunk_page *page = &chunk->pages[low];
+  const pq_column_chunk_page *page = &chunk->pages[low];
   uint64_t within = row - page->first_row;
   uint64_t levels = page->stored.level_count - page->first_level;
   *out = (pq_position){low, page->first_level + (uint32_t)(levels * within / page->row_count)};
@@ -132,7 +134,8 @@ static pq_status find_row(pq_chunk *chunk, uint64_t row, bool exactly, const pq_
   return status;
 }
 
-static bool any_page_in(const pq_chunk *chunk, uint32_t first, uint32_t end, pq_encoding encoding) {
+static bool any_page_in(const pq_column_chunk *chunk, uint32_t first, uint32_t end,
+                        pq_encoding encoding) {
   while (first < end && chunk->pages[first].stored.encoding != encoding) first++;
   return first < end;
 }
@@ -147,8 +150,9 @@ static pq_status give(const pq_leaf *leaf, const pq_stored_page *stored, uint32_
 }
 
 /* Likewise for each page that the rows need. */
-static pq_status visit(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_chunk_tools *tools,
-                       pq_job *job, pq_cost *cost, pq_error *error) {
+static pq_status visit(pq_column_chunk *chunk, uint64_t first, uint64_t end,
+                       const pq_column_chunk_tools *tools, pq_job *job, pq_cost *cost,
+                       pq_error *error) {
   pq_position from;
   pq_position to;
   pq_status status = find_row(chunk, first, job != NULL, tools, &from, error);
@@ -173,15 +177,16 @@ static pq_status visit(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_c
   return status;
 }
 
-pq_status pq_chunk_cost(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_chunk_tools *tools,
-                        pq_cost *cost, pq_error *error) {
+pq_status pq_column_chunk_cost(pq_column_chunk *chunk, uint64_t first, uint64_t end,
+                               const pq_column_chunk_tools *tools, pq_cost *cost, pq_error *error) {
   return visit(chunk, first, end, tools, NULL, cost, error);
 }
 
-pq_status pq_chunk_add_to_job(pq_chunk *chunk, uint64_t first, uint64_t end,
-                              const pq_chunk_tools *tools, pq_job *job, pq_error *error) {
+pq_status pq_column_chunk_add_to_job(pq_column_chunk *chunk, uint64_t first, uint64_t end,
+                                     const pq_column_chunk_tools *tools, pq_job *job,
+                                     pq_error *error) {
   pq_status status = pq_job_add_leaf(job, &chunk->origin, (uint32_t)(end - first), error);
   return status == PQ_OK ? visit(chunk, first, end, tools, job, NULL, error) : status;
 }
 
-void pq_chunk_free(pq_chunk *chunk) { pq_free(chunk->pages); }
+void pq_column_chunk_free(pq_column_chunk *chunk) { pq_free(chunk->pages); }

@@ -1,7 +1,7 @@
-#include "scan/filter/sifting.h"
+#include "scan/filter/selection.h"
 
 #include "base/memory.h"
-#include "job/sieve.h"
+#include "job/selection.h"
 #include "scan/prune/prune.h"
 
 uint32_t pq_projection_find(const pq_projection *projection, uint32_t column) {
@@ -30,12 +30,12 @@ static bool has_url_copy(const pq_batch *batch, uint32_t place, const pq_rule *r
 /* Until the leaves are numbered, tests and tops name columns by their place in the projection. */
 static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) {
   pq_filter *filter = batch->projection->filter;
-  pq_sieve *sieve = batch->jobs[PQ_JOB_TESTED].sieve;
-  pq_sieve_part *part = &sieve->parts[index];
+  pq_selection *selection = batch->jobs[PQ_JOB_TESTED].selection;
+  pq_selection_part *part = &selection->parts[index];
   pq_segment *segment = &batch->segments[index];
   uint8_t *jobs = pq_batch_jobs_of(batch, index);
   pq_rule rule;
-  *part = (pq_sieve_part){.row_count = segment->row_count, .first_test = sieve->test_count};
+  *part = (pq_selection_part){.row_count = segment->row_count, .first_test = selection->test_count};
   segment->needs_host = false;
 
   for (uint32_t i = 0; i < filter->condition_count; i++) {
@@ -53,7 +53,8 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
     segment->needs_host |= !predicate && condition->needle_size == 0;
     if (!predicate) continue;
     jobs[place] = PQ_JOB_TESTED;
-    sieve->tests[sieve->test_count++] = (pq_leaf_test){place, condition->is_of_copy, predicate};
+    selection->tests[selection->test_count++] =
+        (pq_leaf_test){place, condition->is_of_copy, predicate};
     part->test_count++;
   }
 
@@ -66,7 +67,7 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
     part->top.is_descending = filter->top.is_descending;
     jobs[part->top_leaf] = PQ_JOB_TESTED;
   }
-  batch->is_sifted |= part->test_count > 0 || part->top.count > 0;
+  batch->is_filtered |= part->test_count > 0 || part->top.count > 0;
   return PQ_OK;
 }
 
@@ -77,12 +78,12 @@ static uint32_t count_before(const uint8_t *jobs, uint32_t place, pq_job_role ro
 }
 
 static void number_leaves(pq_batch *batch) {
-  pq_sieve *sieve = batch->jobs[PQ_JOB_TESTED].sieve;
+  pq_selection *selection = batch->jobs[PQ_JOB_TESTED].selection;
   uint32_t columns = batch->projection->column_count;
   uint32_t first = 0;
-  sieve->is_in_place = batch->is_in_place;
+  selection->is_in_place = batch->is_in_place;
   for (uint32_t i = 0; i < batch->segment_count; i++) {
-    pq_sieve_part *part = &sieve->parts[i];
+    pq_selection_part *part = &selection->parts[i];
     uint8_t *jobs = pq_batch_jobs_of(batch, i);
     for (uint32_t place = 0; place < columns; place++) {
       const pq_node *node = batch->segments[i].group->input->nodes[place];
@@ -90,7 +91,8 @@ static void number_leaves(pq_batch *batch) {
         jobs[place] = batch->is_in_place ? PQ_JOB_TESTED : PQ_JOB_GATHERED;
     }
     for (uint32_t k = part->first_test; k < part->first_test + part->test_count; k++) {
-      sieve->tests[k].leaf = first + count_before(jobs, sieve->tests[k].leaf, PQ_JOB_TESTED);
+      selection->tests[k].leaf =
+          first + count_before(jobs, selection->tests[k].leaf, PQ_JOB_TESTED);
     }
     part->top_leaf = first + count_before(jobs, part->top_leaf, PQ_JOB_TESTED);
     part->first_leaf = first;
@@ -98,31 +100,31 @@ static void number_leaves(pq_batch *batch) {
   }
 }
 
-static pq_sieve *add_sieve(pq_job *job, uint32_t part_count, size_t most_tests) {
-  pq_sieve *sieve = job->sieve = pq_calloc(1, sizeof *sieve);
-  if (!sieve) return NULL;
-  sieve->part_count = part_count;
-  sieve->parts = pq_calloc(part_count, sizeof *sieve->parts);
-  sieve->tests = pq_calloc(most_tests, sizeof *sieve->tests);
-  return sieve->parts && sieve->tests ? sieve : NULL;
+static pq_selection *add_selection(pq_job *job, uint32_t part_count, size_t most_tests) {
+  pq_selection *selection = job->selection = pq_calloc(1, sizeof *selection);
+  if (!selection) return NULL;
+  selection->part_count = part_count;
+  selection->parts = pq_calloc(part_count, sizeof *selection->parts);
+  selection->tests = pq_calloc(most_tests, sizeof *selection->tests);
+  return selection->parts && selection->tests ? selection : NULL;
 }
 
-pq_status pq_sifting_plan(pq_batch *batch, pq_error *error) {
+pq_status pq_batch_plan_selection(pq_batch *batch, pq_error *error) {
   size_t most_tests = (size_t)batch->segment_count * batch->projection->filter->condition_count;
-  if (!add_sieve(&batch->jobs[PQ_JOB_TESTED], batch->segment_count, most_tests))
+  if (!add_selection(&batch->jobs[PQ_JOB_TESTED], batch->segment_count, most_tests))
     return pq_no_memory(error);
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < batch->segment_count; i++)
     status = plan_segment(batch, i, error);
-  if (status == PQ_OK && batch->is_sifted) number_leaves(batch);
+  if (status == PQ_OK && batch->is_filtered) number_leaves(batch);
   return status;
 }
 
-pq_status pq_sifting_choose(pq_batch *batch, pq_error *error) {
-  const pq_sieve_part *chosen = batch->jobs[PQ_JOB_TESTED].sieve->parts;
+pq_status pq_batch_apply_selection(pq_batch *batch, pq_error *error) {
+  const pq_selection_part *chosen = batch->jobs[PQ_JOB_TESTED].selection->parts;
   pq_job *job = &batch->jobs[PQ_JOB_GATHERED];
-  pq_sieve *sieve = add_sieve(job, batch->segment_count, 0);
-  if (!sieve) return pq_no_memory(error);
+  pq_selection *selection = add_selection(job, batch->segment_count, 0);
+  if (!selection) return pq_no_memory(error);
   for (uint32_t i = 0, first = 0; i < batch->segment_count; i++) {
     pq_segment *segment = &batch->segments[i];
     segment->kept = chosen[i].kept;
@@ -130,14 +132,14 @@ pq_status pq_sifting_choose(pq_batch *batch, pq_error *error) {
     segment->needs_host |= chosen[i].is_unsure;
     uint32_t count =
         count_before(pq_batch_jobs_of(batch, i), batch->projection->column_count, PQ_JOB_GATHERED);
-    sieve->parts[i] = (pq_sieve_part){.first_leaf = first,
-                                      .leaf_count = count,
-                                      .kept = segment->kept,
-                                      .positions = segment->positions};
+    selection->parts[i] = (pq_selection_part){.first_leaf = first,
+                                              .leaf_count = count,
+                                              .kept = segment->kept,
+                                              .positions = segment->positions};
     first += count;
   }
   uint32_t page_count = job->plan.page_count;
-  pq_status status = pq_job_thin(job, error);
+  pq_status status = pq_job_skip_pages(job, error);
   batch->pages_skipped = page_count - job->plan.page_count;
   return status;
 }

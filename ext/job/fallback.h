@@ -1,17 +1,17 @@
 /* Whoever knows what our own steps do not: SQLite itself. Any thread may ask. */
-#ifndef PQ_JOB_REFEREE_H
-#define PQ_JOB_REFEREE_H
+#ifndef PQ_JOB_FALLBACK_H
+#define PQ_JOB_FALLBACK_H
 
 #include "base/error.h"
 #include "expr/program.h"
 #include "format/arena.h"
 
-typedef struct pq_referee {
+typedef struct pq_fallback {
   /* The result of a step from PQ_OP_TRUTH on, whose operands are values. Its bytes, with their
    * padding, are kept in the arena. An error of SQLite's, but for an overflow, is PQ_INVALID. */
-  pq_status (*apply)(struct pq_referee *self, const pq_step *step, const pq_cell operands[3],
+  pq_status (*apply)(struct pq_fallback *self, const pq_step *step, const pq_cell operands[3],
                      pq_arena *arena, pq_cell *out, pq_error *error);
-} pq_referee;
+} pq_fallback;
 
 /* What versions of SQLite do in different ways, and a program must be compiled for. */
 typedef struct pq_dialect {
@@ -22,14 +22,14 @@ typedef struct pq_dialect {
   bool folds_empty_in[2];
 } pq_dialect;
 
-/* Steps on the host, for one thread. All zeros but for the referee is a fresh one. */
+/* Steps on the host, for one thread. All zeros but for the fallback is a fresh one. */
 typedef struct pq_stepper {
-  pq_referee *referee;
+  pq_fallback *fallback;
   pq_arena arena; /* holds the text that they make */
   pq_room room;   /* in it */
 } pq_stepper;
 
-/* Any step from PQ_OP_ADD on, with room and the referee as needed: *out is a value or an overflow.
+/* Any step from PQ_OP_ADD on, with room and the fallback as needed: *out is a value or an overflow.
  */
 pq_status pq_stepper_apply(pq_stepper *self, const pq_step *step, const pq_cell *constants,
                            pq_cell a, pq_cell b, pq_cell c, pq_cell *out, pq_error *error);

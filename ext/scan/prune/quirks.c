@@ -1,4 +1,4 @@
-#include "scan/prune/doubts.h"
+#include "scan/prune/quirks.h"
 
 #include "base/memory.h"
 #include "format/writer.h"
@@ -21,8 +21,8 @@ enum {
 };
 
 enum {
-  BOUNDS = PQ_DOUBT_CHUNK_BOUNDS | PQ_DOUBT_PAGE_BOUNDS,
-  NULLS = PQ_DOUBT_NO_NULLS | PQ_DOUBT_ALL_NULLS,
+  BOUNDS = PQ_QUIRK_CHUNK_BOUNDS | PQ_QUIRK_PAGE_BOUNDS,
+  NULLS = PQ_QUIRK_NO_NULLS | PQ_QUIRK_ALL_NULLS,
 };
 
 /* Polars gives no version before 2.0, and so counts as 0.0. It has written column orders since
@@ -30,27 +30,27 @@ enum {
 static const struct fault {
   const char *writer;
   unsigned major, minor; /* of the first version without it; 0.0 if none is known */
-  unsigned chunks, doubts;
+  unsigned chunks, quirks;
 } faults[] = {
-    {"parquet-cpp", 6, 0, ANY, PQ_DOUBT_NO_NULLS},
-    {"parquet-cpp-arrow", 6, 0, ANY, PQ_DOUBT_NO_NULLS},
+    {"parquet-cpp", 6, 0, ANY, PQ_QUIRK_NO_NULLS},
+    {"parquet-cpp-arrow", 6, 0, ANY, PQ_QUIRK_NO_NULLS},
     {"parquet-cpp-arrow", 11, 0, DICTIONARY_OF_STRINGS, BOUNDS},
     {"parquet-rs", 6, 0, STRING, BOUNDS},
     {"parquet-rs", 0, 0, VARYING_DECIMAL, BOUNDS},
     {"Arrow2", 0, 0, ANY, BOUNDS | NULLS},
     {"Polars", 0, 1, ANY, NULLS},
     {"Polars", 0, 1, REAL | UNORDERED_STRING, BOUNDS},
-    {"Polars", 0, 1, UNSIGNED | BYTES, PQ_DOUBT_CHUNK_BOUNDS},
+    {"Polars", 0, 1, UNSIGNED | BYTES, PQ_QUIRK_CHUNK_BOUNDS},
     {"fastparquet-python", 0, 0, DICTIONARY | REQUIRED_TIME, BOUNDS},
     {"cudf", 24, 4, LONG_DECIMAL, BOUNDS},
     {"Parquet.Net", 0, 0, UUID, BOUNDS},
-    {"parquet-go", 0, 0, ANY, PQ_DOUBT_BLOOM},
-    {"github.com/parquet-go/parquet-go", 0, 0, UNBOUNDED, PQ_DOUBT_PAGE_BOUNDS},
+    {"parquet-go", 0, 0, ANY, PQ_QUIRK_BLOOM},
+    {"github.com/parquet-go/parquet-go", 0, 0, UNBOUNDED, PQ_QUIRK_PAGE_BOUNDS},
     {"github.com/segmentio/parquet-go", 0, 0, BYTES, BOUNDS},
     {"hyparquet", 0, 0, BYTES, BOUNDS},
 };
 
-static unsigned classify(const pq_node *leaf, const pq_chunk_info *chunk, bool has_bounds) {
+static unsigned classify(const pq_node *leaf, const pq_column_chunk_info *chunk, bool has_bounds) {
   pq_physical physical = leaf->physical;
   pq_logical_kind kind = leaf->logical.kind;
   bool is_bytes = physical == PQ_BYTE_ARRAY || physical == PQ_FIXED_LEN_BYTE_ARRAY;
@@ -71,18 +71,18 @@ static unsigned classify(const pq_node *leaf, const pq_chunk_info *chunk, bool h
   return has_bounds ? found : found | UNBOUNDED;
 }
 
-unsigned pq_doubts_of(const pq_file *file, const pq_node *leaf, const pq_chunk_info *chunk,
+unsigned pq_quirks_of(const pq_file *file, const pq_node *leaf, const pq_column_chunk_info *chunk,
                       bool has_bounds) {
   const char *writer = file->created_by;
   unsigned kinds = classify(leaf, chunk, has_bounds);
   if (kinds & STRING && !file->column_orders) kinds |= UNORDERED_STRING;
-  unsigned doubts = 0;
+  unsigned quirks = 0;
   for (const struct fault *at = faults; at < faults + PQ_COUNT(faults); at++) {
     if (!(at->chunks & kinds) || writer[0] != at->writer[0]) continue;
     bool has_fault = at->major + at->minor > 0
                          ? pq_writer_before(writer, at->writer, at->major, at->minor, 0)
                          : pq_writer_is(writer, at->writer);
-    doubts |= has_fault ? at->doubts : 0;
+    quirks |= has_fault ? at->quirks : 0;
   }
-  return doubts;
+  return quirks;
 }

@@ -1,4 +1,4 @@
-#include "job/referee.h"
+#include "job/fallback.h"
 
 #include "base/memory.h"
 #include "expr/apply.h"
@@ -24,9 +24,9 @@ pq_status pq_stepper_apply(pq_stepper *self, const pq_step *step, const pq_cell 
     if (out->type != PQ_CELL_NO_ROOM) break;
     if (!pq_stepper_make_room(self, out->size)) return pq_no_memory(error);
   }
-  if (out->type != PQ_CELL_HARD) return PQ_OK;
+  if (out->type != PQ_CELL_FALLBACK) return PQ_OK;
   const pq_cell operands[] = {a, b, c};
-  return self->referee->apply(self->referee, step, operands, &self->arena, out, error);
+  return self->fallback->apply(self->fallback, step, operands, &self->arena, out, error);
 }
 
 void pq_stepper_clear(pq_stepper *self) {

@@ -1,26 +1,27 @@
 /* Leaving out the pages that hold none of the rows already chosen. */
 #include "base/memory.h"
-#include "job/sieve.h"
+#include "job/selection.h"
 
-typedef struct thinner {
+typedef struct page_skipper {
   pq_job *job;
-  pq_sieve *sieve;
+  pq_selection *selection;
   size_t slot_capacity;
   uint32_t page_count; /* kept so far */
-} thinner;
+} page_skipper;
 
-static uint32_t *add_slots(thinner *self, uint32_t count) {
-  pq_sieve *sieve = self->sieve;
-  if (!pq_grow(&sieve->slots, &self->slot_capacity, sieve->slot_count + count + 1,
+static uint32_t *add_slots(page_skipper *self, uint32_t count) {
+  pq_selection *selection = self->selection;
+  if (!pq_grow(&selection->slots, &self->slot_capacity, selection->slot_count + count + 1,
                sizeof(uint32_t))) {
     return NULL;
   }
-  sieve->slot_count += count;
-  return sieve->slots + sieve->slot_count - count;
+  selection->slot_count += count;
+  return selection->slots + selection->slot_count - count;
 }
 
 /* Write where each row lies once the pages without any are gone. True if none before one is. */
-static bool thin_leaf(thinner *self, pq_leaf *leaf, const pq_sieve_part *part, uint32_t *slots) {
+static bool skip_leaf_pages(page_skipper *self, pq_leaf *leaf, const pq_selection_part *part,
+                            uint32_t *slots) {
   pq_page *pages = self->job->plan.pages;
   uint32_t first = leaf->first_page;
   uint32_t end = first + leaf->page_count;
@@ -46,22 +47,23 @@ static bool thin_leaf(thinner *self, pq_leaf *leaf, const pq_sieve_part *part, u
   return row == leaf->row_count;
 }
 
-pq_status pq_job_thin(pq_job *job, pq_error *error) {
-  pq_sieve *sieve = job->sieve;
-  thinner self = {.job = job, .sieve = sieve};
-  sieve->leaf_slots = pq_calloc(job->plan.leaf_count, sizeof *sieve->leaf_slots);
-  if (!sieve->leaf_slots) return pq_no_memory(error);
+pq_status pq_job_skip_pages(pq_job *job, pq_error *error) {
+  pq_selection *selection = job->selection;
+  page_skipper self = {.job = job, .selection = selection};
+  selection->leaf_slots = pq_calloc(job->plan.leaf_count, sizeof *selection->leaf_slots);
+  if (!selection->leaf_slots) return pq_no_memory(error);
   job->cost = (pq_cost){0};
 
-  for (const pq_sieve_part *part = sieve->parts; part < sieve->parts + sieve->part_count; part++) {
+  for (const pq_selection_part *part = selection->parts;
+       part < selection->parts + selection->part_count; part++) {
     size_t unmoved = SIZE_MAX; /* slots that equal the positions, which leaves can share */
     for (uint32_t i = part->first_leaf; i < part->first_leaf + part->leaf_count; i++) {
-      sieve->leaf_slots[i] = sieve->slot_count;
+      selection->leaf_slots[i] = selection->slot_count;
       uint32_t *slots = add_slots(&self, part->kept);
       if (!slots) return pq_no_memory(error);
-      if (!thin_leaf(&self, &job->plan.leaves[i], part, slots)) continue;
-      if (unmoved != SIZE_MAX) sieve->slot_count -= part->kept;
-      unmoved = sieve->leaf_slots[i] = PQ_MIN(unmoved, sieve->leaf_slots[i]);
+      if (!skip_leaf_pages(&self, &job->plan.leaves[i], part, slots)) continue;
+      if (unmoved != SIZE_MAX) selection->slot_count -= part->kept;
+      unmoved = selection->leaf_slots[i] = PQ_MIN(unmoved, selection->leaf_slots[i]);
     }
   }
   job->plan.page_count = self.page_count;

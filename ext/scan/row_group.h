@@ -1,29 +1,29 @@
 /* A row group as a scan reads it: the chunks of the leaves that it wants. */
-#ifndef PQ_SCAN_GROUP_H
-#define PQ_SCAN_GROUP_H
+#ifndef PQ_SCAN_ROW_GROUP_H
+#define PQ_SCAN_ROW_GROUP_H
 
-#include "scan/chunk.h"
+#include "scan/column_chunk.h"
 #include "scan/input.h"
 #include "scan/prune/spans.h"
 
-typedef struct pq_group {
-  struct pq_group *next; /* in the planner's queue */
+typedef struct pq_row_group {
+  struct pq_row_group *next; /* in the batcher's queue */
   atomic_uint references;
   pq_input *input;
-  const pq_row_group *info;
+  const pq_row_group_info *info;
 
-  /* The planner's. */
+  /* The batcher's. */
   pq_spans rows;    /* those to read; it uses them up from the front */
   size_t next_span; /* the first that has rows left */
   bool is_indexed;  /* a Bloom filter or a page index may narrow them */
   bool is_started;  /* a segment has been made of it, perhaps by an earlier pass */
 
-  pq_chunk chunks[]; /* for each of the input's leaves; their pages are not yet listed */
-} pq_group;
+  pq_column_chunk chunks[]; /* for each of the input's leaves; their pages are not yet listed */
+} pq_row_group;
 
 /* A run of rows of one row group. */
 typedef struct pq_segment {
-  pq_group *group;
+  pq_row_group *group;
   uint64_t first_row; /* in the group */
   uint32_t row_count;
   bool starts_group; /* no other segment of the group comes before it */
@@ -40,25 +40,25 @@ static inline int64_t pq_rowid(uint32_t file, uint64_t row) {
 }
 
 static inline int64_t pq_segment_first_rowid(const pq_segment *segment) {
-  const pq_group *group = segment->group;
+  const pq_row_group *group = segment->group;
   return pq_rowid(group->input->index, group->info->first_row + segment->first_row);
 }
 
 enum { PQ_MAX_SEGMENT_ROWS = 1 << 30 };
 
-pq_group *pq_group_create(pq_input *input, uint32_t index); /* NULL if memory is short */
-pq_group *pq_group_retain(pq_group *group);
-void pq_group_release(pq_group *group);
+pq_row_group *pq_row_group_create(pq_input *input, uint32_t index); /* NULL if memory is short */
+pq_row_group *pq_row_group_retain(pq_row_group *group);
+void pq_row_group_release(pq_row_group *group);
 
 /* Once its pages are listed: fill in the gaps in its rows that cost less to decode than to skip.
  * Gives the number of data pages, outside lists, that are then left out. */
-uint64_t pq_group_settle_rows(pq_group *group);
+uint64_t pq_row_group_settle_rows(pq_row_group *group);
 
 /* What the footer alone suggests that a whole row group costs. */
-pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group *info);
+pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group_info *info);
 
 /* Add the cost of a segment to *cost. */
-pq_status pq_segment_cost(const pq_segment *segment, const pq_chunk_tools *tools, pq_cost *cost,
-                          pq_error *error);
+pq_status pq_segment_cost(const pq_segment *segment, const pq_column_chunk_tools *tools,
+                          pq_cost *cost, pq_error *error);
 
 #endif

@@ -3,55 +3,56 @@
  * Headers are read before any data, so the memory that a batch needs is known before it is taken.
  * Outside lists a header gives the page's rows. Under lists they must be counted from its levels,
  * which is done only when a run of rows ends inside the chunk. */
-#ifndef PQ_SCAN_CHUNK_H
-#define PQ_SCAN_CHUNK_H
+#ifndef PQ_SCAN_COLUMN_CHUNK_H
+#define PQ_SCAN_COLUMN_CHUNK_H
 
 #include "job/job.h"
 
-typedef struct pq_chunk_page {
+typedef struct pq_column_chunk_page {
   pq_stored_page stored;
   uint64_t first_row;   /* the rows that start in earlier pages */
   uint32_t row_count;   /* those that start in this one */
   uint32_t first_level; /* where the first of them starts */
-} pq_chunk_page;
+} pq_column_chunk_page;
 
 /* A level of a page. */
 typedef struct pq_position {
   uint32_t page, level;
 } pq_position;
 
-typedef struct pq_chunk {
+typedef struct pq_column_chunk {
   pq_origin origin; /* set by the owner; the rest starts as zeros */
   bool is_listed;
   uint64_t row_count;
   bool has_dictionary, has_symbols;
   pq_stored_page dictionary, symbols;
-  pq_chunk_page *pages; /* the data pages that are not empty */
+  pq_column_chunk_page *pages; /* the data pages that are not empty */
   uint32_t page_count;
   size_t page_capacity;
   uint32_t counted; /* pages whose rows are known */
   uint64_t cut_row; /* the last row looked for, since the next run starts there */
   pq_position cut;
-} pq_chunk;
+} pq_column_chunk;
 
 /* list_pages.c: read and check the headers. */
-pq_status pq_chunk_list_pages(pq_chunk *chunk, bool skip_checksums, pq_error *error);
+pq_status pq_column_chunk_list_pages(pq_column_chunk *chunk, bool skip_checksums, pq_error *error);
 
 /* For the calls below, which are for one thread at a time. */
-typedef struct pq_chunk_tools {
+typedef struct pq_column_chunk_tools {
   const pq_crew *crew;
   pq_budget *budget;
   pq_work *work;
-} pq_chunk_tools;
+} pq_column_chunk_tools;
 
 /* Add the cost of rows `first` up to `end` to *cost; roughly, where they cut a list's page. */
-pq_status pq_chunk_cost(pq_chunk *chunk, uint64_t first, uint64_t end, const pq_chunk_tools *tools,
-                        pq_cost *cost, pq_error *error);
+pq_status pq_column_chunk_cost(pq_column_chunk *chunk, uint64_t first, uint64_t end,
+                               const pq_column_chunk_tools *tools, pq_cost *cost, pq_error *error);
 
 /* Add those rows to a job, as one leaf. */
-pq_status pq_chunk_add_to_job(pq_chunk *chunk, uint64_t first, uint64_t end,
-                              const pq_chunk_tools *tools, pq_job *job, pq_error *error);
+pq_status pq_column_chunk_add_to_job(pq_column_chunk *chunk, uint64_t first, uint64_t end,
+                                     const pq_column_chunk_tools *tools, pq_job *job,
+                                     pq_error *error);
 
-void pq_chunk_free(pq_chunk *chunk);
+void pq_column_chunk_free(pq_column_chunk *chunk);
 
 #endif

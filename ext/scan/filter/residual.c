@@ -1,7 +1,7 @@
 /* The last word on a batch's rows: conditions that no back end could judge are tried on SQL values,
  * and the rows that fail are closed up in place. */
 #include "base/memory.h"
-#include "scan/filter/sifting.h"
+#include "scan/filter/selection.h"
 
 enum { ROWS_EACH = 8192 };
 
@@ -140,22 +140,22 @@ static pq_status finish_segment(judge *self, pq_segment *segment, const uint8_t 
   return PQ_OK;
 }
 
-pq_status pq_sifting_finish(pq_batch *batch, pq_error *error) {
+pq_status pq_batch_filter_residual(pq_batch *batch, pq_error *error) {
   size_t rows = 0;
   for (uint32_t i = 0; !batch->is_in_place && i < batch->segment_count; i++) {
     rows += batch->segments[i].needs_host ? batch->segments[i].kept : 0;
   }
   pq_status status = PQ_OK;
   if (rows > 0)
-    status =
-        pq_buffer_take(&batch->jobs[0].host, &pq_plain_memory, rows * 4, &batch->verdicts, error);
+    status = pq_buffer_take(&batch->jobs[0].host, &pq_plain_memory, rows * 4,
+                            &batch->residual_positions, error);
   rows = 0;
   for (uint32_t i = 0; status == PQ_OK && i < batch->segment_count; i++) {
     pq_segment *segment = &batch->segments[i];
     judge self = {batch, segment, batch->vectors + (size_t)i * batch->projection->column_count,
                   NULL};
-    if (batch->verdicts.data && segment->needs_host && segment->kept > 0) {
-      self.slots = (uint32_t *)(void *)batch->verdicts.data + rows;
+    if (batch->residual_positions.data && segment->needs_host && segment->kept > 0) {
+      self.slots = (uint32_t *)(void *)batch->residual_positions.data + rows;
       rows += segment->kept;
     }
     status = finish_segment(&self, segment, pq_batch_jobs_of(batch, i), error);

@@ -1,4 +1,4 @@
-#include "scan/planner.h"
+#include "scan/batcher.h"
 
 #include "base/memory.h"
 
@@ -8,86 +8,86 @@ enum {
   MOST_FILES = 6,     /* likewise: each stays open until its batch has been served */
 };
 
-static uint64_t estimate(const pq_input *input, const pq_row_group *info) {
+static uint64_t estimate(const pq_input *input, const pq_row_group_info *info) {
   pq_cost cost = pq_row_group_estimate(input, info);
   return PQ_MAX(cost.scratch, cost.output);
 }
 
-static pq_status next_file(pq_planner *planner, const pq_crew *crew, pq_error *error) {
-  pq_input_release(planner->input);
-  planner->input = NULL;
-  planner->next_group = 0;
-  planner->bytes_left = 0;
-  pq_status status = pq_inputs_next(planner->inputs, crew, &planner->input, error);
-  if (!planner->input) return status;
-  const pq_file *file = planner->input->file;
-  if (!pq_grow(&planner->prospects, &planner->prospect_capacity, file->row_group_count, 1))
+static pq_status next_file(pq_batcher *batcher, const pq_crew *crew, pq_error *error) {
+  pq_input_release(batcher->input);
+  batcher->input = NULL;
+  batcher->next_group = 0;
+  batcher->bytes_left = 0;
+  pq_status status = pq_inputs_next(batcher->inputs, crew, &batcher->input, error);
+  if (!batcher->input) return status;
+  const pq_file *file = batcher->input->file;
+  if (!pq_grow(&batcher->prospects, &batcher->prospect_capacity, file->row_group_count, 1))
     return pq_no_memory(error);
   for (uint32_t i = 0; i < file->row_group_count; i++) {
-    const pq_row_group *info = &file->row_groups[i];
+    const pq_row_group_info *info = &file->row_groups[i];
     pq_prospect prospect = info->row_count > 0
-                               ? pq_prune_by_footer(&planner->pruner, planner->input, info)
+                               ? pq_prune_by_footer(&batcher->pruner, batcher->input, info)
                                : PQ_PROSPECT_NONE;
-    planner->prospects[i] = (uint8_t)prospect;
-    if (prospect != PQ_PROSPECT_NONE) planner->bytes_left += estimate(planner->input, info);
+    batcher->prospects[i] = (uint8_t)prospect;
+    if (prospect != PQ_PROSPECT_NONE) batcher->bytes_left += estimate(batcher->input, info);
   }
-  planner->file_bytes = planner->bytes_left;
+  batcher->file_bytes = batcher->bytes_left;
   return PQ_OK;
 }
 
-static void count_file(const pq_planner *planner) {
-  pq_engine_count(planner->engine, &(pq_stats){.files_read = planner->input != NULL});
+static void count_file(const pq_batcher *batcher) {
+  pq_scan_state_count(batcher->scan_state, &(pq_stats){.files_read = batcher->input != NULL});
 }
 
 /* Pass over the next row group of the file. */
-static const pq_row_group *pass_group(pq_planner *planner) {
-  const pq_row_group *info = &planner->input->file->row_groups[planner->next_group];
-  if (planner->prospects[planner->next_group++] != PQ_PROSPECT_NONE)
-    planner->bytes_left -= estimate(planner->input, info);
+static const pq_row_group_info *pass_group(pq_batcher *batcher) {
+  const pq_row_group_info *info = &batcher->input->file->row_groups[batcher->next_group];
+  if (batcher->prospects[batcher->next_group++] != PQ_PROSPECT_NONE)
+    batcher->bytes_left -= estimate(batcher->input, info);
   return info;
 }
 
-pq_status pq_planner_open(pq_planner *planner, pq_engine *engine, const pq_projection *projection,
-                          const pq_range *range, pq_error *error) {
-  *planner = (pq_planner){.engine = engine, .is_one_row = range->is_one_row};
-  pq_pruner_open(&planner->pruner, projection);
+pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
+                          const pq_projection *projection, const pq_range *range, pq_error *error) {
+  *batcher = (pq_batcher){.scan_state = scan_state, .is_one_row = range->is_one_row};
+  pq_pruner_open(&batcher->pruner, projection);
   pq_status status =
-      pq_inputs_open(projection, engine->files, range->input, &planner->inputs, error);
-  if (status == PQ_OK) status = next_file(planner, &(pq_crew){.threads = 1}, error);
-  if (status != PQ_OK || !planner->input) return status;
-  if (!range->input) count_file(planner);
+      pq_inputs_open(projection, scan_state->files, range->input, &batcher->inputs, error);
+  if (status == PQ_OK) status = next_file(batcher, &(pq_crew){.threads = 1}, error);
+  if (status != PQ_OK || !batcher->input) return status;
+  if (!range->input) count_file(batcher);
 
-  const pq_file *file = planner->input->file;
-  planner->first_row = range->first_row;
-  while (planner->next_group < file->row_group_count &&
-         planner->first_row >= file->row_groups[planner->next_group].row_count) {
-    planner->first_row -= pass_group(planner)->row_count;
+  const pq_file *file = batcher->input->file;
+  batcher->first_row = range->first_row;
+  while (batcher->next_group < file->row_group_count &&
+         batcher->first_row >= file->row_groups[batcher->next_group].row_count) {
+    batcher->first_row -= pass_group(batcher)->row_count;
   }
   return PQ_OK;
 }
 
 /* Drop the row groups from *link on. */
-static void drop_groups(pq_group **link) {
+static void drop_groups(pq_row_group **link) {
   while (*link) {
-    pq_group *group = *link;
+    pq_row_group *group = *link;
     *link = group->next;
-    pq_group_release(group);
+    pq_row_group_release(group);
   }
 }
 
-void pq_planner_close(pq_planner *planner) {
-  drop_groups(&planner->queue);
-  pq_input_release(planner->input);
-  pq_inputs_close(planner->inputs);
-  pq_pruner_close(&planner->pruner);
-  pq_free(planner->prospects);
+void pq_batcher_close(pq_batcher *batcher) {
+  drop_groups(&batcher->queue);
+  pq_input_release(batcher->input);
+  pq_inputs_close(batcher->inputs);
+  pq_pruner_close(&batcher->pruner);
+  pq_free(batcher->prospects);
 }
 
-uint64_t pq_planner_bytes_left(const pq_planner *planner) {
-  if (planner->is_one_row) return 0;
-  double bytes = (double)planner->bytes_left +
-                 (double)planner->file_bytes * (double)pq_inputs_left(planner->inputs);
-  for (const pq_group *group = planner->queue; group; group = group->next) {
+uint64_t pq_batcher_bytes_left(const pq_batcher *batcher) {
+  if (batcher->is_one_row) return 0;
+  double bytes = (double)batcher->bytes_left +
+                 (double)batcher->file_bytes * (double)pq_inputs_left(batcher->inputs);
+  for (const pq_row_group *group = batcher->queue; group; group = group->next) {
     uint64_t rows = group->info->row_count;
     uint64_t left = 0;
     for (size_t i = group->next_span; i < group->rows.count; i++) {
@@ -98,15 +98,15 @@ uint64_t pq_planner_bytes_left(const pq_planner *planner) {
   return (uint64_t)PQ_MIN(bytes, 1e18);
 }
 
-/* One call of pq_planner_fill(). */
+/* One call of pq_batcher_fill(). */
 typedef struct filler {
-  pq_planner *planner;
+  pq_batcher *batcher;
   const pq_batch_size *size;
-  const pq_chunk_tools *tools;
+  const pq_column_chunk_tools *tools;
   const pq_batch *batch;
-  pq_chunk **unlisted;
+  pq_column_chunk **unlisted;
   size_t unlisted_count, unlisted_capacity;
-  pq_group **unpruned; /* NULL in place of one that has been pruned */
+  pq_row_group **unpruned; /* NULL in place of one that has been pruned */
   size_t unpruned_count, unpruned_capacity, indexed_count;
   int64_t counted_to; /* the engine's, before these groups were queued */
   pq_stats skipped;
@@ -121,36 +121,36 @@ static double load(const filler *self, const pq_cost *cost, uint64_t rows) {
                 (double)(need.gpu + more.gpu) / (double)self->size->target.gpu);
 }
 
-static bool is_uncounted(const filler *self, const pq_input *input, const pq_row_group *info) {
-  return self->planner->pruner.filter.condition_count > 0 &&
+static bool is_uncounted(const filler *self, const pq_input *input, const pq_row_group_info *info) {
+  return self->batcher->pruner.filter.condition_count > 0 &&
          pq_rowid(input->index, info->first_row) > self->counted_to;
 }
 
 /* Move past the file's next row group. *out is left alone if the footer rules it out. */
-static pq_status take_group(filler *self, pq_group **out, pq_error *error) {
-  pq_planner *planner = self->planner;
-  pq_input *input = planner->input;
-  uint32_t index = planner->next_group;
-  const pq_row_group *info = pass_group(planner);
-  uint64_t first_row = planner->first_row;
-  planner->first_row = 0;
+static pq_status take_group(filler *self, pq_row_group **out, pq_error *error) {
+  pq_batcher *batcher = self->batcher;
+  pq_input *input = batcher->input;
+  uint32_t index = batcher->next_group;
+  const pq_row_group_info *info = pass_group(batcher);
+  uint64_t first_row = batcher->first_row;
+  batcher->first_row = 0;
   if (info->row_count == 0) return PQ_OK;
   bool is_new = is_uncounted(self, input, info);
-  if (is_new) planner->engine->counted_to = pq_rowid(input->index, info->first_row);
-  if (planner->prospects[index] == PQ_PROSPECT_NONE) {
+  if (is_new) batcher->scan_state->counted_to = pq_rowid(input->index, info->first_row);
+  if (batcher->prospects[index] == PQ_PROSPECT_NONE) {
     self->skipped.row_groups_skipped += is_new;
     return PQ_OK;
   }
-  pq_group *group = pq_group_create(input, index);
+  pq_row_group *group = pq_row_group_create(input, index);
   if (!group) return pq_no_memory(error);
   if (!pq_spans_add(&group->rows, first_row, info->row_count) ||
       !pq_grow(&self->unpruned, &self->unpruned_capacity, self->unpruned_count + 1,
-               sizeof(pq_group *))) {
-    pq_group_release(group);
+               sizeof(pq_row_group *))) {
+    pq_row_group_release(group);
     return pq_no_memory(error);
   }
   group->is_started = first_row > 0;
-  group->is_indexed = planner->prospects[index] == PQ_PROSPECT_INDEXED;
+  group->is_indexed = batcher->prospects[index] == PQ_PROSPECT_INDEXED;
   self->indexed_count += group->is_indexed;
   *out = self->unpruned[self->unpruned_count++] = group;
   return PQ_OK;
@@ -158,23 +158,23 @@ static pq_status take_group(filler *self, pq_group **out, pq_error *error) {
 
 /* Queue about a batch's worth of row groups, by what their footers say. */
 static pq_status queue_groups(filler *self, pq_error *error) {
-  pq_planner *planner = self->planner;
-  pq_group **link = &planner->queue;
+  pq_batcher *batcher = self->batcher;
+  pq_row_group **link = &batcher->queue;
   double queued = 0;
   for (unsigned groups = 0, files = 0;
-       planner->input && (queued < 1 || groups < planner->least_groups) && groups < MOST_GROUPS;) {
-    if (planner->next_group == planner->input->file->row_group_count) {
+       batcher->input && (queued < 1 || groups < batcher->least_groups) && groups < MOST_GROUPS;) {
+    if (batcher->next_group == batcher->input->file->row_group_count) {
       if (groups > 0 && ++files == MOST_FILES) break;
-      pq_status status = next_file(planner, self->tools->crew, error);
+      pq_status status = next_file(batcher, self->tools->crew, error);
       if (status != PQ_OK) return status;
-      count_file(planner);
+      count_file(batcher);
       continue;
     }
     pq_status status = take_group(self, link, error);
     if (status != PQ_OK) return status;
     if (!*link) continue;
-    pq_cost cost = pq_row_group_estimate(planner->input, (*link)->info);
-    queued += planner->is_one_row ? 1 : load(self, &cost, (*link)->info->row_count);
+    pq_cost cost = pq_row_group_estimate(batcher->input, (*link)->info);
+    queued += batcher->is_one_row ? 1 : load(self, &cost, (*link)->info->row_count);
     link = &(*link)->next;
     groups++;
   }
@@ -183,49 +183,49 @@ static pq_status queue_groups(filler *self, pq_error *error) {
 
 static pq_status prune_group(void *context, size_t index, pq_error *error) {
   const filler *self = context;
-  pq_status status = pq_prune_rows(&self->planner->pruner, self->unpruned[index], error);
+  pq_status status = pq_prune_rows(&self->batcher->pruner, self->unpruned[index], error);
   if (status == PQ_OK) self->unpruned[index] = NULL;
   return status;
 }
 
 /* Narrow the rows of the queued groups, and drop those that have none left. */
 static void prune_queue(filler *self) {
-  pq_planner *planner = self->planner;
+  pq_batcher *batcher = self->batcher;
   pq_crew crew = *self->tools->crew;
   crew.threads = (unsigned)PQ_MIN(crew.threads, self->indexed_count / 2 + 1);
   pq_status status =
-      pq_parallel_for(&crew, self->unpruned_count, prune_group, self, &planner->error);
-  if (status != PQ_OK) planner->failure = status;
+      pq_parallel_for(&crew, self->unpruned_count, prune_group, self, &batcher->error);
+  if (status != PQ_OK) batcher->failure = status;
 
   unsigned dropped = 0;
-  pq_group **link = &planner->queue;
+  pq_row_group **link = &batcher->queue;
   for (size_t i = 0; *link && !self->unpruned[i]; i++) {
-    pq_group *group = *link;
+    pq_row_group *group = *link;
     if (group->rows.count > 0) {
       link = &group->next;
       continue;
     }
     self->skipped.row_groups_skipped += is_uncounted(self, group->input, group->info);
     *link = group->next;
-    pq_group_release(group);
+    pq_row_group_release(group);
     dropped++;
   }
   drop_groups(link);
-  planner->least_groups = PQ_MIN(4 * dropped, MOST_PROBED);
+  batcher->least_groups = PQ_MIN(4 * dropped, MOST_PROBED);
 }
 
 static pq_status list_chunk(void *context, size_t index, pq_error *error) {
   const filler *self = context;
-  pq_chunk *chunk = self->unlisted[index];
+  pq_column_chunk *chunk = self->unlisted[index];
   const pq_file *file = chunk->origin.file;
-  pq_status status =
-      pq_chunk_list_pages(chunk, self->planner->engine->table->options.skip_checksums, error);
+  pq_status status = pq_column_chunk_list_pages(
+      chunk, self->batcher->scan_state->table->options.skip_checksums, error);
   if (status == PQ_OK || pq_source_check(&file->source, error) == PQ_OK) return status;
   pq_error_prefix(error, "%s: ", file->path);
   return PQ_IO;
 }
 
-static bool is_listed(const pq_group *group) {
+static bool is_listed(const pq_row_group *group) {
   for (uint32_t i = 0; i < group->input->leaf_count; i++) {
     if (!group->chunks[i].is_listed) return false;
   }
@@ -234,10 +234,10 @@ static bool is_listed(const pq_group *group) {
 
 static pq_status list_queue(filler *self, pq_error *error) {
   self->unlisted_count = 0;
-  for (pq_group *group = self->planner->queue; group; group = group->next) {
+  for (pq_row_group *group = self->batcher->queue; group; group = group->next) {
     uint32_t leaves = group->input->leaf_count;
     if (!pq_grow(&self->unlisted, &self->unlisted_capacity, self->unlisted_count + leaves,
-                 sizeof(pq_chunk *))) {
+                 sizeof(pq_column_chunk *))) {
       return pq_no_memory(error);
     }
     for (uint32_t i = 0; i < leaves; i++)
@@ -245,32 +245,32 @@ static pq_status list_queue(filler *self, pq_error *error) {
   }
   /* Waking a worker costs about as much as listing a few small chunks. */
   pq_crew crew = *self->tools->crew;
-  if (self->planner->file_bytes < 1 << 20)
+  if (self->batcher->file_bytes < 1 << 20)
     crew.threads = PQ_MIN(crew.threads, self->unlisted_count / 16);
   return pq_parallel_for(&crew, self->unlisted_count, list_chunk, self, error);
 }
 
 static void refill(filler *self) {
-  pq_planner *planner = self->planner;
-  bool has_conditions = planner->pruner.filter.condition_count > 0;
-  while (!planner->queue && planner->input && planner->failure == PQ_OK) {
+  pq_batcher *batcher = self->batcher;
+  bool has_conditions = batcher->pruner.filter.condition_count > 0;
+  while (!batcher->queue && batcher->input && batcher->failure == PQ_OK) {
     self->unpruned_count = self->indexed_count = 0;
-    if (has_conditions) self->counted_to = planner->engine->counted_to;
-    planner->failure = queue_groups(self, &planner->error);
+    if (has_conditions) self->counted_to = batcher->scan_state->counted_to;
+    batcher->failure = queue_groups(self, &batcher->error);
     if (has_conditions) prune_queue(self);
-    pq_status status = list_queue(self, &planner->error);
-    if (status != PQ_OK) planner->failure = status;
+    pq_status status = list_queue(self, &batcher->error);
+    if (status != PQ_OK) batcher->failure = status;
 
-    pq_group **link = &planner->queue;
+    pq_row_group **link = &batcher->queue;
     for (; *link && is_listed(*link); link = &(*link)->next) {
-      uint64_t pages = has_conditions ? pq_group_settle_rows(*link) : 0;
+      uint64_t pages = has_conditions ? pq_row_group_settle_rows(*link) : 0;
       if (is_uncounted(self, (*link)->input, (*link)->info)) self->skipped.pages_skipped += pages;
     }
     drop_groups(link);
   }
 }
 
-static pq_row_span *next_span(const pq_group *group) {
+static pq_row_span *next_span(const pq_row_group *group) {
   return &group->rows.items[group->next_span];
 }
 
@@ -287,7 +287,7 @@ static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_cou
  * column, and its dictionary; where those pass the target, take enough rows to make them pay,
  * as far as the budget goes. */
 static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
-  pq_group *group = segment->group;
+  pq_row_group *group = segment->group;
   uint64_t left = PQ_MIN(next_span(group)->end - segment->first_row, PQ_MAX_SEGMENT_ROWS);
   double least = 0;
   double found = 0;
@@ -310,30 +310,30 @@ static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
   return status;
 }
 
-static void advance(pq_planner *planner, const pq_segment *segment) {
-  pq_group *group = segment->group;
+static void advance(pq_batcher *batcher, const pq_segment *segment) {
+  pq_row_group *group = segment->group;
   pq_row_span *span = next_span(group);
   span->first += segment->row_count;
   group->is_started = true;
-  planner->is_cut = span->first < span->end;
-  if (planner->is_one_row) {
-    drop_groups(&planner->queue);
-    pq_input_release(planner->input);
-    planner->input = NULL;
-  } else if (!planner->is_cut && ++group->next_span == group->rows.count) {
-    planner->queue = group->next;
-    pq_group_release(group);
+  batcher->is_cut = span->first < span->end;
+  if (batcher->is_one_row) {
+    drop_groups(&batcher->queue);
+    pq_input_release(batcher->input);
+    batcher->input = NULL;
+  } else if (!batcher->is_cut && ++group->next_span == group->rows.count) {
+    batcher->queue = group->next;
+    pq_row_group_release(group);
   }
 }
 
 static pq_status fill(filler *self, pq_batch *batch, pq_error *error) {
-  pq_planner *planner = self->planner;
+  pq_batcher *batcher = self->batcher;
   pq_status status = PQ_OK;
   double filled = 0;
   const pq_input *last_input = NULL;
   for (unsigned files = 0; status == PQ_OK && filled < 1 && batch->segment_count < MOST_GROUPS;) {
     refill(self);
-    pq_group *group = planner->queue;
+    pq_row_group *group = batcher->queue;
     if (!group || (group->input != last_input && files++ == MOST_FILES)) break;
     last_input = group->input;
 
@@ -344,28 +344,28 @@ static pq_status fill(filler *self, pq_batch *batch, pq_error *error) {
                           .row_count = 1,
                           .starts_group = !group->is_started};
     double weight = self->size->stretch + 1;
-    if (!planner->is_one_row && !planner->is_cut &&
+    if (!batcher->is_one_row && !batcher->is_cut &&
         span->end - span->first <= PQ_MAX_SEGMENT_ROWS) {
       status = weigh(self, &segment, span->end - span->first, &weight, error);
     }
     if (!is_first && filled + weight > 1.25) break;
-    if (status == PQ_OK && !planner->is_one_row && weight > self->size->stretch) {
+    if (status == PQ_OK && !batcher->is_one_row && weight > self->size->stretch) {
       status = cut(self, &segment, error);
     }
     if (status == PQ_OK) status = pq_batch_add(batch, &segment, error);
-    if (status == PQ_OK) advance(planner, &segment);
+    if (status == PQ_OK) advance(batcher, &segment);
     filled += weight;
   }
-  if (status != PQ_OK || batch->segment_count > 0 || planner->failure == PQ_OK) return status;
-  *error = planner->error;
-  return planner->failure;
+  if (status != PQ_OK || batch->segment_count > 0 || batcher->failure == PQ_OK) return status;
+  *error = batcher->error;
+  return batcher->failure;
 }
 
-pq_status pq_planner_fill(pq_planner *planner, const pq_batch_size *size,
-                          const pq_chunk_tools *tools, pq_batch *batch, pq_error *error) {
-  filler self = {.planner = planner, .size = size, .tools = tools, .batch = batch};
+pq_status pq_batcher_fill(pq_batcher *batcher, const pq_batch_size *size,
+                          const pq_column_chunk_tools *tools, pq_batch *batch, pq_error *error) {
+  filler self = {.batcher = batcher, .size = size, .tools = tools, .batch = batch};
   pq_status status = fill(&self, batch, error);
-  pq_engine_count(planner->engine, &self.skipped);
+  pq_scan_state_count(batcher->scan_state, &self.skipped);
   pq_free((void *)self.unlisted);
   pq_free((void *)self.unpruned);
   return status;

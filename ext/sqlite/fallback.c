@@ -1,7 +1,7 @@
 /* A thread borrows one of a few private connections, each opened on first use. Where SQLite has no
  * mutexes, by its build or its configuration, all share the first, and take turns with the
  * application. */
-#include "sqlite/referee.h"
+#include "sqlite/fallback.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -82,7 +82,7 @@ static void set_up(void) {
   pthread_atfork(lock_all, unlock_all, unlock_all);
 }
 
-void pq_referee_retain(void) {
+void pq_fallback_retain(void) {
   pthread_once(&setup, set_up);
   pthread_mutex_lock(&desks[0].lock);
   users++;
@@ -91,7 +91,7 @@ void pq_referee_retain(void) {
 
 /* With no user left, no desk is borrowed. Closing runs the application's destructors, so it is done
  * without the lock. */
-void pq_referee_release(void) {
+void pq_fallback_release(void) {
   desk left[DESK_COUNT];
   int count = 0;
   pthread_mutex_lock(&desks[0].lock);
@@ -111,7 +111,7 @@ void pq_referee_release(void) {
   }
 }
 
-void pq_referee_learn(sqlite3 *db) {
+void pq_fallback_learn(sqlite3 *db) {
   if (sqlite3_db_mutex(db)) atomic_store(&has_mutexes, true);
 }
 
@@ -226,7 +226,7 @@ static pq_status ask(unsigned question, const pq_cell operands[3], pq_arena *are
   return status;
 }
 
-static pq_status apply(pq_referee *self, const pq_step *step, const pq_cell operands[3],
+static pq_status apply(pq_fallback *self, const pq_step *step, const pq_cell operands[3],
                        pq_arena *arena, pq_cell *out, pq_error *error) {
   (void)self;
   return ask(question_for(step), operands, arena, out, error);
@@ -248,7 +248,7 @@ pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
   return status == PQ_OK ? ask_whether(LACKS_ISO_DATE, &out->lacks_iso_date, error) : status;
 }
 
-pq_referee *pq_sqlite_referee(void) {
-  static pq_referee referee = {apply};
-  return &referee;
+pq_fallback *pq_sqlite_fallback(void) {
+  static pq_fallback fallback = {apply};
+  return &fallback;
 }

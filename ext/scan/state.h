@@ -1,13 +1,13 @@
 /* What one scan works with: its budgets, its back ends and its counters. */
-#ifndef PQ_SCAN_ENGINE_H
-#define PQ_SCAN_ENGINE_H
+#ifndef PQ_SCAN_STATE_H
+#define PQ_SCAN_STATE_H
 
 #include <pthread.h>
 
 #include "backend.h"
 #include "scan/scan.h"
 
-typedef struct pq_engine {
+typedef struct pq_scan_state {
   atomic_uint references; /* its batches may outlast the scan, and still need the budgets */
   const pq_table *table;
   struct pq_file_set *files; /* the scan's, which it sets */
@@ -17,7 +17,7 @@ typedef struct pq_engine {
   pq_budget host, gpu;
   uint32_t piece_size;
   unsigned fork_count; /* when it was opened */
-  int64_t counted_to;  /* the planner's: the first rowid of the last row group that it has weighed,
+  int64_t counted_to;  /* the batcher's: the first rowid of the last row group that it has weighed,
                           since a pass that starts again must not count what it skips twice */
 
   uint64_t opened_at;
@@ -34,23 +34,23 @@ typedef struct pq_engine {
 
   pthread_mutex_t lock; /* for the rest */
   pq_stats stats;
-} pq_engine;
+} pq_scan_state;
 
 /* With device=gpu this starts the GPU, or says why not. Close *out also after a failure, unless it
  * is NULL; closing releases the caller's reference. */
-pq_status pq_engine_open(const pq_scan_request *request, pq_engine **out, pq_error *error);
-void pq_engine_close(pq_engine *engine);
+pq_status pq_scan_state_open(const pq_scan_request *request, pq_scan_state **out, pq_error *error);
+void pq_scan_state_close(pq_scan_state *scan_state);
 
-pq_engine *pq_engine_retain(pq_engine *engine);
-void pq_engine_release(pq_engine *engine);
+pq_scan_state *pq_scan_state_retain(pq_scan_state *scan_state);
+void pq_scan_state_release(pq_scan_state *scan_state);
 
-pq_status pq_engine_open_gpu(pq_engine *engine, pq_error *error);
+pq_status pq_scan_state_open_gpu(pq_scan_state *scan_state, pq_error *error);
 
 /* How long this process has waited in finished scans that missed the GPU. Many short queries so
  * come to start it, as one long one does. */
-uint64_t pq_engine_missed_ns(void);
+uint64_t pq_scan_state_missed_ns(void);
 
-void pq_engine_count(pq_engine *engine, const pq_stats *part);
-void pq_engine_stats(pq_engine *engine, pq_stats *out);
+void pq_scan_state_count(pq_scan_state *scan_state, const pq_stats *part);
+void pq_scan_state_stats(pq_scan_state *scan_state, pq_stats *out);
 
 #endif

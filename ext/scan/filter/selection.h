@@ -1,20 +1,21 @@
 /* A batch whose scan has conditions. The columns that the back end can test are decoded first, as a
  * job of their own; the other flat columns follow, only from pages where rows are left. Then the
  * host judges whatever the back end could not. */
-#ifndef PQ_SCAN_FILTER_SIFTING_H
-#define PQ_SCAN_FILTER_SIFTING_H
+#ifndef PQ_SCAN_FILTER_SELECTION_H
+#define PQ_SCAN_FILTER_SELECTION_H
 
 #include "scan/batch.h"
 
-/* Before the jobs are built: say which of them has each column, and make the first one's sieve. */
-pq_status pq_sifting_plan(pq_batch *batch, pq_error *error);
+/* Before the jobs are built: say which of them has each column, and make the first one's selection.
+ */
+pq_status pq_batch_plan_selection(pq_batch *batch, pq_error *error);
 
 /* Once the tested job is decoded: note each segment's rows, and thin the gathered job to them. */
-pq_status pq_sifting_choose(pq_batch *batch, pq_error *error);
+pq_status pq_batch_apply_selection(pq_batch *batch, pq_error *error);
 
-/* verdicts.c. Once the vectors are made: leave in them exactly the rows that meet the conditions.
+/* residual.c. Once the vectors are made: leave in them exactly the rows that meet the conditions.
  */
-pq_status pq_sifting_finish(pq_batch *batch, pq_error *error);
+pq_status pq_batch_filter_residual(pq_batch *batch, pq_error *error);
 
 /* The place of a table's column in the projection; its column count if it is not there. */
 uint32_t pq_projection_find(const pq_projection *projection, uint32_t column);

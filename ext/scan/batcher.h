@@ -1,8 +1,8 @@
 /* Dividing a scan's rows into batches of a wanted size. For one thread at a time.
  * Small row groups share a batch, a large one is cut between rows, and what is pruned is in none.
  */
-#ifndef PQ_SCAN_PLANNER_H
-#define PQ_SCAN_PLANNER_H
+#ifndef PQ_SCAN_BATCHER_H
+#define PQ_SCAN_BATCHER_H
 
 #include "scan/batch.h"
 #include "scan/prune/prune.h"
@@ -20,8 +20,8 @@ typedef struct pq_batch_size {
   double budget;  /* the most that one batch can have, likewise */
 } pq_batch_size;
 
-typedef struct pq_planner {
-  pq_engine *engine;
+typedef struct pq_batcher {
+  pq_scan_state *scan_state;
   pq_inputs *inputs;
   pq_input *input;     /* the file whose row groups are being queued; NULL after the last */
   uint32_t next_group; /* in it */
@@ -30,26 +30,26 @@ typedef struct pq_planner {
   size_t prospect_capacity;
   uint64_t file_bytes;   /* estimates: of all of it that may be read */
   uint64_t bytes_left;   /* and of its row groups not yet queued */
-  pq_group *queue;       /* row groups with their pages listed */
+  pq_row_group *queue;   /* row groups with their pages listed */
   bool is_cut;           /* some of the next span of the first of them has been taken */
   unsigned least_groups; /* to queue at once: more while indexes are ruling them out */
   pq_pruner pruner;
   bool is_one_row;
   pq_status failure; /* what comes after the queue, if not more rows */
   pq_error error;
-} pq_planner;
+} pq_batcher;
 
 /* Close it also after a failure. */
-pq_status pq_planner_open(pq_planner *planner, pq_engine *engine, const pq_projection *projection,
-                          const pq_range *range, pq_error *error);
-void pq_planner_close(pq_planner *planner);
+pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
+                          const pq_projection *projection, const pq_range *range, pq_error *error);
+void pq_batcher_close(pq_batcher *batcher);
 
 /* Roughly how many bytes there are still to decode. */
-uint64_t pq_planner_bytes_left(const pq_planner *planner);
+uint64_t pq_batcher_bytes_left(const pq_batcher *batcher);
 
 /* Add the next segments to a batch that has its back end and none yet. It gets none at the end.
  * A failure comes only once all the rows before it have been planned. */
-pq_status pq_planner_fill(pq_planner *planner, const pq_batch_size *size,
-                          const pq_chunk_tools *tools, pq_batch *batch, pq_error *error);
+pq_status pq_batcher_fill(pq_batcher *batcher, const pq_batch_size *size,
+                          const pq_column_chunk_tools *tools, pq_batch *batch, pq_error *error);
 
 #endif
