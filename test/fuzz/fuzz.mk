@@ -25,7 +25,7 @@ fuzz-inputs: fuzz-packages python-env
 # Of the query's code, only the parser is a target.
 FUZZER_OBJECTS := $(call objects,host,$(wildcard test/fuzz/*.c) ext/sqlite/bind/mentions.c \
   $(filter ext/sqlite/%_text.c,$(HOST_SOURCES)) \
-  $(patsubst %,ext/arrow/%.c,field parameters schema stored_schema)) \
+  $(patsubst %,ext/arrow/%.c,field parameters schema)) \
   $(filter-out $(addprefix $(BUILD)/host/ext/,arrow/% exec/% plan/%),$(CORE_OBJECTS))
 $(BUILD)/fuzzer: $(FUZZER_OBJECTS) $(BUILD)/static.libs
 	$(call say,LINK,$@) $(CC) -fsanitize=fuzzer $(filter %.o,$^) -lsnappy -lsqlite3 $(HOST_LDLIBS) \

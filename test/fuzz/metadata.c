@@ -1,6 +1,7 @@
 /* The targets for what describes a file's data. */
 #include <string.h>
 
+#include "arrow/field.h"
 #include "arrow/parameters.h"
 #include "base/memory.h"
 #include "format/bloom.h"
