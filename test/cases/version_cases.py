@@ -18,6 +18,7 @@ WHERE_TERMS = (
     "(id, w) IN (SELECT id, 'abc' COLLATE NOCASE FROM o)",
     "(i, f) IN (VALUES (5, 5), (1, 2.5))",
     "(s, w) IN (VALUES (2.5, 5.0))",
+    "(id, at) IN (SELECT id, replace(at, ' ', 'T') FROM p)",
     "s IN (SELECT n FROM o)",
     "w IN (SELECT 'abc' COLLATE NOCASE)",
     "w = 'abc' COLLATE NOCASE OR w = 'B' COLLATE NOCASE",

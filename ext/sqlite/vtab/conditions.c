@@ -252,9 +252,8 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
   if (status != PQ_OK) return status;
   if (pq_term_may_be_outer(term) && pq_suspect_outer_join(suspicion)) return PQ_OK;
   if (term->op == PQ_TERM_IN && !term->is_exact && pq_suspect_list(suspicion)) return PQ_OK;
-  if (term->op == PQ_TERM_EQ && !term->is_exact) {
-    status = pq_suspect_check_equality(suspicion, term->column, set.affinity == PQ_AFFINITY_NUMERIC,
-                                       value, error);
+  if (term->op == PQ_TERM_EQ) {
+    status = pq_suspect_check_equality(suspicion, term->column, term->is_exact, value, error);
     if (status != PQ_OK) return status;
   }
   if (!self->is_retained) {

@@ -436,7 +436,7 @@ static pq_status add_conditions(pq_cursor *cursor, const pq_index_plan *plan,
   const pq_vtab *vtab = vtab_of(cursor);
   pq_suspicion suspicion = {vtab->connection->db, &vtab->connection->caution,
                             &cursor->loops.keywords, plan->columns};
-  pq_status status = PQ_OK;
+  pq_status status = pq_suspect_check_start(suspicion, error);
   for (uint32_t i = 0; status == PQ_OK && i < plan->terms.count; i++) {
     const pq_term *term = &plan->terms.items[i];
     if (pq_term_column(vtab, term) < PQ_COLUMN_FILE) want(cursor, (uint32_t)term->column);
@@ -519,7 +519,6 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     if (extra != PQ_EXTRA_NONE) source->column = extra;
   }
   pq_loops_open(&cursor->loops, vtab);
-  vtab->connection->caution.is_replanning = false;
   vtab->open_cursors++;
   cursor->next = vtab->connection->cursors;
   vtab->connection->cursors = cursor;

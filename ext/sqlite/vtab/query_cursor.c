@@ -126,12 +126,12 @@ int pq_query_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
 
 static pq_status check_key(pq_result *result, const pq_query_key *key, sqlite3_value **values,
                            pq_error *error) {
-  pq_status status = PQ_OK;
+  pq_connection *connection = result->connection;
+  pq_suspicion suspicion = {connection->db, &connection->caution, &result->keywords, 0};
+  pq_status status = pq_suspect_check_start(suspicion, error);
   for (uint32_t k = 0; status == PQ_OK && k < key->count; k++) {
     if (key->matches_null[k]) continue;
     const pq_query_column *column = &result->query->columns[key->columns[k]];
-    pq_connection *connection = result->connection;
-    pq_suspicion suspicion = {connection->db, &connection->caution, &result->keywords, 0};
     bool is_numeric = pq_declared_affinity(column->declared) == PQ_AFFINITY_NUMERIC;
     status =
         pq_suspect_check_equality(suspicion, (int)key->columns[k], is_numeric, values[k], error);
@@ -185,7 +185,6 @@ int pq_query_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   pq_vtab *vtab = (pq_vtab *)base;
   pq_query_cursor *cursor = pq_calloc(1, sizeof *cursor);
   if (!cursor) return SQLITE_NOMEM;
-  vtab->connection->caution.is_replanning = false;
   cursor->width = vtab->visible_count;
   cursor->usable_width = PQ_MIN(cursor->width, vtab->usable_count);
   if (vtab->open_cursors++ > 0) cursor->opened_at = pq_statements_clock(vtab->connection->db);

@@ -69,7 +69,7 @@ int pq_query_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     if (!is_key(vtab, info, i)) continue;
     bool is_equal = info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ;
     if (is_equal && !pq_caution_takes(caution, vtab->connection->db,
-                                      (pq_equality){0, info->aConstraint[i].iColumn}))
+                                      (pq_equality){0, info->aConstraint[i].iColumn}, false))
       continue;
     if (keys++ == 0) {
       sqlite3_str_appendf(text, "indexed if repeated%s",

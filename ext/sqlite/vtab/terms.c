@@ -208,12 +208,13 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
     }
     if (out->is_utf16 && term->op >= PQ_TERM_LIKE) continue;
     term->is_exact = is_exact(vtab, term, literal, out->is_utf16);
-    if (pq_term_is_rechecked(term) && !knows_views) {
+    bool may_be_part = term->op == PQ_TERM_EQ; /* of an IN */
+    if (((may_be_part && !literal) || pq_term_is_rechecked(term)) && !knows_views) {
       code = pq_views_refresh(&caution->views, vtab->connection->db, true);
       knows_views = true;
     }
-    if (term->op == PQ_TERM_EQ && !term->is_exact &&
-        !pq_caution_takes(caution, vtab->connection->db, (pq_equality){used_columns, term->column}))
+    pq_equality equality = {used_columns, term->column};
+    if (may_be_part && !pq_caution_takes(caution, vtab->connection->db, equality, term->is_exact))
       continue;
     info->aConstraintUsage[i].argvIndex = ++argument;
     info->aConstraintUsage[i].omit = !pq_term_is_rechecked(term);

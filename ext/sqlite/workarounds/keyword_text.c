@@ -3,9 +3,10 @@
 #include "sql/token.h"
 
 static unsigned find_word(pq_token token) {
-  static const char *const outer[] = {"left", "right", "full", NULL};
+  static const char *const right_joins[] = {"right", "full", NULL};
   static const char *const compounds[] = {"union", "except", "intersect", "values", NULL};
-  if (pq_token_is_any(token, outer)) return PQ_HAS_OUTER_JOIN;
+  if (pq_token_is(token, "left")) return PQ_HAS_OUTER_JOIN;
+  if (pq_token_is_any(token, right_joins)) return PQ_HAS_OUTER_JOIN | PQ_HAS_RIGHT_JOIN;
   if (pq_token_is_any(token, compounds)) return PQ_HAS_COMPOUND;
   return pq_token_is(token, "in") ? PQ_HAS_IN : pq_token_is(token, "or") ? PQ_HAS_OR : 0;
 }

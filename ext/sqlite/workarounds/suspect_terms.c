@@ -35,16 +35,17 @@ void pq_caution_mark(pq_caution *self, const sqlite3_index_info *info, uint64_t 
 
 /* A statement that was started again may later be compiled anew for a reason of SQLite's own. It
  * must keep its second plan then, as it may no longer be seen to be in its first step. */
-bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality) {
-  if (self->views.are_hidden) return false;
-  if (!is_marked(self, equality)) return true;
+bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality, bool is_exact) {
+  if (self->views.are_hidden) return is_exact;
+  if (!is_marked(self, equality) || (is_exact && !self->is_for_right_join)) return true;
   return !self->is_replanning && !(is_marked(self, replaced_plan(equality.used_columns)) &&
                                    pq_statements_may_miss_restart(db));
 }
 
 static unsigned keywords_of(pq_suspicion self) {
   if (!self.keywords->is_known) {
-    *self.keywords = (pq_run_keywords){true, pq_keywords_running(&self.caution->views, self.db)};
+    self.keywords->found = pq_keywords_running(&self.caution->views, self.db);
+    self.keywords->is_known = true;
   }
   return self.keywords->found;
 }
@@ -75,11 +76,17 @@ static bool is_matched_exactly(pq_suspicion self, sqlite3_value *value) {
   return is_exact;
 }
 
+static bool may_repeat_unmatched_rows(pq_suspicion self) {
+  return !self.caution->views.are_hidden && keywords_of(self) & PQ_HAS_RIGHT_JOIN &&
+         keywords_of(self) & PQ_HAS_ROW_VALUE_IN;
+}
+
 /* An IN's values come from a table, and so are never marked as parameters. */
-static bool may_be_misjudged(pq_suspicion self, bool is_numeric_column, sqlite3_value *value) {
+static bool may_be_misjudged(pq_suspicion self, bool is_exact, sqlite3_value *value) {
   int type = sqlite3_value_type(value);
-  if (type == SQLITE_NULL || type == SQLITE_BLOB || sqlite3_value_frombind(value)) return false;
-  if (type != SQLITE_TEXT && is_numeric_column) return false;
+  if (type == SQLITE_NULL || sqlite3_value_frombind(value)) return false;
+  if (may_repeat_unmatched_rows(self)) return true;
+  if (type == SQLITE_BLOB || is_exact) return false;
   unsigned found = keywords_of(self);
   if (pq_sqlite_can_take_lists()) {
     return found & PQ_HAS_ROW_VALUE_IN && (type != SQLITE_TEXT || found & PQ_HAS_COLLATE);
@@ -89,24 +96,40 @@ static bool may_be_misjudged(pq_suspicion self, bool is_numeric_column, sqlite3_
   return pq_suspect_list(self) || (found & PQ_HAS_ROW_VALUE_IN && !is_matched_exactly(self, value));
 }
 
-/* On SQLITE_SCHEMA, sqlite3_step() compiles its statement again and runs it from the start. */
-pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_numeric_column,
-                                    sqlite3_value *value, pq_error *error) {
-  if (!is_marked(self.caution, (pq_equality){self.used_columns, column}) ||
-      !may_be_misjudged(self, is_numeric_column, value)) {
-    return PQ_OK;
-  }
+/* On SQLITE_SCHEMA, sqlite3_step() compiles its statement again and runs it from the start. Gives
+ * PQ_OK if it is too late for that. */
+static pq_status replan(pq_suspicion self, pq_error *error) {
   int failure = SQLITE_OK;
-  self.caution->is_replanning = pq_statements_can_restart(self.db, &failure);
+  bool can_restart = pq_statements_can_restart(self.db, &failure);
   if (failure == SQLITE_NOMEM) return pq_no_memory(error);
   if (failure == SQLITE_INTERRUPT) return pq_fail(error, PQ_STOPPED, "interrupted");
-  if (self.caution->is_replanning) {
-    mark(self.caution, replaced_plan(self.used_columns));
-    return pq_fail(error, PQ_REPLAN, "the statement must be prepared again");
+  if (!can_restart) return PQ_OK;
+  self.caution->is_replanning = true;
+  self.caution->is_for_right_join = may_repeat_unmatched_rows(self);
+  mark(self.caution, replaced_plan(self.used_columns));
+  return pq_fail(error, PQ_REPLAN, "the statement must be prepared again");
+}
+
+pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error) {
+  pq_caution *caution = self.caution;
+  if (caution->is_replanning) caution->replanned_at = pq_statements_clock(self.db);
+  caution->is_replanning = false;
+  if (self.keywords->has_started) return PQ_OK;
+  self.keywords->has_started = true;
+  if (!may_repeat_unmatched_rows(self) || caution->replanned_at == pq_statements_clock(self.db))
+    return PQ_OK;
+  return replan(self, error);
+}
+
+pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_exact,
+                                    sqlite3_value *value, pq_error *error) {
+  if (!is_marked(self.caution, (pq_equality){self.used_columns, column}) ||
+      !may_be_misjudged(self, is_exact, value)) {
+    return PQ_OK;
   }
-  return pq_fail(
-      error, PQ_UNSUPPORTED,
-      "SQLite may compare a column wrongly in this statement's IN, under another type or "
-      "collation, and it is too late to plan it again: write ((a, b) IN (...)) IS TRUE, "
-      "or use EXISTS");
+  pq_status status = replan(self, error);
+  if (status != PQ_OK) return status;
+  return pq_fail(error, PQ_UNSUPPORTED,
+                 "SQLite may get this statement's IN wrong for a virtual table, and it is too late "
+                 "to plan it again: write ((a, b) IN (...)) IS TRUE, or use EXISTS");
 }

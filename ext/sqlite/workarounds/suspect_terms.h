@@ -12,6 +12,10 @@
  * under the affinity and collation of `s` alone, and no choice of rows can make up for that. So
  * xFilter has SQLite compile the statement again, and that time the term is not taken.
  *
+ * On a numeric column such a part does no harm, except after RIGHT or FULL JOIN, where SQLite
+ * repeats the rows that have no match. Those come last, so that statement is compiled again at its
+ * start.
+ *
  * Most equalities are cleared without the keywords: once a plan has taken an IN, SQLite always asks
  * for another without it. So an `=` that was never offered as unusable is no IN. */
 #ifndef PQ_SQLITE_WORKAROUNDS_SUSPECT_TERMS_H
@@ -24,11 +28,13 @@ enum { PQ_CAUTION_MARKS = 1 << 14 };
 /* A connection's part. All zeros at first. */
 typedef struct pq_caution {
   pq_views views;
-  bool is_replanning; /* from xFilter's request for another plan until a cursor is opened */
+  bool is_replanning;     /* from xFilter's request for another plan until the next xFilter */
+  bool is_for_right_join; /* that request's reason */
+  uint64_t replanned_at;  /* the step that runs that plan, by pq_statements_clock() */
   uint8_t marks[PQ_CAUTION_MARKS / 8]; /* a Bloom filter of the equalities that were unusable */
 } pq_caution;
 
-/* An `=` that SQLite checks again, by what both xBestIndex and xFilter know of it. */
+/* An `=`, by what both xBestIndex and xFilter know of it. */
 typedef struct pq_equality {
   uint64_t used_columns; /* of the table, or 0: they only tell one statement's from another's */
   int column;
@@ -38,11 +44,11 @@ typedef struct pq_equality {
 void pq_caution_mark(pq_caution *self, const sqlite3_index_info *info, uint64_t used_columns);
 
 /* In xBestIndex, after pq_views_refresh(). */
-bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality);
+bool pq_caution_takes(const pq_caution *self, sqlite3 *db, pq_equality equality, bool is_exact);
 
 /* What a cursor knows of one run of its statement. All zeros at the start. */
 typedef struct pq_run_keywords {
-  bool is_known;
+  bool is_known, has_started;
   unsigned found;
 } pq_run_keywords;
 
@@ -61,9 +67,11 @@ bool pq_suspect_list(pq_suspicion self);
 /* Whether the value is a parameter, and so has no affinity. */
 bool pq_suspect_is_parameter(pq_suspicion self, sqlite3_value *value);
 
-/* For an `=` that SQLite checks again. Gives PQ_REPLAN if the statement needs another plan, or a
- * refusal if it has gone too far to be started again. */
-pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_numeric_column,
+/* For each xFilter. Gives PQ_REPLAN if the statement needs another plan. */
+pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error);
+
+/* Likewise for an `=`, or a refusal if the statement has gone too far to be started again. */
+pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_exact,
                                     sqlite3_value *value, pq_error *error);
 
 #endif
