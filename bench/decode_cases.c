@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "scan/batcher.h"
 #include "scan/runtime.h"
+#include "scan/survey.h"
 #include "timed_run.h"
 
 enum { MOST_RUNS = 1000 };

@@ -16,8 +16,10 @@
 
 #include "base/memory.h"
 #include "scan/batch.h"
+#include "scan/batch_run.h"
 #include "scan/runtime.h"
 #include "scan/scan.h"
+#include "scan/survey.h"
 #include "timed_run.h"
 
 enum { MAX_COLUMNS = 2000 };

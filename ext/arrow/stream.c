@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "base/turns.h"
 #include "scan/runtime.h"
+#include "scan/scan.h"
+#include "scan/survey.h"
 #include "value/utf8.h"
 
 typedef struct reader {

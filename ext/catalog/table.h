@@ -44,12 +44,6 @@ typedef struct pq_table {
   pq_arena arena;      /* holds the path and the columns */
 } pq_table;
 
-/* Read the first footer for the columns, or with union_by_name all. No file stays open. The table
- * takes over *options, also when this fails. The caller frees *out with pq_table_close().
- * `settings` gives the threads and the roots, and must outlive it. */
-pq_status pq_table_open(const char *path, pq_options *options, const pq_settings *settings,
-                        const pq_watch *watch, pq_table **out, pq_error *error);
-
 /* As pq_file_open(), for one of the table's files; on any thread. */
 pq_status pq_table_open_file(const pq_table *table, const char *path, pq_file **out,
                              pq_error *error);

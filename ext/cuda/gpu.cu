@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "cuda/gpu.cuh"
-#include "cuda/stages.cuh"
 
 namespace {
 

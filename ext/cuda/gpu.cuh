@@ -73,4 +73,7 @@ class pq_device_scope {
   cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeRelaxed;
 };
 
+/* Fails if the build has no code that the current device can run. */
+cudaError_t pq_kernels_load();
+
 #endif

@@ -33,7 +33,4 @@ void pq_run_gathers(const pq_filter_pass &pass, pq_runner &runner);
 /* Those three and the host's part between them, for a job that is published on the device. */
 void pq_select(pq_runner &runner);
 
-/* Fails if the build has no code that the current device can run. */
-cudaError_t pq_kernels_load();
-
 #endif

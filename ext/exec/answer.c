@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "exec/sink.h"
+#include "scan/scan.h"
 
 enum { MOST_CELLS = 4096 }; /* of the rows made at once, unless one row has more */
 

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "format/row_groups.h"
+#include "format/schema_reader.h"
 #include "format/spark.h"
 #include "format/writer.h"
 

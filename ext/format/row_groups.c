@@ -1,10 +1,10 @@
 /* RowGroup, ColumnChunk and ColumnMetaData: nearly all the bytes of a large footer.
  * A fault in the structure or in a row count fails the file. A fault in one chunk becomes its
  * `problem`, and fails only the queries that need it. */
+#include "format/row_groups.h"
+
 #include <inttypes.h>
 #include <string.h>
-
-#include "format/footer.h"
 
 /* The least that a chunk with its required fields can take. It ties memory to the footer's size. */
 enum { LEAST_CHUNK_SIZE = 12, MAGIC_SIZE = 4 };

@@ -3,7 +3,7 @@
 #ifndef PQ_FORMAT_SPARK_H
 #define PQ_FORMAT_SPARK_H
 
-#include "format/file.h"
+#include "format/metadata.h"
 #include "format/statistics.h"
 
 /* The last step of parsing a footer: set each chunk's `rebase`, and rebase its statistics. */

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "format/bytes.h"
-#include "format/file.h"
+#include "format/metadata.h"
 
 typedef enum pq_exactness { PQ_EXACTNESS_UNSTATED, PQ_EXACT, PQ_INEXACT } pq_exactness;
 

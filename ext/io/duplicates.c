@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "io/resolver.h"
+#include "io/roots.h"
 
 enum { FILES_PER_CHECK = 256 };
 

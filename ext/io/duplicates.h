@@ -3,7 +3,8 @@
 #ifndef PQ_IO_DUPLICATES_H
 #define PQ_IO_DUPLICATES_H
 
-#include "io/paths.h"
+#include "base/watch.h"
+#include "io/path_list.h"
 
 /* Keep one path to each file: that with the fewest links, and then the first.
  *

@@ -7,17 +7,10 @@
 #include <stdint.h>
 
 #include "base/watch.h"
+#include "io/path_list.h"
 #include "io/roots.h"
 
 enum { PQ_MAX_FILES = 1 << 23 }; /* a rowid has 23 bits for the file */
-
-typedef struct pq_paths {
-  const char **items; /* in byte order, no two alike; they point into `block` */
-  uint32_t count;
-  bool has_folder_links; /* below the folder that all share there may be a link, or a ".." */
-  bool has_file_links;   /* one of the files may itself be a symbolic link */
-  char *block;
-} pq_paths;
 
 /* What to do with files that belong to a Delta table or the like: see io/table_log.h. */
 typedef enum pq_table_log { PQ_TABLE_LOG_ERROR, PQ_TABLE_LOG_IGNORE } pq_table_log;

@@ -5,8 +5,9 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 
-#include "io/paths.h"
+#include "io/path_list.h"
 
 typedef struct pq_resolver {
   bool has_folder_links, has_file_links;

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "format/file.h"
-#include "job/selection.h"
+#include "job/selection_state.h"
 
 /* Headers lie between pages. Anything longer that does is not worth reading. */
 enum { LONGEST_GAP = 16 << 10 };
@@ -204,8 +204,22 @@ pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_alloc
   return pq_buffer_take(account, allocator, size, out, error);
 }
 
+static void free_selection(pq_job *job) {
+  pq_selection *selection = job->selection;
+  if (!selection) return;
+  pq_buffer_give(&job->host, &selection->sealed);
+  pq_buffer_give(job->stays_on_gpu ? &job->gpu : &job->host, &selection->scratch);
+  pq_free(selection->given);
+  pq_free(selection->parts);
+  pq_free(selection->tests);
+  pq_free(selection->slots);
+  pq_free(selection->leaf_slots);
+  pq_free(selection);
+  job->selection = NULL;
+}
+
 void pq_job_clear(pq_job *job) {
-  pq_selection_free(job);
+  free_selection(job);
   if (!job->is_sealed) free_unsealed(&job->plan);
   pq_buffer_give(&job->host, &job->sealed);
   pq_buffer_give(&job->host, &job->output);

@@ -270,17 +270,3 @@ void pq_selection_publish(pq_job *job, uint8_t *output) {
   }
   pq_buffer_give(&job->host, &selection->sealed);
 }
-
-void pq_selection_free(pq_job *job) {
-  pq_selection *selection = job->selection;
-  if (!selection) return;
-  pq_buffer_give(&job->host, &selection->sealed);
-  pq_buffer_give(job->stays_on_gpu ? &job->gpu : &job->host, &selection->scratch);
-  pq_free(selection->given);
-  pq_free(selection->parts);
-  pq_free(selection->tests);
-  pq_free(selection->slots);
-  pq_free(selection->leaf_slots);
-  pq_free(selection);
-  job->selection = NULL;
-}

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "plan/query.h"
+#include "sql/query_limits.h"
 
 enum { FIRST_BUCKETS = 256, MOST_COST = 1 << 24 };
 

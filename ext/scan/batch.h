@@ -13,7 +13,7 @@ typedef enum pq_batch_state {
   PQ_BATCH_DONE,    /* decoded, or failed */
 } pq_batch_state;
 
-/* Without conditions a batch is one job. See sifting.h for the others. */
+/* Without conditions a batch is one job. See scan/filter/selection.h for the others. */
 typedef enum pq_job_role { PQ_JOB_WHOLE, PQ_JOB_TESTED, PQ_JOB_GATHERED, PQ_JOB_COUNT } pq_job_role;
 
 typedef struct pq_batch {
@@ -60,19 +60,6 @@ pq_status pq_batch_add(pq_batch *batch, const pq_segment *segment, pq_error *err
 
 /* Move the later half of the rows to `rest`, which is empty. */
 pq_status pq_batch_halve(pq_batch *batch, pq_batch *rest, pq_error *error);
-
-/* Make the job from the segments. Only the thread that plans may call this. */
-pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq_error *error);
-
-/* What its sink, if any, needs for that many rows. */
-pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
-
-/* Reserve the memory that the job needs, taking its host memory `underestimate` times. */
-bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force);
-
-/* Decode the job and make the vectors. *underestimate becomes the host memory that it took, over
- * what was expected. */
-pq_status pq_batch_run(pq_batch *batch, double *underestimate, pq_error *error);
 
 /* Drop the job and the vectors, so that it can be built again. */
 void pq_batch_reset(pq_batch *batch);

@@ -1,6 +1,7 @@
 #include "scan/batcher.h"
 
 #include "base/memory.h"
+#include "scan/batch_run.h"
 
 enum {
   MOST_GROUPS = 1024, /* in a batch, or listed at once */

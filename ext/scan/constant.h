@@ -2,7 +2,7 @@
 #ifndef PQ_SCAN_CONSTANT_H
 #define PQ_SCAN_CONSTANT_H
 
-#include "scan/scan.h"
+#include "scan/request.h"
 
 /* What the path alone says of a column, as a constant vector whose memory is in `arena`. If the
  * path has no such key, *out is left alone. For a column with `is_partition` this is the value of

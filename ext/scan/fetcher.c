@@ -1,7 +1,6 @@
 #include "scan/fetcher.h"
 
 #include "base/memory.h"
-#include "scan/filter/selection.h"
 
 enum { SHORTEST_STREAK = 4 }; /* a few neighbours are no sign that more will follow */
 

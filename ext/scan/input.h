@@ -8,7 +8,7 @@
 #include "catalog/file_set.h"
 #include "format/file.h"
 #include "job/job.h"
-#include "scan/scan.h"
+#include "scan/request.h"
 
 /* Columns of a table, by their numbers. */
 typedef struct pq_projection {
@@ -18,6 +18,13 @@ typedef struct pq_projection {
   const uint8_t *url_copies; /* as in pq_scan_request, but for each of `columns` */
   struct pq_filter *filter;  /* NULL if every row is wanted */
 } pq_projection;
+
+/* The place of a table's column in the projection; its column count if it is not there. */
+static inline uint32_t pq_projection_find(const pq_projection *projection, uint32_t column) {
+  uint32_t place = 0;
+  while (place < projection->column_count && projection->columns[place] != column) place++;
+  return place;
+}
 
 /* One open file. It never changes, so threads may share it. */
 typedef struct pq_input {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/turns.h"
+#include "scan/batch_run.h"
 #include "scan/choice.h"
 #include "scan/runtime.h"
 

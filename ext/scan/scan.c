@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "scan/fetcher.h"
-#include "scan/filter/selection.h"
 #include "scan/pipeline.h"
 #include "scan/progress.h"
 #include "scan/prune/prune.h"

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "backend.h"
-#include "scan/scan.h"
+#include "scan/request.h"
 
 typedef struct pq_scan_state {
   atomic_uint references; /* its batches may outlast the scan, and still need the budgets */

@@ -1,4 +1,5 @@
-/* Opening a table: reading the footers that give it its columns, and choosing among those. */
+#include "scan/survey.h"
+
 #include <stdlib.h>
 #include <string.h>
 

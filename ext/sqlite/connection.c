@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "scan/runtime.h"
+#include "scan/survey.h"
 #include "sqlite/fallback.h"
-#include "sqlite/vtab/reading.h"
 
 /* Lets a second load find the first. */
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -61,7 +61,7 @@ void pq_connection_release(void *connection) {
   *link = self->next;
   pthread_mutex_unlock(&list_mutex);
 
-  pq_readings_free(self);
+  if (self->readings) self->free_readings(self);
   pq_binding_free(&self->binding);
   pq_views_free(&self->caution.views);
   pq_settings_free(&self->settings);

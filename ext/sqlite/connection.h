@@ -40,6 +40,8 @@ typedef struct pq_connection {
   unsigned table_count;                  /* those that are connected */
   bool has_unreadable_table;             /* one may be connected only so that it can be dropped */
 
+  void (*free_readings)(struct pq_connection *self); /* set with the first of `readings` */
+
   struct pq_connection *next; /* in the process's list */
 } pq_connection;
 

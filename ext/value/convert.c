@@ -282,25 +282,19 @@ const char *pq_quote_briefly(const uint8_t *text, size_t size, char out[static P
   return out;
 }
 
-pq_status pq_value_convert(const pq_rule *rule, const pq_array *array, size_t slot, pq_value *out,
-                           pq_error *error) {
+pq_status pq_value_convert(const pq_rule *rule, pq_value *value, pq_value *out, pq_error *error) {
   const pq_type *type = rule->type;
-  pq_rule own = {rule->source.kind, rule->physical, rule->width,
-                 rule->logical,     rule->mapping,  .is_digits = true};
-  own.mapping.decimals = PQ_DECIMALS_TEXT;
-  pq_value value;
-  pq_status status = pq_value_read(&own, array, slot, &value, error);
   out->type = PQ_VALUE_NULL;
-  if (status != PQ_OK || value.type == PQ_VALUE_NULL || convert_directly(type, &value, out))
-    return status;
+  if (value->type == PQ_VALUE_NULL || convert_directly(type, value, out)) return PQ_OK;
 
-  spell(rule, &value);
+  spell(rule, value);
   bool fits = rule->source.is_text
-                  ? pq_value_from_text(type, value.bytes, value.size, out)
-                  : from_text(type, value.bytes, value.size, rule->source.scale, out);
+                  ? pq_value_from_text(type, value->bytes, value->size, out)
+                  : from_text(type, value->bytes, value->size, rule->source.scale, out);
   char brief[PQ_BRIEF_SIZE];
-  if (!fits) return pq_refuse_misfit(type, pq_quote_briefly(value.bytes, value.size, brief), error);
-  if (out->type >= PQ_VALUE_TEXT && out->bytes == (const uint8_t *)value.text)
-    out->bytes = memcpy(out->text, value.text, value.size);
+  if (!fits)
+    return pq_refuse_misfit(type, pq_quote_briefly(value->bytes, value->size, brief), error);
+  if (out->type >= PQ_VALUE_TEXT && out->bytes == (const uint8_t *)value->text)
+    out->bytes = memcpy(out->text, value->text, value->size);
   return PQ_OK;
 }

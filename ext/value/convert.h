@@ -3,11 +3,12 @@
 #ifndef PQ_VALUE_CONVERT_H
 #define PQ_VALUE_CONVERT_H
 
+#include "base/error.h"
 #include "value/type.h"
 
-/* pq_value_read(), for PQ_RULE_CONVERTED and a slot that is not null. */
-pq_status pq_value_convert(const pq_rule *rule, const pq_array *array, size_t slot, pq_value *out,
-                           pq_error *error);
+/* For a PQ_RULE_CONVERTED: convert a value, as the file's own rule read it, to the column's type.
+ * This overwrites *value. */
+pq_status pq_value_convert(const pq_rule *rule, pq_value *value, pq_value *out, pq_error *error);
 
 /* How text spells a number. Only a plain spelling can be given up for the number's own. */
 typedef enum pq_spelling {

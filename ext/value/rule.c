@@ -1,5 +1,5 @@
 /* Which rule a schema node gets. */
-#include "value/value.h"
+#include "value/rule.h"
 
 static pq_rule_kind physical_kind(pq_physical physical) {
   static const pq_rule_kind kinds[] = {

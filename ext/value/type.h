@@ -4,7 +4,8 @@
 #define PQ_VALUE_TYPE_H
 
 #include "expr/collation.h"
-#include "value/value.h"
+#include "value/rule.h"
+#include "value/sql_value.h"
 
 /* Among the numbers, from BOOLEAN to NUMERAL, a later kind holds the earlier ones. */
 typedef enum pq_type_kind {

@@ -137,6 +137,16 @@ static pq_status read_moment(const pq_rule *rule, const uint8_t *cell, pq_value 
                  units[rule->mapping.time_unit]);
 }
 
+static pq_status read_converted(const pq_rule *rule, const pq_array *array, size_t slot,
+                                pq_value *out, pq_error *error) {
+  pq_rule own = {rule->source.kind, rule->physical, rule->width,
+                 rule->logical,     rule->mapping,  .is_digits = true};
+  own.mapping.decimals = PQ_DECIMALS_TEXT;
+  pq_value stored;
+  pq_status status = pq_value_read(&own, array, slot, &stored, error);
+  return status == PQ_OK ? pq_value_convert(rule, &stored, out, error) : status;
+}
+
 pq_status pq_value_read(const pq_rule *rule, const pq_array *array, size_t slot, pq_value *out,
                         pq_error *error) {
   assert(rule->kind != PQ_RULE_NESTED);
@@ -183,7 +193,7 @@ pq_status pq_value_read(const pq_rule *rule, const pq_array *array, size_t slot,
     case PQ_RULE_INT96:
       return read_moment(rule, cell, out, error);
     case PQ_RULE_CONVERTED:
-      return pq_value_convert(rule, array, slot, out, error);
+      return read_converted(rule, array, slot, out, error);
     case PQ_RULE_NULL:
     case PQ_RULE_NESTED:
       break;

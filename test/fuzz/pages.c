@@ -7,6 +7,7 @@
 #include "format/thrift.h"
 #include "fuzz.h"
 #include "scan/scan.h"
+#include "scan/survey.h"
 
 enum { MOST_ROWS = 5000, LONGEST_VALUE = 1 << 20, LARGEST_INPUT = 1 << 16, MOST_LISTS = 3 };
 

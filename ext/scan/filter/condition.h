@@ -2,6 +2,7 @@
 #ifndef PQ_SCAN_FILTER_CONDITION_H
 #define PQ_SCAN_FILTER_CONDITION_H
 
+#include "base/error.h"
 #include "value/type.h"
 
 /* A value that is not NULL. */

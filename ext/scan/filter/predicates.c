@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "value/value.h"
 
 typedef struct pq_made_predicate {
   struct pq_made_predicate *next;

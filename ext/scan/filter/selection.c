@@ -4,12 +4,6 @@
 #include "job/selection.h"
 #include "scan/prune/prune.h"
 
-uint32_t pq_projection_find(const pq_projection *projection, uint32_t column) {
-  uint32_t place = 0;
-  while (place < projection->column_count && projection->columns[place] != column) place++;
-  return place;
-}
-
 /* False if the segment's file does not store the column. */
 static bool find_rule(const pq_batch *batch, const pq_segment *segment, uint32_t place,
                       pq_rule *out) {

@@ -17,7 +17,4 @@ pq_status pq_batch_apply_selection(pq_batch *batch, pq_error *error);
  */
 pq_status pq_batch_filter_residual(pq_batch *batch, pq_error *error);
 
-/* The place of a table's column in the projection; its column count if it is not there. */
-uint32_t pq_projection_find(const pq_projection *projection, uint32_t column);
-
 #endif

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "format/page_index.h"
 #include "scan/constant.h"
-#include "scan/filter/selection.h"
 #include "scan/prune/quirks.h"
 #include "scan/prune/zone.h"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sqlite/vtab/inputs.h"
 #include "sqlite/vtab/literal.h"
 #include "sqlite/vtab/vtab.h"
 

@@ -20,8 +20,6 @@
 #include "sqlite/vtab/order_plan.h"
 #include "sqlite/vtab/terms.h"
 
-enum { PQ_PLAN_COLUMNS = 63 }; /* how many a plan can name */
-
 typedef struct pq_index_plan {
   int input;
   uint64_t columns;         /* a bit for each column below PQ_PLAN_COLUMNS that is used */

@@ -9,6 +9,7 @@
 #include "sqlite/statements.h"
 #include "sqlite/vtab/cursor.h"
 #include "sqlite/vtab/index_plan.h"
+#include "sqlite/vtab/inputs.h"
 #include "sqlite/vtab/query_cursor.h"
 #include "sqlite/vtab/query_plan.h"
 #include "sqlite/vtab/query_text.h"

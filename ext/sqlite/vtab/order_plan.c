@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "sqlite/vtab/index_plan.h"
+#include "sqlite/encoding.h"
 
 enum { MOST_ROWS = 100000 }; /* for more, SQLite's own sort does as well */
 

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "plan/query.h"
+#include "sqlite/vtab/inputs.h"
 #include "sqlite/vtab/literal.h"
 #include "sqlite/vtab/terms.h"
 #include "sqlite/vtab/vtab.h"

@@ -6,9 +6,9 @@
 #include "plan/query.h"
 #include "sqlite/affinity.h"
 #include "sqlite/builtins.h"
+#include "sqlite/encoding.h"
 #include "sqlite/fallback.h"
 #include "sqlite/vtab/stored.h"
-#include "sqlite/vtab/terms.h"
 
 typedef struct compilation {
   pq_connection *connection;

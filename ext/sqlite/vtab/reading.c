@@ -71,10 +71,10 @@ static void drop_ended(pq_connection *connection, pq_reader now) {
   }
 }
 
-void pq_readings_free(pq_connection *connection) { drop_ended(connection, (pq_reader){0}); }
+static void free_readings(pq_connection *connection) { drop_ended(connection, (pq_reader){0}); }
 
 void pq_readings_note_plan(pq_connection *connection) {
-  if (connection->readings && !find_reader(connection->db).writer) pq_readings_free(connection);
+  if (connection->readings && !find_reader(connection->db).writer) free_readings(connection);
 }
 
 /* A listing that was made under other rules could hold files that the table must refuse. */
@@ -148,6 +148,7 @@ pq_status pq_reading_hold(pq_connection *connection, const pq_table *table, pq_r
                        .references = 1};
   memcpy(self->path, table->path, size);
   connection->readings = self;
+  connection->free_readings = free_readings;
   return compare(self, table, error);
 }
 
@@ -157,5 +158,5 @@ void pq_reading_release(pq_reading *self) {
   pq_connection *connection = self->connection;
   bool has_changed = __atomic_load_n(&self->snapshot.has_changed, __ATOMIC_RELAXED);
   if (!self->should_stay) unlist(self);
-  if (has_changed) pq_readings_free(connection);
+  if (has_changed) free_readings(connection);
 }

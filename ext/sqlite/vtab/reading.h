@@ -48,7 +48,4 @@ void pq_reading_release(pq_reading *self);
 /* In xBestIndex, since the new statement may get the address of one that has ended. */
 void pq_readings_note_plan(pq_connection *connection);
 
-/* When the connection closes. */
-void pq_readings_free(pq_connection *connection);
-
 #endif

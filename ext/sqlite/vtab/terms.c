@@ -35,28 +35,11 @@ pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term) {
   return column && !term->is_binary ? pq_type_collation(&column->type) : PQ_COLLATION_BINARY;
 }
 
-bool pq_is_ascii(const uint8_t *text, size_t size) {
-  for (size_t i = 0; i < size; i++) {
-    if (text[i] >= 0x80) return false;
-  }
-  return true;
-}
-
 /* The order differs, and malformed UTF-8 turns into other characters, though never into ASCII. */
 bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t size) {
   bool is_equality = term->op == PQ_TERM_EQ || term->op == PQ_TERM_NE || term->op == PQ_TERM_IS ||
                      term->op == PQ_TERM_IS_NOT || term->op == PQ_TERM_IN;
   return is_equality && pq_is_ascii(text, size);
-}
-
-bool pq_database_is_utf8(sqlite3 *db, int *failure) {
-  sqlite3_stmt *probe = NULL;
-  int code = sqlite3_prepare_v2(db, "SELECT CAST('a' AS BLOB)", -1, &probe, NULL);
-  if (probe) code = sqlite3_step(probe);
-  pq_sqlite_note_failure(code, failure);
-  bool result = code == SQLITE_ROW && sqlite3_column_bytes(probe, 0) == 1;
-  sqlite3_finalize(probe);
-  return result;
 }
 
 static pq_operator operator_of(unsigned char op) {

@@ -3,6 +3,7 @@
 #define PQ_SQLITE_VTAB_TERMS_H
 
 #include "scan/filter/condition.h"
+#include "sqlite/encoding.h"
 #include "sqlite/vtab/vtab.h"
 
 enum { PQ_MOST_TERMS = 32 }; /* past that many constraints, SQLite makes an IN look like = */
@@ -75,9 +76,5 @@ pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term);
 
 /* Whether two texts compare alike in UTF-8 and in UTF-16, given that one of them is this. */
 bool pq_term_ignores_encoding(const pq_term *term, const uint8_t *text, size_t size);
-
-bool pq_database_is_utf8(sqlite3 *db, int *failure); /* see pq_sqlite_note_failure() */
-
-bool pq_is_ascii(const uint8_t *text, size_t size);
 
 #endif

@@ -37,6 +37,8 @@ typedef struct pq_vtab_source {
  * its text for a path, and no file. */
 typedef enum pq_extra { PQ_EXTRA_PATH, PQ_EXTRA_OPTIONS, PQ_EXTRA_FILE, PQ_EXTRA_NONE } pq_extra;
 
+enum { PQ_PLAN_COLUMNS = 63 }; /* how many columns a plan of xBestIndex can name */
+
 typedef struct pq_vtab {
   sqlite3_vtab base;
   pq_connection *connection;
@@ -62,16 +64,6 @@ typedef struct pq_vtab {
 } pq_vtab;
 
 pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind, bool is_query);
-void pq_vtab_free(pq_vtab *vtab); /* accepts NULL */
-
-/* Find the input with this path or query and these options, opening it if it is new or its file has
- * changed. If its columns are not the table's, *index is -1. */
-pq_status pq_vtab_input(pq_vtab *vtab, const char *text, const char *options, int *index,
-                        pq_error *error);
-
-/* In xBestIndex: which input the statement reads, or -1 if SQLite asks without a call's arguments.
- * Those become xFilter's first. Gives SQLite's result code. */
-int pq_vtab_choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *input);
 
 /* xClose ends with this, once the cursor has left the connection's list. */
 void pq_vtab_cursor_closed(pq_vtab *vtab);

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "base/mix.h"
+#include "sqlite/encoding.h"
 #include "sqlite/statements.h"
-#include "sqlite/vtab/terms.h"
 
 static size_t mark_of(pq_equality equality) {
   return pq_mix(pq_mix(0, equality.used_columns), (uint64_t)equality.column) % PQ_CAUTION_MARKS;

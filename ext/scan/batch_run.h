@@ -1,0 +1,21 @@
+/* The steps that take a batch from its segments to its rows: building its jobs, reserving their
+ * memory, decoding, filtering, and rendering nested columns. */
+#ifndef PQ_SCAN_BATCH_RUN_H
+#define PQ_SCAN_BATCH_RUN_H
+
+#include "scan/batch.h"
+
+/* Make the job from the segments. Only the thread that plans may call this. */
+pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq_error *error);
+
+/* What its sink, if any, needs for that many rows. */
+pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
+
+/* Reserve the memory that the job needs, taking its host memory `underestimate` times. */
+bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force);
+
+/* Decode the job and make the vectors. *underestimate becomes the host memory that it took, over
+ * what was expected. */
+pq_status pq_batch_run(pq_batch *batch, double *underestimate, pq_error *error);
+
+#endif
