@@ -1,4 +1,4 @@
-/* A query's expressions as steps over registers, and the records that its rows are reduced to.
+/* A query's expressions as steps over registers.
  * There are no jumps: every step runs for every row that is left, and what would be an error is a
  * cell (see pq_cell_type) that CASE, AND, OR and coalesce may drop. */
 #ifndef PQ_EXPR_PROGRAM_H
@@ -73,44 +73,6 @@ typedef struct pq_step {
   uint32_t a, b, c;
   uint32_t index, count;
 } pq_step;
-
-/* The sum of some INTEGERs, exactly, and of some REALs. All zeros is the sum of none. */
-typedef struct pq_total {
-  uint64_t low;
-  int64_t high; /* the two are one 128-bit number */
-  double real;
-  uint64_t count : 63, has_real : 1; /* of those not NULL */
-} pq_total;
-
-/* A record is `key_count` cells, `extreme_count` cells, `total_count` totals and `count_count`
- * 64-bit counts, in that order, padded to a multiple of 16 bytes. `outputs` says, for each of those
- * in turn, which of a row's outputs it is made from. Rows whose keys are equal share a record. */
-typedef struct pq_grouping {
-  uint32_t key_count;
-  uint32_t extreme_count, least_count; /* the first `least_count` are min(), the rest max() */
-  uint32_t total_count;                /* their outputs are NULL, INTEGER or REAL */
-  uint32_t count_count;                /* of outputs that are not NULL, or of PQ_EVERY_ROW */
-  const uint32_t *outputs;
-} pq_grouping;
-
-#define PQ_EVERY_ROW UINT32_MAX
-
-PQ_SHARED uint32_t pq_record_cells(const pq_grouping *shape) {
-  return shape->key_count + shape->extreme_count;
-}
-
-PQ_SHARED size_t pq_record_size(const pq_grouping *shape) {
-  return pq_record_cells(shape) * sizeof(pq_cell) + shape->total_count * sizeof(pq_total) +
-         (shape->count_count + 1) / 2 * 16;
-}
-
-PQ_SHARED pq_total *pq_record_totals(const pq_grouping *shape, const pq_cell *record) {
-  return (pq_total *)(void *)(record + pq_record_cells(shape));
-}
-
-PQ_SHARED uint64_t *pq_record_counts(const pq_grouping *shape, const pq_cell *record) {
-  return (uint64_t *)(void *)(pq_record_totals(shape, record) + shape->total_count);
-}
 
 typedef struct pq_program {
   const pq_step *steps;

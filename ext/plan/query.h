@@ -1,34 +1,48 @@
-/* SELECT ... FROM 'path' [WHERE ...] [GROUP BY ...], compiled. docs/query.md is the specification.
- */
+/* A SELECT over one table, compiled to stages. docs/query.md is the specification. */
 #ifndef PQ_PLAN_QUERY_H
 #define PQ_PLAN_QUERY_H
 
 #include "catalog/table.h"
 #include "job/fallback.h"
+#include "job/grouping.h"
 #include "scan/filter/condition.h"
 #include "sql/query_limits.h"
 
-/* What reader i of the row program reads. */
+/* What reader i of stage 0 reads. */
 typedef struct pq_query_input {
   uint32_t column;  /* of the table, or PQ_COLUMN_ROWID or PQ_COLUMN_FILE */
   uint8_t url_mode; /* a pq_url_mode: not NONE for the readers of PQ_OP_READ_URL, whose `count` is
                        that mode too. A column has at most one such reader */
 } pq_query_input;
 
-/* What reader i of the result program reads from a finished record of grouping 0. */
+/* What reader i of a later stage reads from a finished group. */
 typedef enum pq_outcome_kind {
-  PQ_OUTCOME_CELL,  /* a key, a min() or a max(): `index` is among its cells */
-  PQ_OUTCOME_COUNT, /* among its counts */
-  PQ_OUTCOME_SUM,   /* these three: among its totals */
+  PQ_OUTCOME_VALUE, /* a key, a min, a max or a count, as it is */
+  PQ_OUTCOME_SUM,   /* sum() of integers */
+  PQ_OUTCOME_REAL_SUM,
+  PQ_OUTCOME_MIXED_SUM, /* a REAL if `reals` is not 0 */
   PQ_OUTCOME_TOTAL,
   PQ_OUTCOME_AVG,
-  PQ_OUTCOME_DISTINCT, /* the grouping, from 1, whose last key is counted */
 } pq_outcome_kind;
 
+/* The numbers are those of a group's columns: its keys, and then its states. */
 typedef struct pq_outcome {
   pq_outcome_kind kind;
-  uint32_t index;
+  uint32_t column; /* for the sums and what follows them, a PQ_STATE_SUM */
+  uint32_t count;  /* for those: the PQ_STATE_COUNT of the same input */
+  uint32_t reals;  /* for PQ_OUTCOME_MIXED_SUM: its PQ_STATE_COUNT_REALS */
 } pq_outcome;
+
+/* A source, a program that filters its rows and computes from them, and the sinks of those.
+ *
+ * Stage 0 reads the scan. Every later stage reads the groups of the groupings that target it, all
+ * of which belong to earlier stages. The last stage has no groupings: its rows are the result. */
+typedef struct pq_stage {
+  pq_program program;
+  const pq_outcome *outcomes; /* for each reader; NULL in stage 0 */
+  const pq_grouping *groupings;
+  uint32_t grouping_count;
+} pq_stage;
 
 typedef struct pq_query_column {
   const char *name;     /* as SQLite would name it in a subquery; unique under case folding */
@@ -47,18 +61,16 @@ typedef struct pq_query {
   pq_condition *conditions;
   uint32_t condition_count;
 
-  pq_program rows; /* WHERE, then the outputs */
-  pq_query_input *inputs;
+  pq_query_input *inputs; /* for each reader of stage 0 */
+  pq_stage *stages;
+  uint32_t stage_count;
 
-  /* Grouping 0 has the keys of GROUP BY and all aggregates but count(DISTINCT). Each further one
-   * has those keys, one more, and nothing else. Without aggregates or GROUP BY, `keeps_rows`, and
-   * the one grouping's keys are the select list. */
-  pq_grouping *groupings;
-  uint32_t grouping_count;
-  bool keeps_rows;
-
-  pq_program result; /* its outputs are the columns; it has no PQ_OP_KEEP or PQ_OP_READ_URL */
-  pq_outcome *outcomes;
+  /* The first outputs of the last stage are the result's columns, and any others serve the sort.
+   * With no terms the rows come in stored order; then there is one stage, or the last reads a
+   * single group. */
+  const pq_sort_term *terms;
+  uint32_t term_count;
+  uint64_t offset, limit; /* the limit may be 0 or PQ_NO_LIMIT */
   pq_arena arena; /* holds all but the table */
 } pq_query;
 

@@ -1,0 +1,55 @@
+/* What the aggregate and sort operators are asked to do. Both back ends work from these. */
+#ifndef PQ_JOB_GROUPING_H
+#define PQ_JOB_GROUPING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What a group keeps of one input. A SQL aggregate is made from one or more states: avg() from a
+ * sum and a count. Every state ignores NULL, and comes out the same whatever the order of rows. */
+typedef enum pq_state_kind {
+  PQ_STATE_MIN,
+  PQ_STATE_MAX,
+  PQ_STATE_SUM, /* exact; its input is NULL, an INTEGER or a REAL */
+  PQ_STATE_COUNT,
+  PQ_STATE_COUNT_REALS,
+} pq_state_kind;
+
+/* In place of an input: a count takes every row; or the state takes nothing from these rows,
+ * because another grouping feeds it. */
+#define PQ_EVERY_ROW UINT32_MAX
+#define PQ_NO_ROW (UINT32_MAX - 1)
+
+typedef struct pq_state {
+  uint32_t kind;  /* a pq_state_kind */
+  uint32_t input; /* an output of the program */
+} pq_state;
+
+/* How a program's rows are put into groups. Rows whose keys are equal share a group. With no keys
+ * there is one group, also of no rows. It has at least one key or one state.
+ *
+ * Groups are held in chunks that have a column for each key and then one for each state. Several
+ * groupings may have one target, if their keys and states agree in number and kind. */
+typedef struct pq_grouping {
+  const uint32_t *keys; /* outputs of the program */
+  const pq_state *states;
+  uint32_t key_count, state_count;
+  uint32_t target; /* the stage of the query that reads the finished groups */
+} pq_grouping;
+
+/* Values are ordered as pq_cell_compare() orders them, so NULL is the least. */
+typedef struct pq_sort_term {
+  uint32_t column;
+  uint32_t is_descending;
+} pq_sort_term;
+
+#define PQ_NO_LIMIT UINT64_MAX
+
+/* No two rows may be equal in all the terms. That makes the order the same on every run. */
+typedef struct pq_ordering {
+  const pq_sort_term *terms;
+  uint32_t term_count;
+  uint64_t limit; /* only the first so many rows are needed; at least 1 */
+} pq_ordering;
+
+#endif
