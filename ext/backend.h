@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-struct pq_reduction;
+struct pq_gpu_operators;
 
 /* Bytes of each budget. */
 typedef struct pq_need {
@@ -30,13 +30,11 @@ typedef struct pq_backend {
    * it again in halves. PQ_GPU says that the GPU failed, not the file. */
   pq_status (*decode)(struct pq_backend *self, pq_job *job, pq_error *error);
 
-  /* Likewise for a job that has no pages, but picks from arrays that this back end can reach. */
+  /* Likewise for a job that has no pages, but gathers from arrays that this back end can reach. */
   pq_status (*gather)(struct pq_backend *self, pq_job *job, pq_error *error);
 
-  /* Likewise for a program; the job gives its crew, accounts and counters. The GPU gives
-   * PQ_FOR_HOST if a row is hard. An overflow that reaches an output or WHERE is PQ_INVALID. */
-  pq_status (*reduce)(struct pq_backend *self, pq_job *job, const struct pq_reduction *reduction,
-                      pq_error *error);
+  /* The GPU's part in a query, which outlasts the scan. The CPU's is in cpu/sink.h. */
+  const struct pq_gpu_operators *operators;
 
   void (*close)(struct pq_backend *self);
 } pq_backend;

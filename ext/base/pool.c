@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-enum { MOST_KEPT = 256, HUGE_PAGE = 2 << 20 };
+enum { MOST_KEPT = 1024, HUGE_PAGE = 2 << 20 };
 
 typedef struct pool_state {
   uint64_t reserved, in_use, kept_size;
@@ -74,13 +74,15 @@ static void add_use(pq_account *account, uint64_t size) {
   reserve(account, size);
   account->used += size;
   pools[budget->pool].in_use += size;
-  budget->used += size;
-  budget->peak = PQ_MAX(budget->peak, budget->used);
+  for (; budget; budget = budget->whole) {
+    budget->used += size;
+    budget->peak = PQ_MAX(budget->peak, budget->used);
+  }
 }
 
 static void remove_use(pq_account *account, uint64_t size) {
   account->used -= size;
-  account->budget->used -= size;
+  for (pq_budget *budget = account->budget; budget; budget = budget->whole) budget->used -= size;
   pools[account->budget->pool].in_use -= size;
 }
 
@@ -184,6 +186,13 @@ void pq_buffer_give(pq_account *account, pq_buffer *buffer) {
 void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer) {
   pthread_mutex_lock(&lock);
   keep_or_free(&pools[pool], limit, buffer);
+}
+
+void pq_buffer_transfer(pq_account *from, pq_account *to, const pq_buffer *buffer) {
+  pthread_mutex_lock(&lock);
+  remove_use(from, buffer->size);
+  add_use(to, buffer->size);
+  pthread_mutex_unlock(&lock);
 }
 
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer) {

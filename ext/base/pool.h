@@ -34,6 +34,7 @@ typedef struct pq_budget {
   pq_pool pool;
   uint64_t limit;       /* on what the whole pool holds */
   uint64_t used, peak;  /* by this scan's buffers; read them through the calls below */
+  struct pq_budget *whole; /* the statement's, which counts this use too; or NULL */
   uint64_t allocate_ns; /* spent on getting buffers that the pool did not have; atomic */
 } pq_budget;
 
@@ -61,6 +62,9 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
                          pq_buffer *out, pq_error *error);
 
 void pq_buffer_give(pq_account *account, pq_buffer *buffer); /* accepts an empty one; empties it */
+
+/* Charge a buffer to another account of the same pool. */
+void pq_buffer_transfer(pq_account *from, pq_account *to, const pq_buffer *buffer);
 
 /* The buffer leaves the pool and its budget, until it is kept again or freed by the second call. */
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);

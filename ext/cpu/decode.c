@@ -133,12 +133,6 @@ static pq_status gather(pq_backend *backend, pq_job *job, pq_error *error) {
   return pq_cpu_select(job, error);
 }
 
-static pq_status reduce(pq_backend *backend, pq_job *job, const struct pq_reduction *reduction,
-                        pq_error *error) {
-  (void)backend;
-  return pq_cpu_reduce(job, reduction, error);
-}
-
 static pq_need need(const pq_backend *backend, const pq_cost *cost) {
   (void)backend;
   return (pq_need){.host = cost->stored + cost->scratch + cost->output};
@@ -148,6 +142,6 @@ static void close_nothing(pq_backend *backend) { (void)backend; }
 
 pq_backend *pq_cpu_backend(void) {
   static pq_backend backend = {
-      .need = need, .decode = decode, .gather = gather, .reduce = reduce, .close = close_nothing};
+      .need = need, .decode = decode, .gather = gather, .close = close_nothing};
   return &backend;
 }

@@ -77,6 +77,8 @@ static pq_status read_row(const pq_evaluator *self, pq_stepper *stepper, const p
   if (stepper->room.size < PQ_SMALL_ROOM && !pq_stepper_make_room(stepper, PQ_SMALL_ROOM))
     return pq_no_memory(error);
   *out = pq_read(reader, slot, &stepper->room);
+  /* As in SQLite, a sum that overflows fails the query even where the result does not use it. */
+  if (out->type == PQ_CELL_OVERFLOW) return pq_fail(error, PQ_INVALID, "integer overflow");
   pq_status status = PQ_OK;
   if (out->type == PQ_CELL_FALLBACK)
     status = self->reduction->read(reader, slot, &stepper->arena, out, error);

@@ -59,10 +59,20 @@ PQ_VECTORISED static bool load_reals(const pq_evaluator *self, const pq_reader *
   return !odd;
 }
 
+/* A chunk's column of integers or of reals is a vector as it is. */
+static bool load_outcomes(const pq_evaluator *self, const pq_outcome_source *source,
+                          pq_register *out) {
+  if (source->kind != PQ_OUTCOME_VALUE || self->slots || !pq_column_is_plain(&source->column))
+    return false;
+  *out = pq_vector_over(&source->column, self->first_slot);
+  return true;
+}
+
 bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_register *out) {
   const pq_view *view = &reader->view;
   uint32_t kind = reader->kind;
   bool is_decimal = kind == PQ_READ_DECIMAL;
+  if (kind == PQ_READ_OUTCOME) return load_outcomes(self, &reader->outcome, out);
   if (kind == PQ_READ_INT32 || kind == PQ_READ_INT64 ||
       (is_decimal && reader->type == PQ_CELL_INTEGER)) {
     *out = pq_vector_new(&self->bench, PQ_FORM_INTEGERS);

@@ -50,7 +50,4 @@ pq_status pq_cpu_choose_rows(const pq_crew *crew, pq_filter_pass *pass, pq_error
 /* Put the rows that a published job's selection keeps in the place of all its rows. */
 pq_status pq_cpu_select(pq_job *job, pq_error *error);
 
-struct pq_reduction;
-pq_status pq_cpu_reduce(pq_job *job, const struct pq_reduction *reduction, pq_error *error);
-
 #endif

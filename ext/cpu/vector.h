@@ -3,6 +3,7 @@
 #define PQ_CPU_VECTOR_H
 
 #include "cpu/cpu.h"
+#include "expr/column.h"
 #include "expr/program.h"
 
 typedef enum pq_register_form {
@@ -50,8 +51,6 @@ typedef struct pq_bench {
   uint32_t count; /* the chunk's rows */
 } pq_bench;
 
-#define PQ_TYPE_BIT(type) (1U << (type))
-
 static inline pq_register pq_vector_constant(pq_cell cell) {
   return (pq_register){.form = PQ_FORM_CONSTANT, .types = PQ_TYPE_BIT(cell.type), .constant = cell};
 }
@@ -90,6 +89,26 @@ static inline __attribute__((always_inline)) pq_cell pq_vector_at(const pq_regis
   pq_cell cell = pq_cell_of(vector->form == PQ_FORM_REALS ? PQ_CELL_REAL : PQ_CELL_INTEGER, 0);
   memcpy(&cell.integer, (const uint8_t *)vector->values + row * 8, 8);
   return cell;
+}
+
+/* Whether a column is an array of integers or of reals, and nothing else. */
+static inline bool pq_column_is_plain(const pq_column *column) {
+  return column->type_mask == PQ_TYPE_BIT(PQ_CELL_INTEGER) ||
+         column->type_mask == PQ_TYPE_BIT(PQ_CELL_REAL);
+}
+
+/* Such a column from row `first` on, with nothing copied. */
+static inline pq_register pq_vector_over(const pq_column *column, size_t first) {
+  return (pq_register){.form = column->type == PQ_CELL_REAL ? PQ_FORM_REALS : PQ_FORM_INTEGERS,
+                       .types = column->type_mask,
+                       .values = column->words + first};
+}
+
+/* Its `types`, without NULL where it plainly has none. */
+static inline uint32_t pq_vector_types(const pq_register *vector) {
+  if (vector->form != PQ_FORM_INTEGERS && vector->form != PQ_FORM_REALS) return vector->types;
+  return PQ_TYPE_BIT(vector->form == PQ_FORM_REALS ? PQ_CELL_REAL : PQ_CELL_INTEGER) |
+         (vector->nulls ? PQ_TYPE_BIT(PQ_CELL_NULL) : 0);
 }
 
 /* Whether every row is NULL or of this type. */

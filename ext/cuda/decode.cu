@@ -2,7 +2,7 @@
  * The host waits twice: for the pages' sizes, to lay out the arrays, and for the arrays. */
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cuda/reduce.cuh"
+#include "cuda/exec/operators.cuh"
 #include "cuda/stages.cuh"
 #include "cuda/upload.cuh"
 
@@ -15,7 +15,6 @@ struct gpu_backend {
   pq_gpu *gpu;
   pq_ring *ring;
   bool inflates_zstd; /* until a frame is refused, after which the rest are likely to be as well */
-  uint64_t room_per_row; /* see pq_reduce() */
 };
 
 bool inflates_zstd(const gpu_backend *backend) {
@@ -186,13 +185,6 @@ pq_status gather(pq_backend *base, pq_job *job, pq_error *error) {
   return pq_on_lane(reinterpret_cast<gpu_backend *>(base)->gpu, job, error, pq_select);
 }
 
-pq_status reduce(pq_backend *base, pq_job *job, const pq_reduction *reduction, pq_error *error) {
-  gpu_backend *backend = reinterpret_cast<gpu_backend *>(base);
-  return pq_on_lane(backend->gpu, job, error, [=](pq_runner &runner) {
-    pq_reduce(*reduction, &backend->room_per_row, runner);
-  });
-}
-
 pq_need need(const pq_backend *base, const pq_cost *cost) {
   bool has_zstd = inflates_zstd(reinterpret_cast<const gpu_backend *>(base));
   return {cost->output + cost->descriptors + cost->huge,
@@ -218,7 +210,7 @@ pq_status pq_gpu_backend(const pq_gpu_request *request, pq_backend **out, pq_err
     pq_free(backend);
     return pq_no_memory(error);
   }
-  *backend = {{true, need, decode, gather, reduce, close}, gpu, ring, true, 0};
+  *backend = {{true, need, decode, gather, &pq_cuda_operators, close}, gpu, ring, true};
   *out = &backend->base;
   return PQ_OK;
 }

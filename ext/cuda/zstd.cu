@@ -9,7 +9,7 @@
 #include "cuda/xxh64.cuh"
 #include "decode/zstd_literals.h"
 #include "decode/zstd_sequences.h"
-#include "job/carver.h"
+#include "base/carver.h"
 
 namespace {
 

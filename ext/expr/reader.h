@@ -4,6 +4,7 @@
 
 #include "decode/view.h"
 #include "expr/dates.h"
+#include "expr/outcome.h"
 
 typedef enum pq_reader_kind {
   PQ_READ_CONSTANT,
@@ -22,6 +23,7 @@ typedef enum pq_reader_kind {
   PQ_READ_TIMESTAMP, /* `scale` is its units in a second */
   PQ_READ_INT96,
   PQ_READ_OTHER, /* every value is hard */
+  PQ_READ_OUTCOME, /* from a chunk, and not from a decoded column */
 } pq_reader_kind;
 
 typedef struct pq_reader {
@@ -33,6 +35,7 @@ typedef struct pq_reader {
   int64_t scale, out_scale;
   int64_t most;       /* a decimal that becomes a REAL is hard if it is further from 0, unscaled */
   const void *source; /* for the fallback */
+  pq_outcome_source outcome;
 } pq_reader;
 
 PQ_SHARED int64_t pq_stored_integer(const pq_view *view, uint32_t slot) {
@@ -101,6 +104,7 @@ PQ_SHARED pq_cell pq_read(const pq_reader *reader, uint32_t slot, pq_room *room)
   if (reader->kind == PQ_READ_CONSTANT) return reader->constant;
   if (reader->kind == PQ_READ_ROWID)
     return pq_cell_integer(reader->constant.integer + pq_view_entry(view, slot));
+  if (reader->kind == PQ_READ_OUTCOME) return pq_outcome_at(&reader->outcome, slot);
   if (reader->kind == PQ_READ_OTHER) return pq_cell_fallback();
   if (!pq_view_has(view, slot)) return pq_cell_null();
   switch (reader->kind) {

@@ -1,9 +1,8 @@
-/* What the aggregate and sort operators are asked to do. Both back ends work from these. */
+/* What an aggregation is asked to do. Both back ends work from this. */
 #ifndef PQ_JOB_GROUPING_H
 #define PQ_JOB_GROUPING_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "expr/column.h"
 
 /* What a group keeps of one input. A SQL aggregate is made from one or more states: avg() from a
  * sum and a count. Every state ignores NULL, and comes out the same whatever the order of rows. */
@@ -14,6 +13,11 @@ typedef enum pq_state_kind {
   PQ_STATE_COUNT,
   PQ_STATE_COUNT_REALS,
 } pq_state_kind;
+
+/* The types of value that one of the two kinds of count takes. */
+PQ_SHARED uint32_t pq_state_counted_types(uint32_t kind) {
+  return kind == PQ_STATE_COUNT_REALS ? PQ_TYPE_BIT(PQ_CELL_REAL) : ~PQ_TYPE_BIT(PQ_CELL_NULL);
+}
 
 /* In place of an input: a count takes every row; or the state takes nothing from these rows,
  * because another grouping feeds it. */
@@ -36,20 +40,5 @@ typedef struct pq_grouping {
   uint32_t key_count, state_count;
   uint32_t target; /* the stage of the query that reads the finished groups */
 } pq_grouping;
-
-/* Values are ordered as pq_cell_compare() orders them, so NULL is the least. */
-typedef struct pq_sort_term {
-  uint32_t column;
-  uint32_t is_descending;
-} pq_sort_term;
-
-#define PQ_NO_LIMIT UINT64_MAX
-
-/* No two rows may be equal in all the terms. That makes the order the same on every run. */
-typedef struct pq_ordering {
-  const pq_sort_term *terms;
-  uint32_t term_count;
-  uint64_t limit; /* only the first so many rows are needed; at least 1 */
-} pq_ordering;
 
 #endif

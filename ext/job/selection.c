@@ -1,6 +1,6 @@
 #include "job/selection.h"
 
-#include "job/carver.h"
+#include "base/carver.h"
 
 static uint32_t tiles(uint64_t count, uint32_t size) {
   return (uint32_t)((count + size - 1) / size);

@@ -3,6 +3,8 @@
 #define PQ_PLAN_QUERY_H
 
 #include "catalog/table.h"
+#include "expr/order.h"
+#include "expr/outcome.h"
 #include "job/fallback.h"
 #include "job/grouping.h"
 #include "scan/filter/condition.h"
@@ -15,17 +17,8 @@ typedef struct pq_query_input {
                        that mode too. A column has at most one such reader */
 } pq_query_input;
 
-/* What reader i of a later stage reads from a finished group. */
-typedef enum pq_outcome_kind {
-  PQ_OUTCOME_VALUE, /* a key, a min, a max or a count, as it is */
-  PQ_OUTCOME_SUM,   /* sum() of integers */
-  PQ_OUTCOME_REAL_SUM,
-  PQ_OUTCOME_MIXED_SUM, /* a REAL if `reals` is not 0 */
-  PQ_OUTCOME_TOTAL,
-  PQ_OUTCOME_AVG,
-} pq_outcome_kind;
-
-/* The numbers are those of a group's columns: its keys, and then its states. */
+/* What reader i of a later stage reads from a finished group. The numbers are those of a group's
+ * columns: its keys, and then its states. */
 typedef struct pq_outcome {
   pq_outcome_kind kind;
   uint32_t column; /* for the sums and what follows them, a PQ_STATE_SUM */

@@ -7,6 +7,8 @@
 #ifndef PQ_SIM_DEVICE_CUH
 #define PQ_SIM_DEVICE_CUH
 
+#include <algorithm>
+#include <cstring>
 #include <tuple>
 
 #include "block_primitives.h"
@@ -41,6 +43,20 @@ cudaError_t pq_launch(void (*kernel)(P...), unsigned blocks, unsigned threads, c
   auto body = [kernel, parameters = std::tuple<P...>(args...)] { std::apply(kernel, parameters); };
   pq_sim::run_grid(
       blocks, threads, [](void *closure) { (*static_cast<decltype(body) *>(closure))(); }, &body);
+  return cudaSuccess;
+}
+
+/* Like CUB's, it needs scratch as large as the items. */
+template <class Item, class Order>
+cudaError_t pq_device_sort(void *scratch, size_t &size, Item *items, unsigned count,
+                           Order comes_first, cudaStream_t stream) {
+  if (cudaError_t error = pq_sim::enter(stream)) return error;
+  if (scratch) {
+    memset(scratch, 0xA5, size);
+    std::sort(items, items + count, comes_first);
+  } else {
+    size = count * sizeof(Item);
+  }
   return cudaSuccess;
 }
 

@@ -1,7 +1,7 @@
 /* Hands out aligned places in a buffer. With no base it only adds up their sizes, so the same code
  * both measures a buffer and divides it. */
-#ifndef PQ_JOB_CARVER_H
-#define PQ_JOB_CARVER_H
+#ifndef PQ_BASE_CARVER_H
+#define PQ_BASE_CARVER_H
 
 #include <stdint.h>
 

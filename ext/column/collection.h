@@ -1,0 +1,37 @@
+/* Chunks that an operator keeps on the host until its input ends. The collections of a statement
+ * take up to half of host_memory, and put further chunks in a temporary file. That file is mapped
+ * into memory, so code that reads a chunk need not know where it is. */
+#ifndef PQ_COLUMN_COLLECTION_H
+#define PQ_COLUMN_COLLECTION_H
+
+#include "column/chunk.h"
+#include "column/context.h"
+#include "io/spill.h"
+
+/* Several threads may place and add chunks at once. */
+typedef struct pq_collection {
+  pq_context *context;
+  pthread_mutex_t lock;
+  pq_chunk *chunks; /* newest first */
+  uint64_t chunk_count, row_count, size;
+
+  pq_buffer *blocks;
+  size_t block_count, block_capacity;
+  size_t block_used; /* of the last */
+  uint64_t in_memory;
+  pq_spill spill;
+  uint64_t read_size; /* since the spilled chunks last rested */
+} pq_collection;
+
+pq_collection *pq_collection_create(pq_context *context); /* NULL if memory is short */
+void pq_collection_free(pq_collection *self);             /* accepts NULL */
+
+/* Give a chunk its block. The caller fills it, and then hands the chunk over. */
+pq_status pq_collection_place(pq_collection *self, pq_chunk *chunk, pq_error *error);
+void pq_collection_add(pq_collection *self, pq_chunk *chunk);
+
+/* Say that so many of its rows have been read. Pages of the file that were read count as memory of
+ * the process, so from time to time this lets go of them. */
+void pq_collection_note_reading(pq_collection *self, uint64_t row_count);
+
+#endif

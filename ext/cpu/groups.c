@@ -1,0 +1,209 @@
+#include "cpu/groups.h"
+
+#include "base/memory.h"
+#include "cpu/group_table.h"
+
+enum {
+  CACHED_TABLE = 4 << 20,
+  PASSING_FILLS = 16, /* tables of rows passed on, for each that was searched in vain */
+  FIRST_COMPACTION = 256 << 20,
+  SAMPLE_SHARE = 32,
+};
+
+/* ---- Writing partial groups */
+
+static uint32_t partition_of(uint64_t hash) { return (uint32_t)(hash >> (64 - PQ_PARTITION_BITS)); }
+
+static void order_by_partition(const uint64_t *hashes, uint32_t count, uint32_t *starts,
+                               uint32_t *order) {
+  uint32_t places[PQ_PARTITIONS] = {0};
+  for (uint32_t i = 0; i < count; i++) places[partition_of(hashes[i])]++;
+  starts[0] = 0;
+  for (uint32_t i = 0; i < PQ_PARTITIONS; i++) {
+    starts[i + 1] = starts[i] + places[i];
+    places[i] = starts[i];
+  }
+  for (uint32_t i = 0; i < count; i++) order[places[partition_of(hashes[i])]++] = i;
+}
+
+typedef struct writer {
+  const pq_grouping *shape;
+  pq_collection *collection;
+} writer;
+
+/* A pq_group_visitor. The hashes are written too where keys are strings. */
+static pq_status write_partials(void *context, const pq_column *columns, uint32_t count,
+                                pq_error *error) {
+  const writer *to = context;
+  uint32_t width = to->shape->key_count + to->shape->state_count;
+  bool has_strings = false;
+  for (uint32_t k = 0; k < to->shape->key_count; k++) has_strings |= columns[k].sizes != NULL;
+  pq_chunk *chunk = pq_pack_describe(columns, width + has_strings, NULL, count);
+  if (!chunk) return pq_no_memory(error);
+  chunk->is_partitioned = true;
+  pq_buffer order = {0};
+  pq_status status = pq_context_take(to->collection->context, 4ULL * count, &order, error);
+  if (status == PQ_OK) status = pq_collection_place(to->collection, chunk, error);
+  if (status == PQ_OK) {
+    order_by_partition(columns[width].words, count, chunk->starts, (void *)order.data);
+    pq_pack_fill(columns, (void *)order.data, chunk);
+    pq_collection_add(to->collection, chunk);
+  } else {
+    pq_chunks_free(chunk);
+  }
+  pq_context_give(to->collection->context, &order);
+  return status;
+}
+
+/* ---- Compacting. Where few groups come again and again, the partials are merged early, so that
+ * they take memory in proportion to the groups and not to the rows. */
+
+static pq_status count_groups(void *context, const pq_column *columns, uint32_t count,
+                              pq_error *error) {
+  (void)columns, (void)error;
+  PQ_ADD(*(uint64_t *)context, count);
+  return PQ_OK;
+}
+
+/* A few partitions show whether it would halve them. */
+static pq_status compact(pq_groups *self, pq_error *error) {
+  uint64_t rows = 0, groups = 0;
+  uint32_t end = 0;
+  for (; rows * SAMPLE_SHARE < self->partials->row_count; end++)
+    rows += pq_partition_rows(self->partials, end, end + 1);
+  pq_status status =
+      pq_merge_partials(self->partials, self->shape, end, count_groups, &groups, error);
+  if (status != PQ_OK || groups > rows / 2) return status;
+
+  writer to = {self->shape, pq_collection_create(self->sink.context)};
+  if (!to.collection) return pq_no_memory(error);
+  status = pq_groups_drain(self, write_partials, &to, error);
+  pq_collection_free(status == PQ_OK ? self->partials : to.collection);
+  if (status == PQ_OK) self->partials = to.collection;
+  return status;
+}
+
+static uint64_t first_compaction(const pq_context *context) {
+  return PQ_MIN(context->host.limit / 16, FIRST_COMPACTION);
+}
+
+static bool is_due(pq_groups *self) {
+  pthread_mutex_lock(&self->partials->lock);
+  bool is_large = self->partials->size >= self->compaction_size;
+  pthread_mutex_unlock(&self->partials->lock);
+  return is_large;
+}
+
+static pq_status compact_if_due(pq_groups *self, pq_error *error) {
+  pq_status status = PQ_OK;
+  pthread_rwlock_wrlock(&self->lock);
+  if (is_due(self)) {
+    status = compact(self, error);
+    self->compaction_size = PQ_MAX(3 * self->partials->size, first_compaction(self->sink.context));
+  }
+  pthread_rwlock_unlock(&self->lock);
+  return status;
+}
+
+/* ---- The sink */
+
+typedef struct table_share {
+  pq_share base;
+  pq_group_table table;
+  uint64_t row_count;     /* in the table's groups */
+  uint32_t passing_fills; /* for so many more, rows are passed on with no search */
+} table_share;
+
+static uint32_t capacity_of(const pq_groups *self) {
+  return pq_group_table_capacity(self->shape, self->table_size);
+}
+
+static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
+  const pq_groups *self = (pq_groups *)sink;
+  return pq_group_table_open(&((table_share *)share)->table, sink->context, self->shape,
+                             capacity_of(self), self->table_size + 1, error);
+}
+
+static void close_share(pq_share *share) { pq_group_table_close(&((table_share *)share)->table); }
+
+static pq_status write_table(pq_groups *self, const pq_builder *groups, bool *should_compact,
+                             pq_error *error) {
+  if (groups->count == 0) return PQ_OK;
+  pthread_rwlock_rdlock(&self->lock);
+  pq_status status =
+      write_partials(&(writer){self->shape, self->partials}, groups->columns, groups->count, error);
+  *should_compact = status == PQ_OK && is_due(self);
+  pthread_rwlock_unlock(&self->lock);
+  return status;
+}
+
+static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
+  bool ignored = false;
+  return write_table((pq_groups *)sink, &((table_share *)share)->table.groups, &ignored, error);
+}
+
+/* A table that has hardly met any group twice is not worth searching for a while. */
+static pq_status make_room(pq_groups *self, table_share *own, uint32_t count, pq_error *error) {
+  pq_group_table *table = &own->table;
+  pq_status status = PQ_OK;
+  if (pq_group_table_is_full(table, count)) {
+    bool should_compact = false;
+    status = write_table(self, &table->groups, &should_compact, error);
+    if (should_compact) status = compact_if_due(self, error);
+    if (table->is_passing) {
+      own->passing_fills--;
+    } else if (self->shape->key_count > 0 && table->groups.count > own->row_count * 3 / 4) {
+      own->passing_fills = PASSING_FILLS;
+    }
+    table->is_passing = own->passing_fills > 0;
+    own->row_count = 0;
+    pq_group_table_clear(table);
+  }
+  own->row_count += count;
+  return status;
+}
+
+static pq_status add(pq_cpu_sink *sink, pq_share *share, const pq_output_rows *rows,
+                     pq_error *error) {
+  table_share *own = (table_share *)share;
+  if (share->is_fresh) own->table.has_places = false;
+  pq_status status = make_room((pq_groups *)sink, own, rows->bench->count, error);
+  if (status != PQ_OK) return status;
+  return pq_group_table_add(&own->table, rows->feed, rows->bench, rows->outputs, error);
+}
+
+static pq_status absorb(pq_cpu_sink *sink, pq_share *share, const pq_chunk *chunk, uint32_t first,
+                        uint32_t count, pq_error *error) {
+  table_share *own = (table_share *)share;
+  pq_status status = make_room((pq_groups *)sink, own, count, error);
+  if (status != PQ_OK) return status;
+  return pq_group_table_merge(&own->table, chunk, first, count, (pq_hash_part){0}, error);
+}
+
+static const pq_sink_methods methods = {
+    sizeof(table_share), open_share, close_share, add, absorb, flush};
+
+pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping *shape,
+                         uint32_t count, pq_error *error) {
+  /* Its strings take as much again. */
+  size_t size = pq_context_working_size(context, count) / 2;
+  *self = (pq_groups){.shape = shape,
+                      .table_size = PQ_MIN(size, CACHED_TABLE),
+                      .partials = pq_collection_create(context),
+                      .compaction_size = first_compaction(context)};
+  pthread_rwlock_init(&self->lock, NULL);
+  pq_cpu_sink_init(&self->sink, &methods, context,
+                   pq_group_table_most_rows(shape, capacity_of(self)));
+  return self->partials ? PQ_OK : pq_no_memory(error);
+}
+
+void pq_groups_close(pq_groups *self) {
+  pq_cpu_sink_close(&self->sink);
+  pq_collection_free(self->partials);
+  pthread_rwlock_destroy(&self->lock);
+}
+
+pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *context,
+                          pq_error *error) {
+  return pq_merge_partials(self->partials, self->shape, PQ_PARTITIONS, visit, context, error);
+}

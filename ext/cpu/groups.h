@@ -1,0 +1,40 @@
+/* Aggregation on the host, in two phases. While rows come, each thread aggregates them in a table
+ * that fits its cache, and writes a full table to the collection as a partitioned chunk. At the end
+ * the partitions are merged, each by one thread. */
+#ifndef PQ_CPU_GROUPS_H
+#define PQ_CPU_GROUPS_H
+
+#include "column/collection.h"
+#include "cpu/sink.h"
+
+typedef struct pq_groups {
+  pq_cpu_sink sink;
+  const pq_grouping *shape;
+  size_t table_size; /* of each thread's */
+
+  pthread_rwlock_t lock; /* compacting replaces the collection, so it is the writer */
+  pq_collection *partials;
+  uint64_t compaction_size; /* at which the partials are next looked at */
+} pq_groups;
+
+/* The statement has `count` aggregations, which share its memory. Close it also after a failure. */
+pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping *shape,
+                         uint32_t count, pq_error *error);
+void pq_groups_close(pq_groups *self);
+
+/* Takes finished groups, which last only for the call; on several threads at once. */
+typedef pq_status pq_group_visitor(void *context, const pq_column *columns, uint32_t count,
+                                   pq_error *error);
+
+/* Once the sink has been finished: merge the partials, and visit every group once. */
+pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *context, pq_error *error);
+
+/* ---- merge.c */
+
+/* Likewise for the groups of a collection that are in the partitions before `end`. */
+pq_status pq_merge_partials(pq_collection *partials, const pq_grouping *shape, uint32_t end,
+                            pq_group_visitor *visit, void *context, pq_error *error);
+
+uint64_t pq_partition_rows(const pq_collection *partials, uint32_t first, uint32_t end);
+
+#endif

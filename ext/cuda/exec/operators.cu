@@ -1,0 +1,139 @@
+/* The operators of job/gpu_operators.h, from the steps of rows.cuh. */
+#include "cuda/exec/operators.cuh"
+
+#include "cuda/exec/rows.cuh"
+
+namespace {
+
+/* Call work(workspace), which gives a chunk or NULL. */
+template <class Work>
+pq_status run(const pq_gpu_call *call, pq_chunk **out, pq_error *error, Work work) {
+  pq_gpu *gpu = nullptr;
+  pq_status status = pq_gpu_get(call->index, &gpu, error);
+  if (status == PQ_OK) {
+    status = pq_on_lane(gpu, call->job, error, [&](pq_runner &runner) {
+      pq_workspace space(runner, *call);
+      *out = work(space);
+      space.settle();
+    });
+  }
+  if (status != PQ_OK) *out = nullptr;
+  return status;
+}
+
+/* What the readers give for the rows that have these flags. */
+pq_chunk *defer_rows(pq_workspace &space, const pq_reduction &reduction, const pq_device_rows &rows,
+                     uint8_t flags, uint64_t room_per_row) {
+  pq_row_list chosen = pq_compact_rows(space, rows.flags, rows.row_count, flags);
+  pq_evaluated inputs = pq_evaluate_rows(space, reduction, *reduction.inputs, chosen, &room_per_row);
+  if (space.ok() && inputs.deferred_count > 0) space.runner.status = PQ_FOR_HOST;
+  return pq_pack_rows(space, inputs.rows.on_host, inputs.rows.column_count, {nullptr, 0, chosen.count});
+}
+
+pq_chunk *keep_rows(pq_workspace &space, const pq_device_rows &rows, const pq_ordering *ordering) {
+  pq_row_list chosen = pq_compact_rows(space, rows.flags, rows.row_count, PQ_ROW_KEPT);
+  if (ordering && ordering->limit < chosen.count) chosen = pq_sort_rows(space, rows, chosen, *ordering);
+  return pq_pack_rows(space, rows.on_host, rows.column_count, chosen);
+}
+
+/* Gives the deferred rows. */
+pq_chunk *reduce_rows(pq_workspace &space, const pq_reduction &reduction, pq_gpu_product &product) {
+  pq_evaluated found = pq_evaluate_rows(space, reduction, *reduction.program,
+                                        {nullptr, 0, reduction.row_count}, &product.room_per_row);
+  if (!space.ok()) return nullptr;
+  product.fallback_count = found.deferred_count;
+  bool keeps_order = reduction.grouping_count == 0 && !reduction.ordering;
+  if (found.deferred_count > 0 && keeps_order) {
+    return defer_rows(space, reduction, found.rows, PQ_ROW_KEPT | PQ_ROW_DEFERRED,
+                      product.room_per_row);
+  }
+  for (uint32_t i = 0; space.ok() && i < pq_reduction_sink_count(&reduction); i++) {
+    size_t mark = space.mark();
+    product.chunks[i] = reduction.grouping_count > 0
+                            ? pq_aggregate_rows(space, found.rows, reduction.groupings[i])
+                            : keep_rows(space, found.rows, reduction.ordering);
+    space.settle();
+    if (space.ok()) space.release(mark);
+  }
+  if (found.deferred_count == 0) return nullptr;
+  return defer_rows(space, reduction, found.rows, PQ_ROW_DEFERRED, product.room_per_row);
+}
+
+pq_status reduce(const pq_gpu_call *call, const pq_reduction *reduction, pq_gpu_product *product,
+                 pq_error *error) {
+  pq_status status = run(call, &product->deferred, error, [=](pq_workspace &space) {
+    return reduce_rows(space, *reduction, *product);
+  });
+  for (uint32_t i = 0; status != PQ_OK && i < pq_reduction_sink_count(reduction); i++)
+    product->chunks[i] = nullptr;
+  if (status == PQ_OK) call->job->work.gpu_evaluated_rows += reduction->row_count;
+  return status;
+}
+
+pq_status merge(const pq_gpu_call *call, const pq_grouping *shape, const pq_chunk *chunks,
+                pq_chunk **out, pq_error *error) {
+  return run(call, out, error, [=](pq_workspace &space) -> pq_chunk * {
+    pq_device_rows rows = pq_concatenate(space, chunks, shape->key_count + shape->state_count);
+    uint32_t *keys = space.take_on_host<uint32_t>(shape->key_count);
+    pq_state *states = space.take_on_host<pq_state>(shape->state_count);
+    if (!space.ok()) return nullptr;
+    for (uint32_t k = 0; k < shape->key_count; k++) keys[k] = k;
+    for (uint32_t i = 0; i < shape->state_count; i++)
+      states[i] = {shape->states[i].kind, shape->key_count + i};
+    return pq_aggregate_rows(space, rows, {keys, states, shape->key_count, shape->state_count, 0});
+  });
+}
+
+pq_status sort(const pq_gpu_call *call, const pq_ordering *ordering, const pq_chunk *chunks,
+               pq_chunk **out, pq_error *error) {
+  return run(call, out, error, [=](pq_workspace &space) {
+    pq_device_rows rows = pq_concatenate(space, chunks, chunks->column_count);
+    pq_row_list sorted = pq_sort_rows(space, rows, {nullptr, 0, rows.row_count}, *ordering);
+    return pq_pack_rows(space, rows.on_host, rows.column_count, sorted);
+  });
+}
+
+pq_chunk *copy_chunk(pq_workspace &space, const pq_chunk *chunk, bool to_host) {
+  pq_chunk *copy = pq_chunk_create(chunk->columns, chunk->column_count, chunk->row_count);
+  if (copy) {
+    copy->byte_count = chunk->byte_count;
+    copy->is_partitioned = chunk->is_partitioned;
+  }
+  if (!space.place(copy, to_host)) return nullptr;
+  pq_runner &runner = space.runner;
+  runner.mark(PQ_MARK_FINISHED);
+  if (to_host) {
+    runner.fetch(copy->data, chunk->data, chunk->size);
+  } else {
+    runner.send(copy->data, chunk->data, chunk->size);
+  }
+  runner.mark(PQ_MARK_COPIED);
+  runner.wait();
+  runner.add_time(PQ_MARK_COPIED, &runner.job->work.copy_out_ns);
+  return copy;
+}
+
+pq_status send(const pq_gpu_call *call, const pq_chunk *chunk, pq_chunk **out, pq_error *error) {
+  return run(call, out, error, [=](pq_workspace &space) { return copy_chunk(space, chunk, false); });
+}
+
+pq_status fetch(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint32_t count,
+                pq_chunk **out, pq_error *error) {
+  pq_chunk *part = nullptr;
+  pq_status status = PQ_OK;
+  *out = nullptr;
+  if (count < chunk->row_count) {
+    status = run(call, &part, error, [=](pq_workspace &space) {
+      return pq_pack_rows(space, chunk->columns, chunk->column_count, {nullptr, first, count});
+    });
+  }
+  if (status != PQ_OK) return status;
+  status = run(call, out, error,
+               [=](pq_workspace &space) { return copy_chunk(space, part ? part : chunk, true); });
+  pq_chunks_free(part);
+  return status;
+}
+
+}  // namespace
+
+const pq_gpu_operators pq_cuda_operators = {reduce, merge, sort, fetch, send};

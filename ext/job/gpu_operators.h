@@ -1,0 +1,60 @@
+/* What the GPU does for a query, beside decoding. Each call queues its kernels on a stream of its
+ * own, and returns when they are done. Chunks stay on the device unless they are fetched. */
+#ifndef PQ_JOB_GPU_OPERATORS_H
+#define PQ_JOB_GPU_OPERATORS_H
+
+#include "job/job.h"
+#include "job/reduction.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pq_gpu_call {
+  int index;          /* of the GPU */
+  pq_job *job;        /* gives the accounts for scratch, and the counters. It may allow PQ_SPLIT */
+  pq_account *keeper; /* pays for the chunks that are made on the device */
+  uint64_t seed;      /* of hashes */
+} pq_gpu_call;
+
+/* What comes of a reduction. The caller frees the chunks. */
+typedef struct pq_gpu_product {
+  /* For each sink, its partial groups or its rows; NULL for none. With a limit, the rows are only
+   * the first so many in the ordering. */
+  pq_chunk **chunks;
+
+  /* The rows that are left for the host, with a column for each reader; or NULL. They are those
+   * that need SQLite, or if the order of the rows must be kept, all that may be in the result. */
+  pq_chunk *deferred;
+  uint32_t fallback_count; /* of rows that need SQLite */
+
+  uint64_t room_per_row; /* for text that steps make: a guess, and afterwards what was needed */
+} pq_gpu_product;
+
+typedef struct pq_gpu_operators {
+  /* PQ_FOR_HOST if a column has a value that only the host can read. An overflow that reaches an
+   * output or a condition is PQ_INVALID. */
+  pq_status (*reduce)(const pq_gpu_call *call, const pq_reduction *reduction,
+                      pq_gpu_product *product, pq_error *error);
+
+  /* Make one chunk of a list: of its merged groups, or of its sorted rows up to the limit. */
+  pq_status (*merge)(const pq_gpu_call *call, const pq_grouping *shape, const pq_chunk *chunks,
+                     pq_chunk **out, pq_error *error);
+  pq_status (*sort)(const pq_gpu_call *call, const pq_ordering *ordering, const pq_chunk *chunks,
+                    pq_chunk **out, pq_error *error);
+
+  /* Copy some rows of a chunk to the host, on the job's account; or a whole chunk to the device. */
+  pq_status (*fetch)(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint32_t count,
+                     pq_chunk **out, pq_error *error);
+  pq_status (*send)(const pq_gpu_call *call, const pq_chunk *chunk, pq_chunk **out,
+                    pq_error *error);
+} pq_gpu_operators;
+
+/* What merging or sorting takes for each row, beside its columns, which it copies twice. */
+enum { PQ_GPU_COMBINED_ROW_SIZE = 32 };
+#define PQ_GPU_MOST_ROWS ((uint64_t)1 << 30)
+
+#ifdef __cplusplus
+}
+#endif
+#endif
