@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from query_generator import Generator, quoted
+from query_expressions import quoted
+from query_generator import Generator
 from query_judge import OVERFLOW, REFUSAL, Answer, Verdict, ask, connect, difference, judge
 from query_syntax import Query
 from query_tables import Table, large_table, small_tables
