@@ -11,6 +11,7 @@ typedef struct call {
   const struct function *function;
   const pq_syntax_node *node;
   const pq_operand *arguments;
+  uint32_t count; /* of the arguments; the condition of a FILTER comes after them */
 } call;
 
 typedef struct function {
@@ -21,7 +22,7 @@ typedef struct function {
 } function;
 
 static uint32_t argument(const call *self, uint32_t number) {
-  return number < self->node->count ? self->arguments[number].vertex : 0;
+  return number < self->count ? self->arguments[number].vertex : 0;
 }
 
 static void refuse(const call *self, const char *detail) {
@@ -38,12 +39,12 @@ static uint32_t lower_step(const call *self) {
   return pq_graph_add(self->graph, (pq_vertex){.op = (uint8_t)self->function->code,
                                                .operands = {argument(self, 0), argument(self, 1),
                                                             argument(self, 2)},
-                                               .count = self->node->count});
+                                               .count = self->count});
 }
 
 static uint32_t lower_coalesce(const call *self) {
-  uint32_t result = argument(self, self->node->count - 1);
-  for (uint32_t i = self->node->count - 1; i-- > 0;) {
+  uint32_t result = argument(self, self->count - 1);
+  for (uint32_t i = self->count - 1; i-- > 0;) {
     result = pq_graph_apply(self->graph, PQ_OP_COALESCE, argument(self, i), result);
   }
   return result;
@@ -64,7 +65,7 @@ static uint32_t lower_nullif(const call *self) {
 
 /* The scan makes one decoded copy of a column, in the mode that is asked for first. */
 static uint32_t lower_url_decode(const call *self) {
-  uint8_t mode = self->node->count == 2 ? PQ_URL_FORM : PQ_URL_PLAIN;
+  uint8_t mode = self->count == 2 ? PQ_URL_FORM : PQ_URL_PLAIN;
   if (mode == PQ_URL_FORM && !is_word(self, 1, "form"))
     refuse(self, "with flags other than 'form'");
   pq_vertex result = {.op = PQ_OP_URL_DECODE, .operands = {argument(self, 0)}, .index = mode};
@@ -111,10 +112,10 @@ static uint32_t lower_time(const call *self, const char *format, uint32_t time) 
   if (is_word(self, time + 1, "start of day")) start = PQ_START_OF_DAY;
   if (is_word(self, time + 1, "start of month")) start = PQ_START_OF_MONTH;
   if (is_word(self, time + 1, "start of year")) start = PQ_START_OF_YEAR;
-  if (self->node->count > time + 1 + (start != PQ_START_NONE)) {
+  if (self->count > time + 1 + (start != PQ_START_NONE)) {
     refuse(self, "with modifiers other than one 'start of day', month or year");
   }
-  if (self->node->count == time || is_word(self, time, "now") || is_word(self, time, "subsec") ||
+  if (self->count == time || is_word(self, time, "now") || is_word(self, time, "subsec") ||
       is_word(self, time, "subsecond")) {
     refuse(self, "of the current time");
   }
@@ -139,9 +140,19 @@ static uint32_t add_aggregate(pq_graph *graph, pq_aggregate kind, uint32_t value
                       (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind});
 }
 
+/* The argument, or NULL in a row that FILTER leaves out. That of count(*) is 1. */
+static uint32_t aggregated_value(const call *self) {
+  uint32_t value =
+      self->count > 0 ? argument(self, 0) : pq_graph_constant(self->graph, pq_cell_integer(1));
+  if (!self->node->has_filter) return value;
+  uint32_t test = pq_graph_apply(self->graph, PQ_OP_TRUTH, self->arguments[self->count].vertex, 0);
+  return pq_graph_choose(self->graph, test, value, 0);
+}
+
+/* DISTINCT changes nothing for min() and max(). */
 static uint32_t lower_extreme(const call *self) {
   pq_collation collation = pq_collation_between(self->arguments, self->arguments);
-  uint32_t value = pq_graph_collate(self->graph, PQ_OP_RANK, collation, argument(self, 0));
+  uint32_t value = pq_graph_collate(self->graph, PQ_OP_RANK, collation, aggregated_value(self));
   if (self->compiler->host->is_utf16 && collation == PQ_COLLATION_BINARY &&
       pq_graph_may_be(self->graph, value, PQ_MAY_BE_TEXT)) {
     refuse(self, "of what may be text in a UTF-16 database");
@@ -154,13 +165,20 @@ static uint32_t lower_extreme(const call *self) {
  */
 static uint32_t lower_aggregate(const call *self) {
   pq_aggregate kind = self->function->code;
-  uint32_t value = argument(self, 0);
   if (kind <= PQ_AGGREGATE_MAX) return lower_extreme(self);
+  uint32_t value = aggregated_value(self);
+  if (kind != PQ_AGGREGATE_COUNT && self->node->is_distinct) refuse(self, "with DISTINCT");
+  if (kind != PQ_AGGREGATE_COUNT && self->node->is_distinct) {
+    /* Values are told apart before they become summands: '1' and 1 are two. */
+    return pq_graph_add(
+        self->graph,
+        (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind, .count = 1});
+  }
   if (kind != PQ_AGGREGATE_COUNT) {
     value = pq_graph_apply(self->graph, PQ_OP_SUMMAND, value, 0);
   } else if (self->node->is_distinct) {
     kind = PQ_AGGREGATE_DISTINCT;
-  } else if (self->node->count == 0 || (value && pq_graph_value(self->graph, value))) {
+  } else if (value && pq_graph_value(self->graph, value)) {
     kind = PQ_AGGREGATE_ROWS;
     value = 0;
   }
@@ -203,7 +221,7 @@ static void check_call(const call *self) {
   pq_compiler *compiler = self->compiler;
   const function *known = self->function;
   const char *at = self->node->token.text;
-  uint32_t count = self->node->count;
+  uint32_t count = self->count;
   bool is_aggregate = known->lower == lower_aggregate;
   if (count < known->least || count > known->most || (count == 0 && self->node->is_distinct)) {
     bool is_other_form = count > 1 && (known->lower == lower_iif ||
@@ -213,8 +231,10 @@ static void check_call(const call *self) {
     }
     pq_report_fault(&compiler->report, at, "", "wrong number of arguments to %s()", known->name);
   }
-  if (self->node->is_distinct && !(is_aggregate && known->code == PQ_AGGREGATE_COUNT)) {
-    refuse(self, "with DISTINCT");
+  if (self->node->is_distinct && !is_aggregate) refuse(self, "with DISTINCT");
+  if (self->node->has_filter && !is_aggregate) {
+    pq_report_fault(&compiler->report, at, " is no aggregate, so it takes no FILTER", "%s()",
+                    known->name);
   }
   uint64_t bit = (uint64_t)1 << (known - functions);
   if (!(compiler->known_functions & bit) &&
@@ -226,7 +246,8 @@ static void check_call(const call *self) {
 
 void pq_lower_call(pq_compiler *self, const pq_syntax_node *node, const pq_operand *arguments,
                    pq_operand *out) {
-  call one = {self, &self->graph, find_function(node), node, arguments};
+  call one = {self, &self->graph, find_function(node),
+              node, arguments,    node->count - node->has_filter};
   pq_token name = node->token;
   if (!one.function) {
     pq_report_refusal(&self->report, name.text, "%.*s()", pq_report_extent(name), name.text);
@@ -239,7 +260,7 @@ void pq_lower_call(pq_compiler *self, const pq_syntax_node *node, const pq_opera
     }
     out->aggregate = name.text;
     out->ungrouped = NULL;
-    if (one.function->code <= PQ_AGGREGATE_MAX && node->count == 1)
+    if (one.function->code <= PQ_AGGREGATE_MAX && one.count == 1)
       out->extreme_of = arguments->collator;
   }
   if (pq_report_is_clean(&self->report)) out->vertex = one.function->lower(&one);

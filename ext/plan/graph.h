@@ -13,7 +13,8 @@
  * it stands for. */
 enum { PQ_VERTEX_CONSTANT = 128, PQ_VERTEX_AGGREGATE };
 
-/* The `index` of an aggregate. */
+/* The `index` of an aggregate. A sum, total or avg with DISTINCT has `count` 1, and its operand has
+ * not been through PQ_OP_SUMMAND. */
 typedef enum pq_aggregate {
   PQ_AGGREGATE_MIN,
   PQ_AGGREGATE_MAX,

@@ -89,12 +89,20 @@ static uint32_t parse_list(pq_parser *self) {
   return count;
 }
 
-/* FILTER and OVER may also be aliases. */
+/* Gives whether there was a FILTER clause. Without a parenthesis after it, the word is an alias. */
+static bool parse_filter(pq_parser *self) {
+  if (!pq_token_is(pq_token_next(self->token), "(") || !pq_parser_take(self, "FILTER"))
+    return false;
+  pq_parser_expect(self, "(");
+  pq_parser_expect(self, "WHERE");
+  parse_from_level(self, OR_LEVEL);
+  pq_parser_expect(self, ")");
+  return true;
+}
+
+/* OVER may also be an alias. */
 static void refuse_window(pq_parser *self, const pq_token *name) {
   pq_token next = pq_token_next(self->token);
-  if (pq_token_is(self->token, "FILTER") && pq_token_is(next, "(")) {
-    pq_report_refusal(&self->report, self->token.text, "FILTER");
-  }
   if (pq_token_is(self->token, "OVER") && (pq_token_is(next, "(") || pq_token_is_name(next))) {
     pq_report_refusal(&self->report, name->text, "a window function");
   }
@@ -108,9 +116,12 @@ static void parse_call(pq_parser *self, const pq_token *name) {
   } else {
     count = parse_list(self);
   }
+  bool has_filter = parse_filter(self);
   refuse_window(self, name);
-  pq_syntax_node *call = add(self, PQ_SYNTAX_CALL, name, count);
-  if (call) call->is_distinct = is_distinct;
+  pq_syntax_node *call = add(self, PQ_SYNTAX_CALL, name, count + has_filter);
+  if (!call) return;
+  call->is_distinct = is_distinct;
+  call->has_filter = has_filter;
 }
 
 static void parse_case(pq_parser *self, const pq_token *token) {

@@ -47,6 +47,7 @@ typedef struct pq_syntax_node {
   uint8_t kind;
   bool is_negative; /* a number with a minus sign; or `a NOT IN ()`, which no NOT follows */
   bool is_distinct; /* a call with DISTINCT */
+  bool has_filter;  /* a call whose last operand is the condition of its FILTER */
   bool has_call;    /* `a IN ()` where `a` calls a function */
 } pq_syntax_node;
 
