@@ -167,7 +167,6 @@ static uint32_t lower_aggregate(const call *self) {
   pq_aggregate kind = self->function->code;
   if (kind <= PQ_AGGREGATE_MAX) return lower_extreme(self);
   uint32_t value = aggregated_value(self);
-  if (kind != PQ_AGGREGATE_COUNT && self->node->is_distinct) refuse(self, "with DISTINCT");
   if (kind != PQ_AGGREGATE_COUNT && self->node->is_distinct) {
     /* Values are told apart before they become summands: '1' and 1 are two. */
     return pq_graph_add(

@@ -1,7 +1,5 @@
-/* The stages of compiling, in order. */
+/* Compiles a SELECT clause by clause. compiler.h lists the parts that do the work. */
 #include "plan/query.h"
-
-#include <stdio.h>
 
 #include "base/memory.h"
 #include "plan/compiler.h"
@@ -52,70 +50,100 @@ static uint32_t lower_where(pq_compiler *self) {
   return where.vertex;
 }
 
-/* SQLite takes an integer of up to 31 bits, with any signs, for the number of a result column. */
-static bool is_ordinal(const pq_compiler *self, pq_expression term, const pq_cell *value) {
-  const pq_syntax_node *nodes = &self->syntax.nodes[term.first];
-  for (uint32_t i = 1; i < term.count; i++) {
-    if (nodes[i].kind != PQ_SYNTAX_PLUS && nodes[i].kind != PQ_SYNTAX_MINUS) return false;
-  }
-  return nodes->kind == PQ_SYNTAX_NUMBER && value && value->type == PQ_CELL_INTEGER &&
-         value->integer >= -INT32_MAX && value->integer <= INT32_MAX;
-}
-
-static uint32_t lower_key(pq_compiler *self, pq_expression term) {
-  pq_operand key = pq_lower(self, term);
-  const pq_cell *value = pq_graph_value(&self->graph, key.vertex);
-  if (is_ordinal(self, term, value)) {
-    if (value->integer < 1 || value->integer > self->query->column_count) {
-      char rest[64];
-      (void)snprintf(rest, sizeof rest, " should be between 1 and %u", self->query->column_count);
-      pq_report_fault(&self->report, term.start, rest, "the column number");
-      return 0;
+static pq_operand *lower_keys(pq_compiler *self) {
+  pq_operand *keys = pq_compiler_borrow(self, self->syntax.key_count, sizeof *keys);
+  for (uint32_t i = 0; i < self->syntax.key_count && is_clean(self); i++) {
+    pq_operand key = keys[i] = pq_lower_term(self, self->syntax.keys[i]);
+    if (key.aggregate) {
+      pq_report_fault(&self->report, key.aggregate, " is not allowed in GROUP BY", "the aggregate");
     }
-    key = self->results[value->integer - 1].operand;
-    if (key.aggregate) key.aggregate = term.start;
+    self->graph.vertices[key.vertex].is_key = !pq_graph_value(&self->graph, key.vertex);
   }
-  if (key.aggregate) {
-    pq_report_fault(&self->report, key.aggregate, " is not allowed in GROUP BY", "the aggregate");
-  }
-  self->graph.vertices[key.vertex].is_key = !pq_graph_value(&self->graph, key.vertex);
-  return key.vertex;
+  return keys;
 }
 
-/* SQLite would take such a column from any row of the group. The keys were not known when the
- * select list was first lowered. */
-static void refuse_ungrouped(pq_compiler *self) {
+/* The keys were not known when the select list was first lowered, so it is lowered again. */
+static void check_grouped_results(pq_compiler *self) {
   lower_results(self);
   for (uint32_t i = 0; i < self->query->column_count && is_clean(self); i++) {
-    const pq_result_column *result = &self->results[i];
-    const char *at = result->operand.ungrouped;
-    if (!at) continue;
-    const char *name = result->item->expression.count > 0
-                           ? pq_compiler_unquote(self, pq_token_first(at))
-                           : self->query->table->columns[result->column].name;
-    pq_report_fault(&self->report, at, " is neither in GROUP BY nor in an aggregate",
-                    "column \"%.200s\"", name);
+    pq_refuse_ungrouped(self, &self->results[i].operand);
+  }
+}
+
+static pq_conjuncts lower_having(pq_compiler *self, bool is_aggregate, uint32_t *where) {
+  if (self->syntax.having.count == 0) return (pq_conjuncts){0};
+  if (!is_aggregate) {
+    pq_report_fault(&self->report, self->syntax.having.start,
+                    " needs GROUP BY, or an aggregate in the select list", "the HAVING condition");
+  }
+  pq_operand having = pq_lower(self, self->syntax.having);
+  pq_refuse_ungrouped(self, &having);
+  return pq_split_having(self, having.vertex, where);
+}
+
+/* Groups are distinct already if the select list has all their keys. */
+static bool selects_all(const pq_compiler *self, const pq_operand *keys, uint32_t key_count) {
+  for (uint32_t key = 0; key < key_count; key++) {
+    bool is_selected = pq_graph_value(&self->graph, keys[key].vertex) != NULL;
+    for (uint32_t i = 0; i < self->query->column_count; i++) {
+      is_selected |= self->results[i].operand.vertex == keys[key].vertex;
+    }
+    if (!is_selected) return false;
+  }
+  return true;
+}
+
+/* Groups by the result columns, which it gives. */
+static pq_operand *add_distinct(pq_compiler *self) {
+  uint32_t count = self->query->column_count;
+  pq_operand *columns = pq_compiler_borrow(self, count, sizeof *columns);
+  if (!columns) return NULL;
+  for (uint32_t i = 0; i < count; i++) columns[i] = self->results[i].operand;
+  pq_add_grouping(self, columns, count, false);
+  return columns;
+}
+
+/* Adds the result columns to the last stage, and sorts its rows. Those are rows of the table, or
+ * else groups with these keys. */
+static void add_result(pq_compiler *self, const pq_operand *order, const pq_operand *keys,
+                       uint32_t key_count) {
+  for (uint32_t i = 0; i < self->query->column_count; i++) {
+    pq_vertex_list_append(self, &pq_compiler_last_draft(self)->outputs,
+                          self->results[i].operand.vertex);
+  }
+  if (self->query->stage_count == 1) {
+    pq_operand rowid = pq_lower_column(self, PQ_COLUMN_ROWID, NULL);
+    pq_add_sort(self, order, &rowid, 1);
+  } else {
+    pq_add_sort(self, order, keys, key_count);
   }
 }
 
 static void compile(pq_compiler *self) {
   pq_query *query = self->query;
+  uint32_t key_count = self->syntax.key_count;
+  pq_lower_limit(self);
   pq_list_results(self);
-  query->keeps_rows = !lower_results(self) && self->syntax.key_count == 0;
+  bool is_aggregate = lower_results(self) || key_count > 0;
   uint32_t where = lower_where(self);
-  uint32_t key_count = query->keeps_rows ? query->column_count : self->syntax.key_count;
-  uint32_t *keys = pq_compiler_borrow(self, key_count, sizeof *keys);
-  for (uint32_t i = 0; i < key_count && is_clean(self); i++) {
-    keys[i] =
-        query->keeps_rows ? self->results[i].operand.vertex : lower_key(self, self->syntax.keys[i]);
-  }
-  if (!query->keeps_rows) refuse_ungrouped(self);
+  const pq_operand *keys = lower_keys(self);
+  if (is_aggregate) check_grouped_results(self);
+  pq_conjuncts having = lower_having(self, is_aggregate, &where);
+  const pq_operand *order = pq_lower_order(self, is_aggregate);
+  query->stages = pq_compiler_keep(self, PQ_MOST_STAGES, sizeof *query->stages);
   if (!is_clean(self)) return;
 
-  pq_conjuncts conjuncts = pq_split_where(self, where);
-  pq_layout layout = pq_lay_out_groups(self, keys, key_count);
-  if (is_clean(self)) pq_emit_rows(self, &conjuncts, &layout);
-  if (is_clean(self)) pq_emit_result(self, &layout);
+  self->drafts[query->stage_count++].filter = pq_split_where(self, where);
+  if (is_aggregate) {
+    pq_add_grouping(self, keys, key_count, true);
+    pq_compiler_last_draft(self)->filter = having;
+  }
+  if (self->syntax.is_distinct && !(is_aggregate && selects_all(self, keys, key_count))) {
+    keys = add_distinct(self);
+    key_count = query->column_count;
+  }
+  if (is_clean(self)) add_result(self, order, keys, key_count);
+  for (uint32_t i = 0; i < query->stage_count && is_clean(self); i++) pq_emit_stage(self, i);
 }
 
 pq_status pq_query_compile(const char *sql, const char *options, const pq_query_host *host,

@@ -29,7 +29,7 @@ typedef struct emitter {
   pq_compiler *compiler;
   const pq_vertex *vertices;
   pq_program *program;
-  pq_query_input *inputs; /* NULL for the result program */
+  pq_query_input *inputs; /* NULL after stage 0 */
   state *states;
   frame *frames;
   uint32_t *pending;
@@ -215,15 +215,6 @@ static void deliver(emitter *self, pq_op op, const uint32_t *vertices, uint32_t 
 
 /* ---- Programs */
 
-static emitter start(pq_compiler *compiler, pq_program *program) {
-  emitter self = {.compiler = compiler, .vertices = compiler->graph.vertices, .program = program};
-  self.states = pq_compiler_borrow(compiler, compiler->graph.count, sizeof *self.states);
-  self.frames = pq_compiler_borrow(compiler, compiler->graph.count, sizeof *self.frames);
-  self.pending = pq_compiler_borrow(compiler, compiler->graph.count, sizeof *self.pending);
-  if (is_clean(&self)) place_cells(&self, 0);
-  return self;
-}
-
 /* Once the leaves that are read have been marked. */
 static void count_needs(emitter *self) {
   for (uint32_t vertex = 0; vertex < self->compiler->graph.count; vertex++) {
@@ -242,48 +233,57 @@ static const void *keep_copy(emitter *self, const void *items, size_t count, siz
   return copy && items ? memcpy(copy, items, count * item_size) : copy;
 }
 
-static void finish(emitter *self, const uint32_t *outputs, uint32_t count) {
+static void mark_columns(emitter *self) {
+  pq_compiler *compiler = self->compiler;
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < compiler->graph.count; i++) {
+    unsigned op = self->vertices[i].op;
+    self->states[i].is_leaf = op == PQ_OP_READ || op == PQ_OP_READ_URL;
+    count += self->states[i].is_leaf;
+  }
+  compiler->query->inputs = self->inputs = pq_compiler_keep(compiler, count, sizeof *self->inputs);
+}
+
+static void mark_outcomes(emitter *self, const pq_vertex_list *sources) {
+  for (uint32_t i = 0; i < sources->count; i++) {
+    if (is_constant(self, sources->vertices[i])) continue;
+    self->states[sources->vertices[i]] = (state){.is_leaf = true, .number = i + 1};
+  }
+  self->program->reader_count = sources->count;
+}
+
+static void write_program(emitter *self, const pq_draft *draft) {
   pq_program *program = self->program;
-  deliver(self, PQ_OP_OUTPUT, outputs, count);
-  program->output_count = count;
+  place_cells(self, 0);
+  count_needs(self);
+  for (uint32_t i = 0; i < draft->filter.count; i++) {
+    deliver(self, PQ_OP_KEEP, &draft->filter.vertices[i], 1);
+    if (i < draft->filter.filtered_count) program->first_unfiltered = program->step_count;
+  }
+  deliver(self, PQ_OP_OUTPUT, draft->outputs.vertices, draft->outputs.count);
+  program->output_count = draft->outputs.count;
   program->steps = keep_copy(self, self->steps, program->step_count, sizeof(pq_step));
   program->constants = keep_copy(self, self->constants, program->constant_count, sizeof(pq_cell));
-  pq_free(self->steps);
-  pq_free(self->constants);
 }
 
-static bool is_read(const pq_vertex *vertex) {
-  return vertex->op == PQ_OP_READ || vertex->op == PQ_OP_READ_URL;
-}
-
-void pq_emit_rows(pq_compiler *self, const pq_conjuncts *where, const pq_layout *layout) {
-  emitter rows = start(self, &self->query->rows);
-  uint32_t read_count = 0;
-  for (uint32_t i = 0; i < self->graph.count && is_clean(&rows); i++) {
-    rows.states[i].is_leaf = is_read(&rows.vertices[i]);
-    read_count += rows.states[i].is_leaf;
-  }
-  self->query->inputs = rows.inputs = pq_compiler_keep(self, read_count, sizeof *rows.inputs);
-  if (is_clean(&rows)) count_needs(&rows);
-  for (uint32_t i = 0; i < where->count; i++) {
-    deliver(&rows, PQ_OP_KEEP, &where->vertices[i], 1);
-    if (i < where->filtered_count) rows.program->first_unfiltered = rows.program->step_count;
-  }
-  finish(&rows, layout->outputs, layout->output_count);
-}
-
-void pq_emit_result(pq_compiler *self, const pq_layout *layout) {
-  emitter result = start(self, &self->query->result);
-  uint32_t count = self->query->column_count;
-  uint32_t *columns = pq_compiler_borrow(self, count, sizeof *columns);
-  if (is_clean(&result)) {
-    for (uint32_t i = 0; i < count; i++) columns[i] = self->results[i].operand.vertex;
-    for (uint32_t i = 0; i < layout->source_count; i++) {
-      if (is_constant(&result, layout->sources[i])) continue;
-      result.states[layout->sources[i]] = (state){.is_leaf = true, .number = i + 1};
+void pq_emit_stage(pq_compiler *self, uint32_t stage) {
+  emitter writer = {.compiler = self,
+                    .vertices = self->graph.vertices,
+                    .program = &self->query->stages[stage].program,
+                    .states = pq_calloc(self->graph.count, sizeof(state)),
+                    .frames = pq_calloc(self->graph.count, sizeof(frame)),
+                    .pending = pq_calloc(self->graph.count, sizeof(uint32_t))};
+  if (pq_report_allocation(&self->report, writer.states && writer.frames && writer.pending)) {
+    if (stage == 0) {
+      mark_columns(&writer);
+    } else {
+      mark_outcomes(&writer, &self->drafts[stage].sources);
     }
-    count_needs(&result);
+    write_program(&writer, &self->drafts[stage]);
   }
-  result.program->reader_count = layout->source_count;
-  finish(&result, columns, count);
+  pq_free(writer.states);
+  pq_free(writer.frames);
+  pq_free(writer.pending);
+  pq_free(writer.steps);
+  pq_free(writer.constants);
 }

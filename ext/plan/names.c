@@ -128,6 +128,59 @@ pq_operand pq_lower_name(pq_compiler *self, const pq_syntax_node *name) {
   return (pq_operand){0};
 }
 
+void pq_refuse_ungrouped(pq_compiler *self, const pq_operand *operand) {
+  const char *at = operand->ungrouped;
+  if (!at) return;
+  pq_token token = pq_token_first(at);
+  bool is_star = pq_token_is(token, "*") || pq_token_is(pq_token_next(token), ".");
+  const char *name =
+      is_star ? self->query->table->columns[self->graph.vertices[operand->vertex].index].name
+              : pq_compiler_unquote(self, token);
+  pq_report_fault(&self->report, at, " is neither in GROUP BY nor in an aggregate",
+                  "column \"%.200s\"", name);
+}
+
+/* ---- Terms of GROUP BY and ORDER BY */
+
+/* SQLite takes an integer of up to 31 bits, with any signs, for the number of a result column. */
+static bool is_ordinal(const pq_compiler *self, pq_expression term, const pq_cell *value) {
+  const pq_syntax_node *nodes = &self->syntax.nodes[term.first];
+  for (uint32_t i = 1; i < term.count; i++) {
+    if (nodes[i].kind != PQ_SYNTAX_PLUS && nodes[i].kind != PQ_SYNTAX_MINUS) return false;
+  }
+  return nodes->kind == PQ_SYNTAX_NUMBER && value && value->type == PQ_CELL_INTEGER &&
+         value->integer >= -INT32_MAX && value->integer <= INT32_MAX;
+}
+
+pq_operand pq_lower_term(pq_compiler *self, pq_expression term) {
+  pq_operand operand = pq_lower(self, term);
+  const pq_cell *value = pq_graph_value(&self->graph, operand.vertex);
+  if (!is_ordinal(self, term, value)) return operand;
+  if (value->integer < 1 || value->integer > self->query->column_count) {
+    char rest[64];
+    (void)snprintf(rest, sizeof rest, " should be between 1 and %u", self->query->column_count);
+    pq_report_fault(&self->report, term.start, rest, "the column number");
+    return operand;
+  }
+  operand = self->results[value->integer - 1].operand;
+  if (operand.aggregate) operand.aggregate = term.start;
+  return operand;
+}
+
+/* SQLite gives each column of a `*` its name as an alias. */
+const pq_result_column *pq_find_named_result(pq_compiler *self, pq_expression term) {
+  const pq_syntax_node *node = &self->syntax.nodes[term.first];
+  if (term.count != 1 || node->kind != PQ_SYNTAX_NAME || node->qualifier) return NULL;
+  const char *name = pq_compiler_unquote(self, node->token);
+  for (uint32_t i = 0; i < self->query->column_count; i++) {
+    const pq_result_column *result = &self->results[i];
+    bool is_star = result->item->expression.count == 0;
+    const char *alias = is_star ? self->query->table->columns[result->column].name : result->alias;
+    if (alias && is_named(alias, name)) return result;
+  }
+  return NULL;
+}
+
 /* ---- Result columns */
 
 static const char *natural_name(pq_compiler *self, const pq_result_column *result) {

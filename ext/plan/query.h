@@ -71,7 +71,7 @@ typedef struct pq_query {
   const pq_sort_term *terms;
   uint32_t term_count;
   uint64_t offset, limit; /* the limit may be 0 or PQ_NO_LIMIT */
-  pq_arena arena; /* holds all but the table */
+  pq_arena arena;         /* holds all but the table */
 } pq_query;
 
 /* What compiling needs from SQLite. */

@@ -88,9 +88,8 @@ static void parse_select_list(pq_parser *self) {
   const char *at = self->token.text;
   if (pq_parser_take(self, "WITH")) pq_report_refusal(&self->report, at, "WITH");
   pq_parser_expect(self, "SELECT");
-  at = self->token.text;
-  if (pq_parser_take(self, "DISTINCT")) pq_report_refusal(&self->report, at, "DISTINCT");
-  pq_parser_take(self, "ALL");
+  syntax->is_distinct = pq_parser_take(self, "DISTINCT");
+  if (!syntax->is_distinct) pq_parser_take(self, "ALL");
   size_t capacity = 0;
   while (extend(self, (void *)&syntax->items, &capacity, syntax->item_count, sizeof *syntax->items,
                 "result columns")) {
@@ -126,11 +125,44 @@ static void parse_keys(pq_parser *self) {
   }
 }
 
+static pq_order_item parse_order_item(pq_parser *self) {
+  pq_order_item item = {.expression = pq_parse_expression(self)};
+  item.is_descending = !pq_parser_take(self, "ASC") && pq_parser_take(self, "DESC");
+  if (!pq_parser_take(self, "NULLS")) return item;
+  bool is_first = pq_parser_take(self, "FIRST");
+  if (!is_first && !pq_parser_take(self, "LAST")) {
+    pq_report_expected(&self->report, self->token, "FIRST or LAST");
+  }
+  item.moves_nulls = is_first == item.is_descending;
+  return item;
+}
+
+static void parse_order(pq_parser *self) {
+  pq_syntax *syntax = self->syntax;
+  size_t capacity = 0;
+  pq_parser_expect(self, "BY");
+  while (extend(self, (void *)&syntax->order, &capacity, syntax->order_count, sizeof *syntax->order,
+                "ORDER BY terms")) {
+    syntax->order[syntax->order_count++] = parse_order_item(self);
+    if (!pq_parser_take(self, ",")) break;
+  }
+}
+
+/* In `LIMIT m, n` the offset comes first. */
+static void parse_limit(pq_parser *self) {
+  pq_syntax *syntax = self->syntax;
+  syntax->limit = pq_parse_expression(self);
+  if (pq_parser_take(self, "OFFSET")) {
+    syntax->offset = pq_parse_expression(self);
+  } else if (pq_parser_take(self, ",")) {
+    syntax->offset = syntax->limit;
+    syntax->limit = pq_parse_expression(self);
+  }
+}
+
 static void parse_end(pq_parser *self) {
-  static const char *const clauses[] = {"HAVING",    "WINDOW", "LIMIT", "UNION",
-                                        "INTERSECT", "EXCEPT", NULL};
-  const char *clause =
-      pq_token_is(self->token, "ORDER") ? "ORDER BY" : pq_token_among(self->token, clauses);
+  static const char *const clauses[] = {"WINDOW", "UNION", "INTERSECT", "EXCEPT", NULL};
+  const char *clause = pq_token_among(self->token, clauses);
   if (clause) pq_report_refusal(&self->report, self->token.text, "%s", clause);
   pq_parser_take(self, ";");
   if (self->token.kind != PQ_TOKEN_END) {
@@ -146,6 +178,9 @@ pq_status pq_syntax_parse(const char *text, pq_syntax *out, pq_error *error) {
   parse_from(&self);
   if (pq_parser_take(&self, "WHERE")) out->where = pq_parse_expression(&self);
   if (pq_parser_take(&self, "GROUP")) parse_keys(&self);
+  if (pq_parser_take(&self, "HAVING")) out->having = pq_parse_expression(&self);
+  if (pq_parser_take(&self, "ORDER")) parse_order(&self);
+  if (pq_parser_take(&self, "LIMIT")) parse_limit(&self);
   parse_end(&self);
   return self.report.status;
 }
@@ -154,5 +189,6 @@ void pq_syntax_free(pq_syntax *syntax) {
   pq_free(syntax->nodes);
   pq_free(syntax->items);
   pq_free(syntax->keys);
+  pq_free(syntax->order);
   *syntax = (pq_syntax){0};
 }

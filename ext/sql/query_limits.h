@@ -7,8 +7,8 @@ enum {
   PQ_QUERY_MOST_DEPTH = 100,     /* of nested expressions; a chain such as a + b + c is flat */
   PQ_QUERY_MOST_TERMS = 1000000, /* literals, names and operators */
   PQ_QUERY_MOST_ITEMS = 100000,  /* in an IN list */
-  PQ_QUERY_MOST_COLUMNS = 2000,  /* result columns; likewise GROUP BY terms, and aggregates */
-  PQ_QUERY_MOST_DISTINCT = 32,   /* different count(DISTINCT) */
+  PQ_QUERY_MOST_COLUMNS = 2000,  /* result columns; likewise aggregates, and terms of a BY */
+  PQ_QUERY_MOST_DISTINCT = 32,   /* different arguments of DISTINCT aggregates */
   PQ_QUERY_MOST_STEPS = 100000,  /* of a program */
 };
 

@@ -62,15 +62,23 @@ typedef struct pq_select_item {
   pq_token name;            /* its alias, or what qualifies a `*`; PQ_TOKEN_END for none */
 } pq_select_item;
 
-/* It points into the text. */
+typedef struct pq_order_item {
+  pq_expression expression;
+  bool is_descending;
+  bool moves_nulls; /* ASC NULLS LAST or DESC NULLS FIRST */
+} pq_order_item;
+
+/* A parsed SELECT. It points into the text. */
 typedef struct pq_syntax {
   const char *text;
   pq_syntax_node *nodes;
   pq_select_item *items;
   pq_expression *keys;
-  uint32_t node_count, item_count, key_count;
+  pq_order_item *order;
+  uint32_t node_count, item_count, key_count, order_count;
+  bool is_distinct;
   pq_token path, alias;
-  pq_expression where; /* without syntax nodes for none */
+  pq_expression where, having, limit, offset; /* each without syntax nodes if it is absent */
 } pq_syntax;
 
 /* The caller frees *out with pq_syntax_free(), also after a failure. */

@@ -88,7 +88,8 @@ static void check_arguments(const char *statement) {
   REQUIRE(own >= 1 && own <= count);
   char *query = pq_query_text_join(statement, own, parts);
   REQUIRE(query && strncmp(query, parts[0], strlen(parts[0])) == 0);
-  REQUIRE(!pq_query_text_has_group_by(query) || strcasestr(query, "group"));
+  const char *list = pq_query_text_last_list(query);
+  REQUIRE(!list || strcasestr(query, list));
   pq_free(query);
   pq_free(copy);
 }
@@ -154,7 +155,13 @@ bool fuzz_query(pq_bytes input) {
       check_expression(&syntax, syntax.items[i].expression);
     }
     for (uint32_t i = 0; i < syntax.key_count; i++) check_expression(&syntax, syntax.keys[i]);
+    for (uint32_t i = 0; i < syntax.order_count; i++) {
+      check_expression(&syntax, syntax.order[i].expression);
+    }
     check_expression(&syntax, syntax.where);
+    check_expression(&syntax, syntax.having);
+    check_expression(&syntax, syntax.limit);
+    check_expression(&syntax, syntax.offset);
     sqlite3_stmt *statement = NULL;
     sqlite3_prepare_v2(fuzz_sqlite(), text, -1, &statement, NULL);
     REQUIRE(sqlite3_strglob("near \"*\": syntax error", sqlite3_errmsg(fuzz_sqlite())) != 0);

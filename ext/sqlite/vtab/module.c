@@ -57,17 +57,17 @@ static pq_status open_bare_query(pq_vtab *vtab, int count, const char *const *ar
   int parts = pq_query_text_parts(count, arguments);
   char *text = pq_query_text_join(pq_statements_creating(vtab->connection->db), parts, arguments);
   pq_status status = text ? PQ_OK : pq_no_memory(error);
-  bool may_be_terms = text && pq_query_text_has_group_by(text);
-  for (int i = parts; may_be_terms && status == PQ_OK && i < count; i++) {
-    status = pq_query_text_check_option(arguments[i], NULL, error);
+  const char *list = text ? pq_query_text_last_list(text) : NULL;
+  for (int i = parts; list && status == PQ_OK && i < count; i++) {
+    status = pq_query_text_check_option(arguments[i], list, NULL, error);
   }
   if (status != PQ_OK) {
     pq_free(text);
     return status;
   }
   status = open_text(vtab, text, count - parts, arguments + parts, error);
-  for (int i = parts; may_be_terms && status == PQ_OK && i < count; i++) {
-    status = pq_query_text_check_option(arguments[i], &vtab->inputs[0], error);
+  for (int i = parts; list && status == PQ_OK && i < count; i++) {
+    status = pq_query_text_check_option(arguments[i], list, &vtab->inputs[0], error);
   }
   return status;
 }

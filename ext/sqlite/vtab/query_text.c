@@ -73,25 +73,31 @@ char *pq_query_text_join(const char *statement, int count, const char *const *pa
   return text;
 }
 
-bool pq_query_text_has_group_by(const char *text) {
-  return pq_token_is(after(pq_token_first(text), "group"), "by");
+const char *pq_query_text_last_list(const char *text) {
+  const char *list = NULL;
+  for (pq_token at = pq_token_first(text); at.kind != PQ_TOKEN_END; at = pq_token_next(at)) {
+    if (pq_token_is(at, "group")) list = "group";
+    if (pq_token_is(at, "order")) list = "order";
+    if (pq_token_is(at, "having") || pq_token_is(at, "limit")) list = NULL;
+  }
+  return list;
 }
 
-static pq_status check_valid(const char *argument, pq_error *error) {
+static pq_status check_valid(const char *argument, const char *list, pq_error *error) {
   pq_options options = {0};
   pq_status status = pq_options_parse(argument, &options, error);
   pq_options_free(&options);
   if (status == PQ_INVALID) {
-    pq_error_prefix(error,
-                    "parquet_gpu_query: write (%s) to group by it; as an option: ", argument);
+    pq_error_prefix(error, "parquet_gpu_query: write (%s) to %s by it; as an option: ", argument,
+                    list);
   }
   return status;
 }
 
-pq_status pq_query_text_check_option(const char *argument, const pq_vtab_source *input,
-                                     pq_error *error) {
+pq_status pq_query_text_check_option(const char *argument, const char *list,
+                                     const pq_vtab_source *input, pq_error *error) {
   if (pq_argument_is_string(argument)) return PQ_OK;
-  if (!input) return check_valid(argument, error);
+  if (!input) return check_valid(argument, list, error);
   char *name = pq_token_value(pq_token_first(argument));
   if (!name) return pq_no_memory(error);
   bool is_column = pq_table_columns_have(input->columns, input->column_count, name) ||
@@ -99,7 +105,7 @@ pq_status pq_query_text_check_option(const char *argument, const pq_vtab_source 
   pq_free(name);
   if (!is_column) return PQ_OK;
   return pq_fail(error, PQ_INVALID,
-                 "parquet_gpu_query: %s names both a column and an option; write (%s) to group by "
+                 "parquet_gpu_query: %s names both a column and an option; write (%s) to %s by "
                  "it, or '%s' for the option",
-                 argument, argument, argument);
+                 argument, argument, list, argument);
 }

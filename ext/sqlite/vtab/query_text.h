@@ -24,11 +24,13 @@ int pq_query_text_parts(int count, const char *const *arguments);
  * short. Free it with pq_free(). */
 char *pq_query_text_join(const char *statement, int count, const char *const *parts);
 
-bool pq_query_text_has_group_by(const char *text);
+/* "group" or "order" if the query ends with the terms of that BY, so that a comma and one more term
+ * could follow; else NULL. */
+const char *pq_query_text_last_list(const char *text);
 
-/* Refuse an unquoted option that may have been meant as a term of GROUP BY: with `input` NULL, one
+/* Refuse an unquoted option that may have been meant as a term of that list: with `input` NULL, one
  * that is not valid; else one that has the name of a column or an alias. */
-pq_status pq_query_text_check_option(const char *argument, const struct pq_vtab_source *input,
-                                     pq_error *error);
+pq_status pq_query_text_check_option(const char *argument, const char *list,
+                                     const struct pq_vtab_source *input, pq_error *error);
 
 #endif
