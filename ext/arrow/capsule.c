@@ -66,7 +66,8 @@ void *PyInit_parquet_gpu(void) {
 
 /* ---- The source */
 
-/* False in a child that was forked during another thread's call, which will never end there. */
+/* Take the source's lock. Returns false in a child that was forked during another thread's call,
+ * since that call will never end there. */
 static bool lock(pq_capsule_source *source) {
   unsigned fork_count = pq_fork_count();
   if (__atomic_load_n(&source->fork_count, __ATOMIC_RELAXED) == fork_count)

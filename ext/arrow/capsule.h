@@ -26,7 +26,8 @@ PARQUET_GPU_API size_t pq_capsule_stats(pq_capsule_source *source, char *text, s
 
 PARQUET_GPU_API void pq_capsule_close(pq_capsule_source *source);
 
-/* Python takes a parquet_gpu.so in the working directory for the package. This tells the user. */
+/* Python mistakes a parquet_gpu.so in the working directory for the package, and then calls this,
+ * which tells the user so. */
 PARQUET_GPU_API void *PyInit_parquet_gpu(void);
 
 #endif

@@ -29,7 +29,8 @@ static pq_status add_file(describer *self, const pq_file *file, pq_error *error)
     if (field->kind == PQ_FIELD_NULL && self->nodes[i]) {
       status =
           pq_field_make(self->nodes[i], stored, &self->table->options.mapping, arena, field, error);
-      if (self->nodes[i]->parent->parent) field->name = NULL; /* a struct's leaf goes by its path */
+      /* A struct's leaf is named by its path. */
+      if (self->nodes[i]->parent->parent) field->name = NULL;
     }
     self->untyped_count += field->kind == PQ_FIELD_NULL;
   }
@@ -47,7 +48,7 @@ static pq_status add_files(describer *self, const pq_paths *paths, pq_error *err
       status = add_file(self, file, error);
     } else if (self->read_count > 0 ? status != PQ_NO_MEMORY
                                     : pq_table_skips(self->table, status)) {
-      status = PQ_OK; /* the scan reports it in its turn */
+      status = PQ_OK; /* the scan reports the failure when it reaches that file */
     }
     pq_table_return_file(self->table, file);
     if (self->read_count > 0 && self->untyped_count == 0) break;

@@ -1,7 +1,7 @@
-/* Most decoded buffers are already Arrow's, and are handed over as they are. The rest become
- * gathers of a second job, which the back end converts where the arrays lie. Pinned memory is too
- * dear to give away, so when the GPU has decoded for the host, every buffer is a gather for the
- * CPU. */
+/* Most decoded buffers are already in Arrow's layout, and are handed over as they are. The rest
+ * become gathers of a second job, which the back end converts where the arrays lie. Pinned memory
+ * is too costly to give away, so when the GPU has decoded for the host, the CPU gathers every
+ * buffer. */
 #include "arrow/export.h"
 
 #include "base/memory.h"
@@ -76,7 +76,8 @@ static pq_status make_node(builder *self, const pq_arrow_field *field, uint32_t 
                       field->child_count, out, self->error);
 }
 
-/* A field with no values: null where it may be. All its buffers are the same zeros. */
+/* Make an array that has no values, and is all null if the field allows. All its buffers point at
+ * the same zeros. */
 static pq_status make_blank(builder *self, const pq_arrow_field *field, uint32_t length,
                             struct ArrowArray *out) {
   static const uint64_t zero;
@@ -114,7 +115,7 @@ static bool has_leaf(const pq_arrow_field *field) {
   return found;
 }
 
-/* A bitmap has zeros after its last slot. */
+/* Count the set bits of a bitmap, which has zeros after its last slot. */
 static uint32_t count_bits(const uint64_t *bitmap, uint32_t length) {
   uint32_t count = 0;
   for (uint64_t i = 0; i * 64 < length; i++) count += (uint32_t)__builtin_popcountll(bitmap[i]);
@@ -245,7 +246,7 @@ static pq_status convert(builder *self) {
   pq_job *decoded = &self->batch->jobs[PQ_JOB_WHOLE];
   pq_job *job = &self->batch->jobs[PQ_JOB_GATHERED];
   pq_backend *backend = job->stays_on_gpu ? self->batch->backend : pq_cpu_backend();
-  job->cost = decoded->cost; /* which says when a split would pay */
+  job->cost = decoded->cost; /* the cost tells the job when a split would pay */
   pq_status status = backend->gather(backend, job, self->error);
   job->cost = (pq_cost){0};
   if (status != PQ_OK)

@@ -24,7 +24,8 @@ typedef struct pq_records {
   struct ArrowArray items[];
 } pq_records;
 
-/* Take a batch's product, and with it the buffers, which leave the budgets. */
+/* Take a batch's record batches, and with them its buffers, which no longer count against the
+ * budgets. */
 pq_records *pq_records_take(pq_batch *batch);
 void pq_records_free(void *records); /* accepts NULL */
 

@@ -179,7 +179,7 @@ static pq_status add_children(const maker *self, uint32_t count, pq_arrow_field 
   return PQ_OK;
 }
 
-/* `notes` is NULL, or has one for each of the group's fields. */
+/* `notes` is NULL, or has the stored schema's field for each of the group's fields. */
 static pq_status make_struct(maker *self, const pq_node *group, const pq_stored_field *notes,
                              pq_arrow_field *out) {
   out->kind = PQ_FIELD_STRUCT;
@@ -353,7 +353,8 @@ pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
   maker self = {.top = node, .mapping = *mapping, .arena = arena, .error = error};
   pq_status status = make(&self, node, AS_FIELD, pq_stored_field_of(stored, node), out);
   if (node->is_leaf && node->repetition == PQ_REQUIRED && node->definition_level > 0) {
-    out->is_nullable = true; /* taken out of its struct, it is null where that is */
+    /* A leaf that is taken out of its struct is null where the struct is. */
+    out->is_nullable = true;
     out->validity_level = node->definition_level;
   }
   return status;

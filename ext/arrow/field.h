@@ -24,7 +24,8 @@ typedef struct pq_arrow_field {
   const char *name, *format;
   pq_bytes metadata; /* in the C data interface's encoding; empty for none */
   bool is_nullable;
-  bool takes_nulls; /* of another file, even where an extension type forbids it to be nullable */
+  /* It accepts another file's nulls, even where an extension type forbids it to be nullable. */
+  bool takes_nulls;
 
   /* The leaf whose pq_array has this field's buffers, counted from the column's first. With no leaf
    * under it a field has no buffers there, and both levels are 0: it is then all null if it is
@@ -53,8 +54,9 @@ pq_status pq_field_make(const pq_node *node, const pq_stored_schema *stored,
  * key. */
 pq_arrow_field pq_field_of_key(const char *name, pq_physical physical);
 
-/* Let it and all within it hold nulls, but for a map's keys and entries: other files may. The parts
- * of Arrow's own extension types stay marked as those types require. */
+/* Make a field and all the fields within it nullable, since other files may have nulls there. A
+ * map's keys and entries are left alone, and the parts of Arrow's own extension types stay marked
+ * as those types require. */
 void pq_field_allow_nulls(pq_arrow_field *field);
 
 /* fit.c: make another file's field come out as the stream's type `wanted`, where no value changes

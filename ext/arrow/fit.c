@@ -167,7 +167,8 @@ static const char *extension_in_words(const pq_arrow_field *field, words *out) {
   return out->text;
 }
 
-/* A plain field fits one, and one fits a plain field. Not inlined, as above. */
+/* Two extension types must agree. A field that has none fits an extension type, and the other way
+ * round. Not inlined, as above. */
 __attribute__((noinline)) static pq_status fit_extension(const pq_arrow_field *field,
                                                          const pq_arrow_field *wanted,
                                                          pq_error *error) {

@@ -17,7 +17,8 @@ static bool is_space(uint8_t byte) {
   return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
 }
 
-/* A null member is as good as none, and GeoArrow's crs_type only says how its crs is spelt. */
+/* Whether a member can be ignored. A null member is as good as none, and GeoArrow's crs_type only
+ * says how its crs is spelt. */
 static bool says_nothing(const uint8_t *member, const uint8_t *end) {
   static const char hint[] = "\"crs_type\"", null[] = "null";
   while (member < end && is_space(*member)) member++;
@@ -37,7 +38,7 @@ static bool is_at_digit(const reader *self) {
   return self->at < self->end && *self->at >= '0' && *self->at <= '9';
 }
 
-/* From after the backslash: a unit of UTF-16. */
+/* Read an escape, from after its backslash, as a unit of UTF-16. */
 static uint32_t read_escape(reader *self) {
   static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
   if (self->at == self->end) return '\\';
@@ -50,7 +51,8 @@ static uint32_t read_escape(reader *self) {
   return unit;
 }
 
-/* As the units of UTF-16 that escapes would give. Broken UTF-8 equals only itself. */
+/* Hash a character as the units of UTF-16 that its escapes would give. Broken UTF-8 equals only
+ * itself. */
 static uint64_t hash_character(reader *self, uint64_t hash) {
   bool is_whole = false;
   const uint8_t *start = self->at;
@@ -63,7 +65,7 @@ static uint64_t hash_character(reader *self, uint64_t hash) {
   return pq_mix(pq_mix(hash, 0xD800 + ((code - 0x10000) >> 10)), 0xDC00 + (code & 0x3FF));
 }
 
-/* From after the opening quote. */
+/* Hash a string, from after its opening quote. */
 static uint64_t hash_string(reader *self) {
   uint64_t hash = pq_mix(0, '"');
   while (self->at < self->end && !skip(self, '"'))
@@ -71,7 +73,7 @@ static uint64_t hash_string(reader *self) {
   return hash;
 }
 
-/* As its sign, its digits without the zeros at either end, and its power of ten. */
+/* Hash a number as its sign, its digits without the zeros at either end, and its power of ten. */
 static uint64_t hash_number(reader *self) {
   uint64_t hash = pq_mix(0, skip(self, '-') ? '-' : '+');
   uint64_t zeros = 0, decimals = 0, power = 0;
@@ -97,7 +99,8 @@ static uint64_t hash_number(reader *self) {
 
 static uint64_t hash_item(reader *self, unsigned depth);
 
-/* From after the opening bracket. An empty object gives 0, as no text does. */
+/* Hash an array or an object, from after its opening bracket. An empty object gives 0, as an empty
+ * text does. */
 static uint64_t hash_items(reader *self, bool is_object, unsigned depth) {
   uint64_t hash = is_object ? 0 : 1;
   do {
@@ -109,7 +112,7 @@ static uint64_t hash_items(reader *self, bool is_object, unsigned depth) {
   return hash;
 }
 
-/* Up to the comma or the bracket that ends it. */
+/* Hash one item, up to the comma or the bracket that ends it. */
 static uint64_t hash_item(reader *self, unsigned depth) {
   uint64_t hash = 0;
   while (self->at < self->end) {

@@ -6,9 +6,9 @@
 
 #include "format/bytes.h"
 
-/* The same for two objects that differ only as writers do: in spaces, in the order of an object's
- * members, in members that say nothing, in escapes and in how numbers are spelt. Other bytes must
- * match exactly. */
+/* Hash the parameters. The hash is the same for two objects that differ only as writers do: in
+ * spaces, in the order of an object's members, in members that say nothing, in escapes and in how
+ * numbers are spelt. Other bytes must match exactly. */
 uint64_t pq_parameters_hash(pq_bytes text);
 
 #endif

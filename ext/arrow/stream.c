@@ -20,8 +20,8 @@ typedef struct reader {
   pq_records *records; /* those being handed out */
   bool has_started, has_ended;
   unsigned fork_count; /* when it started */
-  pq_stats stats;      /* its rows_returned always; the rest once the scan is closed */
-  pq_status failure;   /* of get_next, which it then gives every time */
+  pq_stats stats;    /* rows_returned is kept up to date; the rest is set once the scan is closed */
+  pq_status failure; /* once get_next has failed, it gives this every time */
   pq_error error;
   char message[3 * sizeof((pq_error *)0)->message]; /* the error's, as UTF-8 */
   char json[PQ_STATS_JSON_SIZE];
@@ -73,7 +73,8 @@ static void close_reader(reader *self) {
   pq_free(self);
 }
 
-/* A device stream has one device type, so with auto it cannot change back ends on the way. */
+/* An Arrow device stream has one device type, so device=auto is decided here for the whole
+ * stream. */
 static pq_status choose_device(reader *self, bool *out, pq_error *error) {
   pq_options *options = &self->table->options;
   pq_device device = options->has_device ? options->device : self->settings.device;

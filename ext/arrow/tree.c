@@ -12,7 +12,7 @@ pq_backing *pq_backing_create(void) {
   return backing;
 }
 
-/* CUDA's memory is not a forked child's to free. */
+/* Give the buffers back to their pools. A forked child must not free CUDA's memory. */
 static void give_back(const pq_backing *backing) {
   bool is_on_gpu = backing->event != NULL;
   if (is_on_gpu && backing->fork_count != pq_fork_count()) return;

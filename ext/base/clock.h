@@ -11,7 +11,7 @@ static inline uint64_t pq_now_ns(void) {
   return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
-/* The time since *since, which becomes now. */
+/* Return the nanoseconds since *since, and set *since to now. */
 static inline uint64_t pq_lap_ns(uint64_t *since) {
   uint64_t before = *since;
   *since = pq_now_ns();

@@ -17,9 +17,10 @@ typedef enum pq_status {
   PQ_GPU,         /* no usable GPU, or a failed CUDA call */
   PQ_STOPPED,     /* the scan was interrupted or abandoned */
   PQ_SPLIT,       /* a batch came out larger than planned; never leaves ext/scan */
-  PQ_FOR_HOST,    /* a batch has rows that only the host can evaluate; likewise */
-  PQ_EXHAUSTED,   /* no descriptor is left: not the fault of the file */
-  PQ_REPLAN,      /* SQLite must compile the statement again; never leaves ext/sqlite */
+  /* A batch has rows that only the host can evaluate. Never leaves ext/scan. */
+  PQ_FOR_HOST,
+  PQ_EXHAUSTED, /* no descriptor is left: not the fault of the file */
+  PQ_REPLAN,    /* SQLite must compile the statement again; never leaves ext/sqlite */
 } pq_status;
 
 typedef struct pq_error {

@@ -39,7 +39,8 @@ const pq_allocator pq_plain_memory = {allocate_plain, release_plain, "memory", 0
 static void before_fork(void) { pthread_mutex_lock(&lock); }
 static void in_parent(void) { pthread_mutex_unlock(&lock); }
 
-/* CUDA's memory is not the child's to use or free, and the parent's scans do not go on here. */
+/* After fork(), the child may neither use nor free CUDA's memory, and the parent's scans do not
+ * continue in it. */
 static void in_child(void) {
   memset(pools, 0, sizeof pools);
   pthread_mutex_unlock(&lock);
@@ -92,8 +93,8 @@ static pq_buffer remove_kept(pool_state *pool, size_t index) {
   return buffer;
 }
 
-/* The smallest that is large enough and not wasteful; of equals the newest, which may still be
- * in a cache. */
+/* Take the smallest kept buffer that is large enough and not about twice as large. Of equal ones
+ * take the newest, which may still be in the CPU's cache. */
 static bool reuse(pq_account *account, const pq_allocator *allocator, size_t size, pq_buffer *out) {
   pool_state *pool = &pools[account->budget->pool];
   size_t best = MOST_KEPT;
@@ -125,7 +126,8 @@ void pq_account_settle(pq_account *account) {
   pthread_mutex_unlock(&lock);
 }
 
-/* Eight sizes to each doubling, so that the next batch's buffer is likely to fit too. */
+/* Round a size up to one of eight sizes in each doubling, so that the next batch's buffer is likely
+ * to fit too. */
 static size_t size_class(size_t size) {
   return pq_round_up(size, (size_t)1 << (63 - __builtin_clzll(size | 8192) - 3));
 }
@@ -161,7 +163,7 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
   return pq_fail(error, PQ_NO_MEMORY, "out of %s (%zu bytes were needed)", allocator->name, size);
 }
 
-/* With the lock held, which it lets go of. */
+/* Keep a buffer for reuse, or free it. Called with the lock held, which it releases. */
 static void keep_or_free(pool_state *pool, uint64_t limit, const pq_buffer *buffer) {
   pq_buffer unwanted = *buffer;
   if (keeps_buffers && pool->in_use + pool->kept_size + buffer->size <= limit) {

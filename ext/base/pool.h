@@ -23,7 +23,7 @@ typedef enum pq_pool { PQ_HOST_POOL, PQ_GPU_POOL } pq_pool;
 typedef struct pq_allocator {
   void *(*allocate)(const struct pq_allocator *self, size_t size); /* aligned to 64; or NULL */
   void (*release)(const struct pq_allocator *self, void *memory);
-  const char *name; /* for "out of NAME" */
+  const char *name; /* completes the message "out of NAME" */
   int device;
 } pq_allocator;
 
@@ -32,8 +32,8 @@ extern const pq_allocator pq_plain_memory;
 /* One scan's use of one pool. */
 typedef struct pq_budget {
   pq_pool pool;
-  uint64_t limit;       /* on what the whole pool holds */
-  uint64_t used, peak;  /* by this scan's buffers; read them through the calls below */
+  uint64_t limit;       /* the most that the whole pool may hold */
+  uint64_t used, peak;  /* bytes of this scan's buffers; read them through the calls below */
   uint64_t allocate_ns; /* spent on getting buffers that the pool did not have; atomic */
 } pq_budget;
 
@@ -60,9 +60,11 @@ void pq_account_settle(pq_account *account);
 pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, size_t size,
                          pq_buffer *out, pq_error *error);
 
-void pq_buffer_give(pq_account *account, pq_buffer *buffer); /* accepts an empty one; empties it */
+/* Accepts an empty buffer; leaves it empty. */
+void pq_buffer_give(pq_account *account, pq_buffer *buffer);
 
-/* The buffer leaves the pool and its budget, until it is kept again or freed by the second call. */
+/* pq_buffer_disown() takes a buffer out of its pool and its budget. pq_buffer_adopt() later gives
+ * it back to the pool, which keeps or frees it. */
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);
 void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer);
 

@@ -4,7 +4,9 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static unsigned waiting, inside; /* the application's threads, and ours */
+/* The application's threads that are waiting for ours, and our threads that are inside the
+ * library. */
+static unsigned waiting, inside;
 static _Thread_local bool is_ours, is_abstaining;
 
 static void in_child(void) {

@@ -60,7 +60,7 @@ static pq_status run_task(const loop *work, size_t index, pq_error *error) {
   return work->task(work->context, index, error);
 }
 
-/* Called with the lock held, which it lets go of meanwhile. */
+/* Run the loop's next task. Called with the lock held, which it releases while the task runs. */
 static void run_next(loop *work) {
   pq_error error;
   size_t index = work->started++;

@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-/* Who shares a loop, and what stops it. */
+/* The threads that share a parallel loop, and the flag that stops it. */
 typedef struct pq_crew {
   unsigned threads; /* at most this many run it, the caller among them */
   uint64_t rank;    /* workers go to the loop of lowest rank first */

@@ -38,7 +38,8 @@ static sort_order order_of(const pq_node *leaf) {
   }
 }
 
-/* Whether the writer compared such values rightly for the newer pair. */
+/* Whether this writer is known to compute the newer pair of bounds correctly for this sort
+ * order. */
 static bool writer_knows(const char *writer, sort_order order) {
   if (order == ORDER_SIGNED) return true;
   if (pq_writer_before(writer, "parquet-mr", 1, 10, 0)) return false;
@@ -53,7 +54,7 @@ static int compare_bytes(pq_bytes left, pq_bytes right) {
   return order ? order : (left.size > right.size) - (left.size < right.size);
 }
 
-/* The statistics with the pair to believe, if there is one, in `min` and `max`. */
+/* Return the statistics with the pair of bounds that can be trusted, if any, in `min` and `max`. */
 static pq_statistics choose_pair(const pq_file *file, pq_statistics stored, uint32_t leaf,
                                  sort_order order) {
   const pq_statistics nothing = {0};
@@ -74,7 +75,8 @@ static pq_statistics choose_pair(const pq_file *file, pq_statistics stored, uint
   return is_ordered || is_single ? stored : nothing;
 }
 
-/* False if the bytes are no value of the column, or NaN. */
+/* Read a bound as a SQL value. Returns false if the bytes are not a value of the column, or are
+ * NaN. */
 static bool read_bound(const pq_rule *rule, pq_bytes bytes, pq_bound *out) {
   if (!bytes.data) return true;
   uint32_t offsets[] = {0, (uint32_t)bytes.size};
@@ -85,7 +87,7 @@ static bool read_bound(const pq_rule *rule, pq_bytes bytes, pq_bound *out) {
     array.values = bytes.data;
   } else if (pq_rule_stored_kind(rule) == PQ_RULE_DECIMAL &&
              (bytes.size == 0 || out->exactness == PQ_INEXACT)) {
-    return false; /* cut short, it is another number */
+    return false; /* a truncated number is a different number */
   }
   pq_error error;
   return pq_value_read(rule, &array, 0, &out->value, &error) == PQ_OK &&
@@ -118,7 +120,7 @@ void pq_bounds_convert(const pq_file *file, const pq_node *leaf, const pq_rule *
   pq_statistics pair = choose_pair(file, *statistics, leaf->first_leaf, order);
   *min = (pq_bound){.exactness = pair.min_exactness};
   *max = (pq_bound){.exactness = pair.max_exactness};
-  /* One bad bound casts doubt on the other: a NaN upsets the comparisons that found both. */
+  /* If one bound is bad, neither is used: a NaN upsets the comparisons that found both. */
   if (!read_bound(rule, pair.min, min) || !read_bound(rule, pair.max, max) ||
       is_reversed(rule, order, &pair, &min->value, &max->value)) {
     min->value.type = max->value.type = PQ_VALUE_NULL;

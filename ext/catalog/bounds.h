@@ -12,11 +12,12 @@ typedef struct pq_bound {
   pq_exactness exactness;
 } pq_bound;
 
-/* From the statistics of a chunk or a page of `leaf`, whose values `rule` reads. */
+/* Convert the bounds in the statistics of a chunk or a page of `leaf`, whose values `rule`
+ * reads. */
 void pq_bounds_convert(const pq_file *file, const pq_node *leaf, const pq_rule *rule,
                        const pq_statistics *statistics, pq_bound *min, pq_bound *max);
 
-/* In the default mapping. `chunk` is one of leaf number `leaf`. */
+/* Read the bounds of a column chunk of leaf number `leaf`, in the default mapping. */
 void pq_bounds_read(const pq_file *file, const pq_column_chunk_info *chunk, uint32_t leaf,
                     pq_bound *min, pq_bound *max);
 

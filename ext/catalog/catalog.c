@@ -12,10 +12,10 @@
 
 enum { SUFFIX_SIZE = 12 }; /* "_", a uint32_t and a NUL */
 
-/* What the known columns make of one field of a file. */
+/* Whether a column of the table has been matched to one field of a file, or has its name. */
 typedef struct claim {
   bool is_taken, is_name_taken;
-  uint32_t column; /* that took it */
+  uint32_t column; /* the column that was matched to the field */
 } claim;
 
 typedef struct matching {
@@ -23,8 +23,8 @@ typedef struct matching {
   claim *claims; /* for each field */
 } matching;
 
-/* Exact spellings come first, so that "a" and "A" keep their own data in a file that has them in
- * the other order. No field serves two columns. */
+/* Match columns to a file's fields. Exact spellings come first, so that "a" and "A" keep their own
+ * data in a file that has them in the other order. No field serves two columns. */
 static void claim_fields(const pq_table_column *columns, uint32_t count, const matching *self,
                          const pq_node **nodes) {
   const pq_fields *fields = &self->fields;
@@ -105,7 +105,7 @@ static pq_status add(pq_catalog *catalog, const pq_table_column *column, uint32_
   return PQ_OK;
 }
 
-/* For a field whose name an earlier file has given to another column. */
+/* Make an unused name for a field whose own name an earlier file has given to another column. */
 static char *free_name(const pq_catalog *catalog, const pq_fields *fields, const char *stem) {
   size_t size = strlen(stem) + SUFFIX_SIZE;
   char *name = pq_arena_alloc(catalog->arena, size, 1);

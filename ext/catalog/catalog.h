@@ -13,7 +13,7 @@ typedef struct pq_catalog {
   pq_arena *arena; /* for the names and the types */
 } pq_catalog;
 
-/* Let the file have its say in the columns' types. If it is the first, or with union_by_name, add
+/* Update the columns' types from a file. If it is the first file, or with union_by_name, also add
  * its columns that are new. */
 pq_status pq_catalog_add_file(pq_catalog *catalog, const pq_file *file, const pq_options *options,
                               pq_error *error);

@@ -18,7 +18,7 @@ typedef struct pq_leaf_type {
 
 /* ---- What statistics show */
 
-/* Whether a decimal has room for a value that would make its column text. */
+/* Whether a decimal's precision allows a value so large that its column would have to be text. */
 static bool may_be_large(const pq_type *type) {
   enum { AMOUNT_DIGITS = 13, INTEGER_DIGITS = 18 };
   if (type->kind != PQ_TYPE_DECIMAL || type->decimals == PQ_DECIMALS_TEXT) return false;
@@ -26,7 +26,8 @@ static bool may_be_large(const pq_type *type) {
   return type->decimals == PQ_DECIMALS_AUTO && type->whole_digits > AMOUNT_DIGITS;
 }
 
-/* Gives the rows of the first row group that has any, if that has values but no bounds; else 0. */
+/* Note the bounds of the leaf's chunks in *type. If the first row group that has rows has values
+ * but no bounds, return its number of rows; otherwise 0. */
 static uint64_t observe(const pq_file *file, const pq_node *leaf, pq_type *type) {
   pq_rule rule = pq_rule_for(leaf, &(pq_mapping){.decimals = PQ_DECIMALS_UNSCALED});
   uint64_t unbounded_rows = 0;
@@ -81,8 +82,9 @@ static bool is_wrapper(const pq_node *group) {
          (is_list || is_repeated_of_list || group->first_child->repetition == PQ_REPEATED);
 }
 
-/* False for a part of a VARIANT, whose values carry their own types. Writers give the wrappers of a
- * list different names, so those do not count. */
+/* Hash the field names that lead from `top` to a leaf. Writers give the wrappers of a list
+ * different names, so those are left out. Returns false for a part of a VARIANT, whose values carry
+ * their own types. */
 static bool hash_path(const pq_node *top, const pq_node *leaf, uint64_t *out) {
   *out = 0;
   for (const pq_node *node = leaf; node != top; node = node->parent) {
@@ -152,7 +154,8 @@ static pq_status learn_leaves(pq_table_column *column, pq_typed_file *source, co
   return PQ_OK;
 }
 
-/* JSON gives every number exactly, so numbers differ there only in the unit that they count. */
+/* Whether converting a leaf from its `own` type to the column's could change its JSON. JSON gives
+ * every number exactly, so numbers differ there only in the unit that they count. */
 static bool changes_json(const pq_type *own, const pq_type *type) {
   if (own->kind == PQ_TYPE_NULL || type->kind == PQ_TYPE_NULL) return false;
   if (own->kind == PQ_TYPE_BOOLEAN || type->kind == PQ_TYPE_BOOLEAN) return true;

@@ -5,26 +5,27 @@
 
 #include "catalog/table.h"
 
-/* One file, as the source of columns. Set the first three, and free `scratch` afterwards. */
+/* A file whose columns are being typed. The caller sets the first three fields, and frees `scratch`
+ * afterwards. */
 typedef struct pq_typed_file {
   const pq_file *file;
   const pq_options *options;
   pq_arena *arena;      /* for what must last as long as the column or the rules */
   const pq_unit *units; /* for each leaf, once they have been needed */
-  const char *path;     /* likewise: a copy in the arena */
+  const char *path;     /* the file's path, copied to the arena once it is needed */
   pq_arena scratch;
 } pq_typed_file;
 
-/* Let the file's `node` have its say in the column's type. Without union_by_name, only the first
- * file that stores the column as more than nulls has one. */
+/* Update the column's type from the file's `node`. Without union_by_name, only the first file that
+ * stores the column as more than nulls decides the type. */
 pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,
                                 pq_error *error);
 
 /* The type of a node in its file alone, as far as the footer shows it. */
 pq_type pq_node_type(const pq_file *file, const pq_node *node, const pq_mapping *mapping);
 
-/* How to read `node` as the column's type. For a nested node, *leaf_rules is NULL, or has a rule
- * for each leaf: those that have a type are to be used in its JSON. */
+/* Make the rule that reads `node` as the column's type. For a nested node, *leaf_rules is NULL, or
+ * has a rule for each leaf: those that have a type are to be used in its JSON. */
 pq_status pq_table_column_rule(const pq_table_column *column, pq_typed_file *source,
                                const pq_node *node, pq_rule *out, const pq_rule **leaf_rules,
                                pq_error *error);

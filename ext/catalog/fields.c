@@ -8,9 +8,10 @@
 
 enum {
   NUMBER_SIZE = 12,    /* "_", a uint32_t and a NUL */
-  LONGEST_PATH = 1024, /* a leaf with a longer one gets no name */
-  PATHS_SIZE =
-      32 << 20, /* likewise once all paths take this much: each repeats its groups' names */
+  LONGEST_PATH = 1024, /* a leaf with a longer path gets no name */
+  /* The most bytes for all paths, each of which repeats its groups' names; later leaves get no
+   * name. */
+  PATHS_SIZE = 32 << 20,
 };
 
 static const pq_named_field *field_at(const void *item) {
@@ -27,7 +28,7 @@ static int order_names(const void *a, const void *b) {
   return pq_name_compare(field_at(a)->name, field_at(b)->name);
 }
 
-/* Among equal names, first the field that keeps the name. */
+/* Sort by name. Among fields with equal names, the one that keeps the name comes first. */
 static int order_claims(const void *a, const void *b) {
   int order = order_names(a, b);
   if (order == 0) order = is_inner(field_at(a)) - is_inner(field_at(b));
@@ -89,8 +90,9 @@ static void count_occurrences(pq_fields *fields) {
   }
 }
 
-/* A suffix passes over the names that other fields have of their own. Two suffixed names cannot
- * meet, since they would need the same stem, and a stem's numbers only rise. */
+/* Make duplicate names unique with a numeric suffix, skipping names that other fields already have.
+ * Two suffixed names cannot collide, since they would need the same stem, and a stem's numbers only
+ * rise. */
 static bool add_suffixes(pq_fields *fields) {
   pq_named_field **sorted = fields->by_name;
   qsort((void *)sorted, fields->count, sizeof(void *), order_claims);
@@ -176,7 +178,7 @@ static bool add_leaves(leaf_lister *self, const pq_node *group, size_t length) {
   return true;
 }
 
-/* The top-level fields are named first, so that no leaf has a say in their names. */
+/* The top-level fields are named first, so that the leaves of structs cannot affect their names. */
 pq_status pq_fields_make(const pq_schema *schema, pq_fields *out, pq_error *error) {
   *out = (pq_fields){.top_count = schema->nodes[0].child_count};
   size_t most = schema->node_count - 1;

@@ -7,16 +7,18 @@
 #include "catalog/snapshot.h"
 
 typedef struct pq_file_set {
-  pq_snapshot *snapshot; /* the caller's, or else `own` */
+  pq_snapshot *snapshot; /* the caller's snapshot, or else `own` */
   pq_snapshot own;
-  uint32_t count;       /* of its files */
+  uint32_t count;       /* the number of files in the snapshot */
   uint32_t first, step; /* the shard: the scan reads first, first + step, ... */
   pq_watch watch;
-  uint32_t *left; /* for each file of the shard, those from it on that were not pruned; or NULL */
+  /* For each file of the shard, how many files from it on were not pruned. May be NULL. */
+  uint32_t *left;
   uint32_t pruned_count;
 
-  pthread_mutex_t lock;   /* for the rest */
-  uint32_t skipped_below; /* a pass that starts again meets the same bad files */
+  pthread_mutex_t lock; /* guards the fields below */
+  /* A pass that starts again meets the same bad files. Those below this number have been noted. */
+  uint32_t skipped_below;
   uint64_t skipped_count;
   char *warnings; /* not yet passed on; each ends with a NUL */
   size_t warnings_size, warnings_capacity;
@@ -39,7 +41,7 @@ pq_status pq_file_set_skip(pq_file_set *set, uint32_t index, pq_error *error);
 
 uint64_t pq_file_set_skipped(pq_file_set *set);
 
-/* On the caller's thread: pass the reasons on to the watch. */
+/* Pass the reasons for skipped files to the watch. Call this only on the caller's thread. */
 void pq_file_set_warn(pq_file_set *set);
 
 #endif

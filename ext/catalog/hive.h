@@ -10,8 +10,9 @@ typedef struct pq_hive_pair {
   char key[NAME_MAX + 1]; /* not empty */
   uint8_t text[NAME_MAX + 1];
   uint32_t size; /* of the text, which may hold NULs */
-  bool is_null;  /* Hive's marker, as it is spelt before decoding */
-  bool is_blank; /* NULL or nothing, likewise: how other writers spell a null */
+  bool is_null;  /* the value, before decoding, is Hive's marker for a null */
+  /* The value, before decoding, is "NULL" or empty, which is how other writers spell a null. */
+  bool is_blank;
 } pq_hive_pair;
 
 /* Read the next pair from *path on, and move past it. False if there is none. */

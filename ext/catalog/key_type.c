@@ -12,7 +12,8 @@
 #include "value/convert.h"
 
 typedef struct key_values {
-  pq_bytes *items; /* not NULL; one may come again, but not twice running */
+  /* The values that are not NULL. A value may repeat, but not twice in a row. */
+  pq_bytes *items;
   size_t count, capacity;
   pq_arena arena;
 } key_values;
@@ -63,7 +64,7 @@ static pq_bytes without_point(pq_bytes text) {
   return text;
 }
 
-/* Whether two spellings are equal under the collation. */
+/* Whether two different spellings among the values are equal under the collation. */
 static bool has_collision(key_values *values, pq_collation collation, bool is_real) {
   pq_bytes *items = values->items;
   qsort_r(items, values->count, sizeof *items, order_values, &collation);
@@ -96,7 +97,8 @@ static pq_type type_of_numbers(key_values *values) {
                                                                                          : text;
 }
 
-/* Two spellings of one moment mean the same, so both then get our own. */
+/* The type of a key whose values may be booleans, dates or times. If two spellings mean the same
+ * moment, the column gives our own spelling in place of the folders'. */
 static pq_type type_of_words(key_values *values) {
   static const pq_type_kind kinds[] = {PQ_TYPE_BOOLEAN, PQ_TYPE_DATE, PQ_TYPE_TIMESTAMP,
                                        PQ_TYPE_TIME};

@@ -220,7 +220,8 @@ static bool is_bare(pq_token token) {
   return token.kind == PQ_TOKEN_WORD || token.kind == PQ_TOKEN_NUMBER;
 }
 
-/* These start at *at and leave it on the token after what they read. */
+/* read_item() and the readers after it start at *at, and leave it on the token after what they
+ * read. */
 static pq_status read_item(pq_token *at, const char *name, item_list *value, pq_error *error) {
   pq_token item = *at;
   if (!pq_token_is_quoted(item) && !is_bare(item)) return expected("a value", name, item, error);

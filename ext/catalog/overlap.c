@@ -19,7 +19,8 @@ static int compare_places(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-/* For a path that could not be resolved, such as a glob or a broken link. */
+/* Spell a path that could not be resolved, such as a glob or a broken link. Fails if errno shows a
+ * fault of the system. */
 static pq_status spell(const char *path, char out[static PATH_MAX], pq_error *error) {
   int code = errno;
   if (!pq_errno_is_fault(code)) return pq_allowed_spell(path, out, error);
@@ -56,7 +57,8 @@ static pq_status find_places(pq_snapshot *self, const char *path, pq_error *erro
   return PQ_OK;
 }
 
-/* The file may already have the mark of a third snapshot. */
+/* Make file `index` use another snapshot's mark. The file may already have the mark of a third
+ * snapshot, and then the two marks must agree. */
 static pq_status share_mark(pq_snapshot *self, uint32_t index, uint64_t *mark, pq_error *error) {
   if (!self->shared_marks) {
     self->shared_marks = (uint64_t **)pq_calloc(self->paths.count, sizeof *self->shared_marks);

@@ -5,9 +5,10 @@
 
 #include "catalog/snapshot.h"
 
-/* Both are listed, and `later` has not been scanned. *count becomes the number of files that they
- * have in common; if there are any, `earlier` must outlive `later`. Fails if both list one folder
- * or glob and found different files. */
+/* Let two snapshots share the marks of the files that they have in common, and set *count to the
+ * number of those. Both must be listed, and `later` not yet scanned. If they have any in common,
+ * `earlier` must outlive `later`. Fails if both list one folder or glob and found different
+ * files. */
 pq_status pq_overlap_share(pq_snapshot *later, const char *later_path, pq_snapshot *earlier,
                            const char *earlier_path, uint32_t *count, pq_error *error);
 

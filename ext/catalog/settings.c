@@ -47,7 +47,7 @@ const char *pq_typing_hint(const char *text) {
   return "";
 }
 
-/* Whether the whole of `text`, but for spaces, is this word. */
+/* Whether `text` is this word, ignoring the spaces around it. */
 static bool is_word(const char *text, const char *word) {
   pq_token token = pq_token_first(text);
   return token.size == strlen(word) && pq_token_next(token).kind == PQ_TOKEN_END &&

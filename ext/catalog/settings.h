@@ -54,7 +54,8 @@ pq_status pq_parse_switch(const char *name, const char *text, bool *out, pq_erro
 pq_status pq_parse_choice(const char *name, const char *text, const char *const *choices, int *out,
                           pq_error *error);
 
-/* What to add to a message that quotes `text` and could look right to the eye; often "". */
+/* A hint to add to a message that quotes `text`, where a wrong text could look right to the eye.
+ * Often "". */
 const char *pq_typing_hint(const char *text);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/mix.h"
 
-enum { SKIPPED = 2 }; /* a file's mark is odd */
+enum { SKIPPED = 2 }; /* the mark of a skipped file; that of an opened file is always odd */
 
 pq_status pq_snapshot_list(pq_snapshot *self, const pq_table *table, const pq_watch *watch,
                            pq_error *error) {

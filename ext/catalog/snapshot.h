@@ -6,13 +6,16 @@
 #include "catalog/table.h"
 #include "io/paths.h"
 
-/* All zeros is empty. It may serve any tables that have the same path. */
+/* All zeros is an empty snapshot. Any tables that have the same path may share one. */
 typedef struct pq_snapshot {
   pq_paths paths;
-  uint64_t *marks; /* atomic, for each file: what was found there, or 0 if it has not been opened */
-  bool has_changed; /* atomic: a scan has failed for that reason */
+  /* For each file, its mark: a hash of its inode, size and modification time when it was first
+   * opened, or 0 before that. Atomic. */
+  uint64_t *marks;
+  bool has_changed; /* atomic: a scan has failed because a file changed */
 
-  /* Only once it has met another snapshot: see catalog/overlap.h. */
+  /* The fields below are set only once it has been compared with another snapshot: see
+   * catalog/overlap.h. */
   uint64_t **shared_marks;   /* for each file: the mark that stands in for its own, or NULL */
   struct pq_place *places;   /* where its files lie, sorted */
   uint64_t spelling, target; /* hashes of its path, made absolute and resolved */
@@ -23,15 +26,15 @@ static inline uint64_t *pq_snapshot_mark(const pq_snapshot *self, uint32_t index
   return shared ? shared : &self->marks[index];
 }
 
-/* Say that `what`, such as "file", changed. */
+/* Fail with the message that `what`, such as "file", changed between two scans. */
 pq_status pq_snapshot_fail(pq_snapshot *self, const char *path, const char *what, pq_error *error);
 
 /* List the files, unless that has been done. Only on the caller's thread. */
 pq_status pq_snapshot_list(pq_snapshot *self, const pq_table *table, const pq_watch *watch,
                            pq_error *error);
 
-/* As pq_table_open_file(), on any thread. *is_skipped says that bad_files passes over the failure,
- * which it never does for a file that has changed. */
+/* Open file `index` as pq_table_open_file() does, on any thread. *is_skipped is set if the
+ * bad_files option ignores the failure, which it never does for a file that has changed. */
 pq_status pq_snapshot_open(pq_snapshot *self, const pq_table *table, uint32_t index, pq_file **out,
                            bool *is_skipped, pq_error *error);
 

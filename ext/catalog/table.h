@@ -23,23 +23,25 @@ typedef struct pq_table_column {
   bool is_partition;   /* a Hive key: in a file whose path has it, the path gives the value */
 
   /* See catalog/column_type.h and scan/sample.h. */
-  const char *origin;      /* the path of the first file that has more than nulls in it */
-  uint64_t unbounded_rows; /* those at the start of that file that must be read to know the type */
+  const char *origin; /* the path of the first file that has more than nulls in it */
+  /* How many rows at the start of that file must be read to know the type, since they have no
+   * bounds. */
+  uint64_t unbounded_rows;
   struct pq_leaf_type *leaves; /* of a nested column */
   uint32_t leaf_count;
 } pq_table_column;
 
-/* Whether one of them has this name, in any letter case. */
+/* Whether one of the columns has this name, in any letter case. */
 bool pq_table_columns_have(const pq_table_column *columns, uint32_t count, const char *name);
 
 typedef struct pq_table {
   char *path;
-  const pq_roots *roots; /* where it may read; not its own */
+  const pq_roots *roots; /* the folders that it may read; borrowed */
   pq_options options;
   pq_table_column *columns;
   uint32_t column_count;
-  uint32_t file_count; /* when it was opened: for the planner only */
-  uint64_t row_count;  /* an estimate, likewise */
+  uint32_t file_count; /* when it was opened; only for SQLite's query planner */
+  uint64_t row_count;  /* an estimate, also only for the query planner */
   pq_file **spare;     /* atomic: see pq_table_return_file() */
   pq_arena arena;      /* holds the path and the columns */
 } pq_table;
@@ -48,8 +50,9 @@ typedef struct pq_table {
 pq_status pq_table_open_file(const pq_table *table, const char *path, pq_file **out,
                              pq_error *error);
 
-/* In place of pq_file_release(), for a file that a scan is about to open again. The table closes it
- * but keeps one large footer, parsed, for the next pq_table_open_file(). Accepts NULL. */
+/* Use this in place of pq_file_release() for a file that a scan is about to open again. The table
+ * closes the file, but keeps one large footer, parsed, for the next pq_table_open_file(). Accepts
+ * NULL. */
 void pq_table_return_file(const pq_table *table, pq_file *file);
 
 /* Whether bad_files leaves out a file for which pq_file_open() gave this status. */

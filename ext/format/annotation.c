@@ -100,7 +100,8 @@ pq_logical pq_annotation_from_legacy(int32_t converted_type, int32_t precision, 
   return out;
 }
 
-/* Wider than the format where the meaning is plain, as with a STRING of fixed length. */
+/* Whether an annotation suits a node's type. This allows more than the format does where the
+ * meaning is plain, as with a STRING of fixed length. */
 static bool suits(const pq_logical *logical, const pq_node *node) {
   bool int32 = node->is_leaf && node->physical == PQ_INT32;
   bool int64 = node->is_leaf && node->physical == PQ_INT64;

@@ -11,8 +11,9 @@ pq_logical pq_annotation_read(pq_thrift *thrift);
 /* The logical type that replaced a converted_type. Precision and scale are the element's own. */
 pq_logical pq_annotation_from_legacy(int32_t converted_type, int32_t precision, int32_t scale);
 
-/* The first of the two that we know and that suits the node's type. If the node is annotated but
- * neither does, the result is PQ_LOGICAL_OTHER, and its values are read as their physical type. */
+/* Choose the first of `logical` and `legacy` that we know and that suits the node's type. If the
+ * node is annotated but neither does, the result is PQ_LOGICAL_OTHER, and its values are read as
+ * their physical type. */
 pq_logical pq_annotation_choose(const pq_node *node, pq_logical logical, pq_logical legacy);
 
 #endif

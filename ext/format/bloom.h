@@ -16,7 +16,8 @@ typedef struct pq_bloom {
 /* False if the chunk has none, or one that is damaged or of an unknown kind. */
 bool pq_bloom_open(const pq_file *file, const pq_column_chunk_info *chunk, pq_bloom *out);
 
-/* `value` is as decoding gives it, and so rebased. Also true if the block cannot be read. */
+/* Whether the chunk may hold a value, given as decoding gives it, and so rebased. Also true if the
+ * block cannot be read. */
 bool pq_bloom_may_hold(const pq_bloom *bloom, const void *value, size_t size);
 
 #endif

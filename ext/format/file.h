@@ -9,9 +9,9 @@
  * The caller gives *out back with pq_file_release(). */
 pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, pq_error *error);
 
-/* For a file that is not shared, and whose source has been closed: open it again without parsing.
- * False, and it is good only for releasing, unless its size and its footer are exactly as before.
- */
+/* Open again, without parsing it, a file that is not shared and whose source has been closed.
+ * Returns false unless its size and its footer are exactly as before; the file can then only be
+ * released. */
 bool pq_file_reopen(pq_file *file, const pq_roots *roots);
 
 pq_file *pq_file_retain(pq_file *file);

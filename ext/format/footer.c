@@ -49,7 +49,7 @@ static bool order_suits(uint16_t order, const pq_node *leaf) {
 
 static pq_status read_column_orders(pq_thrift *thrift, pq_file *file, pq_error *error) {
   uint32_t count = pq_thrift_list(thrift, PQ_THRIFT_STRUCT, 1);
-  if (count != file->schema.leaf_count) return PQ_OK; /* they cannot be told apart */
+  if (count != file->schema.leaf_count) return PQ_OK; /* there is no telling which order is whose */
   uint8_t *orders = pq_arena_alloc(&file->arena, count, 1);
   if (!orders) return pq_no_memory(error);
   for (uint32_t i = 0; i < count; i++) {
@@ -117,8 +117,9 @@ static pq_status read_field(pq_thrift *thrift, const pq_field *field, outline *p
   return PQ_OK;
 }
 
-/* The row groups are what is read. A total below theirs loses nothing, and early parquet-rs left it
- * at 0. A total above theirs means that a row group has gone missing. */
+/* Check the footer's total of rows against the row groups, which are what is read. A smaller total
+ * loses nothing, and early parquet-rs left it at 0. A larger one means that a row group is
+ * missing. */
 static pq_status check_total(int64_t claimed, const pq_file *file, pq_error *error) {
   if (claimed >= 0 && (uint64_t)claimed <= file->row_count) return PQ_OK;
   return pq_footer_damaged(error, "it counts %" PRId64 " rows, but its row groups hold %" PRIu64,

@@ -29,7 +29,8 @@ static location read_location(pq_thrift *thrift) {
   return out;
 }
 
-/* Pass over a list, and leave *items at its first item. False if it is not one of these. */
+/* Skip a list, and leave *items at its first item. Returns false if the field is not a list of this
+ * type. */
 static bool take_list(pq_thrift *thrift, const pq_field *field, pq_thrift_type type,
                       pq_thrift *items, uint32_t *count) {
   *items = *thrift;
@@ -38,7 +39,8 @@ static bool take_list(pq_thrift *thrift, const pq_field *field, pq_thrift_type t
   return !items->fault;
 }
 
-/* The number of pages; 0 unless they follow one another through the chunk and through its rows. */
+/* Return the number of pages, or 0 unless they follow one another through the chunk and through its
+ * rows. */
 static uint32_t parse_offsets(pq_thrift thrift, const pq_column_chunk_info *chunk,
                               pq_page_index *index) {
   uint32_t count = 0;
@@ -136,8 +138,8 @@ bool pq_page_index_next(pq_page_index *index, pq_indexed_page *out) {
   statistics->null_count = index->null_counts.at ? pq_thrift_i64(&index->null_counts) : -1;
   statistics->nan_count = index->nan_counts.at ? pq_thrift_i64(&index->nan_counts) : -1;
 
-  /* parquet-mr has also marked pages for which it kept no statistics, so the mark only voids the
-   * bounds: the count must bear it out. */
+  /* parquet-mr has also marked pages as all null where it merely kept no statistics. So the mark
+   * only voids the bounds, and the null count is believed only if it agrees. */
   if (pq_thrift_byte(&index->null_pages) == 1) {
     statistics->min = statistics->max = (pq_bytes){0};
     if (statistics->null_count != (int64_t)out->row_count)

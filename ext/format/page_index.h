@@ -21,8 +21,8 @@ typedef struct pq_indexed_page {
   pq_statistics statistics;      /* points into the index; its bounds are already rebased */
 } pq_indexed_page;
 
-/* *out has no pages if the chunk has no index, or one that is damaged or too large. It fails only
- * if memory is short. Close it also then. */
+/* Read a chunk's page index. *out has no pages if there is none, or it is damaged or too large.
+ * This fails only if memory is short. The caller closes *out also after a failure. */
 pq_status pq_page_index_open(const pq_file *file, const pq_column_chunk_info *chunk,
                              uint64_t row_count, pq_page_index *out, pq_error *error);
 

@@ -6,7 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The least that a chunk with its required fields can take. It ties memory to the footer's size. */
+/* The fewest bytes that a chunk with its required fields can take. This bounds the memory for
+ * chunks by the footer's size. */
 enum { LEAST_CHUNK_SIZE = 12, MAGIC_SIZE = 4 };
 
 /* What is stored about a chunk but not kept as it stands. -1 is missing. */
@@ -182,7 +183,8 @@ static pq_status read_chunks(pq_thrift *thrift, pq_file *file, uint32_t index, p
     chunk_draft draft = read_chunk(thrift, &chunks[i]);
     chunks[i].problem = finish_chunk(&draft, file->schema.leaves[i], file, &chunks[i]);
     total += chunks[i].size;
-    /* Each chunk's pages are listed in memory. One wrong size alone cannot reach this. */
+    /* Each chunk's pages are listed in memory, so chunks that overlap could take far more than the
+     * file's size. One wrong size alone cannot make the total this large. */
     if (total / 2 > file->source.size && !chunks[i].problem)
       chunks[i].problem = "the columns of its row group overlap in the file";
   }
@@ -190,7 +192,8 @@ static pq_status read_chunks(pq_thrift *thrift, pq_file *file, uint32_t index, p
   return pq_footer_status(thrift, error);
 }
 
-/* count(*) reads no pages, so a row count stands only if some chunk bears it out. */
+/* count(*) reads no pages, so a row group's row count is accepted only if some chunk agrees with
+ * it. */
 static pq_status check_row_count(const pq_file *file, uint32_t index, pq_error *error) {
   const pq_row_group_info *group = &file->row_groups[index];
   const pq_column_chunk_info *dissenter = NULL;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+/* Written from the leaf backwards, so that a long path loses its start. */
 const char *pq_node_path(const pq_node *node, char out[static 256]) {
   enum { ELLIPSIS = 3 };
   size_t start = 255;

@@ -61,7 +61,8 @@ static element read_element(pq_thrift *thrift) {
   return out;
 }
 
-/* A leaf whose type cannot be read stands as a BYTE_ARRAY, so that the other columns still can. */
+/* A leaf whose type cannot be read is treated as a BYTE_ARRAY, so that the other columns can still
+ * be read. */
 static void set_physical(pq_node *node, const element *from) {
   static const uint8_t widths[] = {
       [PQ_BOOLEAN] = 1, [PQ_INT32] = 4,  [PQ_INT64] = 8,     [PQ_INT96] = 12,
@@ -165,5 +166,3 @@ pq_status pq_schema_read(pq_thrift *thrift, pq_arena *arena, pq_schema *out, pq_
   }
   return depth ? pq_footer_damaged(error, "the schema ends inside a group") : PQ_OK;
 }
-
-/* Written from the leaf backwards, so that a long path loses its start. */

@@ -56,7 +56,7 @@ static void rebase_pair(pq_rebase rebase, uint8_t *bytes, pq_bytes min, pq_bytes
                         pq_exactness *min_exactness, pq_exactness *max_exactness) {
   int64_t low = INT64_MIN, high = INT64_MAX;
   bool has_min = load_bound(rebase, min, &low), has_max = load_bound(rebase, max, &high);
-  /* Bounds that will be refused stay as they are, so that they still will be. */
+  /* Bounds that will be rejected later are not rebased, so that they are still rejected. */
   if (rebase == PQ_REBASE_INT96 ? !pq_int96_bounds_are_sound(min, max) : low > high) return;
 
   int64_t first_day = pq_floor_divide(low, units[rebase].per_day);

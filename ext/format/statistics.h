@@ -29,8 +29,8 @@ enum { PQ_EXACTNESS_SIZE = 4 };
 size_t pq_statistics_append_exactness(uint8_t *stored, size_t size,
                                       const pq_statistics *statistics);
 
-/* Whether two INT96 values are in order, and so plain that all between them in PQ_ORDER_INT96 lie
- * between them in time too. */
+/* Whether two INT96 values are in order, and ordinary enough that every value between them in
+ * PQ_ORDER_INT96 lies between them in time too. */
 bool pq_int96_bounds_are_sound(pq_bytes min, pq_bytes max);
 
 /* Whether leaf number `leaf` is an INT96 that `min` and `max` can be trusted to bound. */

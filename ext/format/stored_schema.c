@@ -257,7 +257,7 @@ static void read_message(reader *self, pq_stored_field *root) {
   read_children(self, slot_target(self, schema, SCHEMA_FIELDS), 0, root);
 }
 
-/* ---- From the file's nodes to their notes */
+/* ---- Matching the file's nodes to the stored schema's fields */
 
 bool pq_stored_field_is_struct_of(const pq_stored_field *stored, const pq_node *group) {
   if (!stored || stored->type != PQ_STORED_STRUCT || stored->child_count != group->child_count) {

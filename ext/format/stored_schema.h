@@ -1,5 +1,5 @@
 /* The Arrow schema that pyarrow, Polars and arrow-rs keep in a footer: as much of it as can change
- * the type of a column. It is only a hint, and the Parquet schema has the last word. */
+ * the type of a column. It is only a hint: where the two disagree, the Parquet schema decides. */
 #ifndef PQ_FORMAT_STORED_SCHEMA_H
 #define PQ_FORMAT_STORED_SCHEMA_H
 
@@ -52,19 +52,21 @@ typedef struct pq_stored_field {
 /* What the files' writer noted of the Arrow types that it was given, such as time zones. */
 typedef struct pq_stored_schema pq_stored_schema;
 
-/* *out is NULL if the file has no such note, or none that can be used. It is kept in the arena. */
+/* Read a file's stored schema into the arena. *out is NULL if it has none, or none that can be
+ * used. */
 pq_status pq_stored_schema_read(const pq_file *file, pq_arena *arena, const pq_stored_schema **out,
                                 pq_error *error);
 
-/* For each of the file's leaves, the unit of time that the note gives it. Kept in the arena. */
+/* For each of the file's leaves, the unit of time that the stored schema gives it. Kept in the
+ * arena. */
 pq_status pq_stored_units(const pq_file *file, pq_arena *arena, const pq_unit **out,
                           pq_error *error);
 
-/* The note on a top-level node of the file that `schema` came from, or on a node under structs
- * alone. NULL if there is none, or `schema` is NULL. */
+/* The stored field for a top-level node of the file that `schema` came from, or for a node under
+ * structs alone. NULL if there is none, or `schema` is NULL. */
 const pq_stored_field *pq_stored_field_of(const pq_stored_schema *schema, const pq_node *node);
 
-/* Is this the note on a struct with the group's fields, by name and in order? NULL is not. */
+/* Whether `stored` is a struct with the group's fields, by name and in order. False for NULL. */
 bool pq_stored_field_is_struct_of(const pq_stored_field *stored, const pq_node *group);
 
 static inline bool pq_bytes_spell(pq_bytes bytes, const char *text) {

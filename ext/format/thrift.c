@@ -1,6 +1,6 @@
 #include "format/thrift.h"
 
-/* Parquet's own structs nest six deep. */
+/* How deep skipped values may nest. Parquet's own structs nest six deep. */
 enum { MAX_SKIP_DEPTH = 64 };
 
 void pq_thrift_fail(pq_thrift *thrift, const char *fault) {

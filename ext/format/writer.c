@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* parquet-cpp-arrow is not parquet-cpp. */
+/* The whole name must match: "parquet-cpp-arrow" is not "parquet-cpp". */
 bool pq_writer_is(const char *created_by, const char *application) {
   size_t length = strlen(application);
   return strncmp(created_by, application, length) == 0 &&

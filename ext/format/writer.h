@@ -8,7 +8,8 @@
  * application. */
 bool pq_writer_is(const char *created_by, const char *application);
 
-/* And at a version before major.minor.patch. One that gives no version counts as 0.0.0. */
+/* Whether it names that application at a version before major.minor.patch. A writer that gives no
+ * version counts as 0.0.0. */
 bool pq_writer_before(const char *created_by, const char *application, unsigned major,
                       unsigned minor, unsigned patch);
 

@@ -19,7 +19,7 @@ static pq_status fail_system(const char *path, const char *action, int code, pq_
   return PQ_IO;
 }
 
-/* The working folder's path has no links, so a ".." at the start can be taken off it. */
+/* The working folder's path has no links, so a leading ".." can simply remove its last name. */
 pq_status pq_allowed_spell(const char *path, char out[static PATH_MAX], pq_error *error) {
   *out = '\0';
   if (*path != '/' && !getcwd(out, PATH_MAX))
@@ -111,7 +111,8 @@ static int name_file(const char *path, char out[static PATH_MAX]) {
   return size < PATH_MAX ? 0 : ENAMETOOLONG;
 }
 
-/* A file that someone else could have written does not count. */
+/* Check that a saved file holds the path. A file that another user could have written is
+ * ignored. */
 static int check_content(int descriptor, const char *path) {
   struct stat facts;
   char content[PATH_MAX + 1];
@@ -141,7 +142,7 @@ pq_status pq_allowed_find(const char *path, bool *found, pq_error *error) {
   return fail_system(path, "find out whether the path is allowed", code, error);
 }
 
-/* A failure shows when the file is made. */
+/* Create the folders above `file`. Errors are ignored here, since creating the file then fails. */
 static void make_folders(char *file) {
   for (char *slash = strchr(file + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
     *slash = '\0';

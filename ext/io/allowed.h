@@ -11,8 +11,9 @@
 
 #include "base/error.h"
 
-/* The spelling that the other functions take: absolute, with no "." and no doubled slash. Links
- * stay, so that a path such as /data/current is still allowed when it points to newer files. */
+/* Spell a path as the other functions take it: absolute, with no "." and no doubled slash. Links
+ * are not resolved, so that a path such as /data/current is still allowed when it points to newer
+ * files. */
 pq_status pq_allowed_spell(const char *path, char out[static PATH_MAX], pq_error *error);
 
 pq_status pq_allowed_find(const char *path, bool *found, pq_error *error);

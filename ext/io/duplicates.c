@@ -36,7 +36,7 @@ static const char *next_partition(const char *path, size_t *size) {
   return NULL;
 }
 
-/* A path with no partition comes last. */
+/* Compare two paths by their key=value folders. A path that has none comes last. */
 static int compare_partitions(const char *left, const char *right) {
   size_t left_size = 0, right_size = 0;
   for (;; left += left_size, right += right_size) {
@@ -90,7 +90,7 @@ static bool is_other_partition(const route *self, const route *kept) {
          next_partition(*self->item, &size) && compare_partitions(*self->item, *kept->item) != 0;
 }
 
-/* Of the routes to one file, set the paths of those that lose to NULL. */
+/* Given all the routes to one file, set the paths of those that are not kept to NULL. */
 static void choose(route *routes, size_t count) {
   qsort(routes, count, sizeof *routes, compare_routes);
   const route *kept = routes;
@@ -103,7 +103,8 @@ static void choose(route *routes, size_t count) {
   }
 }
 
-/* A path that leads nowhere gets no route, and stays for the scan to report. */
+/* Add the route of one path. A path that leads nowhere gets none, and stays in the list for the
+ * scan to report. */
 static pq_status add_route(pq_resolver *resolver, const char **item, route *routes, size_t *count,
                            pq_error *error) {
   char target[PATH_MAX];

@@ -3,7 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Pass over one character. Its bytes are packed from the top, which keeps their order. */
+/* Read one UTF-8 character and move past it. Its bytes are packed from the top of the result, which
+ * keeps their order. */
 static uint32_t take(const char **text) {
   uint32_t first = (uint8_t) * (*text)++;
   uint32_t packed = first << 24;
@@ -13,7 +14,7 @@ static uint32_t take(const char **text) {
   return packed;
 }
 
-/* Pass over one item of the pattern other than a star, and say whether it takes `letter`. */
+/* Move past one item of the pattern other than a star, and return whether it matches `letter`. */
 static bool item_matches(const char **pattern, const char *end, uint32_t letter) {
   const char *at = *pattern;
   bool is_negated = at[0] == '[' && (at[1] == '!' || at[1] == '^');
@@ -36,7 +37,7 @@ static bool item_matches(const char **pattern, const char *end, uint32_t letter)
   return found != is_negated;
 }
 
-/* After a mismatch only the last star need take more, so the work is at most quadratic. */
+/* After a mismatch only the last star has to match more, so the work is at most quadratic. */
 bool pq_glob_matches(const char *pattern, const char *name) {
   const char *end = strchrnul(pattern, '/');
   const char *after_star = NULL;

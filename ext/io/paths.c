@@ -29,12 +29,13 @@ typedef struct search {
   const pq_watch *watch;
   pq_error *error;
   pq_log_search *logs; /* NULL if they are ignored */
-  bool is_folder;      /* and not a glob */
+  bool is_folder;      /* the user named a folder, not a glob */
   unsigned steps;
   name_list found;
   bool has_file_links;
-  bool has_folder_links; /* or names such as "..", which may also lead to a folder twice */
-  char path[PATH_MAX];   /* where the search is. A folder's ends with a slash, or is empty */
+  /* Also set for names such as "..", which may lead to a folder twice as links do. */
+  bool has_folder_links;
+  char path[PATH_MAX]; /* where the search is. A folder's ends with a slash, or is empty */
 } search;
 
 /* A folder that `**` has led into, and the one that it came from. */
@@ -145,7 +146,8 @@ static bool is_being_copied(const char *name, size_t size) {
   return size >= suffix && memcmp(name + size - suffix, COPYING, suffix) == 0;
 }
 
-/* Stars alone leave out names that start with "_", unless they may be key=value folders. */
+/* Match a name against one part of the pattern. A part that is only stars leaves out names that
+ * start with "_", unless they may be key=value folders. */
 static bool part_matches(const char *pattern, const char *name) {
   if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) return false;
   if (name[0] == '.' && pattern[0] != '.') return false;
@@ -156,8 +158,8 @@ static bool part_matches(const char *pattern, const char *name) {
   return pq_glob_matches(pattern, name);
 }
 
-/* The path is that of the entry. A file is taken if the pattern is at its last part; otherwise,
- * and for `**`, a folder is. */
+/* Take the entry that self->path names, if the pattern wants it: a file if the pattern is at its
+ * last part; a folder if it is not, or if the part is `**`. */
 static pq_status take_entry(search *self, const struct dirent *listed, const char *pattern,
                             contents *out) {
   const char *name = listed->d_name;
@@ -199,8 +201,8 @@ static pq_status read_folder(search *self, size_t length, const char *pattern, c
 
 typedef pq_status log_check(pq_log_search *search, const char *path);
 
-/* Check the folder whose path takes `length` bytes, if it has added to the `before` files that had
- * been found. A table that a glob only passes is no reason to refuse. */
+/* Check for a table's log in the folder whose path is the first `length` bytes, if the search has
+ * found more than `before` files by now. A glob that only passes through a table is not refused. */
 static pq_status check_logs(search *self, size_t length, size_t before, log_check *check) {
   if (!self->logs || self->found.count == before) return PQ_OK;
   self->path[length] = '\0';
@@ -209,7 +211,8 @@ static pq_status check_logs(search *self, size_t length, size_t before, log_chec
 
 static pq_status walk(search *self, size_t length, const char *pattern, const visit *parent);
 
-/* `check` is for a folder that may lie anywhere, and NULL for one that is just below the last. */
+/* Search a subfolder, and then check it for a log with `check`. That is needed for a folder that
+ * may lie anywhere, and is NULL for one that is just below the last. */
 static pq_status enter(search *self, size_t length, const char *name, size_t size,
                        const char *pattern, const visit *parent, log_check *check) {
   size_t before = self->found.count;
@@ -230,7 +233,7 @@ static pq_status enter_each(search *self, size_t length, const name_list *folder
   return status;
 }
 
-/* For a part of the pattern that has no wildcard. */
+/* Follow a part of the pattern that has no wildcard. */
 static pq_status follow_name(search *self, size_t length, const char *pattern,
                              const visit *parent) {
   size_t size = part_size(pattern);
@@ -291,7 +294,8 @@ static pq_status walk(search *self, size_t length, const char *pattern, const vi
   return status;
 }
 
-/* The folders at its start that exist as they are spelt are no part of the pattern. */
+/* Search for a glob. Leading folders that exist just as they are spelt are not treated as a
+ * pattern. */
 static pq_status walk_glob(search *self) {
   const char *glob = self->asked;
   size_t length = 0;

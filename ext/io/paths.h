@@ -15,8 +15,8 @@ enum { PQ_MAX_FILES = 1 << 23 }; /* a rowid has 23 bits for the file */
 /* What to do with files that belong to a Delta table or the like: see io/table_log.h. */
 typedef enum pq_table_log { PQ_TABLE_LOG_ERROR, PQ_TABLE_LOG_IGNORE } pq_table_log;
 
-/* To find no file is an error, and so is to be led outside the roots. Messages name the path. The
- * caller frees *out with pq_paths_free(), also after a failure. */
+/* List the files that `path` names. It is an error to find none, or to be led outside the roots.
+ * Messages name the path. The caller frees *out with pq_paths_free(), also after a failure. */
 pq_status pq_paths_find(const char *path, const pq_roots *roots, pq_table_log table_log,
                         const pq_watch *watch, pq_paths *out, pq_error *error);
 

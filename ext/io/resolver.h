@@ -13,7 +13,7 @@ typedef struct pq_resolver {
   bool has_folder_links, has_file_links;
   size_t shared_size;                      /* bytes of the folders that all the paths start with */
   char folder[PATH_MAX], target[PATH_MAX]; /* the last folder, as written and as resolved */
-  bool was_link;                           /* the last file itself */
+  bool was_link;                           /* the last file was itself a link */
 } pq_resolver;
 
 /* The listing must not be empty. */

@@ -92,8 +92,8 @@ static void drop_name(trail *self) {
   if (slash) *slash = '\0';
 }
 
-/* To come back from a folder outside would show that it exists. The way up is from the top again,
- * since the folder may have been moved. */
+/* Follow "..". Coming back from a folder outside the roots would reveal that it exists, so that is
+ * refused. The parent is found from the top again, since the folder may have been moved. */
 static int go_up(trail *self, bool is_own) {
   if (is_own && !is_inside(self->list, self->at) && !is_above(self->list, self->at)) {
     return PQ_OUTSIDE;
@@ -162,7 +162,7 @@ static int start(trail *self, const char *path) {
   return code ? code : go_to_top(self);
 }
 
-/* As open(). Afterwards self->at is the resolved path. */
+/* Open a path as open() does, but within the roots. Afterwards self->at is the resolved path. */
 static int follow(trail *self, const root_list *list, const char *path, int flags) {
   self->list = list;
   self->folder = -1;
@@ -229,7 +229,7 @@ void pq_roots_explain(const pq_roots *roots, pq_error *error) {
   error->system_code = EACCES;
 }
 
-/* ---- Setting them */
+/* ---- Setting the roots */
 
 static pq_status add_folder(root_list *list, const char *name, const char *path, pq_error *error) {
   if (!*path) return pq_fail(error, PQ_INVALID, "%s cannot hold an empty path", name);

@@ -10,11 +10,12 @@
 
 #include "base/error.h"
 
-/* All zeros allows everything, as does a NULL pointer to one. One thread may narrow it while others
- * open files. */
+/* The folders that may be read. All zeros allows everything, as does a NULL pointer. One thread may
+ * narrow the roots while others open files. */
 typedef struct pq_roots {
   struct pq_root_list *current; /* atomic */
-  /* Only for roots that stand in while the setting is not set: see pq_roots_confine(). */
+  /* These two are only for default roots, which apply while the setting is not set: see
+   * pq_roots_confine(). */
   const struct pq_roots *setting;
   const char *refusal; /* the message for a path that leads outside */
 } pq_roots;
@@ -22,20 +23,21 @@ typedef struct pq_roots {
 /* The errno value for a path that leads outside, whether or not anything is there. */
 enum { PQ_OUTSIDE = EXDEV };
 
-/* Whether an errno value tells of a failing system, and not of what is at the path. */
+/* Whether an errno value reports a fault of the system, and not a fact about the path. */
 static inline bool pq_errno_is_fault(int code) {
   return code == EIO || code == EMFILE || code == ENFILE || code == ENOMEM;
 }
 
-/* `text` is folders with colons between them, where a backslash makes the next character an
- * ordinary one. Each must be within the present roots. `name` is for the message. */
+/* Replace the roots with the folders in `text`, each of which must be within the present roots.
+ * Colons separate the folders, and a backslash escapes the next character. `name` is for the
+ * message. */
 pq_status pq_roots_narrow(pq_roots *roots, const char *name, const char *text, pq_error *error);
 
-/* Give roots that have no folders this one, or with "" allow nothing. As soon as roots->setting has
- * folders, those decide instead. */
+/* Confine roots that have no folders to this one, or with "" allow nothing. As soon as
+ * roots->setting has folders, those decide instead. */
 pq_status pq_roots_confine(pq_roots *roots, const char *folder, pq_error *error);
 
-/* The roots that the user has set, without those that stand in for them. */
+/* The roots that the user has set, and not the default ones of pq_roots_confine(). */
 const pq_roots *pq_roots_setting(const pq_roots *roots);
 
 /* The resolved folders as pq_roots_narrow() takes them, valid until pq_roots_free(); "" if none are

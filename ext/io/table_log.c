@@ -25,7 +25,8 @@ bool pq_table_log_is_name(const char *name) {
   return false;
 }
 
-/* After a failed call. What is missing or may not be looked at is no log. */
+/* Judge errno after a failed call. An entry that is missing, or that we may not look at, is not a
+ * log. */
 static pq_status check_errno(const pq_log_search *search) {
   int code = errno;
   if (!pq_errno_is_fault(code)) return PQ_OK;
@@ -92,7 +93,7 @@ pq_status pq_table_log_check_folder(pq_log_search *search, const char *folder) {
   return PQ_OK;
 }
 
-/* End a path after the slash before its last name. */
+/* Remove a path's last name, and keep the slash before it. */
 static void drop_name(char *path) {
   size_t size = strlen(path);
   while (size > 0 && path[size - 1] == '/') size--;

@@ -9,7 +9,8 @@
 
 #include "io/roots.h"
 
-/* The checks of one listing. Start it with the first three fields and zeros. */
+/* The state of the checks for one listing. The caller sets the first three fields and zeroes the
+ * rest. */
 typedef struct pq_log_search {
   const char *asked; /* the path that the user wrote, for messages */
   const pq_roots *roots;

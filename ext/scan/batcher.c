@@ -6,7 +6,8 @@
 enum {
   MOST_GROUPS = 1024, /* in a batch, or listed at once */
   MOST_PROBED = 256,  /* row groups whose indexes are read at once, beyond a batch's worth */
-  MOST_FILES = 6,     /* likewise: each stays open until its batch has been served */
+  /* In a batch, or listed at once: each file stays open until its batch has been served. */
+  MOST_FILES = 6,
 };
 
 static uint64_t estimate(const pq_input *input, const pq_row_group_info *info) {
@@ -40,7 +41,7 @@ static void count_file(const pq_batcher *batcher) {
   pq_scan_state_count(batcher->scan_state, &(pq_stats){.files_read = batcher->input != NULL});
 }
 
-/* Pass over the next row group of the file. */
+/* Move past the next row group of the file, and return it. */
 static const pq_row_group_info *pass_group(pq_batcher *batcher) {
   const pq_row_group_info *info = &batcher->input->file->row_groups[batcher->next_group];
   if (batcher->prospects[batcher->next_group++] != PQ_PROSPECT_NONE)
@@ -107,13 +108,13 @@ typedef struct filler {
   const pq_batch *batch;
   pq_column_chunk **unlisted;
   size_t unlisted_count, unlisted_capacity;
-  pq_row_group **unpruned; /* NULL in place of one that has been pruned */
+  pq_row_group **unpruned; /* NULL in place of a row group that has been pruned */
   size_t unpruned_count, unpruned_capacity, indexed_count;
-  int64_t counted_to; /* the engine's, before these groups were queued */
+  int64_t counted_to; /* the scan state's, before these row groups were queued */
   pq_stats skipped;
 } filler;
 
-/* A cost in units of the target. */
+/* The memory that this cost needs, as a multiple of the batch's target size. */
 static double load(const filler *self, const pq_cost *cost, uint64_t rows) {
   const pq_backend *backend = self->batch->backend;
   pq_need need = backend->need(backend, cost);
@@ -285,8 +286,8 @@ static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_cou
 }
 
 /* Choose how many of a span's remaining rows to take. Even one row needs a whole page of each
- * column, and its dictionary; where those pass the target, take enough rows to make them pay,
- * as far as the budget goes. */
+ * column, and its dictionary. Where those alone exceed the target, take enough rows to be worth
+ * decoding them, as far as the budget allows. */
 static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
   pq_row_group *group = segment->group;
   uint64_t left = PQ_MIN(next_span(group)->end - segment->first_row, PQ_MAX_SEGMENT_ROWS);

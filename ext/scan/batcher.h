@@ -1,6 +1,5 @@
-/* Dividing a scan's rows into batches of a wanted size. For one thread at a time.
- * Small row groups share a batch, a large one is cut between rows, and what is pruned is in none.
- */
+/* Divides a scan's rows into batches of a wanted size. Small row groups share a batch, a large one
+ * is cut between rows, and pruned rows are in no batch. One thread at a time may use a batcher. */
 #ifndef PQ_SCAN_BATCHER_H
 #define PQ_SCAN_BATCHER_H
 
@@ -17,29 +16,29 @@ typedef struct pq_range {
 typedef struct pq_batch_size {
   pq_need target;
   double stretch; /* a row group up to this many times the target is not cut */
-  double budget;  /* the most that one batch can have, likewise */
+  double budget;  /* the most that one batch can have, also as a multiple of the target */
 } pq_batch_size;
 
 typedef struct pq_batcher {
   pq_scan_state *scan_state;
   pq_inputs *inputs;
   pq_input *input;     /* the file whose row groups are being queued; NULL after the last */
-  uint32_t next_group; /* in it */
+  uint32_t next_group; /* the next row group of that file */
   uint64_t first_row;  /* in that row group: where the scan's range starts */
   uint8_t *prospects;  /* a pq_prospect for each of the file's row groups */
   size_t prospect_capacity;
-  uint64_t file_bytes;   /* estimates: of all of it that may be read */
-  uint64_t bytes_left;   /* and of its row groups not yet queued */
+  uint64_t file_bytes;   /* estimated bytes of all the file's row groups that may be read */
+  uint64_t bytes_left;   /* estimated bytes of those that are not yet queued */
   pq_row_group *queue;   /* row groups with their pages listed */
-  bool is_cut;           /* some of the next span of the first of them has been taken */
-  unsigned least_groups; /* to queue at once: more while indexes are ruling them out */
+  bool is_cut;           /* part of the first queued row group's next span has been taken */
+  unsigned least_groups; /* how many to queue at once; it grows while indexes rule them out */
   pq_pruner pruner;
   bool is_one_row;
-  pq_status failure; /* what comes after the queue, if not more rows */
+  pq_status failure; /* reported once the queue is empty, in place of more rows */
   pq_error error;
 } pq_batcher;
 
-/* Close it also after a failure. */
+/* The caller closes the batcher also after a failure. */
 pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
                           const pq_projection *projection, const pq_range *range, pq_error *error);
 void pq_batcher_close(pq_batcher *batcher);
@@ -47,8 +46,8 @@ void pq_batcher_close(pq_batcher *batcher);
 /* Roughly how many bytes there are still to decode. */
 uint64_t pq_batcher_bytes_left(const pq_batcher *batcher);
 
-/* Add the next segments to a batch that has its back end and none yet. It gets none at the end.
- * A failure comes only once all the rows before it have been planned. */
+/* Add the next segments to a batch that has its back end but no segments yet. At the end of the
+ * scan it gets none. A failure is reported only once all the rows before it have been planned. */
 pq_status pq_batcher_fill(pq_batcher *batcher, const pq_batch_size *size,
                           const pq_column_chunk_tools *tools, pq_batch *batch, pq_error *error);
 

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define START_NS UINT64_C(500000000)        /* starting CUDA, and stopping it at exit */
-#define CPU_NS_A_BYTE 2                     /* for one thread, to read, decode and test */
-#define WORTH_SENDING ((uint64_t)384 << 10) /* for each thread, to a GPU that is running */
-#define LEAST_BATCH ((uint64_t)256 << 10)   /* tiny files make smaller ones */
-#define LARGE_PAGE ((uint64_t)2 << 20)      /* twice what writers aim for */
+#define START_NS UINT64_C(500000000) /* the time to start CUDA, and to stop it at exit */
+#define CPU_NS_A_BYTE 2              /* what one thread takes to read, decode and test */
+/* The bytes left for each thread that make a running GPU worth using. */
+#define WORTH_SENDING ((uint64_t)384 << 10)
+/* A smaller batch, as tiny files make, stays on the CPU. */
+#define LEAST_BATCH ((uint64_t)256 << 10)
+#define LARGE_PAGE ((uint64_t)2 << 20) /* twice what writers aim for */
 
 static bool is_worth_sending(const pq_scan_state *scan_state, const pq_outlook *outlook) {
   return (outlook->is_bulk || outlook->is_wanted) &&
@@ -30,8 +32,9 @@ pq_backend *pq_choose_backend(pq_scan_state *scan_state, const pq_outlook *outlo
   return scan_state->gpu_backend ? scan_state->gpu_backend : pq_cpu_backend();
 }
 
-/* Not if the host would inflate most of it anyway. Nor if the pages are few: a block of GPU threads
- * is no faster over one than a CPU thread is. */
+/* Whether a batch suits the GPU. It does not if the host would decompress most of it anyway, or if
+ * its pages are few and large: a block of GPU threads is no faster over one page than a CPU thread
+ * is. */
 static bool suits_gpu(const pq_batch *batch) {
   uint64_t all = 0;
   uint64_t on_host = 0;
@@ -57,7 +60,7 @@ void pq_confirm_backend(pq_batch *batch, const pq_outlook *outlook) {
   pq_scan_state *scan_state = batch->scan_state;
   if (scan_state->settings.device != PQ_DEVICE_AUTO || !is_worth_sending(scan_state, outlook))
     return;
-  /* The pages of a row group that is cut into many batches are gone through once. */
+  /* A row group that is cut into many batches has its pages judged only once. */
   const pq_row_group *group = batch->segments[0].group;
   int64_t sole =
       batch->segment_count == 1 ? pq_rowid(group->input->index, group->info->first_row) : 0;
@@ -66,7 +69,7 @@ void pq_confirm_backend(pq_batch *batch, const pq_outlook *outlook) {
   if (scan_state->is_unsuited) batch->backend = pq_cpu_backend();
   if (scan_state->is_unsuited || scan_state->gpu_backend) return;
 
-  /* A cursor that is seldom kept waiting has nothing to gain. */
+  /* If the cursor seldom has to wait for rows, the GPU would not speed up the query. */
   pq_stats stats;
   pq_scan_state_stats(scan_state, &stats);
   if (!outlook->is_bulk &&

@@ -12,7 +12,8 @@ typedef struct pq_outlook {
   bool is_wanted;      /* the caller has asked for more than the first rows */
 } pq_outlook;
 
-/* The back end to size the batch for. Only the thread that plans may call these two. */
+/* Choose the back end to size the next batch for. Only the thread that plans may call this and
+ * pq_confirm_backend(). */
 pq_backend *pq_choose_backend(pq_scan_state *scan_state, const pq_outlook *outlook);
 
 /* Once the batch has its rows: move it to the CPU if its pages do not suit the GPU, and otherwise

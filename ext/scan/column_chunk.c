@@ -73,7 +73,7 @@ static uint64_t counted_rows(const pq_column_chunk *chunk) {
   return last->first_row + last->row_count;
 }
 
-/* Count pages, several at once, until one holds the start of `row`. */
+/* Count the rows in pages, several pages at once, until one holds the start of `row`. */
 static pq_status count_through(pq_column_chunk *chunk, uint64_t row,
                                const pq_column_chunk_tools *tools, pq_error *error) {
   counter self = {chunk, tools};
@@ -104,7 +104,7 @@ static pq_status count_through(pq_column_chunk *chunk, uint64_t row,
   return PQ_OK;
 }
 
-/* Where a row starts. Unless `exactly`, the level inside a list's page is a guess. */
+/* Find where a row starts. Unless `exactly`, the level inside a list's page is a guess. */
 static pq_status find_row(pq_column_chunk *chunk, uint64_t row, bool exactly,
                           const pq_column_chunk_tools *tools, pq_position *out, pq_error *error) {
   if (row == 0 || row == chunk->row_count || row == chunk->cut_row) {
@@ -140,7 +140,7 @@ static bool any_page_in(const pq_column_chunk *chunk, uint32_t first, uint32_t e
   return first < end;
 }
 
-/* Give a window of a page to the job if there is one, or else to *cost. */
+/* Add a window of a page to the job if there is one, or else add its cost to *cost. */
 static pq_status give(const pq_leaf *leaf, const pq_stored_page *stored, uint32_t skip,
                       uint32_t take, pq_job *job, pq_cost *cost, pq_error *error) {
   pq_page page = {.stored = *stored, .skip = skip, .take = take};
@@ -149,7 +149,7 @@ static pq_status give(const pq_leaf *leaf, const pq_stored_page *stored, uint32_
   return PQ_OK;
 }
 
-/* Likewise for each page that the rows need. */
+/* Call give() for each page that the rows from `first` up to `end` need. */
 static pq_status visit(pq_column_chunk *chunk, uint64_t first, uint64_t end,
                        const pq_column_chunk_tools *tools, pq_job *job, pq_cost *cost,
                        pq_error *error) {

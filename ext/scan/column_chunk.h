@@ -15,7 +15,7 @@ typedef struct pq_column_chunk_page {
   uint32_t first_level; /* where the first of them starts */
 } pq_column_chunk_page;
 
-/* A level of a page. */
+/* A place in a chunk: a page, and one of its levels. */
 typedef struct pq_position {
   uint32_t page, level;
 } pq_position;
@@ -37,7 +37,7 @@ typedef struct pq_column_chunk {
 /* list_pages.c: read and check the headers. */
 pq_status pq_column_chunk_list_pages(pq_column_chunk *chunk, bool skip_checksums, pq_error *error);
 
-/* For the calls below, which are for one thread at a time. */
+/* What the calls below work with. Only one thread at a time may make those calls. */
 typedef struct pq_column_chunk_tools {
   const pq_crew *crew;
   pq_budget *budget;

@@ -6,11 +6,11 @@
 #include "cpu/url.h"
 #include "value/convert.h"
 
-enum { PADDING = 16 }; /* that an array's bytes must have after them */
+enum { PADDING = 16 }; /* the bytes that must follow an array's own */
 
 typedef struct storage {
   union {
-    int64_t integer; /* its first byte is a boolean */
+    int64_t integer; /* a boolean is read from its first byte */
     double real;
   };
   uint32_t offsets[2];
@@ -55,7 +55,8 @@ static pq_status make_constant(const pq_type *type, const pq_value *value, pq_ar
   return PQ_OK;
 }
 
-/* A key's type holds the values of all the folders that there were when the table was opened. */
+/* Refuse a folder's value that does not fit its key's type. That type holds the values of all the
+ * folders that existed when the table was opened. */
 static pq_status refuse(const pq_table_column *column, const char *path, const pq_hive_pair *pair,
                         pq_error *error) {
   char brief[PQ_BRIEF_SIZE];

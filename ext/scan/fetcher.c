@@ -2,9 +2,10 @@
 
 #include "base/memory.h"
 
-enum { SHORTEST_STREAK = 4 }; /* a few neighbours are no sign that more will follow */
+enum { SHORTEST_STREAK = 4 }; /* fetching ahead starts only after this many neighbouring columns */
 
-/* The next column that the scan lacks, or the table's count. SELECT * stops at the hidden ones. */
+/* The next column that the scan does not read, or the table's column count. The search does not go
+ * from the visible columns to the hidden ones, since SELECT * stops there too. */
 static uint32_t following(const pq_fetcher *self, uint32_t column) {
   const pq_table *table = self->request->table;
   uint32_t next = column + 1;
@@ -20,7 +21,7 @@ static void drop_block(pq_fetcher *self) {
   self->count = 0;
 }
 
-/* `column`, and guesses after it up to `most` in all. */
+/* Fetch `column`, and the columns that are likely to be asked for next, up to `most` in all. */
 static pq_status fetch_block(pq_fetcher *self, uint32_t column, uint8_t url_copy, uint32_t most,
                              pq_error *error) {
   const pq_table *table = self->request->table;

@@ -1,6 +1,6 @@
-/* Single cells of the columns that a scan does not read. A caller who takes one column after
- * another in a row, as SELECT * does, has the next ones fetched ahead in growing blocks. Those are
- * guesses: a fault in one counts only when it is asked for. */
+/* Reads single cells of the columns that a scan does not read. If the caller takes one column after
+ * another in a row, as SELECT * does, the next ones are fetched ahead in growing blocks. A fault in
+ * a column that was fetched ahead is reported only when that column is asked for. */
 #ifndef PQ_SCAN_FETCHER_H
 #define PQ_SCAN_FETCHER_H
 
@@ -14,8 +14,9 @@ typedef struct pq_fetcher {
   const pq_scan_request *request;
   const pq_vector *const *running; /* by the table's column number; NULL if the scan lacks it */
 
-  pq_range range;        /* the row of the last cell */
-  uint32_t last, streak; /* its column, and how many came just before it, in order */
+  pq_range range; /* the row of the last cell */
+  /* The last cell's column, and how many columns in order came just before it. */
+  uint32_t last, streak;
   pq_pipeline *pipeline; /* holds the block */
   const pq_vector *vectors;
   uint32_t count, columns[PQ_MOST_FETCHED];
@@ -25,7 +26,7 @@ typedef struct pq_fetcher {
 pq_status pq_fetcher_get(pq_fetcher *fetcher, const pq_range *range, uint32_t column,
                          uint8_t url_copy, const pq_vector **out, pq_error *error);
 
-/* Free the block. Also for before the input of its row is released. */
+/* Free the block. Call this also before the input of its row is released. */
 void pq_fetcher_clear(pq_fetcher *fetcher);
 
 #endif

@@ -59,7 +59,7 @@ static pq_status set_constant(const pq_projection *projection, uint32_t index,
   return PQ_OK;
 }
 
-/* The value of a column that does not come from the file; else *out is left alone. */
+/* If the column's value does not come from the file, put it in *out. Otherwise leave *out alone. */
 static pq_status find_constant(const pq_table *table, uint32_t column, pq_input *input,
                                pq_vector *out, pq_error *error) {
   const char *path = input->file->path;

@@ -37,7 +37,7 @@ typedef struct pq_input {
   const pq_node **nodes;
   const pq_vector *constants;
   const pq_rule *rules;       /* for each of those that has a node: how it is read */
-  const pq_rule **leaf_rules; /* likewise: see pq_table_column_rule() */
+  const pq_rule **leaf_rules; /* for each of those too: see pq_table_column_rule() */
   pq_origin *leaves;          /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
   pq_arena arena; /* holds the constants and the rules */
@@ -56,13 +56,13 @@ void pq_input_release(pq_input *input); /* accepts NULL */
 
 typedef struct pq_inputs pq_inputs;
 
-/* The files of the set; or with `from`, that very file of an earlier pass and those after it. Only
- * on the caller's thread. The projection and the set must outlive *out. */
+/* Start on the files of the set; or with `from`, on that very file of an earlier pass and those
+ * after it. Call this only on the caller's thread. The projection and the set must outlive *out. */
 pq_status pq_inputs_open(const pq_projection *projection, pq_file_set *set, const pq_input *from,
                          pq_inputs **out, pq_error *error);
 
-/* *out is NULL after the last. The caller releases it. The crew reads a few footers ahead, but a
- * failure comes only in its turn. */
+/* Give the next file, which the caller releases, or NULL after the last. The crew reads a few
+ * footers ahead, but a file's failure is reported only when that file is reached. */
 pq_status pq_inputs_next(pq_inputs *inputs, const pq_crew *crew, pq_input **out, pq_error *error);
 
 /* The files that pq_inputs_next() has yet to give. */

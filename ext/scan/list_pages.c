@@ -1,4 +1,5 @@
-/* Walking a column chunk from header to header, and checking each as far as it can be alone. */
+/* Walks a column chunk from page header to page header, and checks each header as far as it can be
+ * checked without its page. */
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "format/file.h"
@@ -11,9 +12,10 @@ enum {
   SHORT_READ = 512,
   HEADER_SLACK = 32,
   LONG_READ = 64 << 10,
-  SMALL_PAGE = 12 << 10,        /* copying this costs about as much as a system call */
-  LONGEST_HEADER = 256 << 20,   /* statistics can hold two whole values */
-  MOST_DELTA_STRINGS = 1 << 26, /* in a page: their lengths are all decoded to reach the last */
+  SMALL_PAGE = 12 << 10,      /* copying this costs about as much as a system call */
+  LONGEST_HEADER = 256 << 20, /* statistics can hold two whole values */
+  /* In a page, since all their lengths are decoded to reach the last. */
+  MOST_DELTA_STRINGS = 1 << 26,
 };
 
 typedef struct walker {
@@ -35,7 +37,8 @@ static pq_status read_window(walker *self, size_t size, pq_error *error) {
   return pq_source_read(&self->file->source, self->position, size, self->window, error);
 }
 
-/* A data page is much like the one before it, but a dictionary says nothing of what follows. */
+/* Guess how much to read for the next header. A data page is much like the one before it, but a
+ * dictionary says nothing of what follows. */
 static size_t next_read_size(const walker *self, const pq_page_header *last) {
   if (last->type == PQ_DICTIONARY_PAGE) return self->read_size;
   size_t header = last->header_size + last->header_size / 2 + HEADER_SLACK;
@@ -138,7 +141,8 @@ static pq_status set_body(const walker *self, const pq_page_header *header, pq_s
                           pq_error *error) {
   uint32_t stored = page->size - pq_stored_levels_size(page);
   uint32_t inflated = header->uncompressed_size - pq_stored_levels_size(page);
-  /* A writer that ignores the flag still gives itself away by the sizes, or compressed anyway. */
+  /* Some writers compress a V2 page that they mark as not compressed. Either the two sizes then
+   * differ, or the writer is known to do this. */
   bool is_compressed = self->info->codec != PQ_UNCOMPRESSED &&
                        (header->is_compressed || self->file->ignores_v2_flag || stored != inflated);
   page->codec = is_compressed && inflated > 0 ? (uint8_t)self->info->codec : PQ_UNCOMPRESSED;

@@ -12,7 +12,7 @@ enum {
   GPU_DRIVERS = 10,      /* each mostly waits, for its reads, its copies or its kernels */
   TINY_SCAN = 256 << 10, /* up to this the caller does all the work itself */
   FIRST_BATCH = 2 << 20, /* small, so that the first rows come at once */
-  GROWTH_SHIFT = 2,      /* from each batch to the next */
+  GROWTH_SHIFT = 2,      /* each batch aims at 2^GROWTH_SHIFT times the size of the last */
   LARGEST_BATCH = 128 << 20,
   POLL_NS = 5000000,
 };
@@ -23,14 +23,14 @@ struct pq_pipeline {
   unsigned threads;
   bool stop;
 
-  pthread_mutex_t lock; /* for all below */
+  pthread_mutex_t lock; /* guards the fields below */
   pthread_cond_t has_work, has_batch;
-  bool is_planning; /* by one thread, which then has the batcher and the row groups to itself */
+  bool is_planning; /* one thread is planning, and has the batcher and the row groups to itself */
   pq_batcher batcher;
   pq_batch *queue; /* in row order; the first is being served, or waited for */
   bool is_serving;
   bool is_planned;   /* nothing more will join the queue */
-  pq_status failure; /* comes after the queue */
+  pq_status failure; /* reported once the queue is empty */
   pq_error error;
   uint64_t planned_count, served_count;
   double underestimate; /* the host memory that the last batch took, over what was expected */
@@ -55,14 +55,16 @@ static pq_crew crew_of(const pq_pipeline *self, uint64_t rank) {
   return (pq_crew){.threads = self->threads, .rank = rank, .stop = &self->stop};
 }
 
-/* An eighth of a budget, so that several batches can be under way; less if other scans hold it. */
+/* The size to aim for: an eighth of a budget, so that several batches can be under way, or less if
+ * other scans hold the budget. */
 static uint64_t share_of(const pq_budget *budget, bool is_alone) {
   uint64_t share = budget->limit / 8;
   return is_alone ? PQ_MAX(PQ_MIN(share, pq_budget_unreserved(budget) / 2), share / 16) : share;
 }
 
-/* How much caution to skip. A filter makes the first rows less likely to be near
- * the start, and the first in some order cannot be known before the end. */
+/* A scan starts with small batches and little read-ahead, in case only its first rows are wanted.
+ * This is how many steps of that slow start to skip. A filter makes the first rows less likely to
+ * be near the start, and the first rows in some order cannot be known before the end. */
 static uint64_t head_start(const pq_pipeline *self) {
   const pq_filter *filter = self->projection.filter;
   if (self->scan_state->sink && self->scan_state->sink->wants_all) return 2;
@@ -86,7 +88,7 @@ static pq_batch_size next_size(const pq_pipeline *self, double underestimate, bo
   return size;
 }
 
-/* One thread's turn at planning, during which it has let go of the lock. */
+/* One thread's turn at planning, during which it does not hold the lock. */
 typedef struct turn {
   pq_crew crew;
   pq_stats stats;
@@ -147,8 +149,8 @@ static void plan_next(pq_pipeline *self) {
   if (batch->backend->is_gpu && self->most_drivers > 0) self->most_drivers = GPU_DRIVERS;
 }
 
-/* In halves, for the host's evaluator or for the CPU. If that fails it keeps its place, as the
- * failure. */
+/* Plan a refused batch again: in halves, for the host's evaluator or for the CPU. If that fails,
+ * the batch keeps its place in the queue and carries the failure. */
 static void plan_again(pq_pipeline *self, pq_batch *refused) {
   pq_status status = PQ_OK;
   pq_batch *rest = NULL;
@@ -172,7 +174,7 @@ static void plan_again(pq_pipeline *self, pq_batch *refused) {
   refused->next = rest;
 }
 
-/* Lets go of the lock meanwhile. */
+/* Decode a batch. The lock is released meanwhile. */
 static void run(pq_pipeline *self, pq_batch *batch) {
   batch->state = PQ_BATCH_RUNNING;
   wake_driver(self);
@@ -276,7 +278,8 @@ static bool is_ready(const pq_pipeline *self) {
   return self->queue ? self->queue->state == PQ_BATCH_DONE : self->is_planned;
 }
 
-/* With the lock held. A scan that has no driver, being tiny or unable to start one, runs here. */
+/* Wait for the first batch, with the lock held. If the scan has no driver thread, because it is
+ * tiny or none could be started, the work is done here. */
 static pq_status wait_for_batch(pq_pipeline *self, const pq_watch *watch, pq_error *error) {
   while (!is_ready(self)) {
     if (self->driver_count == 0 && step(self)) continue;
@@ -297,7 +300,8 @@ static pq_status wait_for_batch(pq_pipeline *self, const pq_watch *watch, pq_err
 
 pq_status pq_pipeline_next(pq_pipeline *self, const pq_watch *watch, pq_batch **out,
                            pq_error *error) {
-  /* Before the next becomes the first, which would take its memory without asking. */
+  /* Free the served batch before the next one becomes the first, since the first takes its memory
+   * without waiting for the budget. */
   pthread_mutex_lock(&self->lock);
   pq_batch *served = self->is_serving ? self->queue : NULL;
   pthread_mutex_unlock(&self->lock);

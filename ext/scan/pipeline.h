@@ -8,12 +8,12 @@
 
 typedef struct pq_pipeline pq_pipeline;
 
-/* The engine must outlive *out; the projection is copied. */
+/* The scan's state must outlive *out; the projection is copied. */
 pq_status pq_pipeline_open(pq_scan_state *scan_state, const pq_projection *projection,
                            const pq_range *range, pq_pipeline **out, pq_error *error);
 
-/* Free the last batch and wait for the next, which is NULL at the end. `request` is for its
- * `interrupted`. */
+/* Free the last batch and wait for the next, which is NULL at the end. The wait ends early if
+ * `watch` reports an interrupt. */
 pq_status pq_pipeline_next(pq_pipeline *self, const pq_watch *watch, pq_batch **out,
                            pq_error *error);
 

@@ -11,7 +11,7 @@ enum {
   LEAST_SLICE = 64 << 10, /* bytes of arrays that are worth waking a worker for */
   LEAST_DRAFT = 4 << 10,
   LONG_VALUE = 1 << 20, /* from here on a value is measured before its draft grows */
-  FREE_SHARE = 32,      /* text within this part of the budget is never a reason to split */
+  FREE_SHARE = 32,      /* text within 1/FREE_SHARE of the budget never splits a batch */
   PADDING = 16,
   FIRST_RUN = 16, /* rows written in bulk before their size is known */
 };
@@ -32,11 +32,11 @@ typedef struct part {
   target *target;
   uint32_t first_row, end_row;
   size_t start;   /* in the draft */
-  uint32_t shift; /* the target's text before it */
+  uint32_t shift; /* the bytes of the target's text before this part */
 } part;
 
 typedef struct slice {
-  pq_json json; /* first, for grow_draft() */
+  pq_json json; /* first, so that grow_draft() can find the slice */
   struct renderer *owner;
   uint64_t first_row, end_row; /* in the batch; a row that fails becomes the end */
   pq_buffer draft;
@@ -56,14 +56,15 @@ typedef struct renderer {
   slice *slices;
   size_t slice_count;
   uint64_t row_count;
-  uint64_t held; /* by drafts */
+  uint64_t held; /* bytes that the drafts hold */
 } renderer;
 
 static bool is_about_a_row(pq_status status) {
   return status == PQ_TOO_BIG || status == PQ_CORRUPT || status == PQ_UNSUPPORTED;
 }
 
-/* Offsets have 31 bits. One row may pass that in all, since each of its values is within it. */
+/* Take a buffer for text, or ask for a split. Offsets have 31 bits. A single row's text may exceed
+ * that in total, since each of its values is within it. */
 static pq_status take(renderer *self, uint64_t size, uint64_t total, pq_buffer *out,
                       pq_error *error) {
   pq_job *job = &self->batch->jobs[PQ_JOB_WHOLE];
@@ -96,7 +97,7 @@ static bool resize_draft(slice *self, size_t size) {
   return true;
 }
 
-/* Aim at what the rows so far suggest for all of them. */
+/* Grow a draft to the size that the rows so far suggest for the whole slice. */
 static bool grow_draft(pq_json *json, size_t room) {
   slice *self = (slice *)json;
   const renderer *owner = self->owner;
@@ -157,8 +158,8 @@ static pq_status keep_bulk(slice *self, const pq_shape *shape, part *rows, uint3
   return PQ_OK;
 }
 
-/* In runs that fill half of the bulk writer's memory, going by the run before. A row that it can
- * hold is within the length limit, unless that has been set very low. */
+/* Write rows in bulk, in runs sized from the last run to fill half of the bulk writer's memory. A
+ * row that fits there is within the length limit, unless that has been set very low. */
 static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
   uint32_t row = rows->first_row, end = rows->end_row;
   if (end - row < FIRST_RUN || self->json.limit < PQ_BULK_SIZE || !pq_bulk_suits(shape))
@@ -304,7 +305,7 @@ static pq_status join(renderer *self, size_t count, pq_error *error) {
 static size_t offsets_size(uint32_t row_count) { return (row_count + 1ULL) * sizeof(uint32_t); }
 static size_t validity_size(uint32_t row_count) { return (row_count + 7ULL) / 8; }
 
-/* Gives the size of the index. */
+/* List the nested columns of each segment. Returns the size of batch->text_index. */
 static size_t list_targets(renderer *self) {
   const pq_batch *batch = self->batch;
   pq_vector *vector = batch->vectors;
@@ -329,7 +330,8 @@ static size_t list_targets(renderer *self) {
   return size;
 }
 
-/* All but the bytes. The validity is copied, so that the arrays can go. */
+/* Fill in a text vector, except for its bytes. The validity is copied, so that the arrays can be
+ * freed. */
 static void start_vector(const pq_batch *batch, const pq_segment *segment, target *to) {
   const pq_node *node = segment->group->input->nodes[to->column];
   uint32_t count = segment->row_count;

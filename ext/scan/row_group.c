@@ -29,7 +29,8 @@ void pq_row_group_release(pq_row_group *group) {
   pq_free(group);
 }
 
-/* Each segment decodes the dictionaries again, and the pages that it shares with the last. */
+/* The largest gap of rows that costs less to decode than to skip. Skipping starts a new segment,
+ * which decodes the dictionaries again, and the pages that it shares with the last. */
 static uint64_t cheap_gap(const pq_row_group *group) {
   double rows = (double)group->info->row_count;
   double again = 1024;

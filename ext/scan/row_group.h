@@ -12,7 +12,7 @@ typedef struct pq_row_group {
   pq_input *input;
   const pq_row_group_info *info;
 
-  /* The batcher's. */
+  /* Only the batcher uses these four. */
   pq_spans rows;    /* those to read; it uses them up from the front */
   size_t next_span; /* the first that has rows left */
   bool is_indexed;  /* a Bloom filter or a page index may narrow them */
@@ -28,11 +28,11 @@ typedef struct pq_segment {
   uint32_t row_count;
   bool starts_group; /* no other segment of the group comes before it */
 
-  /* Once decoded: the rows that meet the scan's conditions, and which they are; NULL for the first.
-   */
+  /* Once decoded: how many rows meet the scan's conditions, and their positions. NULL positions
+   * mean the first `kept` rows. */
   uint32_t kept;
   uint32_t *positions;
-  bool needs_host; /* the back end cannot judge them all */
+  bool needs_host; /* some condition is left for the residual filter */
 } pq_segment;
 
 static inline int64_t pq_rowid(uint32_t file, uint64_t row) {

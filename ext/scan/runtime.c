@@ -19,9 +19,11 @@ void pq_runtime_release(void) {
 enum { LINGER_NS = 1000000000, EXIT_TURN_NS = 250000 };
 #define EXIT_WAIT_NS UINT64_C(5000000000)
 
-/* It is held while buffers are freed, so that the process cannot end in the middle of that. */
+/* This lock is held while buffers are freed, so that the process cannot end in the middle of
+ * that. */
 static pthread_mutex_t linger_lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t linger_until; /* 0 unless a thread is waiting for it, with a hold */
+/* When the lingering thread will release its hold on the runtime; 0 if there is no such thread. */
+static uint64_t linger_until;
 static bool is_exiting, is_watching_exit;
 
 static void *linger(void *unused) {
@@ -42,8 +44,9 @@ static atomic_bool has_opened_gpu;
 
 void pq_runtime_count_drivers(int change) { atomic_fetch_add(&busy_drivers, change); }
 
-/* Reading ahead ends by itself once nothing takes the rows. The wait has a limit, since another
- * thread may go on taking them. Two quiet turns allow for a driver that has just been woken. */
+/* At exit, wait for the driver threads. Reading ahead ends by itself once nothing takes the rows.
+ * The wait has a limit, since another thread may go on taking them. No driver may be busy at two
+ * checks in a row, which allows for one that has just been woken. */
 static void wait_for_drivers(void) {
   uint64_t until = pq_now_ns() + EXIT_WAIT_NS;
   pq_turns_open();
@@ -62,7 +65,8 @@ static void at_exit(void) {
   if (is_first && atomic_load(&has_opened_gpu)) wait_for_drivers();
 }
 
-/* Even if it is registered already: it must run before the handlers that CUDA has added since. */
+/* Register the exit handler even if it is registered already: it must run before the handlers that
+ * CUDA has added since. */
 void pq_runtime_gpu_opened(void) {
   if (!atomic_exchange(&has_opened_gpu, true)) (void)atexit(at_exit);
 }

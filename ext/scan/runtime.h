@@ -10,8 +10,8 @@
 void pq_runtime_hold(void);
 void pq_runtime_release(void);
 
-/* Hold it for one more second. Streams have no connection to do that between one and the next, and
- * fresh memory costs more than decoding into it. */
+/* Hold the runtime for one more second. Between one Arrow stream and the next there is no
+ * connection to hold it, and fresh memory costs more than decoding into it. */
 void pq_runtime_linger(void);
 
 /* From the first call of this on, exit() waits for scans that are reading ahead, before CUDA is

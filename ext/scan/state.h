@@ -10,15 +10,16 @@
 typedef struct pq_scan_state {
   atomic_uint references; /* its batches may outlast the scan, and still need the budgets */
   const pq_table *table;
-  struct pq_file_set *files; /* the scan's, which it sets */
+  struct pq_file_set *files; /* the scan owns these files, and sets this pointer */
   pq_settings settings;      /* with the table's own device */
   uint64_t length_limit;
   pq_sink *sink;
   pq_budget host, gpu;
   uint32_t piece_size;
   unsigned fork_count; /* when it was opened */
-  int64_t counted_to;  /* the batcher's: the first rowid of the last row group that it has weighed,
-                          since a pass that starts again must not count what it skips twice */
+  /* For the batcher: the first rowid of the last row group that it has considered. A pass that
+   * starts again must not count a skipped row group twice. */
+  int64_t counted_to;
 
   uint64_t opened_at;
 
@@ -26,13 +27,13 @@ typedef struct pq_scan_state {
   pq_backend *gpu_backend;
   uint64_t whole_size; /* the most bytes that were ever left */
   bool is_unsuited;    /* the last batch did not suit the GPU */
-  int64_t judged;      /* the first rowid of its row group, if it had but one; else 0 */
-  bool misses_gpu;     /* it would have used one that was running */
+  int64_t judged;      /* the first rowid of that batch's row group, if it had only one; else 0 */
+  bool misses_gpu;     /* the scan would have used the GPU, had it been running */
 
   bool gpu_failed; /* atomic */
   bool keeps_many; /* atomic: a batch has kept many of its rows */
 
-  pthread_mutex_t lock; /* for the rest */
+  pthread_mutex_t lock; /* guards `stats` */
   pq_stats stats;
 } pq_scan_state;
 
@@ -46,8 +47,8 @@ void pq_scan_state_release(pq_scan_state *scan_state);
 
 pq_status pq_scan_state_open_gpu(pq_scan_state *scan_state, pq_error *error);
 
-/* How long this process has waited in finished scans that missed the GPU. Many short queries so
- * come to start it, as one long one does. */
+/* How long this process has waited in finished scans that would have used a running GPU. Through
+ * this total, many short queries start the GPU, as one long query does. */
 uint64_t pq_scan_state_missed_ns(void);
 
 void pq_scan_state_count(pq_scan_state *scan_state, const pq_stats *part);

@@ -53,7 +53,8 @@ static uint32_t find_sorted(const pq_catalog *catalog, const pq_table_column **s
   return found ? (uint32_t)(*found - catalog->columns) : catalog->count;
 }
 
-/* The option's parser has refused repeated names. */
+/* Choose the table's columns: those of the `columns` option, or all. The option's parser has
+ * refused repeated names. */
 static pq_status choose_columns(pq_table *table, const pq_catalog *catalog, pq_error *error) {
   if (catalog->count == 0) return pq_fail(error, PQ_UNSUPPORTED, "the file has no columns");
   char *const *chosen = table->options.columns;
@@ -101,7 +102,7 @@ typedef struct survey {
   pq_table *table;
   pq_paths paths;
   pq_catalog catalog;
-  uint32_t next; /* the path of files[0] */
+  uint32_t next; /* the number of the path of files[0] */
   pq_file *files[FOOTERS_AT_ONCE];
   uint32_t first_read, read_count;
   double rows;
@@ -132,7 +133,8 @@ static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq
   return status;
 }
 
-/* pandas and pyarrow give a column no type in a file where it is all null. */
+/* Whether more footers must be read. pandas and pyarrow give a column no type in a file where it is
+ * all null. */
 static bool wants_more(const survey *self) {
   if (self->table->options.union_by_name || self->read_count == 0) return true;
   for (uint32_t i = 0; self->next - self->first_read < MOST_FOR_NULLS && i < self->catalog.count;

@@ -1,4 +1,5 @@
-/* A value is spelt exactly, as text, and that text is read as the column's type. */
+/* A value is converted by writing it exactly, as text, and reading that text as the column's
+ * type. */
 #include "value/convert.h"
 
 #include <errno.h>
@@ -55,7 +56,8 @@ static bool give_text(pq_value *out, const char *end) {
   return true;
 }
 
-/* With `scale` digits after the point, and a NUL. False if it has more, or is too long. */
+/* Write a number with `scale` digits after the point, and a NUL. Returns false if it has more
+ * digits there, or is too long. */
 static bool write_fixed(const pq_parsed_number *number, int64_t scale, pq_value *out) {
   int64_t whole_count = PQ_MAX(number->exponent, 1);
   if (number->count > number->exponent + scale || whole_count + scale > MOST_DIGITS) return false;
@@ -69,7 +71,8 @@ static bool write_fixed(const pq_parsed_number *number, int64_t scale, pq_value 
   return give_text(out, at);
 }
 
-/* Without a point, which strtod() would take from the locale. */
+/* The text for strtod() has no decimal point, since which character that is depends on the
+ * locale. */
 double pq_number_to_real(const pq_parsed_number *number) {
   char text[PQ_VALUE_TEXT_SIZE] = "0";
   uint32_t count = PQ_MIN(number->count, MOST_DIGITS);
@@ -245,7 +248,8 @@ static void spell(const pq_rule *rule, pq_value *value) {
   }
 }
 
-/* pandas stores a column of integers as reals in the files where it has a null. */
+/* Convert between INTEGER and REAL without going through text. This case is common: pandas stores a
+ * column of integers as reals in the files where it has a null. */
 static bool convert_directly(const pq_type *type, const pq_value *value, pq_value *out) {
   const int64_t most = INT64_C(1) << 53;
   if (value->type == PQ_VALUE_INTEGER && type->kind == PQ_TYPE_REAL) {

@@ -10,7 +10,8 @@
  * This overwrites *value. */
 pq_status pq_value_convert(const pq_rule *rule, pq_value *value, pq_value *out, pq_error *error);
 
-/* How text spells a number. Only a plain spelling can be given up for the number's own. */
+/* How a text spells a number. Only a text without leading zeros may be replaced by the number that
+ * it spells. */
 typedef enum pq_spelling {
   PQ_SPELLING_NONE,
   PQ_SPELLING_INTEGER, /* 12, -7 */

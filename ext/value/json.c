@@ -94,7 +94,7 @@ bool pq_json_hex(pq_json *json, const uint8_t *bytes, size_t size) {
   return true;
 }
 
-/* In place, from the end. JSON text has no control characters. */
+/* The text is escaped in place, from the end. JSON text has no control characters to escape. */
 bool pq_json_quote(pq_json *json, size_t start) {
   if (json->start[start] == '"') return true;
   size_t size = pq_json_size(json) - start, more = 2;
@@ -127,7 +127,7 @@ static inline void store_digits(char *out, uint64_t digits) {
   memcpy(out, &digits, sizeof digits);
 }
 
-/* No branch depends on the count of digits. */
+/* Write a number without a branch that depends on its count of digits. */
 static inline char *put_short(char *out, uint32_t number) {
   uint64_t digits = spread_digits(number);
   unsigned zeros = (unsigned)__builtin_ctzll(digits | 1ULL << 56) / 8;
@@ -313,7 +313,7 @@ static void spell_nulls(const uint8_t *validity, size_t first, size_t count, wor
   }
 }
 
-/* Up to RUN of them. */
+/* Write up to RUN integers. */
 static NOINLINE bool write_integer_items(pq_json *json, const pq_array *array, size_t first,
                                          size_t count, bool is_wide, uint32_t *starts) {
   if (!pq_json_room(json, count * INTEGER_ROOM)) return false;

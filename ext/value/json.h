@@ -45,7 +45,8 @@ static inline bool pq_json_put(pq_json *json, const char *text, size_t size) {
 
 #define pq_json_literal(json, text) pq_json_put((json), "" text, sizeof(text) - 1)
 
-/* After the opening bracket and the items, each followed by a comma. */
+/* Close an array or an object. Call this after its opening bracket and its items, each followed by
+ * a comma. */
 static inline bool pq_json_close(pq_json *json, char bracket) {
   json->at -= json->at[-1] == ',';
   return pq_json_put(json, &bracket, 1);

@@ -141,7 +141,8 @@ static uint64_t least_cell_size(const pq_shape *shape, size_t slot) {
   return kind == PQ_RULE_BLOB || kind == PQ_RULE_FIXED_BLOB ? 2ULL * size + 2 : 1;
 }
 
-/* Strings and names count, since they are what a small file can repeat without end. */
+/* A lower bound on the size of some slots' JSON. It counts strings and field names, since those are
+ * what a small file can repeat without end. */
 static uint64_t least_size(const pq_shape *shape, size_t first, size_t end, bool has_labels) {
   const pq_shape *children = shape->children;
   if (shape->kind == PQ_SHAPE_VARIANT || shape->kind == PQ_SHAPE_SHREDDED) {

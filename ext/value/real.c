@@ -52,7 +52,8 @@ static uint64_t scale(uint128 power, uint64_t number) {
   return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
 }
 
-/* The double is the result times 10^*exponent. All is counted in quarters. */
+/* Find the shortest digits: the double is the result times 10^*exponent. The interval is measured
+ * in quarters of the double's last bit. */
 static uint64_t shortest(uint64_t fraction, int biased, int *exponent) {
   uint64_t whole = biased ? fraction | 1ULL << 52 : fraction;
   int binary = biased ? biased - 1075 : -1074;

@@ -54,7 +54,7 @@ typedef struct pq_rule_source {
   int32_t scale;     /* for a column that counts time: the digits of the file's unit */
   bool is_text;
   bool keeps_order;
-  bool is_total; /* no value fails, unless it is very large */
+  bool is_total; /* converting fails for no value, unless it is very large */
 } pq_rule_source;
 
 /* How the values of one schema node are read. */

@@ -1,4 +1,5 @@
-/* An annotation on a group that has not the form it needs is ignored: the group is a struct. */
+/* If a group lacks the form that its annotation needs, the annotation is ignored and the group is
+ * read as a struct. */
 #include "value/shape.h"
 
 #include <stdlib.h>

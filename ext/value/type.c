@@ -67,7 +67,7 @@ pq_type pq_type_of(const pq_rule *rule) {
   return type;
 }
 
-/* Kept finite, so that a bound that was divided by it can be multiplied back. */
+/* The result is kept finite, so that a bound that was divided by it can be multiplied back. */
 static double power_of_ten(int32_t scale) { return scale ? pow(10, PQ_MIN(scale, 250)) : 1; }
 
 void pq_type_observe(pq_type *type, pq_value *value) {
@@ -77,7 +77,7 @@ void pq_type_observe(pq_type *type, pq_value *value) {
     return;
   }
   double number = (double)value->integer;
-  if (value->type == PQ_VALUE_TEXT) { /* past 64 bits, which rounding must not hide */
+  if (value->type == PQ_VALUE_TEXT) { /* it needs over 64 bits, which rounding must not hide */
     value->text[value->size] = '\0';
     number = strtod(value->text, NULL) * (1 + DBL_EPSILON);
   }
@@ -86,7 +86,7 @@ void pq_type_observe(pq_type *type, pq_value *value) {
   if (number > type->most) type->most = number;
 }
 
-/* ---- The type that holds two */
+/* ---- Widening: the type that holds the values of two others */
 
 static bool is_dated(const pq_type *type) {
   return type->kind == PQ_TYPE_DATE || type->kind == PQ_TYPE_TIMESTAMP || type->is_since_1970;
@@ -121,7 +121,7 @@ void pq_type_widen(pq_type *type, const pq_type *other) {
   type->kind = kind == PQ_TYPE_REAL && passes_real(type) ? PQ_TYPE_NUMERAL : kind;
 }
 
-/* ---- How it is served */
+/* ---- How SQLite sees a column */
 
 bool pq_type_is_digits(const pq_type *type) {
   if (type->kind != PQ_TYPE_DECIMAL) return type->kind == PQ_TYPE_NUMERAL;
@@ -136,7 +136,8 @@ bool pq_type_is_mixed(const pq_type *type) {
          type->whole_digits + type->scale >= INT64_DIGITS;
 }
 
-/* A mixed column has no type, since INTEGER would round its digits in a copy. */
+/* A mixed column is declared with no type, since a copy of it with INTEGER affinity would round its
+ * digits. */
 const char *pq_type_declared(const pq_type *type) {
   static const char *const names[] = {
       [PQ_TYPE_NULL] = "",          [PQ_TYPE_BOOLEAN] = "BOOLEAN", [PQ_TYPE_INTEGER] = "INTEGER",
@@ -231,8 +232,9 @@ void pq_rule_fit(pq_rule *rule, const pq_type *type) {
   }
 }
 
-/* As bytes, digits are in no order, and nor is a date or time whose first field has a sign or an
- * extra digit. Large numbers may fail to become a REAL while still larger ones do not. */
+/* Compared as bytes, the digits of numbers are not in order, and nor is a date or time whose first
+ * field has a sign or an extra digit. Large numbers may fail to become a REAL while still larger
+ * ones do not. */
 bool pq_rule_keeps_order(const pq_rule *rule, pq_collation collation, const pq_value *value) {
   bool is_converted = rule->kind == PQ_RULE_CONVERTED;
   if (value->type == PQ_VALUE_NULL || (is_converted && !rule->source.keeps_order)) return false;

@@ -22,7 +22,8 @@ typedef enum pq_type_kind {
   PQ_TYPE_TEXT, /* JSON too */
 } pq_type_kind;
 
-/* SQLite writes so many digits of a REAL. From this amount on, they do not reach to the cents. */
+/* SQLite writes PQ_REAL_DIGITS digits of a REAL. From PQ_LARGE_AMOUNT on, those no longer include
+ * the cents. */
 enum { PQ_REAL_DIGITS = 15 };
 #define PQ_LARGE_AMOUNT 1e13
 
@@ -32,11 +33,11 @@ typedef struct pq_type {
   int32_t scale;        /* digits after the point: of a decimal, or of a unit of time in seconds */
   int32_t whole_digits; /* of an integer or a decimal: how many it may have before the point */
   bool has_unit;        /* an INTEGER that counts time */
-  bool is_since_1970;   /* and does so as a timestamp does */
+  bool is_since_1970;   /* it counts from 1970, as a timestamp does */
 
   /* What statistics have shown of the values. */
   double least, most; /* of integers and decimals; 0 lies between them */
-  bool has_fraction;  /* of a second */
+  bool has_fraction;  /* some timestamp has a fraction of a second */
 
   bool keeps_spelling; /* a partition key, whose text is that of its folder */
   const char *origin;  /* for messages: the file that gave the type; NULL if all files did */
@@ -76,8 +77,8 @@ pq_collation pq_type_collation(const pq_type *type);
  */
 void pq_rule_fit(pq_rule *rule, const pq_type *type);
 
-/* Whether stored values that are in order give SQL values in order under the collation, from zero
- * up or down to this one of them. Strings are not meant here. */
+/* Whether the rule keeps order from zero up, or down, to this value: stored values that are in
+ * order give SQL values that are in order under the collation. Not for rules that read strings. */
 bool pq_rule_keeps_order(const pq_rule *rule, pq_collation collation, const pq_value *value);
 
 #endif

@@ -22,7 +22,7 @@ size_t pq_utf8_measure(const uint8_t *at, size_t left, bool *is_whole) {
   return size;
 }
 
-/* The size of the longest start that is UTF-8. */
+/* The size of the longest prefix that is valid UTF-8. */
 static size_t measure_valid(const uint8_t *in, size_t size) {
   size_t done = 0;
   while (done < size) {

@@ -78,7 +78,8 @@ static pq_status decimal_as_real(const pq_rule *rule, const pq_decimal *decimal,
   return pq_fail(error, PQ_TOO_BIG, "a decimal is too large for a REAL: use decimals=text");
 }
 
-/* Text sorts after all numbers, so it can stand only for a positive one. */
+/* A whole decimal that does not fit an INTEGER can be given as text only if it is positive, since
+ * text sorts after all numbers. */
 static pq_status decimal_as_integer(const pq_rule *rule, const pq_decimal *decimal, pq_value *out,
                                     pq_error *error) {
   int64_t integer = 0;

@@ -18,7 +18,8 @@
 enum { PRIMITIVE, SHORT_STRING, OBJECT, ARRAY };
 enum { TYPE_NULL, TYPE_TRUE, TYPE_FALSE, TYPE_BINARY = 15, TYPE_STRING = 16 };
 
-/* Offsets can make many values of the same bytes, and so an endless text of a short VARIANT. */
+/* A limit on the values written. Offsets can point many values at the same bytes, and so make an
+ * endless text of a short VARIANT. */
 enum { VALUES_PER_BYTE = 16 };
 
 typedef struct span {

@@ -1,5 +1,5 @@
-/* Comparisons that SQLite would answer, but not as they were meant. They are refused, with a
- * message that says what to write. */
+/* Finds comparisons that SQLite would answer, but not as the user meant them. They are refused,
+ * with a message that says what to write. */
 #ifndef PQ_SCAN_FILTER_COMPARISON_H
 #define PQ_SCAN_FILTER_COMPARISON_H
 

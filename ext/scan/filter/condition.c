@@ -11,7 +11,7 @@ static int class_of(pq_value_type type) {
   return type == PQ_VALUE_REAL ? PQ_VALUE_INTEGER : (int)type;
 }
 
-/* Without rounding the integer. */
+/* Compare an integer with a real, without rounding the integer. */
 static int compare_mixed(int64_t integer, double real) {
   if (real >= 0x1p63) return -1;
   if (real < -0x1p63) return 1;
@@ -47,7 +47,8 @@ bool pq_condition_changes(const pq_condition *condition, const pq_rule *rule, pq
          own != PQ_COLLATION_TIME;
 }
 
-/* Text that is its own key stays where it is, so only the digits of a decimal need much room. */
+/* Text that is its own sort key is not copied, so only the digits of a decimal need much room in
+ * cell->text. */
 pq_literal pq_literal_collated(pq_collation collation, pq_value *cell) {
   if (collation == PQ_COLLATION_BINARY || cell->type != PQ_VALUE_TEXT) return pq_literal_of(cell);
   pq_sort_key key;

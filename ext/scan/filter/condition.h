@@ -41,11 +41,14 @@ typedef enum pq_affinity { PQ_AFFINITY_NONE, PQ_AFFINITY_NUMERIC, PQ_AFFINITY_TE
 #define PQ_COLUMN_ROWID UINT32_MAX
 #define PQ_COLUMN_FILE (UINT32_MAX - 1)
 
-/* A set of values: each edge that a value reaches takes it in or out. `x = 5` is outside at first,
- * with edges before and after 5. A scan returns exactly the rows that meet all of these.
+/* A condition is a set of values, or a needle.
  *
- * Or a needle, which says that the value holds these bytes. That is only a hint: a scan may return
- * rows without it. */
+ * A set is a list of edges. Going up through the values, each edge switches between inside and
+ * outside the set. `x = 5` starts outside, and has edges just before and just after 5. A scan
+ * returns exactly the rows that are in all of its sets.
+ *
+ * A needle says that the value contains certain bytes. That is only a hint: a scan may return rows
+ * without them. */
 typedef struct pq_condition {
   uint32_t column; /* of the table, and among those read; or one of the two above */
   bool keeps_null, starts_inside;
@@ -75,13 +78,13 @@ bool pq_condition_changes(const pq_condition *condition, const pq_rule *rule, pq
  * the result may point into it. */
 pq_literal pq_condition_subject(const pq_condition *condition, pq_value *cell);
 
-/* Likewise under a collation alone, which must be BINARY or that of the cell's column. */
+/* Do the same under a collation alone, which must be BINARY or that of the cell's column. */
 pq_literal pq_literal_collated(pq_collation collation, pq_value *cell);
 
-/* How many of the edges a value reaches. */
+/* How many of the condition's edges lie before a value. */
 uint32_t pq_condition_place(const pq_condition *condition, const pq_literal *value);
 
-/* Always true for a needle. *cell may be changed. */
+/* Whether a cell meets the condition; always true for a needle. *cell may be changed. */
 bool pq_condition_holds(const pq_condition *condition, pq_value *cell);
 
 /* Only the first `count` rows in this column's order are wanted, with NULL the least. The scan may

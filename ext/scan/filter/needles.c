@@ -17,7 +17,7 @@ static void offer(const uint8_t *start, const uint8_t *end, pq_needle best[2]) {
   }
 }
 
-/* How many of the last bytes of this character end every spelling of it. */
+/* How many of this character's last bytes are the same in every spelling of it. */
 static size_t shared_tail(const uint8_t *bytes, size_t size) {
   size_t expected = bytes[0] < 0xC0 ? 0 : bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
   if (size != expected || bytes[0] >= 0xF8) return 0;
@@ -29,7 +29,8 @@ static size_t shared_tail(const uint8_t *bytes, size_t size) {
   return code < 0x800 ? 1 : 2;
 }
 
-/* `at` is just after the opening bracket. A first member may be the closing one. */
+/* Skip a GLOB class. `at` is just after the opening bracket. The first member may itself be a
+ * closing bracket. */
 static uint8_t *skip_class(uint8_t *at) {
   if (*at == '^') at++;
   if (*at == ']') at++;

@@ -1,4 +1,5 @@
-/* What a text must hold to match a pattern of SQLite's own LIKE or GLOB. */
+/* Finds needles: runs of bytes that a text must contain to match a pattern of SQLite's own LIKE or
+ * GLOB. */
 #ifndef PQ_SCAN_FILTER_NEEDLES_H
 #define PQ_SCAN_FILTER_NEEDLES_H
 

@@ -43,7 +43,7 @@ static bool read_key(const pq_rule *rule, const pq_keying *keying, uint64_t key,
   return pq_value_read(rule, &array, 0, out, &ignored) == PQ_OK;
 }
 
-/* The keys for which this holds have no gap. */
+/* Whether the mapping still keeps order at this key. The keys for which it does form one range. */
 static bool is_in_order(const pq_rule *rule, pq_collation collation, const pq_keying *keying,
                         uint64_t key) {
   pq_value value;
@@ -51,7 +51,8 @@ static bool is_in_order(const pq_rule *rule, pq_collation collation, const pq_ke
   return read_key(rule, keying, key, &value) && pq_rule_keeps_order(rule, collation, &value);
 }
 
-/* The key in order that is furthest from zero's towards `end`. */
+/* Find, by bisection, the key furthest from that of zero towards `end` at which the mapping still
+ * keeps order. */
 static uint64_t furthest_in_order(const pq_rule *rule, pq_collation collation,
                                   const pq_keying *keying, uint64_t end) {
   uint64_t good = PQ_KEY_OF_ZERO;
@@ -112,7 +113,7 @@ static bool key_reaches(const made_predicate *made, pq_collation collation, uint
   return pq_literal_reaches(&literal, edge);
 }
 
-/* Edges that no key reaches are left out. */
+/* Turn each edge into the least key that reaches it. Edges that no key reaches are left out. */
 static void make_keys(const pq_condition *condition, made_predicate *made) {
   pq_predicate *predicate = &made->predicate;
   const pq_keying *keying = &predicate->keying;
@@ -121,7 +122,7 @@ static void make_keys(const pq_condition *condition, made_predicate *made) {
     uint64_t high = keying->high;
     if (!key_reaches(made, condition->collation, high, edge)) break;
 
-    /* The second edge of an equality is a step or two on. */
+    /* The second edge of an equality is usually one or two keys after the first. */
     if (high - low > 2 && key_reaches(made, condition->collation, low + 2, edge)) high = low + 2;
     while (low < high) {
       uint64_t middle = low + (high - low) / 2;
@@ -178,7 +179,8 @@ static bool make(const pq_condition *condition, made_predicate *made) {
   return true;
 }
 
-/* The mapping and the type are the column's, and so the same for all. */
+/* Whether two rules of one column are the same. The mapping and the type belong to the column, so
+ * they are not compared. */
 static bool is_same_rule(const pq_rule *a, const pq_rule *b) {
   return a->kind == b->kind && a->physical == b->physical && a->width == b->width &&
          a->logical.kind == b->logical.kind && a->logical.scale == b->logical.scale &&

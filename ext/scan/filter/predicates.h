@@ -22,8 +22,8 @@ typedef struct pq_filter {
 /* False if values read by this rule have no keys. */
 bool pq_keying_for(const pq_rule *rule, pq_collation collation, pq_keying *out);
 
-/* For condition `index`. *out lasts as long as the filter; it is NULL if only the host can judge
- * such values. */
+/* Get the predicate of condition `index` for values that `rule` reads. *out lasts as long as the
+ * filter. It is NULL if only the host can judge such values. */
 pq_status pq_filter_predicate(pq_filter *filter, uint32_t index, const pq_rule *rule,
                               const pq_predicate **out, pq_error *error);
 

@@ -1,5 +1,5 @@
-/* The last word on a batch's rows: conditions that no back end could judge are tried on SQL values,
- * and the rows that fail are closed up in place. */
+/* The residual filter. Conditions that no back end could judge are tested on SQL values, and the
+ * rows that pass are compacted in place. */
 #include "base/memory.h"
 #include "scan/filter/selection.h"
 
@@ -45,7 +45,7 @@ typedef struct judge {
   const pq_batch *batch;
   const pq_segment *segment;
   pq_vector *vectors;
-  uint32_t *slots; /* first whether each row passes; then those that do */
+  uint32_t *slots; /* at first, whether each row passes; then, the numbers of those that do */
 } judge;
 
 static bool is_constant(const judge *self, const pq_condition *condition,

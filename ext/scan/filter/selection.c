@@ -42,7 +42,7 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
       if (status != PQ_OK) return status;
     } else if (condition->column != PQ_COLUMN_ROWID ||
                pq_rowids_all_hold(condition, pq_segment_first_rowid(segment), segment->row_count)) {
-      continue; /* it is the same for the whole segment */
+      continue; /* the condition has one result for the whole segment */
     }
     segment->needs_host |= !predicate && condition->needle_size == 0;
     if (!predicate) continue;
@@ -52,7 +52,8 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
     part->test_count++;
   }
 
-  /* The back end may only count rows that the host will not drop afterwards. */
+  /* The back end may choose the top rows only if the residual filter will not drop any
+   * afterwards. */
   part->top_leaf = pq_projection_find(batch->projection, filter->top.column);
   if (filter->top.count > 0 && filter->top.count <= segment->row_count / 32 &&
       !segment->needs_host && find_rule(batch, segment, part->top_leaf, &rule) &&

@@ -1,16 +1,16 @@
-/* A batch whose scan has conditions. The columns that the back end can test are decoded first, as a
- * job of their own; the other flat columns follow, only from pages where rows are left. Then the
- * host judges whatever the back end could not. */
+/* Selects the rows of a batch whose scan has conditions. The columns that the back end can test are
+ * decoded first, as a job of their own. The other flat columns follow, only from pages where rows
+ * are left. Then the residual filter, on the host, tests whatever the back end could not. */
 #ifndef PQ_SCAN_FILTER_SELECTION_H
 #define PQ_SCAN_FILTER_SELECTION_H
 
 #include "scan/batch.h"
 
-/* Before the jobs are built: say which of them has each column, and make the first one's selection.
- */
+/* Before the jobs are built: assign each column to a job, and make the tested job's selection. */
 pq_status pq_batch_plan_selection(pq_batch *batch, pq_error *error);
 
-/* Once the tested job is decoded: note each segment's rows, and thin the gathered job to them. */
+/* Once the tested job is decoded: note each segment's rows, and make the gathered job skip the
+ * pages that have none of them. */
 pq_status pq_batch_apply_selection(pq_batch *batch, pq_error *error);
 
 /* residual.c. Once the vectors are made: leave in them exactly the rows that meet the conditions.

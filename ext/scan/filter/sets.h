@@ -9,7 +9,7 @@
 /* Narrow *into to what is in `other` too. */
 bool pq_set_intersect(pq_arena *arena, pq_condition *into, const pq_condition *other);
 
-/* What was outside is inside, NULL included. */
+/* Replace a set with its complement, for NULL too. */
 void pq_set_invert(pq_condition *set);
 
 /* Give *set the edges around these values, which are sorted in place and may repeat. */

@@ -1,16 +1,17 @@
-/* Asking a Bloom filter about SQL values. It holds hashes of stored values, so it can deny a SQL
- * value only if every stored value that gives it is known. */
+/* Asks a Bloom filter about SQL values. The filter holds hashes of stored values, so it can rule
+ * out a SQL value only if every stored value that gives it is known. */
 #include "base/memory.h"
 #include "scan/prune/zone.h"
 
 enum {
-  MOST_PROBES = 1024, /* among more, a filter is all but sure to claim one */
+  MOST_PROBES = 1024, /* with more values, a false positive is almost certain */
   MOST_KEYS = 4,      /* stored values for one SQL value: a zero has two */
   UUID_SIZE = 16,
   UUID_TEXT_SIZE = 36,
 };
 
-/* The edges of the values that lie within a zone's bounds, in pairs. */
+/* The range of a condition's edges that lie within a zone's bounds, widened to whole pairs. Each
+ * pair surrounds one value. */
 static uint32_t first_edge(const pq_zone *zone) { return zone->low & ~1U; }
 static uint32_t end_edge(const pq_zone *zone) { return (zone->high + 1) & ~1U; }
 
@@ -28,7 +29,7 @@ bool pq_zone_can_probe(const pq_zone_test *test, const pq_zone *zone) {
   return !pq_condition_converts(condition, pq_zone_string_type(&test->rule));
 }
 
-/* Text that is no UUID matches no row, so whatever is made of it does no harm. */
+/* Text that is not a UUID matches no row, so any answer is right for it. */
 static bool probe_uuid(const pq_literal *text, const pq_bloom *bloom) {
   if (text->size != UUID_TEXT_SIZE) return false;
   uint8_t bytes[UUID_SIZE] = {0};
@@ -58,8 +59,9 @@ static bool probe_key(const pq_rule *rule, uint32_t kind, uint64_t key, const pq
   return pq_bloom_may_hold(bloom, bytes, rule->width);
 }
 
-/* The stored values of a SQL value are the keys between its two edges. Where there are none, or
- * they lie at an end, it may come from a stored value that has no key. */
+/* Probe the stored values of one SQL value, which are the keys between its two edges. If there are
+ * no such keys, or they lie at an end of the keys' range, the SQL value may come from a stored
+ * value that has no key, and is not ruled out. */
 static bool probe_keys(const pq_rule *rule, const pq_predicate *predicate, uint32_t edge,
                        const pq_bloom *bloom) {
   if (!predicate || predicate->kind != PQ_TEST_KEYS || edge + 1 >= predicate->count) return true;

@@ -20,7 +20,7 @@ static bool is_on_rowids(const pq_condition *condition) {
          !pq_condition_converts(condition, PQ_VALUE_INTEGER);
 }
 
-/* The end of the run from `row` on whose rowids reach the same edges. */
+/* Find the end of the run of rows, from `row` on, whose rowids lie between the same two edges. */
 static uint64_t end_of_run(const pq_condition *condition, int64_t first, uint64_t row,
                            uint64_t count) {
   uint32_t place = place_of_rowid(condition, first, row);
@@ -123,7 +123,8 @@ typedef struct clue {
   pq_zone zone;
 } clue;
 
-/* False if there is no such chunk, or nothing to be learnt of it. */
+/* Returns false if the file has no chunk for the condition's column, or the footer says nothing
+ * useful of it. */
 static bool find_clue(const pq_pruner *pruner, const pq_condition *condition, const pq_input *input,
                       const pq_row_group_info *info, clue *out) {
   const pq_projection *projection = pruner->projection;
@@ -249,7 +250,7 @@ pq_status pq_prune_rows(pq_pruner *pruner, pq_row_group *group, pq_error *error)
         status = apply_index(&found, group, error);
     }
   }
-  /* What was read from a file that has been written to since may be anything. */
+  /* If the file has been written to meanwhile, the indexes that were read cannot be trusted. */
   const pq_file *file = group->input->file;
   if (status != PQ_OK || !has_read || pq_source_check(&file->source, error) == PQ_OK) return status;
   pq_error_prefix(error, "%s: ", file->path);

@@ -6,19 +6,20 @@
 #include "scan/filter/predicates.h"
 #include "scan/row_group.h"
 
-/* By their paths and their rowids, before any is opened. */
+/* Prune files by their paths and their rowids, before any is opened. */
 pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filter *filter,
                          pq_error *error);
 
 /* Whether each of these rowids, of which there is at least one, meets a condition on the rowid. */
 bool pq_rowids_all_hold(const pq_condition *condition, int64_t first, uint64_t count);
 
-/* Whether pruning alone finds the rows, so that the first to be decoded are wanted. */
+/* Whether pruning alone finds exactly the matching rows, so that the first rows decoded are among
+ * them. */
 bool pq_prunes_exactly(const pq_filter *filter);
 
 typedef struct pq_pruner {
   const pq_projection *projection;
-  pthread_mutex_t lock; /* for `filter` */
+  pthread_mutex_t lock; /* guards `filter` */
   pq_filter filter;     /* the scan's conditions, with predicates of its own */
 } pq_pruner;
 
@@ -28,10 +29,10 @@ void pq_pruner_close(pq_pruner *pruner);
 typedef enum pq_prospect {
   PQ_PROSPECT_NONE,    /* no row meets the conditions */
   PQ_PROSPECT_SOME,    /* some may */
-  PQ_PROSPECT_INDEXED, /* and a Bloom filter or a page index may say more */
+  PQ_PROSPECT_INDEXED, /* some may, and a Bloom filter or a page index may say more */
 } pq_prospect;
 
-/* By the footer alone. The row group is not empty. */
+/* Judge a row group, which is not empty, by the footer alone. */
 pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
                                const pq_row_group_info *info);
 

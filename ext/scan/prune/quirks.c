@@ -3,13 +3,13 @@
 #include "base/memory.h"
 #include "format/writer.h"
 
-/* What a chunk may be. */
+/* The kinds of column chunk that a quirk can apply to. */
 enum {
   ANY = 1 << 0,
   REAL = 1 << 1,
   UNSIGNED = 1 << 2,
-  BYTES = 1 << 3,  /* of either kind, whatever they stand for */
-  STRING = 1 << 4, /* those that are no number */
+  BYTES = 1 << 3,  /* BYTE_ARRAY or FIXED_LEN_BYTE_ARRAY, whatever they stand for */
+  STRING = 1 << 4, /* bytes that are not a number */
   UUID = 1 << 5,
   LONG_DECIMAL = 1 << 6,
   VARYING_DECIMAL = 1 << 7,

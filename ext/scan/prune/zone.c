@@ -67,7 +67,7 @@ static void place_bounds(const pq_zone_test *test, const pq_statistics *statisti
   if (low.type != PQ_VALUE_NULL) zone->low = pq_condition_place(condition, &low);
   if (high.type != PQ_VALUE_NULL) zone->high = pq_condition_place(condition, &high);
 
-  /* A maximum that was cut short should have been rounded up, but that is not relied on. */
+  /* A writer should round up a maximum that it truncates, but this does not rely on that. */
   while (string_type && max.exactness == PQ_INEXACT && zone->high < condition->edge_count &&
          starts_with(&condition->edges[zone->high].value, &high)) {
     zone->high++;

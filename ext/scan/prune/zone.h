@@ -1,5 +1,6 @@
-/* What a condition makes of a zone: a column chunk or a page, known only by its statistics and its
- * Bloom filter. In doubt, a zone may hold anything. Any thread may ask. */
+/* Tests a condition against a zone: a column chunk or a page, known only by its statistics and its
+ * Bloom filter. Where those do not settle it, the zone may hold anything. Any thread may call
+ * these. */
 #ifndef PQ_SCAN_PRUNE_ZONE_H
 #define PQ_SCAN_PRUNE_ZONE_H
 
@@ -14,13 +15,13 @@ typedef struct pq_zone_test {
   const pq_node *node;
   pq_rule rule;
   unsigned quirks;     /* see scan/prune/quirks.h */
-  bool is_url_decoded; /* so the stored values say nothing, but for the nulls */
+  bool is_url_decoded; /* if so, only the null count is of use */
 } pq_zone_test;
 
 typedef struct pq_zone {
-  bool has_null, has_value; /* each: it may have one that meets the condition */
-  bool has_other;           /* it may have a row that does not */
-  uint32_t low, high;       /* its values reach from `low` up to `high` of the edges */
+  bool has_null, has_value; /* it may have a null, or a value, that meets the condition */
+  bool has_other;           /* it may have a row that does not meet it */
+  uint32_t low, high;       /* how many of the edges its least and its greatest value reach */
 } pq_zone;
 
 pq_zone pq_zone_judge(const pq_zone_test *test, const pq_statistics *statistics, uint64_t rows,
@@ -29,11 +30,13 @@ pq_zone pq_zone_judge(const pq_zone_test *test, const pq_statistics *statistics,
 /* probe.c. Whether the condition names single values, which a Bloom filter can be asked about. */
 bool pq_zone_can_probe(const pq_zone_test *test, const pq_zone *zone);
 
-/* If so: whether the filter may hold one of them. `predicate` is the condition's, or NULL. */
+/* Where pq_zone_can_probe() is true: whether the filter may hold one of those values. `predicate`
+ * is the condition's, or NULL. */
 bool pq_zone_probe(const pq_zone_test *test, const pq_zone *zone, const pq_predicate *predicate,
                    const pq_bloom *bloom);
 
-/* The type of all the values that a rule reads from bytes in their order; else PQ_VALUE_NULL. */
+/* If a rule reads stored bytes as values that have the order of those bytes, the type of the
+ * values; otherwise PQ_VALUE_NULL. */
 pq_value_type pq_zone_string_type(const pq_rule *rule);
 
 #endif

@@ -6,11 +6,11 @@
 #include "sqlite/bind/mentions.h"
 #include "sqlite/statements.h"
 
-/* The failed statement is the newest, but for those that other modules prepared and kept while it
- * was being compiled. */
+/* How many statements to search for the one that failed. It is the newest, except for those that
+ * other modules prepared and kept while it was being compiled. */
 enum { NEWEST_STATEMENTS = 64 };
 
-/* SQLite 3.40 expires statements when it disconnects a table, and this version does not. */
+/* SQLite 3.40 expires statements when it disconnects a table. This version is known not to. */
 enum { KNOWN_NOT_TO_EXPIRE = 3053000 };
 
 static bool can_bind(const pq_binding *binding) {
@@ -49,7 +49,8 @@ static void forget(pq_binding *binding) {
   update_modules(binding);
 }
 
-/* A table whose module is replaced while its statement is compiled never has its cursor opened. */
+/* Nothing is released during another prepare: if a table's module is replaced while its statement
+ * is compiled, SQLite never opens its cursor. */
 void pq_binding_release(pq_binding *binding, bool failing) {
   if (binding->sql && pq_statements_activity(binding->db).preparing <= (failing ? 1 : 0)) {
     forget(binding);
@@ -75,7 +76,7 @@ static pq_form *form_for(pq_binding *binding, const pq_mention *mention, char **
   return NULL;
 }
 
-/* Whether it mentions a table that is one of ours, or one that is not. */
+/* Whether `sql` mentions a table that is ours, or with `ours` false, one that is not. */
 static bool has_mention(pq_binding *binding, const char *sql, bool ours) {
   pq_mention mention;
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
@@ -87,8 +88,8 @@ static bool has_mention(pq_binding *binding, const char *sql, bool ours) {
   return false;
 }
 
-/* A statement that writes does not return to the application before it ends, so nothing is lost by
- * waiting. One that reads opens its tables at the start, but for those of its subqueries. */
+/* A statement that writes does not return to the application before it ends, so keeping its binding
+ * costs nothing. One that reads opens its tables at the start, except those of its subqueries. */
 bool pq_binding_must_stay(pq_binding *binding) {
   if (pq_statements_activity(binding->db).writing) return true;
   if (sqlite3_libversion_number() >= KNOWN_NOT_TO_EXPIRE) return false;
@@ -119,7 +120,7 @@ static const char *find_failure(pq_binding *binding) {
   return NULL;
 }
 
-/* Takes `name` over. */
+/* Register the form's module under `name`. The binding becomes the owner of `name`. */
 static void register_name(pq_binding *binding, pq_form *form, char *name) {
   bool is_new = true;
   for (size_t i = 0; is_new && i < binding->name_count; i++) {
@@ -165,8 +166,9 @@ static bool before_lock(void *context) {
   binding->expects_reload = false;
   if (pq_statements_loading_schema(binding->db)) return false;
   const char *sql = find_failure(binding);
-  /* During a reload, what looks like a failure is an older statement that waits to write. But no
-   * reload follows if that one was itself taken for a failure, and a SELECT leaves no doubt. */
+  /* While SQLite reloads the schema, what looks like a failed statement is an older one that waits
+   * to write. But no reload follows if that older one was itself mistaken for a failure, so a
+   * SELECT, which never waits to write, always counts as failed. */
   if (is_reload && !(sql && pq_token_is(pq_token_first(sql), "select"))) return false;
   if (!sql && !binding->sql) return false;
   if (pq_statements_activity(binding->db).preparing > 0) return false;

@@ -61,7 +61,7 @@ void pq_binding_free(pq_binding *binding);
 /* For an eponymous xConnect: the text to find the literals in, or NULL with the reason in *why. */
 const char *pq_binding_text(const pq_binding *binding, const char **why);
 
-/* An eponymous xConnect ends with this. */
+/* An eponymous xConnect calls this last. */
 void pq_binding_connected(pq_form *form, bool succeeded);
 
 /* Whether the bound statement must keep its binding until its cursors close. Older SQLite expires

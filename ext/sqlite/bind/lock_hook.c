@@ -49,8 +49,9 @@ static int hook_close(sqlite3_file *file) {
   return file->pMethods->xClose(file);
 }
 
-/* One page with no tables. Its text encoding is left unset, so it suits any main database. It can
- * grow, since the application's BEGIN IMMEDIATE and ANALYZE write to every attached database. */
+/* Load a database of one page and no tables. Its text encoding is left unset, so it suits any main
+ * database. It can grow, since the application's BEGIN IMMEDIATE and ANALYZE write to every
+ * attached database. */
 static int load_image(sqlite3 *db, const char *name) {
   static const uint8_t geometry[] = {IMAGE_SIZE >> 8, 0, 1, 1, 0, 64, 32, 32};
   static const uint8_t empty_leaf[] = {13, 0, 0, 0, 0, IMAGE_SIZE >> 8, 0, 0};

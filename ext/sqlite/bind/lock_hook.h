@@ -9,7 +9,8 @@
 #include "sqlite/api.h"
 
 typedef struct pq_lock_hook {
-  sqlite3_io_methods methods;      /* first, so that the file leads back here */
+  /* First, so that the file's pointer to its methods also points to the hook. */
+  sqlite3_io_methods methods;
   const sqlite3_io_methods *inner; /* the file's own; NULL while nothing is attached */
   bool locked;
   bool is_short_of_memory; /* set by before_lock, to make the lock fail with SQLITE_NOMEM */
@@ -21,8 +22,8 @@ typedef struct pq_lock_hook {
   void *context;
 } pq_lock_hook;
 
-/* Attach it as `name`, if SQLite allows. The caller has set the last three fields, and keeps the
- * hook in place until the connection is closed or `inner` is NULL again. */
+/* Attach the database as `name`, if SQLite allows. The caller has set the last three fields, and
+ * keeps the hook in place until the connection is closed or `inner` is NULL again. */
 void pq_lock_hook_attach(pq_lock_hook *hook, sqlite3 *db, const char *name);
 
 #endif

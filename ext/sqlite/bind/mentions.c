@@ -40,7 +40,8 @@ static void read_arguments(pq_token token, pq_mention *mention) {
   }
 }
 
-/* It stops before any argument list, which may hold subqueries. */
+/* Read one table's name. The tokens of an argument list are not consumed, since they may hold
+ * subqueries. */
 static void read_mention(pq_mentions *mentions, pq_token name, pq_mention *out) {
   if (pq_token_is(mentions->token, ".") && is_name(pq_token_next(mentions->token))) {
     name = pq_token_next(mentions->token);
