@@ -19,7 +19,7 @@ typedef enum pq_spelling {
   PQ_SPELLING_PADDED,  /* either, with leading zeros: 007 */
 } pq_spelling;
 
-pq_spelling pq_spelling_of(const uint8_t *text, size_t size);
+pq_spelling pq_spelling_of(const uint8_t *bytes, size_t size);
 
 /* The value of this type that the text spells. False if it spells none. *out may point into it. */
 bool pq_value_from_text(const pq_type *type, const uint8_t *text, size_t size, pq_value *out);
