@@ -1,5 +1,6 @@
 # make bench [PART=queries,decode] [SCALE=0.01] [CASES=scan,decode] [DEVICES=gpu,cpu] [PEERS=none]
-#            [OUT=results.json] [SETS=orders,texts] [PEER_RUNS=2]
+#            [OUT=results.json] [SETS=orders,texts] [PEER_RUNS=2] [SAMPLES=3] [STAGES=1]
+#            [BASELINE=other/parquet_gpu.so]
 # make bench-compare OLD=old.json NEW=new.json
 # make bench-chart RESULTS=results.json [OUT=chart.svg]
 # make bench-tables RESULTS=results.json
@@ -26,6 +27,8 @@ bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
 	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(PEERS),--peers '$(PEERS)') \
 	  $(if $(SETS),--sets '$(SETS)') $(if $(PEER_RUNS),--peer-runs $(PEER_RUNS)) \
+	  $(if $(SAMPLES),--samples $(SAMPLES)) $(if $(filter 1,$(STAGES)),--stages) \
+	  $(if $(BASELINE),--baseline '$(BASELINE)') \
 	  $(if $(PART),--part '$(PART)') $(if $(OUT),--out '$(OUT)')
 
 # Every case at a size that shows only that it runs and gives the right answer.

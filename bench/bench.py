@@ -9,6 +9,7 @@ go on. A peer that is not timed is run only where an answer is needed.
 """
 
 import argparse
+import fnmatch
 import importlib.metadata
 import importlib.util
 import json
@@ -30,7 +31,7 @@ import datasets
 import engines
 import report
 import workers
-from parts import CASES, PART_OF, PARTS, USUAL
+from parts import CASES, PART_OF, PARTS, RUNNABLE, USUAL
 from trial import PEERS, Case, Result, Setup
 
 Document = dict[str, Any]
@@ -74,12 +75,14 @@ def write_files(cases: Sequence[Case], setup: Setup) -> None:
 def measure(arguments: argparse.Namespace) -> Document:
     extension, programs = arguments.extension.resolve(), arguments.programs.resolve()
     start = time.monotonic()
+    workers.TIME_LIMIT = arguments.time_limit
     info = workers.in_worker("gpu", engines.extension_info, extension)
     document: Document = {"machine": describe_machine(info), "info": info, "scale": arguments.scale}
     document |= {"part_seconds": {}, "results": []}
 
     def say(text: str) -> None:
-        print(f"{time.monotonic() - start:6.1f} s  {text}", file=sys.stderr, flush=True)
+        if not arguments.quiet:
+            print(f"{time.monotonic() - start:6.1f} s  {text}", file=sys.stderr, flush=True)
 
     def record(result: Result) -> None:
         document["results"].append(result)
@@ -88,6 +91,7 @@ def measure(arguments: argparse.Namespace) -> Document:
 
     setup = Setup(
         extension=extension,
+        baseline=arguments.baseline and arguments.baseline.resolve(),
         programs=programs,
         shell=shutil.which("sqlite3", path=programs) or "sqlite3",
         data=arguments.data.resolve(),
@@ -139,21 +143,22 @@ def parse_arguments() -> argparse.Namespace:
 
     def add_list(option: str, known: Collection[str], default: list[str], note: str) -> None:
         def names(text: str) -> list[str]:
-            chosen = text.replace(",", " ").split()
-            if not set(chosen) <= set(known):
+            matches = [fnmatch.filter(known, word) for word in text.replace(",", " ").split()]
+            if not all(matches):
                 raise argparse.ArgumentTypeError(f"choose from {', '.join(known)}")
-            return chosen
+            return list(dict.fromkeys(name for match in matches for name in match))
 
         parser.add_argument(option, type=names, default=default, metavar=",".join(known), help=note)
 
     data = Path(tempfile.gettempdir(), f"parquet_gpu-bench-{os.getuid()}")
     parser.add_argument("--extension", type=Path, help="parquet_gpu.so")
+    parser.add_argument("--baseline", type=Path, help="another build, to time on plain_group")
     parser.add_argument("--programs", type=Path, help="folder of decode_file and idle_orders.so")
     parser.add_argument("--data", type=Path, default=data, help=f"data sets are kept here ({data})")
     parser.add_argument("--scale", type=float, default=1.0, help="share of each set's rows")
     sets = {c.data_set: 1 for p in PARTS.values() for cs in p.cases.values() for c in cs}
     add_list("--part", PARTS, USUAL, f"default: {','.join(USUAL)}")
-    add_list("--cases", PART_OF, [], "these, instead of whole parts")
+    add_list("--cases", PART_OF, [], "these, instead of whole parts; * matches any text")
     add_list("--sets", list(filter(None, sets)), [], "only the cases' runs on these")
     add_list("--peers", (*PEERS, "none"), [], "those to time; default: each part's own")
     add_list("--devices", ("gpu", "cpu", "auto"), [], "default: gpu if there is one, and cpu")
@@ -161,17 +166,29 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peer-runs", type=int, help="runs of a peer, with the first, which counts only if alone"
     )
+    parser.add_argument(
+        "--time-limit",
+        type=int,
+        default=workers.TIME_LIMIT,
+        help="seconds for all the runs of one query on one engine (%(default)s)",
+    )
+    parser.add_argument(
+        "--stages", action="store_true", help="show stages, memory and spills of clicks and plain"
+    )
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
     parser.add_argument("--merge", type=Path, nargs="+", help="join results instead of measuring")
     parser.add_argument("--out", type=Path, help="save the results as JSON")
     arguments = parser.parse_args()
     if not arguments.merge and not (arguments.extension and arguments.programs):
         parser.error("give --extension and --programs, or --merge")
-    if arguments.samples < 5 or arguments.scale <= 0:
-        parser.error("--samples must be at least 5, and --scale above 0")
+    if min(arguments.samples, arguments.scale, arguments.time_limit) <= 0:
+        parser.error("--samples, --scale and --time-limit must be above 0")
     if arguments.peer_runs is not None and arguments.peer_runs < 1:
         parser.error("--peer-runs must be at least 1")
     if not chosen_cases(arguments):
         parser.error("none of those cases runs on those sets")
+    if lacking := {PART_OF[name] for name, _ in chosen_cases(arguments)} - set(RUNNABLE):
+        parser.error(f"the duckdb package is needed for the answers of {', '.join(lacking)}")
     return arguments
 
 
@@ -182,7 +199,7 @@ def main() -> None:
     except (OSError, RuntimeError) as error:
         sys.exit(f"bench.py: {error}")
     save(document, arguments.out)
-    print(report.render(document))
+    print(report.render(document, arguments.stages))
     sys.exit(any("error" in result for result in document["results"]))
 
 

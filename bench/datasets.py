@@ -25,6 +25,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from borrowed import fsst_writer
+from click_log import clicks
 
 PARTS = 16
 ROW_GROUP_ROWS = 1024 * 1024  # pyarrow's default
@@ -126,10 +127,11 @@ def keys(random: np.random.Generator, rows: int) -> pa.Table:
 
 @dataclass(frozen=True)
 class DataSet:
-    make: Callable[[np.random.Generator, int], pa.Table] | None  # None for TPC-H
+    make: Callable[..., pa.Table] | None  # of a generator and a row count; None for TPC-H
     rows: int  # at scale 1
     codecs: tuple[str, ...]
     seed: int
+    is_sorted: bool = False  # `make` also takes the number of its first row, and the set's rows
 
 
 SETS = {
@@ -141,6 +143,7 @@ SETS = {
     "keys": DataSet(keys, 10_000_000, ("snappy",), seed=6),
     "fsst_notes": DataSet(notes, 32_000_000, ("fsst",), seed=7),
     "fsst_texts": DataSet(texts, 256_000, ("fsst",), seed=8),
+    "clicks": DataSet(clicks, 64_000_000, ("snappy",), seed=9, is_sorted=True),
     "lineitem": DataSet(None, 10 * LINEITEM_ROWS, ("snappy",), seed=0),
 }
 
@@ -150,10 +153,10 @@ def row_count(name: str, scale: float) -> int:
     return max(1, round(SETS[name].rows * scale / step)) * step
 
 
-def _make(name: str, random: np.random.Generator, rows: int) -> pa.Table:
+def _make(name: str, random: np.random.Generator, rows: int, *place: int) -> pa.Table:
     make = SETS[name].make
     assert make
-    return make(random, rows)
+    return make(random, rows, *place)
 
 
 def fsst_strings(name: str, part: int, rows: int) -> pa.Table:
@@ -169,7 +172,8 @@ def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None
     random = np.random.default_rng([SETS[name].seed, part])
     writers: dict[str, pq.ParquetWriter] = {}
     for done in range(0, rows, ROW_GROUP_ROWS):
-        table = _make(name, random, min(ROW_GROUP_ROWS, rows - done))
+        place = (part * rows + done, PARTS * rows) if SETS[name].is_sorted else ()
+        table = _make(name, random, min(ROW_GROUP_ROWS, rows - done), *place)
         for codec, path in paths.items():
             if codec not in writers:
                 writers[codec] = pq.ParquetWriter(path, table.schema, compression=codec)

@@ -66,9 +66,13 @@ class Script:
     prelude: str = ""  # statements that run once before it, and are not timed
     options: str = ""  # of our table
     outer: str = ""  # a query of its result, which is {}; we then compute it by parquet_gpu_query
+    any_order: bool = False  # it has no ORDER BY, so its rows are sorted to be compared
 
     def whole(self) -> str:
         return self.outer.format(f"({self.sql})") if self.outer else self.sql
+
+    def fetch(self, cursor: Any) -> Any:
+        return sorted(cursor.fetchall()) if self.any_order else cursor.fetchall()
 
 
 def _run_program(command: Sequence[str | Path]) -> str:
@@ -81,6 +85,8 @@ def _run_program(command: Sequence[str | Path]) -> str:
 def _comparable(value: Any) -> Any:
     if isinstance(value, Decimal):
         return float(value)
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ", "milliseconds")
     return str(value) if isinstance(value, datetime.date) else value
 
 
@@ -135,6 +141,14 @@ def same_rows(these: Rows, those: Rows) -> bool:
     return len(these) == len(those) and all(
         len(a) == len(b) and all(map(same, a, b)) for a, b in zip(these, those, strict=True)
     )
+
+
+def difference(these: Rows, those: Rows) -> str:
+    """Where two answers that are not the same first differ."""
+    for number, (a, b) in enumerate(zip(these, those, strict=False), 1):
+        if not same_rows([a], [b]):
+            return f"row {number} is {a}, not {b}"
+    return f"{len(these)} rows, not {len(those)}"
 
 
 def _literal(path: Path | str) -> str:
@@ -192,7 +206,7 @@ def query_ours(
             runs.idle_seconds += _repeat(1, lambda: other.execute(sql).fetchall()).seconds
 
     with closing(database):
-        return _repeat(count, lambda: database.execute(sql).fetchall(), after)
+        return _repeat(count, lambda: script.fetch(database.execute(sql)), after)
 
 
 def query_and_peak(*arguments: Any) -> Runs:
@@ -204,11 +218,12 @@ def query_and_peak(*arguments: Any) -> Runs:
 def query_duckdb(path: Path, script: Script, count: int) -> Runs:
     database = importlib.import_module("duckdb").connect()
     database.execute("SET enable_external_file_cache = false")
+    database.execute("SET parquet_metadata_cache = false")
     database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path / '*.parquet')})")
     if script.prelude:
         database.execute(script.prelude)
     with closing(database):
-        return _repeat(count, lambda: database.execute(script.whole()).fetchall())
+        return _repeat(count, lambda: script.fetch(database.execute(script.whole())))
 
 
 _LEAN_DUCKDB = """

@@ -1,11 +1,14 @@
 """The benchmark's parts: each one's cases, and the peers that it times."""
 
+import importlib.util
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import awkward
+import clicks
 import matrix
 import memory
+import plain
 import startup
 import workloads
 from trial import Case
@@ -17,10 +20,13 @@ class Part:
     peers: tuple[str, ...] = ()
     all_devices: bool = True  # or else, by default, the GPU alone where there is one
     subsets: Mapping[str, Sequence[Case]] = field(default_factory=dict)  # run only when named
+    needs_duckdb: bool = False  # for its answers
 
 
 PARTS = {
     "queries": Part(workloads.QUERIES, ("duckdb",)),
+    "clicks": Part(clicks.CASES, ("duckdb",), needs_duckdb=True),
+    "plain": Part(plain.CASES, ("duckdb",), needs_duckdb=True),
     "decode": Part(workloads.DECODES, ("pyarrow",)),
     "arrow": Part(workloads.EXPORTS, ("pyarrow",)),
     "startup": Part(startup.CASES, ("duckdb",)),
@@ -29,6 +35,7 @@ PARTS = {
     "matrix": Part(matrix.CASES, all_devices=False, subsets=matrix.SUBSETS),
     "extra": Part(workloads.EXTRAS, ("duckdb", "pyarrow")),
 }
-USUAL = [name for name in PARTS if name != "extra"]
+RUNNABLE = [n for n, p in PARTS.items() if not p.needs_duckdb or importlib.util.find_spec("duckdb")]
+USUAL = [name for name in RUNNABLE if name != "extra"]
 PART_OF = {case: name for name, part in PARTS.items() for case in (*part.cases, *part.subsets)}
 CASES = {n: cases for part in PARTS.values() for n, cases in {**part.cases, **part.subsets}.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import suite_report
 import targets
 from text_table import table
 from trial import PEERS, Result
@@ -93,8 +94,10 @@ def _targets(document: dict[str, Any]) -> str:
     return f"{table(lines, 4)}\n{count}".strip()
 
 
-def render(document: dict[str, Any]) -> str:
-    good = [result for result in document["results"] if "error" not in result]
+def render(document: dict[str, Any], suite_stages: bool) -> str:
+    of_suites = [result for result in document["results"] if result["case"] in suite_report.CASES]
+    others = [result for result in document["results"] if result["case"] not in suite_report.CASES]
+    good = [result for result in others if "error" not in result]
     ours = [result for result in good if "stats" in result]
     parts = ["; ".join(f"{name}: {value}" for name, value in document["machine"].items())]
     if good:
@@ -113,11 +116,13 @@ def render(document: dict[str, Any]) -> str:
             "The size share is of size and fill together; URL GB/s is url_decode's input.\n"
             + _stages(ours)
         )
+    if of_suites:
+        parts.append(suite_report.render(of_suites, suite_stages))
     spent = (f"{part} {seconds:.0f}" for part, seconds in document["part_seconds"].items())
     parts.append(f"Seconds spent: {', '.join(spent)}.")
     parts += [
         f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"
-        for result in document["results"]
+        for result in others
         if "error" in result
     ]
     return "\n\n".join([*parts, _targets(document)])

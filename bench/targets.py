@@ -1,8 +1,12 @@
 """The project's speed and memory targets, and each one's figure in a run's results."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import clicks
 
 Result = dict[str, Any]
 
@@ -22,12 +26,20 @@ TIMES_DUCKDB = {  # on the GPU
     "query_scan": 3,
     "query_url_all": 10,
     "query_url_filter": 12,
+    "plain_distinct": 3,
+    "plain_max": 3,
+    "plain_top": 3,
 }
+TIMES_BASELINE = {"plain_group": 3}  # on the GPU; the baseline is a build of commit bd958dd
+CLICKS_MEAN = {"gpu": 5, "cpu": 1}
+CLICKS_SLOWEST = {"gpu": 1}
 ON_CPU = {"needle", "long_text", "top", "url_all", *(n for n in TIMES_DUCKDB if "query_" in n)}
 URL_KERNEL = {"url_kernel": 150, "url_kernel_short": 50}
 # Each of these has a target, so a run that lacks one says so.
 EXPECTED = [
     *TIMES_DUCKDB,
+    *TIMES_BASELINE,
+    "clicks",
     *URL_KERNEL,
     *("scan", "group", "decode", "fsst_kernel", "arrow", "new_needle", "new_url_filter", "limit"),
     *("small_count", "auto_warm", "auto_new", "awkward_decode", "awkward_query", "memory"),
@@ -55,6 +67,48 @@ class Check:
         return [*label, f"{self.measured:.2f}", target, "yes" if self.met else "NO"]
 
 
+@dataclass(frozen=True)
+class Score:
+    """A suite's figures, in times DuckDB's speed, over the queries that gave the right answer."""
+
+    count: int
+    mean: float  # geometric
+    least: float
+    slowest: str  # the query with that ratio
+
+
+def times_duckdb(results: Sequence[Result], engine: str) -> dict[str, float]:
+    """By case, for cases that run on one data set."""
+    seconds = {(r["case"], r["engine"]): r["seconds"] for r in results if "error" not in r}
+    return {
+        case: seconds[case, "duckdb"] / ours
+        for (case, name), ours in seconds.items()
+        if name == engine and (case, "duckdb") in seconds
+    }
+
+
+def clicks_score(results: Sequence[Result], engine: str) -> Score | None:
+    ratios = times_duckdb([r for r in results if r["case"] in clicks.COUNTED], engine)
+    if not ratios:
+        return None
+    least, slowest = min((ratio, case) for case, ratio in ratios.items())
+    return Score(len(ratios), statistics.geometric_mean(ratios.values()), least, slowest)
+
+
+def _of_clicks(results: Sequence[Result]) -> Iterator[Check]:
+    """The speeds are judged only over the whole suite, and a failed query is a missed target."""
+    for engine, target in CLICKS_MEAN.items():
+        check = partial(Check, "clicks", "clicks snappy", engine)
+        tried = [r for r in results if r["case"] in clicks.COUNTED and r["engine"] == engine]
+        if failed := sum("error" in result for result in tried):
+            yield check("queries that failed", failed, 0, True)
+        score = clicks_score(results, engine)
+        if score and score.count == len(clicks.COUNTED):
+            yield check("times DuckDB's speed, geometric mean", score.mean, target)
+            if engine in CLICKS_SLOWEST:
+                yield check("times DuckDB's speed, slowest", score.least, CLICKS_SLOWEST[engine])
+
+
 def ceiling_share(result: Result) -> float | None:
     if "stats" not in result:
         return None
@@ -79,6 +133,10 @@ def _of_result(result: Result, others: dict[str, Result]) -> Iterator[Check]:
             yield check(figure, times, 0.7)
         elif case.startswith("new_"):
             yield check("times a new DuckDB's speed", times, 1.5)
+    if on_gpu and case in TIMES_BASELINE and (baseline := others.get("gpu baseline")):
+        yield check(
+            "times the baseline's speed", baseline["seconds"] / seconds, TIMES_BASELINE[case]
+        )
     if "over_idle" in result:
         yield check("time over the do-nothing table's", result["over_idle"], 1.2, True)
     if case in ("limit", "small_count"):
@@ -134,6 +192,7 @@ def check(document: dict[str, Any]) -> list[Check]:
         for found in _of_result(result, others)
     ]
     checks += [Check(r["case"], r["data"], r["engine"], **r["goal"]) for r in good if "goal" in r]
+    checks += _of_clicks(document["results"])
     return [*checks, *_of_memory(good, document["info"]["settings"])]
 
 

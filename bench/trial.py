@@ -20,6 +20,7 @@ PEERS = ("duckdb", "pyarrow")
 @dataclass(frozen=True)
 class Setup:
     extension: Path
+    baseline: Path | None  # another build of the extension
     programs: Path
     shell: str
     data: Path
@@ -50,6 +51,7 @@ class Trial:
     rows: int
     peers: dict[str, Runs] = field(default_factory=dict)
     columns: list[str] | None = None  # those that a query needs
+    allows_host_rows: bool = False  # on the GPU, rows that the host evaluates are no failure
 
     def repeated(self, times: int) -> "Trial":
         """Over links to the same files, for an answer that is one number and grows with them."""
@@ -145,11 +147,13 @@ class Trial:
             runs = measure()
             for name, peer in self.peers.items():
                 if not engines.same_rows(runs.answer, peer.answer):
-                    raise RuntimeError(f"answer {runs.answer}, but {name} has {peer.answer}")
+                    where = engines.difference(runs.answer, peer.answer)
+                    raise RuntimeError(f"the answer differs from {name}'s: {where}")
             other = {"gpu": "host_pages", "cpu": "gpu_pages"}.get(device)
-            if other and any(stats[other] or stats["device"] != device for stats in runs.stats):
+            if other and any(stats[other] for stats in runs.stats):
                 raise RuntimeError(f"not every page was decoded on the {device}")
-            if device == "gpu" and any(stats["host_evaluated_rows"] for stats in runs.stats):
+            on_host = any(stats.get("host_evaluated_rows") for stats in runs.stats)
+            if device == "gpu" and on_host and not self.allows_host_rows:
                 raise RuntimeError("not every row was evaluated on the gpu")
             return runs
 
