@@ -28,12 +28,12 @@ def _scramble(numbers: np.ndarray, salt: int) -> np.ndarray:
     for odd in (0x2545F4914F6CDD1D, 0x1B03738712FAD5C9):
         bits = bits * np.uint64(odd) & mask
         bits ^= bits >> np.uint64(31)
-    return np.asarray(bits, np.int64)
+    return bits.astype(np.int64)
 
 
 def _skewed(shares: np.ndarray, count: float, power: int = 3) -> np.ndarray:
     """Turn uniform numbers below 1 into ranks below `count`. Rank 0 is the commonest."""
-    return (shares**power * count).astype(np.int64)
+    return np.asarray(shares**power * count, np.int64)
 
 
 def _words(random: np.random.Generator, letters: str, count: int) -> list[str]:

@@ -19,10 +19,8 @@ class SuiteQuery(Case):
 
     def _answer(self, trial: Trial) -> Runs:
         """DuckDB's answer is kept beside the files, so that runs which do not time it skip it."""
-        saved = (
-            trial.path.with_suffix(".answers")
-            / hashlib.sha256(repr(self.duckdb).encode()).hexdigest()
-        )
+        key = f"{trial.path.stat().st_mtime_ns} {self.duckdb}".encode()
+        saved = trial.path.with_suffix(".answers") / hashlib.sha256(key).hexdigest()
         if "duckdb" in trial.peers:
             runs = trial.peers["duckdb"]
         elif saved.exists():
