@@ -10,6 +10,8 @@
 
 BENCH_BUILD := $(BUILD)/bench
 BENCH_DATA ?= $(BENCH_BUILD)/data
+# The default that mk/checks.mk gives CASES is a folder of test files, and names no case here.
+BENCH_CASES = $(if $(filter-out file,$(origin CASES)),$(CASES))
 BENCH_PROGRAMS := $(BENCH_BUILD)/decode_file $(BENCH_BUILD)/idle_orders.so
 BENCH_OBJECTS := $(call objects,host,$(wildcard bench/*.c))
 
@@ -24,7 +26,7 @@ include bench/matrix.mk
 
 bench: $(EXTENSION) $(BENCH_PROGRAMS) python-env shell-packages
 	$(PYTHON) bench/bench.py --extension $(EXTENSION) --programs $(BENCH_BUILD) \
-	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(CASES),--cases '$(CASES)') \
+	  --data $(BENCH_DATA) $(if $(SCALE),--scale $(SCALE)) $(if $(BENCH_CASES),--cases '$(BENCH_CASES)') \
 	  $(if $(DEVICES),--devices '$(DEVICES)') $(if $(PEERS),--peers '$(PEERS)') \
 	  $(if $(SETS),--sets '$(SETS)') $(if $(PEER_RUNS),--peer-runs $(PEER_RUNS)) \
 	  $(if $(SAMPLES),--samples $(SAMPLES)) $(if $(filter 1,$(STAGES)),--stages) \
@@ -57,6 +59,6 @@ bench-files: $(EXTENSION) python-env
 
 bench-scaling: $(EXTENSION) python-env
 	$(PYTHON) bench/scaling.py --extension $(EXTENSION) --data $(BENCH_DATA)/scaling \
-	  $(if $(CASES),--only '$(CASES)') $(if $(filter duckdb,$(PEERS)),--duckdb)
+	  $(if $(BENCH_CASES),--only '$(BENCH_CASES)') $(if $(filter duckdb,$(PEERS)),--duckdb)
 
 -include $(BENCH_OBJECTS:.o=.d)
