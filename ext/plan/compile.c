@@ -93,18 +93,15 @@ static bool selects_all(const pq_compiler *self, const pq_operand *keys, uint32_
   return true;
 }
 
-/* Groups by the result columns, which it gives. */
-static pq_operand *add_distinct(pq_compiler *self) {
+static pq_operand *list_columns(pq_compiler *self) {
   uint32_t count = self->query->column_count;
   pq_operand *columns = pq_compiler_borrow(self, count, sizeof *columns);
-  if (!columns) return NULL;
-  for (uint32_t i = 0; i < count; i++) columns[i] = self->results[i].operand;
-  pq_add_grouping(self, columns, count, false);
+  for (uint32_t i = 0; columns && i < count; i++) columns[i] = self->results[i].operand;
   return columns;
 }
 
 /* Adds the result columns to the last stage, and sorts its rows. Those are rows of the table, or
- * else groups with these keys. */
+ * else groups that these keys tell apart. */
 static void add_result(pq_compiler *self, const pq_operand *order, const pq_operand *keys,
                        uint32_t key_count) {
   for (uint32_t i = 0; i < self->query->column_count; i++) {
@@ -138,9 +135,12 @@ static void compile(pq_compiler *self) {
     pq_add_grouping(self, keys, key_count, true);
     pq_compiler_last_draft(self)->filter = having;
   }
-  if (self->syntax.is_distinct && !(is_aggregate && selects_all(self, keys, key_count))) {
-    keys = add_distinct(self);
+  bool is_one_group = is_aggregate && key_count == 0;
+  if (self->syntax.is_distinct && !is_one_group) {
+    bool may_repeat = !is_aggregate || !selects_all(self, keys, key_count);
+    keys = list_columns(self);
     key_count = query->column_count;
+    if (keys && may_repeat) pq_add_grouping(self, keys, key_count, false);
   }
   if (is_clean(self)) add_result(self, order, keys, key_count);
   for (uint32_t i = 0; i < query->stage_count && is_clean(self); i++) pq_emit_stage(self, i);

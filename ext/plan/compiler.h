@@ -111,7 +111,7 @@ const char *pq_compiler_unquote(pq_compiler *self, pq_token token);
 /* Expand `*`, and name the result columns. */
 void pq_list_results(pq_compiler *self);
 
-pq_operand pq_lower_column(pq_compiler *self, uint32_t column, const char *at);
+pq_operand pq_lower_column(pq_compiler *self, uint32_t number, const char *at);
 pq_operand pq_lower_name(pq_compiler *self, const pq_syntax_node *name);
 
 /* A term of GROUP BY or ORDER BY, which may be the number of a result column. */

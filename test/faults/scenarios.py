@@ -325,6 +325,13 @@ def make() -> list[Scenario]:
             cpu="sqlite memory",
             gpu="device launch",
         ),
+        query(
+            "query-clauses",
+            "SELECT DISTINCT id % 3, sum(DISTINCT id % 7) AS n FROM 'flat.parquet' GROUP BY id % 6"
+            " HAVING count(*) > 1 AND id % 6 > 0 ORDER BY n DESC NULLS FIRST, 1 LIMIT 1, 2",
+            "SELECT * FROM @",
+            cpu="memory",
+        ),
         Scenario(
             "query-created",
             "CREATE VIRTUAL TABLE IF NOT EXISTS q USING parquet_gpu_query("

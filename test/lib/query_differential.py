@@ -29,6 +29,16 @@ def _is_valid(verdict: Verdict) -> bool:
     return isinstance(verdict.answer, list) or verdict.answer == OVERFLOW
 
 
+def _is_grouped(query: Query) -> bool:
+    return bool(query.keys) or any(n.role == "aggregate" for i in query.items for n in i.walk())
+
+
+def _clauses(query: Query) -> list[str]:
+    """Those that judge() may take out of a query."""
+    present = {"having": query.having, "distinct": query.is_distinct, "order": query.order}
+    return [name for name, clause in present.items() if clause]
+
+
 def _verdicts(
     database: sqlite3.Connection, tables: Sequence[Table], count: int, seed: int
 ) -> Iterator[Verdict]:
@@ -48,7 +58,9 @@ class Trial:
         self.ours.enable_load_extension(True)
         self.ours.load_extension(extension)
         self.configure("device", device)
-        self.counts = Counter(dict.fromkeys(("with_rows", "by_kernels", "host_pages"), 0))
+        self.counts = Counter(
+            dict.fromkeys(("with_rows", "by_kernels", "host_pages", "spilled"), 0)
+        )
 
     def configure(self, name: str, value: str) -> None:
         self.ours.execute("SELECT parquet_gpu_config(?, ?)", (name, value))
@@ -64,8 +76,8 @@ class Trial:
         for query in verdict.query.smaller():
             smaller = judge(self.reference, query)
             is_smaller = len(smaller.query.sql("")) < len(verdict.query.sql(""))
-            is_grouped = bool(smaller.doubts or smaller.query.keys)
-            if not is_smaller or not _is_valid(smaller) or (verdict.doubts and not is_grouped):
+            lost_grouping = _is_grouped(verdict.query) and not _is_grouped(smaller.query)
+            if not is_smaller or not _is_valid(smaller) or lost_grouping:
                 continue
             if difference(smaller, self.answer(smaller.query)):
                 return self.shrunk(smaller)
@@ -77,6 +89,8 @@ class Trial:
         if isinstance(got, list):
             stats = json.loads(self.ours.execute("SELECT parquet_gpu_stats()").fetchone()[0])
             self.counts["with_rows"] += bool(got)
+            self.counts.update(_clauses(verdict.query) if got else ())
+            self.counts["spilled"] += bool(stats["bytes_spilled"])
             self.counts["host_pages"] += stats["host_pages"]
             by_kernels = stats["gpu_evaluated_rows"] and not stats["host_evaluated_rows"]
             self.counts["by_kernels"] += bool(by_kernels)
