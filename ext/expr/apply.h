@@ -3,8 +3,9 @@
 #define PQ_EXPR_APPLY_H
 
 #include "expr/collating.h"
-#include "expr/dates.h"
+#include "expr/date_calls.h"
 #include "expr/patterns.h"
+#include "expr/real_functions.h"
 #include "expr/text.h"
 
 /* Of two cells, one at least of which is no value, the one to pass on. */
@@ -68,9 +69,31 @@ PQ_SHARED pq_cell pq_apply_to_bytes(const pq_step *step, pq_cell a, pq_cell b, p
       return pq_change_case(a, step->op == PQ_OP_LOWER ? 'A' : 'a', room);
     case PQ_OP_URL_DECODE:
       return pq_decode_url(a, step->index == PQ_URL_FORM, room);
+    case PQ_OP_CONCATENATE:
+      return b.type == PQ_CELL_NULL ? b : pq_concatenate(a, b, room);
+    case PQ_OP_TRIM:
+      return b.type == PQ_CELL_NULL ? b : pq_trim(a, b, step->index);
+    case PQ_OP_REPLACE:
+      return b.type == PQ_CELL_NULL ? b : pq_replace(a, b, c, room);
+    case PQ_OP_CAST:
+      return pq_cell_bytes(step->index == PQ_CAST_TO_TEXT ? PQ_CELL_TEXT : PQ_CELL_BLOB, a.bytes,
+                           a.size);
     default:
       return a;
   }
+}
+
+/* A CAST to a number, and the steps after PQ_OP_CAST. */
+PQ_SHARED pq_cell pq_apply_to_value(const pq_step *step, pq_cell a, pq_cell b, pq_cell c,
+                                    pq_room *room) {
+  uint32_t op = step->op;
+  if (op == PQ_OP_TYPEOF) return pq_type_name(a, room);
+  if (a.type == PQ_CELL_NULL) return a;
+  if (op == PQ_OP_CAST) return pq_cast_to_number(a, step->index);
+  if (op == PQ_OP_ROUND) return pq_round(a, b);
+  if (op == PQ_OP_MATH) return pq_apply_math(step->index, a, b);
+  if (op == PQ_OP_DATE_CALL) return pq_apply_date_call(step, a, b, c, room);
+  return b.type == PQ_CELL_NULL ? b : pq_cell_integer(pq_combine_bits(op, a.integer, b.integer));
 }
 
 /* For those after it. PQ_CELL_FALLBACK wherever SQLite's answer is not certain: it varies with its
@@ -84,23 +107,18 @@ PQ_SHARED pq_cell pq_apply_other(const pq_step *step, pq_cell a, pq_cell b, pq_c
     return a.type == PQ_CELL_NULL ? a : pq_convert_number(op, a);
   if (op >= PQ_OP_SORT_KEY && op <= PQ_OP_UNRANK)
     return a.type == PQ_CELL_TEXT ? pq_apply_collation(step, a, room) : a;
-  if (op == PQ_OP_STRFTIME) {
-    if (a.type == PQ_CELL_NULL || b.type == PQ_CELL_NULL) return pq_cell_null();
-    return pq_cell_has_bytes(b) ? pq_strftime(a, b, step->index, room) : pq_cell_fallback();
-  }
+  if (op > PQ_OP_CAST || (op == PQ_OP_CAST && step->index < PQ_CAST_TO_TEXT))
+    return pq_apply_to_value(step, a, b, c, room);
 
   pq_room rest = *room;
   a = pq_as_text(a, &rest);
   if (op != PQ_OP_SUBSTR) b = pq_as_text(b, &rest);
+  if (op == PQ_OP_REPLACE) c = pq_as_text(c, &rest);
   if (op == PQ_OP_LIKE && c.type != PQ_CELL_NULL && !pq_cell_has_bytes(c))
     return pq_cell_fallback();
-  worst = pq_worse_cell(a, b);
-  if (worst.type == PQ_CELL_NO_ROOM) {
-    worst.size = PQ_SMALL_ROOM;
-    return room->size < PQ_SMALL_ROOM ? worst : pq_cell_fallback();
-  }
-  if (worst.type == PQ_CELL_FALLBACK) return worst;
-  pq_cell result = pq_apply_to_bytes(step, a, b, c, &rest);
+  pq_cell result = pq_worse_cell(a, pq_worse_cell(b, c));
+  if (pq_cell_is_value(result)) result = pq_apply_to_bytes(step, a, b, c, &rest);
+  if (result.type == PQ_CELL_NO_ROOM) result.size += (uint32_t)(room->size - rest.size);
   if (pq_cell_has_bytes(result)) *room = rest;
   return result;
 }

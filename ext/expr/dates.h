@@ -1,9 +1,28 @@
-/* The text of dates and timestamps in the years 0000 to 9999, and strftime() of such text. */
+/* Dates and timestamps in the years 0000 to 9999, as text and as counts. */
 #ifndef PQ_EXPR_DATES_H
 #define PQ_EXPR_DATES_H
 
 #include "expr/numbers.h"
 #include "expr/time_text.h"
+
+#define PQ_FIRST_SECOND INT64_C(-62167219200)
+#define PQ_LAST_SECOND INT64_C(253402300799)
+
+/* The unit of a count since 1970. */
+typedef enum pq_tick {
+  PQ_TICK_NONE,
+  PQ_TICK_MILLIS,
+  PQ_TICK_MICROS,
+  PQ_TICK_NANOS,
+  PQ_TICK_DAYS,
+} pq_tick;
+
+PQ_SHARED pq_moment pq_moment_of_ticks(int64_t count, uint32_t tick) {
+  if (tick == PQ_TICK_DAYS) return pq_moment_split(count * PQ_DAY_SECONDS, 1);
+  if (tick == PQ_TICK_MILLIS) return pq_moment_split(count, 1000);
+  if (tick == PQ_TICK_MICROS) return pq_moment_split(count, 1000000);
+  return pq_moment_split(count, PQ_SECOND_NANOS);
+}
 
 /* As value/calendar.h writes it. The moment has no more digits than `fraction_digits`, if any. */
 PQ_SHARED pq_cell pq_moment_text(pq_moment moment, bool has_time, uint32_t fraction_digits,
@@ -40,83 +59,57 @@ PQ_SHARED uint32_t pq_pair_in(uint64_t word, uint32_t at) {
   return tens < 10 && ones < 10 ? tens * 10 + ones : 100;
 }
 
-/* Whether the text has, after its date, just a time before 24:00 and perhaps a `Z`. In the last
- * half millisecond of a day after the 28th, some versions of SQLite go on to the next. */
-PQ_SHARED bool pq_has_plain_time(pq_cell text, uint32_t day) {
-  enum { CLOCK = 11, MOST_SIZE = 40 };
-  uint32_t end = text.size - (text.bytes[text.size - 1] == 'Z');
-  if (end < CLOCK + 5 || end > MOST_SIZE) return false;
-  if (text.bytes[CLOCK - 1] != ' ' && text.bytes[CLOCK - 1] != 'T') return false;
-  uint64_t clock = pq_word_at(text, CLOCK);
-  uint32_t hour = pq_pair_in(clock, 0), minute = pq_pair_in(clock, 3),
-           second = pq_pair_in(clock, 6);
-  if (hour > 23 || (uint8_t)(clock >> 16) != ':' || minute > 59) return false;
-  if (end == CLOCK + 5) return true;
-  if ((uint8_t)(clock >> 40) != ':' || second > 59) return false;
-  if (end == CLOCK + 8) return true;
-  if (text.bytes[CLOCK + 8] != '.' || end == CLOCK + 9 || pq_skip_digits(text, CLOCK + 9) != end)
-    return false;
-  if (day <= 28 || hour < 23 || minute < 59 || second < 59) return true;
-  uint64_t fraction = pq_word_at(text, CLOCK + 9);
-  return pq_pair_in(fraction, 0) != 99 || pq_pair_in(fraction, 2) - 94 > 5;
+/* What follows the minutes: perhaps seconds and up to nine decimals, and perhaps `Z` or a zone such
+ * as +02:00. `offset` gets the zone's seconds. */
+PQ_SHARED bool pq_read_rest_of_time(pq_cell text, uint32_t at, pq_moment *out, int32_t *offset) {
+  if (pq_byte_at(text, at) == ':') {
+    uint32_t second = pq_pair_in(pq_word_at(text, at), 1);
+    if (second > 59) return false;
+    out->seconds += second;
+    at += 3;
+    if (pq_byte_at(text, at) == '.' && pq_byte_at(text, at + 1) - '0' < 10) {
+      for (uint32_t place = PQ_SECOND_NANOS / 10; pq_byte_at(text, ++at) - '0' < 10 && place;
+           place /= 10)
+        out->nanos += (pq_byte_at(text, at) - '0') * place;
+    }
+  }
+  uint64_t zone = pq_word_at(text, at);
+  if (text.size - at != 6) return at + (zone == 'Z') == text.size;
+  uint32_t sign = (uint8_t)zone, hours = pq_pair_in(zone, 1), minutes = pq_pair_in(zone, 4);
+  *offset = (int32_t)(hours * 60 + minutes) * (sign == '-' ? -60 : 60);
+  return (sign == '+' || sign == '-') && hours <= 14 && (uint8_t)(zone >> 24) == ':' &&
+         minutes <= 59;
 }
 
-/* False unless it is a day that exists, on which all versions of SQLite agree. */
-PQ_SHARED bool pq_read_date(pq_cell text, pq_date *out) {
-  if (text.size < 10) return false;
-  uint64_t word = pq_load64(text.bytes);
+/* False unless it is a day that exists, perhaps with a time before 24:00, in a spelling on which
+ * all versions of SQLite agree. */
+PQ_SHARED bool pq_read_plain_time(pq_cell text, pq_moment *out, int32_t *offset) {
+  enum { DATE_SIZE = 10, MINUTES_SIZE = 16 };
+  if (text.size < DATE_SIZE) return false;
+  uint64_t word = pq_load64(text.bytes), next = pq_word_at(text, 8);
   uint32_t century = pq_pair_in(word, 0), year = pq_pair_in(word, 2), month = pq_pair_in(word, 5);
-  uint32_t day = pq_pair_in(pq_load16(text.bytes + 8), 0);
+  uint32_t day = pq_pair_in(next, 0);
   if (century > 99 || year > 99 || month - 1 > 11 || (uint8_t)(word >> 32) != '-' ||
-      word >> 56 != '-')
+      word >> 56 != '-' || day - 1 >= pq_days_in_month(century * 100 + year, month)) {
     return false;
-  uint32_t last = century < 4 ? 28 : pq_days_in_month(century * 100 + year, month);
-  out->year = century * 100 + year;
-  out->month = month;
-  out->day = day;
-  return day - 1 < last && (text.size == 10 || pq_has_plain_time(text, day));
+  }
+  out->seconds = pq_days_since_1970(century * 100 + year, month, day) * PQ_DAY_SECONDS;
+  out->nanos = 0;
+  *offset = 0;
+  if (text.size == DATE_SIZE) return true;
+  uint32_t gap = (uint8_t)(next >> 16), hour = pq_pair_in(next, 3), minute = pq_pair_in(next, 6);
+  if ((gap != ' ' && gap != 'T') || hour > 23 || (uint8_t)(next >> 40) != ':' || minute > 59)
+    return false;
+  out->seconds += hour * 3600 + minute * 60;
+  return pq_read_rest_of_time(text, MINUTES_SIZE, out, offset);
 }
 
-/* True only where SQLite sees no time: a number that is no Julian day, or most words. */
+/* True only for text in which SQLite sees no time, as in most words. */
 PQ_SHARED bool pq_is_no_time(pq_cell a) {
-  if (!pq_cell_has_bytes(a)) return pq_number_as_real(a) < 0 || pq_number_as_real(a) > 5373485;
+  if (!pq_cell_has_bytes(a)) return false;
   uint32_t start = ((uint32_t)pq_word_at(a, 0) & 0xFFFFFF) | 0x202020;
   return a.size == 0 || (a.bytes[0] > '9' && start != ('n' | 'o' << 8 | 'w' << 16) &&
                          start != ('s' | 'u' << 8 | 'b' << 16));
-}
-
-PQ_SHARED pq_cell pq_strftime(pq_cell a, pq_cell format, uint32_t start, pq_room *room) {
-  pq_date date;
-  if (!pq_cell_has_bytes(a) || !pq_read_date(a, &date))
-    return pq_is_no_time(a) ? pq_cell_null() : pq_cell_fallback();
-  if (start >= PQ_START_OF_MONTH) date.day = 1;
-  if (start == PQ_START_OF_YEAR) date.month = 1;
-
-  if (format.size == 0) return pq_cell_fallback();
-  uint32_t size = format.size;
-  for (uint32_t at = 0; at < format.size; at++) {
-    if (format.bytes[at] == 0) return pq_cell_fallback();
-    if (format.bytes[at] != '%') continue;
-    uint32_t field = pq_byte_at(format, ++at);
-    if (field != 'Y' && field != 'm' && field != 'd' && field != '%') return pq_cell_fallback();
-    size = size + 2 * (field == 'Y') - (field == '%');
-  }
-  pq_cell text;
-  uint8_t *out = pq_room_take(room, size, &text);
-  if (!out) return text;
-  pq_text_writer writer = pq_write_at(out);
-  for (uint32_t at = 0; at < format.size; at++) {
-    uint32_t field = format.bytes[at] == '%' ? format.bytes[++at] : 0;
-    if (field == 'Y') {
-      pq_write_bytes(&writer, pq_four_digits((uint32_t)date.year), 4);
-    } else if (field == 'm' || field == 'd') {
-      pq_write_bytes(&writer, pq_two_digits(field == 'm' ? date.month : date.day), 2);
-    } else {
-      pq_write_bytes(&writer, format.bytes[at], 1);
-    }
-  }
-  pq_write_end(&writer);
-  return text;
 }
 
 #endif

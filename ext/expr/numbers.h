@@ -171,25 +171,30 @@ PQ_SHARED pq_cell pq_convert_number(uint32_t op, pq_cell a) {
   return pq_cell_integer(a.integer < 0 ? -a.integer : a.integer);
 }
 
-PQ_SHARED pq_cell pq_digits_text(uint64_t magnitude, bool is_negative, pq_room *room) {
+PQ_SHARED void pq_write_digits(pq_text_writer *writer, uint64_t magnitude, bool is_negative) {
   const uint64_t group = 100000000, zeros = '0' * PQ_EACH_BYTE;
   uint32_t later_groups = magnitude >= group * group ? 2 : magnitude >= group;
   uint64_t upper = magnitude / group;
   uint64_t head = later_groups == 2 ? upper / group : later_groups == 1 ? upper : magnitude;
   uint64_t digits = pq_eight_digits((uint32_t)head);
   uint32_t skipped = head == 0 ? 7 : pq_first_mark(digits ^ zeros);
-
-  pq_cell text;
-  uint8_t *at = pq_room_take(room, is_negative + 8 - skipped + 8 * later_groups, &text);
-  if (!at) return text;
-  pq_text_writer writer = pq_write_at(at);
-  if (is_negative) pq_write_bytes(&writer, '-', 1);
-  pq_write_bytes(&writer, digits >> 8 * skipped, 8 - skipped);
+  if (is_negative) pq_write_bytes(writer, '-', 1);
+  pq_write_bytes(writer, digits >> 8 * skipped, 8 - skipped);
   for (; later_groups > 0; later_groups--) {
     uint64_t part = (later_groups == 2 ? upper : magnitude) % group;
-    pq_write_bytes(&writer, pq_eight_digits((uint32_t)part), 8);
+    pq_write_bytes(writer, pq_eight_digits((uint32_t)part), 8);
   }
+}
+
+PQ_SHARED pq_cell pq_digits_text(uint64_t magnitude, bool is_negative, pq_room *room) {
+  uint32_t most_size = magnitude < 1000000 ? 7 : magnitude < UINT64_C(100000000000000) ? 15 : 21;
+  pq_cell text;
+  uint8_t *at = pq_room_take(room, most_size, &text);
+  if (!at) return text;
+  pq_text_writer writer = pq_write_at(at);
+  pq_write_digits(&writer, magnitude, is_negative);
   pq_write_end(&writer);
+  text.size = pq_written_size(&writer, at);
   return text;
 }
 

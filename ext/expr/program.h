@@ -53,16 +53,25 @@ typedef enum pq_op {
   PQ_OP_RANK, /* likewise, for a column's value, in a form that PQ_OP_UNRANK turns back into a:
                  the key, a NUL and the text; or a usual timestamp as it is */
   PQ_OP_UNRANK,
-  PQ_OP_STRFTIME, /* strftime(b, a) after pq_start `index`; b is a constant of %Y, %m, %d and
-                     text. With `count` 1 it is date(a), which differs before the year 0 */
-} pq_op;
 
-typedef enum pq_start {
-  PQ_START_NONE,
-  PQ_START_OF_DAY,
-  PQ_START_OF_MONTH,
-  PQ_START_OF_YEAR
-} pq_start;
+  PQ_OP_CONCATENATE,
+  PQ_OP_TRIM, /* of the characters of b, from the sides in `index` */
+  PQ_OP_REPLACE,
+  PQ_OP_CAST, /* to the pq_cast_type `index` */
+  PQ_OP_TYPEOF,
+  PQ_OP_BIT_AND, /* these four take only INTEGERs and NULL */
+  PQ_OP_BIT_OR,
+  PQ_OP_SHIFT_LEFT,
+  PQ_OP_SHIFT_RIGHT,
+  PQ_OP_ROUND,
+  PQ_OP_MATH, /* the pq_math `index` of a, or of a and b. c is its name, for the fallback */
+
+  /* The call that b describes (see pq_date_call), of the time a. If `index` is a pq_tick, an
+   * INTEGER is a count of those. With `count` 1, the usual results have the INTEGER form of the
+   * format. */
+  PQ_OP_DATE_CALL,
+  PQ_OP_COUNT,
+} pq_op;
 
 /* An operand below this is a register. Any other, less this, is a constant. */
 enum { PQ_REGISTERS = 48 };

@@ -5,6 +5,7 @@
 
 #include "decode/url.h"
 #include "expr/numbers.h"
+#include "expr/text_edits.h"
 
 /* Move *at past `most` characters, or to a NUL or the end, and give how many that was. A byte from
  * 0xC0 up takes all the tails after it, and any other byte is a character by itself. */
@@ -76,16 +77,10 @@ PQ_SHARED pq_cell pq_substr(pq_cell a, pq_cell b, pq_cell c) {
 PQ_SHARED uint32_t pq_instr(pq_cell a, pq_cell needle) {
   if (needle.size == 0) return 1;
   bool is_text = a.type == PQ_CELL_TEXT || needle.type == PQ_CELL_TEXT;
-  pq_byte_pair pair = {needle.bytes[0], needle.bytes[needle.size - 1], needle.size - 1, false,
-                       false};
-  uint32_t at = 0;
-  for (;; at++) {
-    at = pq_find_pair(a, at, pair);
-    if (at == PQ_NOWHERE) return 0;
-    if (pq_compare_bytes(pq_cell_bytes(a.type, a.bytes + at, needle.size), needle) == 0) break;
-  }
+  uint32_t at = pq_find_bytes(a, 0, needle);
+  if (at == PQ_NOWHERE) return 0;
   if (!is_text || at == 0) return at + 1;
-  if ((pair.first & 0xC0) == 0x80) return 0;
+  if ((needle.bytes[0] & 0xC0) == 0x80) return 0;
   uint32_t tails = 0;
   for (uint32_t i = 1; i < at; i += 8)
     tails += pq_count_marks(pq_mark_tails(pq_load_at_most(a.bytes + i, at - i)));

@@ -102,6 +102,10 @@ PQ_SHARED void pq_write_end(const pq_text_writer *writer) {
   pq_store_word(writer->at, writer->word);
 }
 
+PQ_SHARED uint32_t pq_written_size(const pq_text_writer *writer, const uint8_t *start) {
+  return (uint32_t)(writer->at - start) + writer->count;
+}
+
 /* A number as that many digits, with leading zeros. */
 PQ_SHARED uint64_t pq_two_digits(uint32_t number) {
   return 0x3030 | number / 10 | number % 10 << 8;

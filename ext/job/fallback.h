@@ -15,7 +15,8 @@ typedef struct pq_fallback {
 
 /* What versions of SQLite do in different ways, and a program must be compiled for. */
 typedef struct pq_dialect {
-  bool lacks_iso_date; /* strftime() has no %F */
+  uint8_t millis_rule;     /* a pq_millis_rule */
+  bool derives_logarithms; /* log10() and log2() are not those of the math library */
 
   /* `a IN ()` becomes the word FALSE, which changes the meaning of an IS before it. The index is
    * whether `a` calls a function. */

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "expr/date_calls.h"
+#include "expr/real_functions.h"
 #include "sql/query_limits.h"
 
 enum { FIRST_BUCKETS = 256, MOST_COST = 1 << 24 };
@@ -21,6 +23,20 @@ static unsigned types_of_cell(pq_cell cell) {
                                   PQ_MAY_BE_BLOB};
   bool is_boolean = cell.type == PQ_CELL_INTEGER && (uint64_t)cell.integer <= 1;
   return is_boolean ? PQ_MAY_BE_BOOLEAN : types[cell.type];
+}
+
+static unsigned types_after_cast(uint32_t type) {
+  static const uint8_t types[] = {PQ_MAY_BE_INTEGER, PQ_MAY_BE_REAL, PQ_MAY_BE_NUMBER,
+                                  PQ_MAY_BE_TEXT, PQ_MAY_BE_BLOB};
+  return types[type];
+}
+
+/* With the modifier 'subsec', unixepoch() gives a REAL. */
+static unsigned types_of_date_call(const pq_graph *self, const pq_vertex *vertex) {
+  pq_date_function function = pq_date_call_in(*pq_graph_value(self, vertex->operands[1])).function;
+  if (function == PQ_JULIANDAY_OF) return PQ_MAY_BE_REAL;
+  if (function == PQ_UNIXEPOCH_OF) return PQ_MAY_BE_NUMBER;
+  return vertex->count ? PQ_MAY_BE_INTEGER | PQ_MAY_BE_TEXT : PQ_MAY_BE_TEXT;
 }
 
 static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
@@ -61,11 +77,27 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
       return (a & PQ_MAY_BE_BLOB) | PQ_MAY_BE_TEXT;
     case PQ_OP_LENGTH:
     case PQ_OP_INSTR:
+    case PQ_OP_BIT_AND:
+    case PQ_OP_BIT_OR:
+    case PQ_OP_SHIFT_LEFT:
+    case PQ_OP_SHIFT_RIGHT:
       return PQ_MAY_BE_INTEGER;
     case PQ_OP_LOWER:
     case PQ_OP_UPPER:
-    case PQ_OP_STRFTIME:
+    case PQ_OP_CONCATENATE:
+    case PQ_OP_TRIM:
+    case PQ_OP_TYPEOF:
       return PQ_MAY_BE_TEXT;
+    case PQ_OP_REPLACE:
+      return (a & PQ_MAY_BE_NUMBER) | PQ_MAY_BE_TEXT; /* see pq_replace() */
+    case PQ_OP_CAST:
+      return types_after_cast(vertex->index);
+    case PQ_OP_ROUND:
+      return PQ_MAY_BE_REAL;
+    case PQ_OP_MATH:
+      return vertex->index <= PQ_MATH_TRUNC ? PQ_MAY_BE_NUMBER : PQ_MAY_BE_REAL;
+    case PQ_OP_DATE_CALL:
+      return types_of_date_call(self, vertex);
     default:
       return PQ_MAY_BE_BOOLEAN;
   }
@@ -73,7 +105,8 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
 
 static uint32_t cost_of(const pq_graph *self, const pq_vertex *vertex) {
   if (vertex->op == PQ_VERTEX_CONSTANT) return 0;
-  bool walks_text = vertex->op >= PQ_OP_LENGTH && vertex->op <= PQ_OP_STRFTIME;
+  bool walks_text =
+      (vertex->op >= PQ_OP_LENGTH && vertex->op <= PQ_OP_REPLACE) || vertex->op == PQ_OP_DATE_CALL;
   uint32_t cost = walks_text || vertex->op == PQ_OP_READ_URL ? 16 : 1;
   for (int i = 0; i < 3; i++) cost += self->vertices[vertex->operands[i]].cost;
   return PQ_MIN(cost, MOST_COST);
@@ -163,7 +196,9 @@ const char *pq_graph_text(const pq_graph *self, uint32_t vertex) {
 /* ---- Folding */
 
 /* The types that a conversion leaves as they are; 0 for any other op. */
-static unsigned unchanged_by(unsigned op) {
+static unsigned unchanged_by(const pq_vertex *vertex) {
+  unsigned op = vertex->op;
+  if (op == PQ_OP_CAST) return types_after_cast(vertex->index);
   if (op == PQ_OP_TRUTH) return PQ_MAY_BE_BOOLEAN;
   if (op == PQ_OP_NUMBER || op == PQ_OP_SUMMAND) return PQ_MAY_BE_NUMBER;
   if (op == PQ_OP_WHOLE) return PQ_MAY_BE_INTEGER;
@@ -186,7 +221,7 @@ uint32_t pq_graph_add(pq_graph *self, pq_vertex vertex) {
   if (!pq_report_is_clean(self->report)) return 0;
   if (vertex.op == PQ_OP_READ || vertex.op == PQ_VERTEX_AGGREGATE) return intern(self, vertex);
   const uint32_t *operands = vertex.operands;
-  unsigned unchanged = unchanged_by(vertex.op);
+  unsigned unchanged = unchanged_by(&vertex);
   if (unchanged && !pq_graph_may_be(self, operands[0], ~unchanged)) return operands[0];
 
   const pq_cell *values[3];

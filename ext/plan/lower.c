@@ -1,7 +1,9 @@
 /* From the syntax nodes of an expression to the graph, with the conversions that SQLite makes. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
+#include "expr/casts.h"
 #include "plan/compiler.h"
 #include "scan/filter/comparison.h"
 
@@ -18,6 +20,58 @@ static uint32_t combine(pq_graph *graph, pq_op op, pq_op conversion, uint32_t a,
   return pq_graph_apply(graph, op, a, convert(graph, conversion, b));
 }
 
+/* ---- CAST, || and the bit operators */
+
+static uint32_t cast(pq_graph *graph, pq_cast_type type, uint32_t vertex) {
+  return pq_graph_add(graph, (pq_vertex){.op = PQ_OP_CAST, .operands = {vertex}, .index = type});
+}
+
+/* SQLite goes by parts of the name, and the first of these that it finds anywhere decides. */
+static pq_cast_type cast_type_named(pq_token name) {
+  static const struct {
+    const char *part;
+    pq_cast_type type;
+  } rules[] = {{"int", PQ_CAST_TO_INTEGER}, {"char", PQ_CAST_TO_TEXT}, {"clob", PQ_CAST_TO_TEXT},
+               {"text", PQ_CAST_TO_TEXT},   {"blob", PQ_CAST_TO_BLOB}, {"real", PQ_CAST_TO_REAL},
+               {"floa", PQ_CAST_TO_REAL},   {"doub", PQ_CAST_TO_REAL}};
+  for (size_t i = 0; i < PQ_COUNT(rules); i++) {
+    char part[sizeof "char"] = "";
+    size_t size = strlen(rules[i].part);
+    for (size_t at = 0; at + size <= name.size; at++) {
+      if (pq_name_compare(memcpy(part, name.text + at, size), rules[i].part) == 0)
+        return rules[i].type;
+    }
+  }
+  return PQ_CAST_TO_NUMERIC;
+}
+
+/* In a UTF-16 database, SQLite takes the bytes of a blob for UTF-16 and gives those of a text so.
+ */
+static void refuse_recoding(pq_compiler *self, const pq_syntax_node *node, uint32_t vertex,
+                            unsigned types) {
+  if (self->host->is_utf16 && pq_graph_may_be(&self->graph, vertex, types)) {
+    pq_report_refusal(&self->report, node->token.text,
+                      "converting to or from a blob in a UTF-16 database");
+  }
+}
+
+/* The result has the type's affinity, and keeps the operand's collation. */
+static void lower_cast(pq_compiler *self, const pq_syntax_node *node, const pq_operand *operand,
+                       pq_operand *out) {
+  pq_cast_type type = cast_type_named(node->token);
+  refuse_recoding(self, node, operand->vertex,
+                  type == PQ_CAST_TO_BLOB ? PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT : PQ_MAY_BE_BLOB);
+  out->vertex = cast(&self->graph, type, operand->vertex);
+  out->collator = operand->collator;
+  if (type != PQ_CAST_TO_BLOB)
+    out->affinity = type == PQ_CAST_TO_TEXT ? PQ_AFFINITY_TEXT : PQ_AFFINITY_NUMERIC;
+}
+
+static uint32_t combine_bits(pq_graph *graph, pq_op op, uint32_t a, uint32_t b) {
+  a = cast(graph, PQ_CAST_TO_INTEGER, a);
+  return pq_graph_apply(graph, op, a, cast(graph, PQ_CAST_TO_INTEGER, b));
+}
+
 /* ---- Comparisons */
 
 static uint32_t under_affinity(pq_graph *graph, pq_affinity affinity, uint32_t vertex) {
@@ -25,8 +79,12 @@ static uint32_t under_affinity(pq_graph *graph, pq_affinity affinity, uint32_t v
   return convert(graph, affinity == PQ_AFFINITY_TEXT ? PQ_OP_AS_TEXT : PQ_OP_AS_NUMERIC, vertex);
 }
 
+static bool has_affinity(const pq_operand *operand) {
+  return operand->is_column || operand->affinity != PQ_AFFINITY_NONE;
+}
+
 static pq_affinity affinity_between(const pq_operand *a, const pq_operand *b) {
-  if (!a->is_column || !b->is_column) return a->is_column ? a->affinity : b->affinity;
+  if (!has_affinity(a) || !has_affinity(b)) return has_affinity(a) ? a->affinity : b->affinity;
   bool is_numeric = a->affinity == PQ_AFFINITY_NUMERIC || b->affinity == PQ_AFFINITY_NUMERIC;
   return is_numeric ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
@@ -35,6 +93,8 @@ static void check_comparison(pq_compiler *self, const pq_operand *subject, uint3
                              bool is_equality) {
   const pq_cell *value = pq_graph_value(&self->graph, other);
   if (!subject->collator || !value || !pq_report_is_clean(&self->report)) return;
+  if (!subject->is_column && has_affinity(subject)) return; /* a CAST says what is meant */
+  if (self->graph.vertices[subject->vertex].op == PQ_OP_CAST) return;
   pq_literal literal = pq_literal_of_cell(value);
   self->report.status = pq_comparison_check(&subject->collator->type, subject->collator->name,
                                             &literal, is_equality, true, self->report.error);
@@ -140,6 +200,16 @@ static uint32_t lower_binary(pq_compiler *self, const pq_syntax_node *node, cons
       return combine(graph, PQ_OP_DIVIDE, PQ_OP_NUMBER, a->vertex, b->vertex);
     case PQ_SYNTAX_REMAINDER:
       return combine(graph, PQ_OP_REMAINDER, PQ_OP_WHOLE, a->vertex, b->vertex);
+    case PQ_SYNTAX_CONCATENATE:
+      refuse_recoding(self, node, a->vertex, PQ_MAY_BE_BLOB);
+      refuse_recoding(self, node, b->vertex, PQ_MAY_BE_BLOB);
+      return pq_graph_apply(graph, PQ_OP_CONCATENATE, a->vertex, b->vertex);
+    case PQ_SYNTAX_BIT_AND:
+    case PQ_SYNTAX_BIT_OR:
+    case PQ_SYNTAX_SHIFT_LEFT:
+    case PQ_SYNTAX_SHIFT_RIGHT:
+      return combine_bits(graph, PQ_OP_BIT_AND + (node->kind - PQ_SYNTAX_BIT_AND), a->vertex,
+                          b->vertex);
     case PQ_SYNTAX_AND:
       return combine(graph, PQ_OP_AND, PQ_OP_TRUTH, a->vertex, b->vertex);
     case PQ_SYNTAX_OR:
@@ -170,6 +240,10 @@ static uint32_t lower_operator(pq_compiler *self, const pq_syntax_node *node,
       return operands->vertex;
     case PQ_SYNTAX_MINUS:
       return combine(graph, PQ_OP_SUBTRACT, PQ_OP_NUMBER, integer(graph, 0), operands->vertex);
+    case PQ_SYNTAX_BIT_NOT: {
+      uint32_t bits = cast(graph, PQ_CAST_TO_INTEGER, operands->vertex);
+      return pq_graph_apply(graph, PQ_OP_SUBTRACT, integer(graph, -1), bits);
+    }
     case PQ_SYNTAX_NOT:
       return convert(graph, PQ_OP_NOT, convert(graph, PQ_OP_TRUTH, operands->vertex));
     case PQ_SYNTAX_BETWEEN: {
@@ -198,6 +272,8 @@ static pq_operand lower_node(pq_compiler *self, const pq_syntax_node *node,
   if (node->kind == PQ_SYNTAX_CALL || node->kind == PQ_SYNTAX_LIKE ||
       node->kind == PQ_SYNTAX_GLOB) {
     pq_lower_call(self, node, operands, &result);
+  } else if (node->kind == PQ_SYNTAX_CAST) {
+    lower_cast(self, node, operands, &result);
   } else if (node->kind == PQ_SYNTAX_IN && node->count == 1) {
     const pq_dialect *dialect = &self->host->dialect;
     result.vertex = integer(&self->graph, node->is_negative);

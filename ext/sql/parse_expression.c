@@ -5,7 +5,18 @@
 #include "sql/parser.h"
 #include "sql/query_limits.h"
 
-enum { OR_LEVEL = 1, AND_LEVEL, NOT_LEVEL, EQUALITY, ORDERING, SUM, PRODUCT, UNARY };
+enum {
+  OR_LEVEL = 1,
+  AND_LEVEL,
+  NOT_LEVEL,
+  EQUALITY,
+  ORDERING,
+  BITS,
+  SUM,
+  PRODUCT,
+  CONCATENATION,
+  UNARY
+};
 
 typedef struct infix {
   const char *spelling;
@@ -24,6 +35,11 @@ static const infix infixes[] = {
     {"<=", ORDERING, PQ_SYNTAX_LESS_EQUAL},
     {">", ORDERING, PQ_SYNTAX_GREATER},
     {">=", ORDERING, PQ_SYNTAX_GREATER_EQUAL},
+    {"&", BITS, PQ_SYNTAX_BIT_AND},
+    {"|", BITS, PQ_SYNTAX_BIT_OR},
+    {"<<", BITS, PQ_SYNTAX_SHIFT_LEFT},
+    {">>", BITS, PQ_SYNTAX_SHIFT_RIGHT},
+    {"||", CONCATENATION, PQ_SYNTAX_CONCATENATE},
     {"+", SUM, PQ_SYNTAX_ADD},
     {"-", SUM, PQ_SYNTAX_SUBTRACT},
     {"*", PRODUCT, PQ_SYNTAX_MULTIPLY},
@@ -146,6 +162,35 @@ static void parse_case(pq_parser *self, const pq_token *token) {
   add(self, PQ_SYNTAX_CASE, token, count);
 }
 
+/* The size of a type, as in DECIMAL(10, 2), means nothing to SQLite. */
+static void pass_type_size(pq_parser *self) {
+  if (!pq_parser_take(self, "+")) pq_parser_take(self, "-");
+  pq_token size = pq_parser_advance(self);
+  if (size.kind != PQ_TOKEN_NUMBER || !is_number(size))
+    pq_report_expected(&self->report, size, "a number");
+}
+
+/* A type is one quoted name, or one or more words. */
+static void parse_cast(pq_parser *self) {
+  parse_from_level(self, OR_LEVEL);
+  pq_parser_expect(self, "AS");
+  pq_token type = pq_parser_advance(self);
+  if (!pq_token_is_name(type) && type.kind != PQ_TOKEN_STRING)
+    pq_report_expected(&self->report, type, "a type");
+  while (type.kind == PQ_TOKEN_WORD && self->token.kind == PQ_TOKEN_WORD &&
+         pq_token_is_name(self->token)) {
+    pq_token word = pq_parser_advance(self);
+    type.size = (size_t)(word.text + word.size - type.text);
+  }
+  if (pq_parser_take(self, "(")) {
+    pass_type_size(self);
+    if (pq_parser_take(self, ",")) pass_type_size(self);
+    pq_parser_expect(self, ")");
+  }
+  pq_parser_expect(self, ")");
+  add(self, PQ_SYNTAX_CAST, &type, 1);
+}
+
 static void parse_name(pq_parser *self, const pq_token *first) {
   if (!pq_parser_take(self, ".")) {
     add(self, PQ_SYNTAX_NAME, first, 0);
@@ -174,8 +219,6 @@ static void check_operand(pq_parser *self, const pq_token *token) {
   static const char *const words[] = {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", NULL};
   pq_report *report = &self->report;
   const char *word = pq_token_among(*token, words);
-  if (pq_token_is(*token, "CAST") && pq_token_is(self->token, "(")) word = "CAST";
-  if (pq_token_is(*token, "~")) word = "the operator ~";
   if (token->kind == PQ_TOKEN_PARAMETER) word = "a parameter";
   if (pq_token_is(*token, "EXISTS") ||
       (pq_token_is(*token, "(") && pq_token_starts_query(self->token))) {
@@ -203,9 +246,11 @@ static void parse_operand(pq_parser *self) {
     add(self, PQ_SYNTAX_NULL, &token, 0);
   } else if (pq_token_is(token, "-")) {
     parse_negation(self, &token);
-  } else if (pq_token_is(token, "+")) {
+  } else if (pq_token_is(token, "+") || pq_token_is(token, "~")) {
     parse_from_level(self, UNARY);
-    add(self, PQ_SYNTAX_PLUS, &token, 1);
+    add(self, *token.text == '+' ? PQ_SYNTAX_PLUS : PQ_SYNTAX_BIT_NOT, &token, 1);
+  } else if (pq_token_is(token, "CAST") && pq_parser_take(self, "(")) {
+    parse_cast(self);
   } else if (pq_token_is(token, "NOT")) {
     parse_from_level(self, NOT_LEVEL);
     add(self, PQ_SYNTAX_NOT, &token, 1);
@@ -295,7 +340,7 @@ static bool parse_test(pq_parser *self, uint32_t first) {
 
 /* False if no operator of this level or a higher one is next. */
 static bool parse_operator(pq_parser *self, int level, uint32_t first) {
-  static const char *const refused[] = {"||", "->", "->>", "&", "|", "<<", ">>", NULL};
+  static const char *const refused[] = {"->", "->>", NULL};
   pq_token token = self->token;
   for (const infix *known = infixes; known < infixes + PQ_COUNT(infixes); known++) {
     if (known->level < level || !pq_parser_take(self, known->spelling)) continue;

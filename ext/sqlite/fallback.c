@@ -5,26 +5,45 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/turns.h"
 #include "decode/url.h"
-#include "expr/numbers.h"
+#include "expr/date_calls.h"
+#include "expr/real_functions.h"
+#include "expr/text_edits.h"
 #include "sqlite/api.h"
 
 /* A question is a pq_op, or one of these. */
 enum {
-  SUBSTR_WITH_COUNT = PQ_OP_STRFTIME + PQ_START_OF_YEAR + 1,
+  SUBSTR_WITH_COUNT = PQ_OP_COUNT,
   LIKE_WITH_ESCAPE,
   REAL_AS_FORM,
-  LACKS_ISO_DATE,
+  TRIM_LEFT,
+  TRIM_RIGHT,
   FOLDS_EMPTY_IN,
   FOLDS_EMPTY_IN_OF_CALL,
-  DATE,
-  QUESTION_COUNT = DATE + PQ_START_OF_YEAR + 1
+  ROUNDS_MILLIS,
+  CARRIES_MILLIS,
+  DERIVES_LOGARITHMS,
+  FIRST_CAST,
+  FIRST_MATH = FIRST_CAST + PQ_CAST_TYPE_COUNT, /* from here on, the SQL is written when needed */
+  FIRST_DATE_CALL = FIRST_MATH + PQ_MATH_COUNT,
+  QUESTION_COUNT = FIRST_DATE_CALL + PQ_DATE_FUNCTION_COUNT * (PQ_MOST_MODIFIERS + 1)
 };
 
-static const char *const questions[QUESTION_COUNT] = {
+enum { MOST_ARGUMENTS = PQ_MOST_MODIFIERS + 2 };
+
+typedef struct inquiry {
+  unsigned question;
+  const char *function; /* for a question without SQL: it is called with all the arguments */
+  pq_cell arguments[MOST_ARGUMENTS];
+  int count;
+  uint64_t time_text[PQ_SMALL_ROOM / 8]; /* room for an argument */
+} inquiry;
+
+static const char *const questions[FIRST_MATH] = {
     [PQ_OP_TRUTH] = "SELECT NOT NOT ?1",
     [PQ_OP_NUMBER] = "SELECT ?1 * 1", /* adding 0 would lose the sign of -0.0 */
     [PQ_OP_WHOLE] = "SELECT ?1 * 1, CAST(?1 AS INTEGER)",
@@ -43,17 +62,22 @@ static const char *const questions[QUESTION_COUNT] = {
     [PQ_OP_LIKE] = "SELECT ?1 LIKE ?2",
     [LIKE_WITH_ESCAPE] = "SELECT ?1 LIKE ?2 ESCAPE ?3",
     [PQ_OP_GLOB] = "SELECT ?1 GLOB ?2",
-    [PQ_OP_STRFTIME + PQ_START_NONE] = "SELECT strftime(?2, ?1)",
-    [PQ_OP_STRFTIME + PQ_START_OF_DAY] = "SELECT strftime(?2, ?1, 'start of day')",
-    [PQ_OP_STRFTIME + PQ_START_OF_MONTH] = "SELECT strftime(?2, ?1, 'start of month')",
-    [PQ_OP_STRFTIME + PQ_START_OF_YEAR] = "SELECT strftime(?2, ?1, 'start of year')",
-    [LACKS_ISO_DATE] = "SELECT strftime('%F', '2000-01-01') IS NULL",
+    [PQ_OP_CONCATENATE] = "SELECT ?1 || ?2",
+    [PQ_OP_TRIM] = "SELECT trim(?1, ?2)",
+    [TRIM_LEFT] = "SELECT ltrim(?1, ?2)",
+    [TRIM_RIGHT] = "SELECT rtrim(?1, ?2)",
+    [PQ_OP_REPLACE] = "SELECT replace(?1, ?2, ?3)",
+    [PQ_OP_ROUND] = "SELECT round(?1, ?2)",
+    [FIRST_CAST + PQ_CAST_TO_INTEGER] = "SELECT CAST(?1 AS INTEGER)",
+    [FIRST_CAST + PQ_CAST_TO_REAL] = "SELECT CAST(?1 AS REAL)",
+    [FIRST_CAST + PQ_CAST_TO_NUMERIC] = "SELECT CAST(?1 AS NUMERIC)",
+    [FIRST_CAST + PQ_CAST_TO_TEXT] = "SELECT CAST(?1 AS TEXT)",
+    [FIRST_CAST + PQ_CAST_TO_BLOB] = "SELECT CAST(?1 AS BLOB)",
     [FOLDS_EMPTY_IN] = "SELECT 2 IS (1 NOT IN ())",
     [FOLDS_EMPTY_IN_OF_CALL] = "SELECT 2 IS (abs(1) NOT IN ())",
-    [DATE + PQ_START_NONE] = "SELECT date(?1)",
-    [DATE + PQ_START_OF_DAY] = "SELECT date(?1, 'start of day')",
-    [DATE + PQ_START_OF_MONTH] = "SELECT date(?1, 'start of month')",
-    [DATE + PQ_START_OF_YEAR] = "SELECT date(?1, 'start of year')",
+    [ROUNDS_MILLIS] = "SELECT julianday('00:00:00.0006') > julianday('00:00:00')",
+    [CARRIES_MILLIS] = "SELECT strftime('%s', '1970-01-01 00:00:00.9996') = '1'",
+    [DERIVES_LOGARITHMS] = "SELECT log10(1000) <> 3 OR log2(536870912) <> 29",
 };
 
 enum { DESK_COUNT = 16 };
@@ -129,7 +153,8 @@ static desk *borrow_desk(bool is_alone) {
   return &desks[last];
 }
 
-static int prepare(desk *self, unsigned question) {
+static int prepare(desk *self, const inquiry *asked) {
+  unsigned question = asked->question;
   if (self->statements[question]) return SQLITE_OK;
   if (!self->db) {
     sqlite3 *db = NULL;
@@ -142,15 +167,53 @@ static int prepare(desk *self, unsigned question) {
     self->db = db;
     atomic_store(&has_mutexes, sqlite3_db_mutex(db) != NULL);
   }
-  return sqlite3_prepare_v2(self->db, questions[question], -1, &self->statements[question], NULL);
+  char call[64];
+  if (question >= FIRST_MATH) {
+    (void)snprintf(call, sizeof call, "SELECT %s(%.*s)", asked->function, 2 * asked->count - 1,
+                   "?,?,?,?,?,?,?,?,?,?");
+  }
+  const char *sql = question < FIRST_MATH ? questions[question] : call;
+  return sqlite3_prepare_v2(self->db, sql, -1, &self->statements[question], NULL);
 }
 
 static unsigned question_for(const pq_step *step) {
   if (step->op == PQ_OP_SUBSTR && step->count == 3) return SUBSTR_WITH_COUNT;
   if (step->op == PQ_OP_LIKE && step->count == 3) return LIKE_WITH_ESCAPE;
   if (step->op == PQ_OP_URL_DECODE && step->index == PQ_URL_FORM) return REAL_AS_FORM;
-  if (step->op == PQ_OP_STRFTIME && step->count == 1) return DATE + step->index;
-  return step->op == PQ_OP_STRFTIME ? step->op + step->index : step->op;
+  if (step->op == PQ_OP_TRIM && step->index == PQ_TRIM_LEFT) return TRIM_LEFT;
+  if (step->op == PQ_OP_TRIM && step->index == PQ_TRIM_RIGHT) return TRIM_RIGHT;
+  if (step->op == PQ_OP_CAST) return FIRST_CAST + step->index;
+  return step->op == PQ_OP_MATH ? FIRST_MATH + step->index : step->op;
+}
+
+/* The text up to a NUL. *at moves past that. */
+static pq_cell take_text(const uint8_t **at) {
+  pq_cell text = pq_cell_bytes(PQ_CELL_TEXT, *at, (uint32_t)strlen((const char *)*at));
+  *at += text.size + 1;
+  return text;
+}
+
+static void spell_date_call(const pq_step *step, const pq_cell operands[3], inquiry *out) {
+  static const char *const names[] = {"date",     "time",      "datetime",
+                                      "strftime", "julianday", "unixepoch"};
+  pq_date_call call = pq_date_call_in(operands[1]);
+  out->question = FIRST_DATE_CALL + call.modifier_count * PQ_DATE_FUNCTION_COUNT + call.function;
+  out->function = names[call.function];
+
+  const uint8_t *texts = pq_format_in(operands[1]);
+  pq_cell format = take_text(&texts), time = operands[0];
+  if (step->index != PQ_TICK_NONE && time.type == PQ_CELL_INTEGER) {
+    pq_room room = {(uint8_t *)out->time_text, sizeof out->time_text};
+    time = pq_moment_text(pq_moment_of_ticks(time.integer, step->index),
+                          step->index != PQ_TICK_DAYS, 0, &room);
+  }
+  if (call.function == PQ_STRFTIME_OF) out->arguments[out->count++] = format;
+  out->arguments[out->count++] = time;
+  for (size_t i = 0; i < call.modifier_count; i++) {
+    pq_cell text = take_text(&texts);
+    out->arguments[out->count++] =
+        pq_modifier_in(operands[1], i) == PQ_MODIFIER_VARYING ? operands[2] : text;
+  }
 }
 
 static int bind_cell(sqlite3_stmt *statement, int index, pq_cell cell) {
@@ -208,15 +271,15 @@ static pq_status explain(sqlite3 *db, int code, pq_cell *out, pq_error *error) {
   return PQ_OK;
 }
 
-static pq_status ask(unsigned question, const pq_cell operands[3], pq_arena *arena, pq_cell *out,
-                     pq_error *error) {
+static pq_status ask(const inquiry *asked, pq_arena *arena, pq_cell *out, pq_error *error) {
+  unsigned question = asked->question;
   bool is_alone = !atomic_load(&has_mutexes);
   if (is_alone) pq_turn_begin();
   desk *borrowed = borrow_desk(is_alone);
-  int code = prepare(borrowed, question);
+  int code = prepare(borrowed, asked);
   sqlite3_stmt *statement = borrowed->statements[question];
-  for (int i = 0; code == SQLITE_OK && i < 3 && i < sqlite3_bind_parameter_count(statement); i++)
-    code = bind_cell(statement, i + 1, operands[i]);
+  for (int i = 0; code == SQLITE_OK && i < sqlite3_bind_parameter_count(statement); i++)
+    code = bind_cell(statement, i + 1, asked->arguments[i]);
   if (code == SQLITE_OK) code = sqlite3_step(statement);
   if (code == SQLITE_ROW) code = take_answer(statement, question, arena, out);
   pq_status status = code == SQLITE_OK ? PQ_OK : explain(borrowed->db, code, out, error);
@@ -229,14 +292,20 @@ static pq_status ask(unsigned question, const pq_cell operands[3], pq_arena *are
 static pq_status apply(pq_fallback *self, const pq_step *step, const pq_cell operands[3],
                        pq_arena *arena, pq_cell *out, pq_error *error) {
   (void)self;
-  return ask(question_for(step), operands, arena, out, error);
+  inquiry asked = {.question = question_for(step),
+                   .arguments = {operands[0], operands[1], operands[2]}};
+  if (step->op == PQ_OP_MATH) {
+    asked.function = (const char *)operands[2].bytes;
+    asked.count = 1 + pq_math_is_binary(step->index);
+  }
+  if (step->op == PQ_OP_DATE_CALL) spell_date_call(step, operands, &asked);
+  return ask(&asked, arena, out, error);
 }
 
 static pq_status ask_whether(unsigned question, bool *out, pq_error *error) {
-  static const pq_cell none[3];
   pq_arena arena = {0};
   pq_cell answer = pq_cell_null();
-  pq_status status = ask(question, none, &arena, &answer, error);
+  pq_status status = ask(&(inquiry){.question = question}, &arena, &answer, error);
   pq_arena_free(&arena);
   *out = answer.type == PQ_CELL_INTEGER && answer.integer != 0;
   return status;
@@ -245,7 +314,13 @@ static pq_status ask_whether(unsigned question, bool *out, pq_error *error) {
 pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
   pq_status status = ask_whether(FOLDS_EMPTY_IN, &out->folds_empty_in[0], error);
   if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN_OF_CALL, &out->folds_empty_in[1], error);
-  return status == PQ_OK ? ask_whether(LACKS_ISO_DATE, &out->lacks_iso_date, error) : status;
+  bool rounds = false, carries = false;
+  if (status == PQ_OK) status = ask_whether(ROUNDS_MILLIS, &rounds, error);
+  if (status == PQ_OK) status = ask_whether(CARRIES_MILLIS, &carries, error);
+  out->millis_rule = carries ? PQ_MILLIS_ROUNDED : rounds ? PQ_MILLIS_CLAMPED : PQ_MILLIS_TRUNCATED;
+  if (status != PQ_OK) return status;
+  status = ask_whether(DERIVES_LOGARITHMS, &out->derives_logarithms, error);
+  return status == PQ_INVALID ? PQ_OK : status; /* SQLite may be built without math functions */
 }
 
 pq_fallback *pq_sqlite_fallback(void) {

@@ -9,6 +9,8 @@ from typing import Any
 
 from query_syntax import (
     AND,
+    BITS,
+    CONCATENATION,
     EQUALITY,
     NOT,
     OR,
@@ -37,8 +39,13 @@ COMPARISONS = {
     **dict.fromkeys(("=", "==", "!=", "<>", "IS", "IS NOT"), EQUALITY),
     **dict.fromkeys(("<", "<=", ">", ">="), ORDER),
 }
-FORMATS = ("'%Y'", "'%m'", "'%d'", "'%Y-%m'", "'%Y-%m-%d'", "'%d/%m/%Y'")
-STARTS = ("'start of month'", "'start of year'", "'start of day'")
+# fmt: off
+FORMATS = ("'%Y'", "'%m'", "'%d'", "'%Y-%m'", "'%Y-%m-%d'", "'%d/%m/%Y'", "'%H'", "'%w'", "'%Y-%W'",
+           "'%Y-%m-%d %H:%M'", "'%j'", "'%s'", "'%H:%M:%f'")
+MODIFIERS = ("'start of month'", "'start of year'", "'start of day'", "'+1 day'", "'-36 hours'",
+             "'+90 minutes'", "'-1 second'", "'+1 month'", "'-4 years'", "'weekday 1'")
+MATH = ("sign", "ceil", "floor", "trunc", "sqrt", "degrees", "radians", "ln", "log10", "exp", "cos")
+# fmt: on
 LEAST = Node("-9223372036854775808", binds=SIGN)
 TRUTH_WORDS = ("TRUE", "FALSE", "(1 IN ())", "(1 NOT IN ())", "(abs(1) NOT IN ())")
 
@@ -109,6 +116,8 @@ class ExpressionGenerator:
     def choice(self, kind: str, depth: int, first: Node | None = None) -> Node:
         first, second = first or self.value(kind, depth), self.operand(kind, depth)
         form = self.pick("coalesce", "ifnull", "nullif", "iif", "CASE", "CASE", "CASE OF")
+        if self.chance(0.15):
+            return call(self.pick("min", "max"), first, second)
         if form == "iif":
             return call(form, self.condition(depth), first, second)
         if form == "coalesce" and self.chance(0.5):
@@ -129,6 +138,8 @@ class ExpressionGenerator:
 
     def number(self, depth: int) -> Node:
         form = self.pick(*"++--**//%", "sign", "abs", "length", "instr", "condition")
+        if self.chance(0.25):
+            return self.number_function(depth)
         if form == "condition":
             return self.condition(depth)
         if form == "length":
@@ -144,10 +155,47 @@ class ExpressionGenerator:
         self.rng.shuffle(pair)
         return infix(pair[0], form, pair[1], SUM if form in "+-" else PRODUCT)
 
+    def number_function(self, depth: int) -> Node:
+        form = self.pick("CAST", "CAST", "round", "math", "two", "bits", "~", "julianday")
+        if form == "julianday":
+            return call(form, self.value("date", depth), *self.modifiers())
+        if form == "CAST":
+            first = self.value(self.kind(), depth)
+            return Node(f"CAST({{}} AS {self.pick('INTEGER', 'REAL', 'NUMERIC')})", (first,))
+        first = self.value("number", depth)
+        if form == "round":
+            return call(form, first, *([self.place()] if self.chance(0.6) else []))
+        if form == "math":
+            return call(self.pick(*MATH), first)
+        if form == "~":
+            return Node("~ {}", (first,), SIGN, (SIGN,))
+        second = self.operand("number", depth)
+        if form == "two":
+            return call(self.pick("mod", "mod", "log"), first, second)
+        return infix(first, self.pick("&", "|", "<<", ">>"), second, BITS)
+
+    def text_function(self, depth: int) -> Node:
+        form = self.pick("||", "||", "CAST", "typeof", "trim", "ltrim", "rtrim", "replace")
+        if form == "typeof":
+            return call(form, self.value(self.kind(), depth))
+        if form == "CAST":
+            name = self.pick("TEXT", "BLOB") if self.is_wild else "TEXT"
+            return Node(f"CAST({{}} AS {name})", (self.value(self.kind(), depth),))
+        first, second = self.value("text", depth), self.operand("text", depth)
+        if form == "||":
+            return infix(first, form, second, CONCATENATION)
+        if form == "replace":
+            return call(form, first, second, self.operand("text", 0))
+        return call(form, first, *([second] if self.chance(0.6) else []))
+
     def text(self, depth: int) -> Node:
+        if self.chance(0.3):
+            return self.text_function(depth)
         form = self.pick("lower", "upper", "substr", "substr", "url_decode", "strftime")
         if form == "strftime":
-            return call(form, Node(self.pick(*FORMATS)), self.value("date", depth), *self.start())
+            return call(
+                form, Node(self.pick(*FORMATS)), self.value("date", depth), *self.modifiers()
+            )
         first = self.value("date" if self.chance(0.1) else "text", depth)
         if form == "substr":
             return call(form, first, *(self.place() for _ in range(self.rng.randint(1, 2))))
@@ -163,11 +211,14 @@ class ExpressionGenerator:
             return Node("small", role="column")
         return constant(str(self.rng.randint(-4, 6)))
 
-    def start(self) -> list[Node]:
-        return [Node(self.pick(*STARTS))] if self.chance(0.3) else []
+    def modifiers(self) -> list[Node]:
+        return [Node(self.pick(*MODIFIERS)) for _ in range(self.rng.choice((0, 0, 0, 1, 1, 2)))]
 
     def date(self, depth: int) -> Node:
-        return call("date", self.value("date", depth), *self.start())
+        name = self.pick("date", "date", "datetime", "time")
+        if self.chance(0.1):
+            return call(name, self.value("number", depth), Node("'unixepoch'"))
+        return call(name, self.value("date", depth), *self.modifiers())
 
     def pattern(self, subject: Node, one: str, many: str, escape: str) -> Node:
         source = (_printable(self.sample(subject)) or self.pick("abc", "a%c", "5"))[:24]

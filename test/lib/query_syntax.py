@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-OR, AND, NOT, EQUALITY, ORDER, SUM, PRODUCT, SIGN, ATOM = range(9)  # how tightly each binds
+# How tightly each binds.
+OR, AND, NOT, EQUALITY, ORDER, BITS, SUM, PRODUCT, CONCATENATION, SIGN, ATOM = range(11)
 
 
 @dataclass(frozen=True)
