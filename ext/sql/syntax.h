@@ -19,11 +19,18 @@ typedef enum pq_syntax_kind {
   PQ_SYNTAX_PLUS,
   PQ_SYNTAX_MINUS,
   PQ_SYNTAX_NOT,
+  PQ_SYNTAX_BIT_NOT,
+  PQ_SYNTAX_CAST, /* its token spans the name of the type, without any size */
   PQ_SYNTAX_ADD,
   PQ_SYNTAX_SUBTRACT,
   PQ_SYNTAX_MULTIPLY,
   PQ_SYNTAX_DIVIDE,
   PQ_SYNTAX_REMAINDER,
+  PQ_SYNTAX_CONCATENATE,
+  PQ_SYNTAX_BIT_AND,
+  PQ_SYNTAX_BIT_OR,
+  PQ_SYNTAX_SHIFT_LEFT,
+  PQ_SYNTAX_SHIFT_RIGHT,
   PQ_SYNTAX_EQUAL,
   PQ_SYNTAX_NOT_EQUAL,
   PQ_SYNTAX_LESS,
@@ -47,6 +54,7 @@ typedef struct pq_syntax_node {
   uint8_t kind;
   bool is_negative; /* a number with a minus sign; or `a NOT IN ()`, which no NOT follows */
   bool is_distinct; /* a call with DISTINCT */
+  bool has_filter;  /* a call whose last operand is the condition of its FILTER */
   bool has_call;    /* `a IN ()` where `a` calls a function */
 } pq_syntax_node;
 
@@ -61,15 +69,23 @@ typedef struct pq_select_item {
   pq_token name;            /* its alias, or what qualifies a `*`; PQ_TOKEN_END for none */
 } pq_select_item;
 
-/* It points into the text. */
+typedef struct pq_order_item {
+  pq_expression expression;
+  bool is_descending;
+  bool moves_nulls; /* ASC NULLS LAST or DESC NULLS FIRST */
+} pq_order_item;
+
+/* A parsed SELECT. It points into the text. */
 typedef struct pq_syntax {
   const char *text;
   pq_syntax_node *nodes;
   pq_select_item *items;
   pq_expression *keys;
-  uint32_t node_count, item_count, key_count;
+  pq_order_item *order;
+  uint32_t node_count, item_count, key_count, order_count;
+  bool is_distinct;
   pq_token path, alias;
-  pq_expression where; /* without syntax nodes for none */
+  pq_expression where, having, limit, offset; /* each without syntax nodes if it is absent */
 } pq_syntax;
 
 /* The caller frees *out with pq_syntax_free(), also after a failure. */
