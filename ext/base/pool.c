@@ -203,9 +203,9 @@ void pq_buffer_disown(pq_account *account, const pq_buffer *buffer) {
   pthread_mutex_unlock(&lock);
 }
 
-uint64_t pq_budget_used(const pq_budget *budget) {
+uint64_t pq_account_used(const pq_account *account) {
   pthread_mutex_lock(&lock);
-  uint64_t used = budget->used;
+  uint64_t used = account->used;
   pthread_mutex_unlock(&lock);
   return used;
 }

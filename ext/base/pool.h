@@ -73,7 +73,7 @@ void pq_buffer_transfer(pq_account *from, pq_account *to, const pq_buffer *buffe
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);
 void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer);
 
-uint64_t pq_budget_used(const pq_budget *budget);
+uint64_t pq_account_used(const pq_account *account);
 uint64_t pq_budget_peak(const pq_budget *budget);
 uint64_t pq_budget_unreserved(const pq_budget *budget);
 

@@ -29,7 +29,8 @@ size_t pq_context_working_size(const pq_context *self, uint32_t count) {
 }
 
 pq_status pq_context_check(pq_context *self, pq_error *error) {
-  if (pthread_equal(pthread_self(), self->caller) && pq_watch_check(&self->watch, error) != PQ_OK)
+  pthread_t caller = __atomic_load_n(&self->caller, __ATOMIC_RELAXED);
+  if (pthread_equal(pthread_self(), caller) && pq_watch_check(&self->watch, error) != PQ_OK)
     __atomic_store_n(&self->is_stopped, true, __ATOMIC_RELAXED);
   return pq_crew_stopped(&self->crew) ? pq_fail(error, PQ_STOPPED, "interrupted") : PQ_OK;
 }

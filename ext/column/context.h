@@ -14,7 +14,7 @@ typedef struct pq_context {
   uint64_t seed;              /* of hashes. It varies, so that no file's keys can all collide */
 
   pq_watch watch;
-  pthread_t caller; /* the only thread that may ask the watch */
+  pthread_t caller; /* the only thread that may ask the watch; atomic */
   bool is_stopped;  /* atomic */
 
   uint64_t collected; /* bytes that collections hold in memory; atomic */

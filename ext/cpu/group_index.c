@@ -254,7 +254,12 @@ void pq_group_index_find(pq_group_table *self, uint32_t count, const uint64_t *h
     find_by_place(self, count, numbers);
   } else {
     if (!hashes) pq_group_index_hash(self, count, own);
-    (self->is_passing ? pass_rows : find_by_hash)(self, count, hashes ? hashes : own, numbers);
+    if (!hashes) hashes = own;
+    if (self->is_passing) {
+      pass_rows(self, count, hashes, numbers);
+      return;
+    }
+    find_by_hash(self, count, hashes, numbers);
   }
-  if (!self->is_passing) prefer_spellings(self, count, numbers);
+  prefer_spellings(self, count, numbers);
 }

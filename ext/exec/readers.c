@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-/* What the host needs to read a hard slot, and to say where it is. */
+/* What the host needs to read a slot that pq_read() cannot, and to say where it is. */
 typedef struct source {
   const pq_vector *vector;
   const pq_segment *segment;
@@ -128,7 +128,7 @@ static pq_status make_reader(const pq_query *query, const pq_query_input *input,
 pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const pq_batch *batch,
                           pq_arena *arena, pq_reduction *out, bool *needs_fallback,
                           pq_error *error) {
-  uint32_t count = query->rows.reader_count;
+  uint32_t count = out->program->reader_count;
   pq_stretch *stretches = pq_arena_alloc(arena, batch->segment_count, sizeof *stretches);
   uint8_t *memory =
       pq_arena_alloc(arena, (size_t)batch->segment_count * count + 1, sizeof(pq_reader));
@@ -148,7 +148,7 @@ pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const p
                      .row_count = segment->kept,
                      .slots = has_slots ? segment->positions : NULL,
                      .first_reader = out->stretch_count * count,
-                     .first_step = is_sure ? query->rows.first_unfiltered : 0};
+                     .first_step = is_sure ? out->program->first_unfiltered : 0};
     out->stretch_count++;
     out->row_count += segment->kept;
     for (uint32_t k = 0; k < count; k++, readers++) {

@@ -1,114 +1,96 @@
 #include "exec/sink.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "exec/readers.h"
+#include "exec/stream.h"
 
-typedef struct taker {
-  pq_query_sink *sink;
-  pq_batch *batch;
-  bool has_emitted; /* atomic */
-  size_t decoded;   /* the job's output_size before any record: halves may not shrink that */
-} taker;
-
-static void free_blocks(void *product) {
-  for (pq_record_block *block = product; block;) {
-    pq_record_block head = *block;
-    pq_buffer_give(head.account, &head.buffer);
-    block = head.next;
-  }
+/* Where the GPU keeps leaving batches to the host, the rest go straight there. */
+static void note_attempt(pq_query_sink *self, bool is_for_host) {
+  unsigned batches = PQ_ADD(self->batch_count, 1) + 1;
+  unsigned left = PQ_ADD(self->host_count, is_for_host) + is_for_host;
+  if (left >= 2 && left > batches / 4)
+    __atomic_store_n(&self->base.stays_on_gpu, false, __ATOMIC_RELAXED);
 }
 
-/* Until the last has come, the rows can still be made again in halves. */
-static pq_status keep_records(const taker *self, const pq_grouping *shape, const pq_cell *records,
-                              size_t count, pq_error *error) {
-  pq_job *job = &self->batch->jobs[PQ_JOB_WHOLE];
-  size_t cells = count * shape->key_count;
-  size_t size = sizeof(pq_record_block) + cells * sizeof(pq_cell) + PQ_CELL_PADDING;
-  for (size_t i = 0; i < cells; i++) size += records[i].size;
-  if (PQ_ADD(job->output_size, size) - self->decoded > job->host.budget->limit / 4 &&
-      job->may_split)
-    return PQ_SPLIT;
-  pq_buffer buffer;
-  pq_status status = pq_buffer_take(&job->host, &pq_plain_memory, size, &buffer, error);
-  if (status != PQ_OK) return status;
-
-  pq_record_block *block = (pq_record_block *)(void *)buffer.data;
-  *block = (pq_record_block){NULL, &job->host, buffer, count};
-  uint8_t *bytes = (uint8_t *)(block->records + cells);
-  for (size_t i = 0; i < cells; i++) {
-    block->records[i] = records[i];
-    if (!pq_cell_has_bytes(records[i])) continue;
-    block->records[i].bytes = memcpy(bytes, records[i].bytes, records[i].size);
-    bytes += records[i].size;
-  }
-  block->next = __atomic_exchange_n(&self->batch->product, block, __ATOMIC_RELAXED);
-  return PQ_OK;
-}
-
-static pq_status emit(const pq_reduction *reduction, uint32_t grouping, const pq_cell *records,
-                      size_t count, pq_error *error) {
-  taker *self = reduction->context;
-  if (count == 0) return PQ_OK;
-  if (reduction->keeps_rows) return keep_records(self, reduction->groupings, records, count, error);
-  uint64_t clock = pq_now_ns();
-  __atomic_store_n(&self->has_emitted, true, __ATOMIC_RELAXED);
-  pq_status status = pq_groups_add(self->sink->groups, grouping, records, count, error);
-  PQ_ADD(self->sink->merge_ns, pq_lap_ns(&clock));
+static pq_status fetch_product(pq_query_device *device, pq_batch *batch, const pq_chunk *rows,
+                               pq_error *error) {
+  pq_job *job = &batch->jobs[PQ_JOB_WHOLE];
+  pq_gpu_call call = pq_device_call(device, job);
+  pq_chunk *fetched = NULL;
+  pq_status status = device->operators->fetch(&call, rows, 0, rows->row_count, &fetched, error);
+  if (status == PQ_OK) job->output_size += fetched->size;
+  batch->product = fetched;
   return status;
 }
 
-/* A batch that is refused is decoded twice, so when that is common the rest go straight to the
- * host. */
-static void note_attempt(pq_query_sink *sink, bool needs_fallback) {
-  unsigned batches = PQ_ADD(sink->batch_count, 1) + 1;
-  unsigned hard = PQ_ADD(sink->fallback_count, needs_fallback) + needs_fallback;
-  if (hard >= 2 && hard > batches / 4)
-    __atomic_store_n(&sink->base.stays_on_gpu, false, __ATOMIC_RELAXED);
-}
-
-static bool is_on_gpu(const pq_batch *batch) {
-  return batch->jobs[PQ_JOB_WHOLE].gpu_output.data || batch->jobs[PQ_JOB_TESTED].gpu_output.data;
-}
-
-static pq_status take(pq_sink *base, pq_batch *batch, pq_error *error) {
-  taker self = {(pq_query_sink *)base, batch, false, batch->jobs[PQ_JOB_WHOLE].output_size};
-  const pq_query *query = self.sink->query;
-  pq_reduction reduction = {.program = &query->rows,
-                            .groupings = query->groupings,
-                            .grouping_count = query->grouping_count,
-                            .keeps_rows = query->keeps_rows,
-                            .fallback = self.sink->fallback,
-                            .emit = emit,
-                            .context = &self};
-  uint64_t half = self.sink->budget->limit / 2;
-  if (self.sink->groups)
-    batch->jobs[PQ_JOB_WHOLE].promised = half - PQ_MIN(half, pq_budget_used(self.sink->budget));
-  pq_arena arena = {0};
-  bool needs_fallback = false;
-  pq_status status =
-      pq_readers_make(query, self.sink->places, batch, &arena, &reduction, &needs_fallback, error);
-  if (status == PQ_OK && reduction.row_count > 0) {
-    pq_backend *backend = is_on_gpu(batch) ? batch->backend : pq_cpu_backend();
-    status = backend->is_gpu && needs_fallback
-                 ? PQ_FOR_HOST
-                 : backend->reduce(backend, &batch->jobs[PQ_JOB_WHOLE], &reduction, error);
-    if (backend->is_gpu) note_attempt(self.sink, status == PQ_FOR_HOST);
+static pq_status run_on_gpu(pq_query_sink *self, pq_batch *batch, const pq_reduction *reduction,
+                            pq_cpu_sink *const *sinks, pq_error *error) {
+  pq_stage_run *stage = self->stage;
+  pq_job *job = &batch->jobs[PQ_JOB_WHOLE];
+  pq_device_attach(stage->device, batch->backend->operators, batch->scan_state->settings.gpu,
+                   batch->scan_state->gpu.limit);
+  pq_gpu_product product;
+  pq_status status = pq_stage_reduce_on_gpu(stage, job, reduction, &product, error);
+  note_attempt(self, status == PQ_FOR_HOST || product.fallback_count > reduction->row_count / 8);
+  if (status == PQ_OK) {
+    batch->is_final = stage->targets != NULL;
+    status = pq_stage_deliver(stage, job, &product, sinks, error);
   }
-  batch->is_final = self.has_emitted;
+  if (status == PQ_OK && product.chunks[0])
+    status = fetch_product(stage->device, batch, product.chunks[0], error);
+  pq_stage_free_product(stage, &product);
+  return status;
+}
+
+static pq_status run(pq_query_sink *self, pq_batch *batch, pq_cpu_sink *const *sinks,
+                     pq_error *error) {
+  pq_reduction reduction = self->stage->reduction;
+  pq_arena arena = {0};
+  bool needs_host = false;
+  bool is_on_gpu =
+      batch->jobs[PQ_JOB_WHOLE].gpu_output.data || batch->jobs[PQ_JOB_TESTED].gpu_output.data;
+  pq_status status =
+      pq_readers_make(self->query, self->places, batch, &arena, &reduction, &needs_host, error);
+  if (status == PQ_OK && reduction.row_count > 0) {
+    if (!is_on_gpu) {
+      batch->is_final = self->stage->targets != NULL;
+      status = pq_cpu_reduce(&batch->jobs[PQ_JOB_WHOLE], &reduction, sinks, error);
+    } else if (needs_host) {
+      note_attempt(self, true);
+      status = PQ_FOR_HOST;
+    } else {
+      status = run_on_gpu(self, batch, &reduction, sinks, error);
+    }
+  }
   pq_arena_free(&arena);
   return status;
 }
 
-void pq_query_sink_init(pq_query_sink *self, const pq_settings *settings) {
-  uint64_t tallies = (uint64_t)settings->threads * self->query->grouping_count << 20;
-  const pq_query *query = self->query;
-  uint64_t cells = query->rows.output_count * sizeof(pq_cell);
+static pq_status take(pq_sink *base, pq_batch *batch, pq_error *error) {
+  pq_query_sink *self = (pq_query_sink *)base;
+  if (self->stage->targets) return run(self, batch, self->stage->sinks, error);
+  pq_stream stream;
+  pq_stream_open(&stream, self->stage->device->context, &batch->jobs[PQ_JOB_WHOLE],
+                 self->stage->stage->program.output_count);
+  pq_status status = run(self, batch, &(pq_cpu_sink *){&stream.sink}, error);
+  pq_chunk *chunks = pq_stream_close(&stream);
+  if (chunks) batch->product = chunks;
+  return status;
+}
+
+static void discard(void *product) { pq_chunks_free(product); }
+
+void pq_query_sink_init(pq_query_sink *self, const pq_query *query, pq_stage_run *stage,
+                        const uint32_t *places) {
+  const pq_context *context = stage->device->context;
+  uint64_t outputs = (uint64_t)stage->stage->program.output_count * PQ_GPU_OUTPUT_SIZE;
+  bool streams = !stage->targets;
+  *self = (pq_query_sink){.query = query, .stage = stage, .places = places};
   self->base = (pq_sink){.stays_on_gpu = true,
-                         .wants_all = !query->keeps_rows,
-                         .row_need = {query->keeps_rows ? pq_record_size(query->groupings) : 1,
-                                      cells + PQ_GPU_ROW_SIZE},
-                         .host_need = PQ_MIN(tallies, settings->host_memory / 6),
+                         .wants_all = !streams,
+                         .row_need = {streams ? outputs : 1, outputs + PQ_GPU_ROW_SIZE},
+                         .host_need = PQ_MIN((uint64_t)context->crew.threads << 19,
+                                             context->host.limit / 16),
                          .take = take,
-                         .discard = free_blocks};
+                         .discard = discard};
 }

@@ -196,10 +196,6 @@ pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_alloc
                                 size_t size, pq_buffer *out, pq_error *error) {
   bool is_small = (job->unplanned[account->budget->pool] += size) <= account->budget->limit / 64;
   bool is_refusable = !is_small && job->may_split;
-  uint64_t promised = account == &job->host ? job->promised : 0;
-  if (is_refusable && promised > 0 &&
-      pq_budget_unreserved(account->budget) < account->budget->limit / 4 + promised + size)
-    return PQ_SPLIT;
   if (!pq_account_reserve(account, size, !is_refusable)) return PQ_SPLIT;
   return pq_buffer_take(account, allocator, size, out, error);
 }

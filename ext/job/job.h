@@ -56,7 +56,6 @@ typedef struct pq_job {
   pq_account host, gpu;
   uint32_t piece_size; /* a piece is no larger, unless it is one page */
   bool may_split;      /* it has more than one row */
-  uint64_t promised;   /* host memory that others will yet take, and unplanned buffers must leave */
   bool stays_on_gpu;   /* the arrays are wanted in `gpu_output`, and not on the host */
   bool counts_nulls;   /* with that: each level's valid_count is wanted too */
 

@@ -43,6 +43,8 @@ typedef struct pq_scan_request {
   uint32_t condition_count;
   pq_top_hint top;       /* its column must be among those read */
   uint64_t length_limit; /* the longest value that the caller can take, in bytes */
+  pq_budget *host_budget, *gpu_budget; /* with a sink: its statement's, which count the scan too */
+  bool avoids_gpu;                     /* device=auto is not to choose it */
   pq_sink *sink;         /* must outlive the scan; NULL if the caller takes rows */
 
   pq_watch

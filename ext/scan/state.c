@@ -35,8 +35,9 @@ pq_status pq_scan_state_open(const pq_scan_request *request, pq_scan_state **out
                                 .length_limit = request->length_limit,
                                 .sink = request->sink,
                                 .opened_at = pq_now_ns(),
-                                .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory},
-                                .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory}};
+                                .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory, .whole = request->host_budget},
+                                .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory, .whole = request->gpu_budget},
+ .gpu_failed = request->avoids_gpu};
   pthread_mutex_init(&scan_state->lock, NULL);
   if (options->has_device) scan_state->settings.device = options->device;
 

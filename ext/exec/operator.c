@@ -1,0 +1,160 @@
+#include "exec/operator.h"
+
+#include "base/memory.h"
+
+enum { FEW_ROWS = 256 }; /* the host takes these in less time than the device needs to start */
+
+pq_status pq_operator_open_groups(pq_operator *self, pq_query_device *device, const pq_grouping *shape,
+                                  uint32_t count, pq_error *error) {
+  *self = (pq_operator){
+      .device = device, .shape = shape, .sink = &self->groups.sink, .is_reducing = true};
+  pthread_mutex_init(&self->lock, NULL);
+  return pq_groups_open(&self->groups, device->context, shape, count, error);
+}
+
+pq_status pq_operator_open_sort(pq_operator *self, pq_query_device *device, const pq_ordering *ordering,
+                                uint32_t column_count, pq_error *error) {
+  *self = (pq_operator){
+      .device = device, .sink = &self->runs.sink, .is_reducing = ordering->limit != PQ_NO_LIMIT};
+  pthread_mutex_init(&self->lock, NULL);
+  return pq_runs_open(&self->runs, device->context, ordering, column_count, error);
+}
+
+void pq_operator_close(pq_operator *self) {
+  if (!self->sink) return;
+  if (self->shape) {
+    pq_groups_close(&self->groups);
+  } else {
+    pq_runs_close(&self->runs);
+  }
+  pq_chunks_free(self->chunks);
+  pthread_mutex_destroy(&self->lock);
+  self->sink = NULL;
+}
+
+/* ---- The device's side */
+
+/* Of a list of chunks. */
+typedef struct extent {
+  uint64_t row_count, size;
+  uint64_t scratch; /* what combining them takes beside themselves, at most */
+} extent;
+
+static extent extent_of(const pq_chunk *chunks) {
+  extent all = {0};
+  for (const pq_chunk *chunk = chunks; chunk; chunk = chunk->next) {
+    all.row_count += chunk->row_count;
+    all.size += chunk->size;
+    all.scratch +=
+        2 * chunk->size - chunk->byte_count + (uint64_t)chunk->row_count * PQ_GPU_COMBINED_ROW_SIZE;
+  }
+  return all;
+}
+
+/* Whether the device could combine its chunks, and more that are to be sent, once the scan has
+ * ended. Until then it must leave the scan room too. */
+static bool fits(const pq_operator *self, extent more) {
+  const pq_context *context = self->device->context;
+  extent own = extent_of(self->chunks);
+  uint64_t held = pq_account_used(&context->on_gpu) + more.size;
+  return held <= context->gpu.limit / 2 && own.row_count + more.row_count <= PQ_GPU_MOST_ROWS &&
+         held + own.scratch + more.scratch <= context->gpu.limit / 8 * 7;
+}
+
+static pq_status absorb(void *sink, const pq_chunk *window, uint32_t first, pq_error *error) {
+  (void)first;
+  return pq_cpu_sink_absorb(sink, window, error);
+}
+
+/* Move chunks to the host's side. Each is freed, also after a failure. */
+static pq_status evict(pq_operator *self, pq_chunk *chunks, pq_error *error) {
+  pq_status status = PQ_OK;
+  while (chunks) {
+    pq_chunk *chunk = chunks;
+    chunks = chunk->next;
+    chunk->next = NULL;
+    if (status == PQ_OK) status = pq_device_visit(self->device, chunk, absorb, self->sink, error);
+    pq_chunks_free(chunk);
+  }
+  pq_account_settle(&self->device->context->on_gpu);
+  return status;
+}
+
+/* Make one chunk of those on the device. */
+static pq_status combine(pq_operator *self, pq_error *error) {
+  const pq_gpu_operators *gpu = self->device->operators;
+  pq_job job;
+  pq_device_begin(self->device, &job);
+  pq_gpu_call call = pq_device_call(self->device, &job);
+  pq_chunk *combined = NULL;
+  pq_status status = self->shape
+                         ? gpu->merge(&call, self->shape, self->chunks, &combined, error)
+                         : gpu->sort(&call, self->runs.ordering, self->chunks, &combined, error);
+  pq_chunks_free(self->chunks);
+  self->chunks = combined;
+  pq_account_settle(call.keeper);
+  pq_device_end(self->device, &job);
+  return status;
+}
+
+/* With the lock held. The scan leaves a quarter of the budget free, which is enough for this. */
+static pq_status combine_early(pq_operator *self, pq_error *error) {
+  uint64_t limit = self->device->context->gpu.limit;
+  extent before = extent_of(self->chunks);
+  if (!self->is_reducing || !self->chunks->next || before.scratch < limit / 6 ||
+      before.scratch > limit / 4) {
+    return PQ_OK;
+  }
+  pq_status status = combine(self, error);
+  self->is_reducing = extent_of(self->chunks).row_count <= before.row_count / 2;
+  return status;
+}
+
+pq_status pq_operator_add(pq_operator *self, pq_chunk *chunk, pq_error *error) {
+  if (chunk->row_count <= FEW_ROWS) return evict(self, chunk, error);
+  pthread_mutex_lock(&self->lock);
+  chunk->next = self->chunks;
+  self->chunks = chunk;
+  pq_status status = self->is_evicted ? PQ_OK : combine_early(self, error);
+  self->is_evicted = self->is_evicted || !fits(self, (extent){0});
+  pq_chunk *evicted = status == PQ_OK && self->is_evicted ? self->chunks : NULL;
+  if (evicted) self->chunks = NULL;
+  pthread_mutex_unlock(&self->lock);
+  return evicted ? evict(self, evicted, error) : status;
+}
+
+static pq_status send(pq_operator *self, const pq_chunk *chunks, pq_error *error) {
+  pq_job job;
+  pq_device_begin(self->device, &job);
+  pq_gpu_call call = pq_device_call(self->device, &job);
+  pq_status status = PQ_OK;
+  for (const pq_chunk *chunk = chunks; status == PQ_OK && chunk; chunk = chunk->next) {
+    pq_chunk *copy = NULL;
+    status = self->device->operators->send(&call, chunk, &copy, error);
+    if (status != PQ_OK) break;
+    copy->next = self->chunks;
+    self->chunks = copy;
+  }
+  pq_device_end(self->device, &job);
+  return status;
+}
+
+pq_status pq_operator_finish(pq_operator *self, pq_chunk **out, pq_error *error) {
+  *out = NULL;
+  pq_status status = pq_cpu_sink_finish(self->sink, error);
+  if (status != PQ_OK || !self->chunks) return status;
+  const pq_chunk *on_host = (self->shape ? self->groups.partials : self->runs.sorted)->chunks;
+  if (fits(self, extent_of(on_host))) {
+    status = send(self, on_host, error);
+    /* The groups of one chunk are distinct already. */
+    if (status == PQ_OK && (self->chunks->next || !self->shape)) status = combine(self, error);
+    if (status != PQ_OK) return status;
+    *out = self->chunks;
+    self->chunks = NULL;
+    return PQ_OK;
+  }
+  pq_chunk *evicted = self->chunks;
+  self->chunks = NULL;
+  status = evict(self, evicted, error);
+  return status == PQ_OK ? pq_cpu_sink_finish(self->sink, error) : status;
+}
