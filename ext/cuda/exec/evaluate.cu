@@ -77,10 +77,10 @@ __device__ pq_row_flag run_row(const evaluation &rows, uint32_t index, thread_ro
   uint32_t slot = stretch.slots ? stretch.slots[row - stretch.first_row] : row - stretch.first_row;
   pq_cell registers[PQ_REGISTERS];
   registers[0].type = PQ_CELL_NULL; /* or nvcc warns that none is set before it is read */
-  auto operand = [&](uint32_t index) {
-    return index < PQ_REGISTERS    ? registers[index]
-           : index == PQ_REGISTERS ? pq_cell_null()
-                                   : program.constants[index - PQ_REGISTERS];
+  auto operand = [&](uint32_t number) {
+    return number < PQ_REGISTERS    ? registers[number]
+           : number == PQ_REGISTERS ? pq_cell_null()
+                                   : program.constants[number - PQ_REGISTERS];
   };
   room.now = room.spare;
 

@@ -22,8 +22,9 @@ static const double ROWS_IN_GROUP = 100; /* a guess */
 
 static void estimate(const pq_query *query, bool is_lookup, sqlite3_index_info *info) {
   double input = (double)query->table->row_count;
-  double rows = query->keeps_rows ? input : input / ROWS_IN_GROUP;
-  if (rows < 1 || (!query->keeps_rows && query->groupings[0].key_count == 0)) rows = 1;
+  double rows = query->stage_count == 1 ? input : input / ROWS_IN_GROUP;
+  rows = PQ_MIN(rows, (double)query->limit);
+  if (rows < 1 || (query->stage_count > 1 && query->term_count == 0)) rows = 1;
   info->estimatedRows = (sqlite3_int64)PQ_MIN(rows, 1e18);
   info->estimatedCost = START_COST + INPUT_ROW_COST * input + RESULT_ROW_COST * rows;
   if (!is_lookup) return;
