@@ -32,10 +32,10 @@ extern const pq_allocator pq_plain_memory;
 /* One scan's use of one pool. */
 typedef struct pq_budget {
   pq_pool pool;
-  uint64_t limit;       /* the most that the whole pool may hold */
-  uint64_t used, peak;  /* bytes of this scan's buffers; read them through the calls below */
+  uint64_t limit;          /* the most that the whole pool may hold */
+  uint64_t used, peak;     /* bytes of this scan's buffers; read them through the calls below */
   struct pq_budget *whole; /* the budget of the statement, which counts this use too; or NULL */
-  uint64_t allocate_ns; /* spent on getting buffers that the pool did not have; atomic */
+  uint64_t allocate_ns;    /* spent on getting buffers that the pool did not have; atomic */
 } pq_budget;
 
 /* One piece of work's share of a budget. Several threads may use it at once. */
@@ -66,7 +66,6 @@ void pq_buffer_give(pq_account *account, pq_buffer *buffer);
 
 /* Charge a buffer to another account of the same pool. */
 void pq_buffer_transfer(pq_account *from, pq_account *to, const pq_buffer *buffer);
-
 
 /* pq_buffer_disown() takes a buffer out of its pool and its budget. pq_buffer_adopt() later gives
  * it back to the pool, which keeps or frees it. */

@@ -6,7 +6,8 @@
 #define EACH_ROW for (size_t i = 0; i < count; i++)
 
 static uint8_t *arrays_of(const pq_builder *self, uint32_t column) {
-  return self->memory.data + column * pq_round_up((size_t)self->capacity * PQ_BUILDER_CELL_SIZE, 64);
+  return self->memory.data +
+         column * pq_round_up((size_t)self->capacity * PQ_BUILDER_CELL_SIZE, 64);
 }
 
 pq_status pq_builder_open(pq_builder *self, pq_context *context, uint32_t column_count,
@@ -60,8 +61,9 @@ pq_cell pq_builder_copy(pq_builder *self, pq_cell string) {
   uint8_t *copy = NULL;
   if (self->text_size + string.size > self->text_capacity) {
     copy = pq_arena_alloc(&self->overflow, (size_t)string.size + PQ_CELL_PADDING, 1);
-  } else if (self->text.data || pq_context_take(self->context, self->text_capacity + PQ_CELL_PADDING,
-                                                &self->text, &ignored) == PQ_OK) {
+  } else if (self->text.data ||
+             pq_context_take(self->context, self->text_capacity + PQ_CELL_PADDING, &self->text,
+                             &ignored) == PQ_OK) {
     copy = self->text.data + self->text_size;
   }
   self->text_size += string.size;

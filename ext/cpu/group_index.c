@@ -25,7 +25,8 @@ INLINE uint64_t hash_cell(uint64_t hash, uint64_t seed, pq_cell cell) {
   if (!pq_cell_has_bytes(cell)) return pq_cell_hash(hash, cell);
   const uint8_t *at = cell.bytes;
   uint32_t left = cell.size;
-  for (; left > 16; left -= 16, at += 16) hash = fold(pq_load64(at) ^ seed, pq_load64(at + 8) ^ hash);
+  for (; left > 16; left -= 16, at += 16)
+    hash = fold(pq_load64(at) ^ seed, pq_load64(at + 8) ^ hash);
   uint64_t last = left > 8 ? pq_load_at_most(at + 8, left - 8) : 0;
   return pq_hash_word(fold(pq_load_at_most(at, left) ^ seed, last ^ hash), cell.size);
 }

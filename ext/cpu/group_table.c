@@ -6,7 +6,8 @@
 enum { FEWEST_GROUPS = 8, MOST_PLACES = 1 << 16, INDEX_SIZE = 16, USUAL_DIGITS = 4 };
 
 uint32_t pq_group_table_capacity(const pq_grouping *shape, size_t size) {
-  size_t row_size = (shape->key_count + shape->state_count + 1U) * PQ_BUILDER_CELL_SIZE + INDEX_SIZE;
+  size_t row_size =
+      (shape->key_count + shape->state_count + 1U) * PQ_BUILDER_CELL_SIZE + INDEX_SIZE;
   for (uint32_t i = 0; i < shape->state_count; i++)
     row_size += shape->states[i].kind == PQ_STATE_SUM ? USUAL_DIGITS * sizeof(uint64_t) : 0;
   return (uint32_t)PQ_MAX(PQ_MIN(size / row_size, PQ_MOST_TABLE_GROUPS), FEWEST_GROUPS);
@@ -18,7 +19,8 @@ uint32_t pq_group_table_most_rows(const pq_grouping *shape, uint32_t capacity) {
 
 static size_t place_index(pq_group_table *self, uint8_t *memory) {
   pq_carver block = {memory, 0};
-  self->spare = pq_carve(&block, (self->shape->key_count + 1ULL) * self->most_rows * sizeof(pq_cell));
+  self->spare =
+      pq_carve(&block, (self->shape->key_count + 1ULL) * self->most_rows * sizeof(pq_cell));
   self->buckets = pq_carve(&block, (self->bucket_mask + 1ULL) * sizeof(uint32_t));
   self->places = pq_carve(&block, self->place_count * sizeof(uint32_t));
   return block.used;
@@ -33,11 +35,12 @@ pq_status pq_group_table_open(pq_group_table *self, pq_context *context, const p
   self->place_count = text_capacity > 0 ? PQ_MIN(MOST_PLACES, 4 * capacity) : 0;
   self->digits = pq_calloc(shape->state_count, sizeof *self->digits);
   self->keys = pq_calloc(shape->key_count, sizeof *self->keys);
-  pq_status status = pq_builder_open(&self->groups, context,
-                                     shape->key_count + shape->state_count + 1, capacity,
-                                     text_capacity, error);
+  pq_status status =
+      pq_builder_open(&self->groups, context, shape->key_count + shape->state_count + 1, capacity,
+                      text_capacity, error);
   if (status == PQ_OK && (!self->digits || !self->keys)) status = pq_no_memory(error);
-  if (status == PQ_OK) status = pq_context_take(context, place_index(self, NULL), &self->index, error);
+  if (status == PQ_OK)
+    status = pq_context_take(context, place_index(self, NULL), &self->index, error);
   if (status != PQ_OK) return status;
   place_index(self, self->index.data);
   pq_group_table_clear(self);

@@ -76,8 +76,8 @@ static pq_status run_task(void *context, size_t index, pq_error *error) {
   uint64_t rows = pq_partition_rows(all->partials, self.first, self.end);
   if (rows == 0) return PQ_OK;
   uint32_t most = pq_group_table_capacity(all->shape, pq_context_working_size(statement, 1));
-  pq_status status =
-      pq_group_table_open(&self.table, statement, all->shape, (uint32_t)PQ_MIN(rows, most), 0, error);
+  pq_status status = pq_group_table_open(&self.table, statement, all->shape,
+                                         (uint32_t)PQ_MIN(rows, most), 0, error);
   if (status == PQ_OK)
     status = merge_part(&self, (pq_hash_part){0}, (uint64_t)1 << (63 - PQ_PARTITION_BITS), error);
   pq_group_table_close(&self.table);

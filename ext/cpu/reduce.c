@@ -1,5 +1,6 @@
 /* Reducing a batch on the CPU. Each task has an evaluator and a share of each sink, and takes
- * morsels of the rows until none is left. Morsels and vectors have fewer rows where strings are long. */
+ * morsels of the rows until none is left. Morsels and vectors have fewer rows where strings are
+ * long. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/evaluator.h"
@@ -68,7 +69,8 @@ static bool take_morsel(reducer *self, morsel *out) {
 static uint32_t rows_that_fit(const pq_view *view, const uint32_t *slots, uint32_t first,
                               uint32_t count) {
   if (view->entry_count == 0 || view->offsets[view->entry_count] <= SHORT_STRING) return count;
-  if (!view->values && !slots && view->offsets[first + count] - view->offsets[first] <= VECTOR_BYTES)
+  if (!view->values && !slots &&
+      view->offsets[first + count] - view->offsets[first] <= VECTOR_BYTES)
     return count;
   uint64_t size = 0;
   for (uint32_t i = 0; i < count; i++) {
@@ -163,7 +165,8 @@ pq_status pq_cpu_reduce(pq_job *job, const pq_reduction *reduction, pq_cpu_sink 
       .job = job, .reduction = reduction, .sinks = sinks, .lock = PTHREAD_MUTEX_INITIALIZER};
   for (uint32_t i = 0; i < program->constant_count; i++)
     self.longest_constant = PQ_MAX(self.longest_constant, program->constants[i].size);
-  size_t row_size = (program->output_count + program->register_count + PQ_SPARE_SLABS) * sizeof(pq_cell);
+  size_t row_size =
+      (program->output_count + program->register_count + PQ_SPARE_SLABS) * sizeof(pq_cell);
   size_t most_size = PQ_MIN(pq_context_working_size(context, 1), MORSEL_BYTES);
   self.vector_rows = PQ_CHUNK;
   while (self.vector_rows > 4 && self.vector_rows * row_size > most_size) self.vector_rows /= 2;

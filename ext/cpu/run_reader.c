@@ -74,7 +74,8 @@ static uint32_t end_before(const pq_run_reader *self, const run *one, const run 
 /* Set the bounds of the next window, and give the number of its rows. The steps take up to half of
  * the capacity, and the parts of steps no more than the other half. */
 static uint32_t cut_window(pq_run_reader *self, uint32_t *bounds) {
-  uint64_t wanted = PQ_MIN(self->capacity / 2 - self->step + 1, self->ordering.limit - self->position);
+  uint64_t wanted =
+      PQ_MIN(self->capacity / 2 - self->step + 1, self->ordering.limit - self->position);
   run *last = NULL;
   for (uint64_t count = 0; count < wanted && self->heap_count > 0;) {
     last = self->heap[0];
@@ -114,7 +115,8 @@ static pq_status sort_window(void *context, size_t index, pq_error *error) {
   const uint32_t *bounds = window->bounds;
   for (uint32_t i = 0; i < self->run_count; i++, bounds += 2) {
     if (bounds[1] > bounds[0])
-      pq_builder_add_rows(&window->rows, self->runs[i].chunk->columns, bounds[0], bounds[1] - bounds[0]);
+      pq_builder_add_rows(&window->rows, self->runs[i].chunk->columns, bounds[0],
+                          bounds[1] - bounds[0]);
   }
   window->order =
       pq_cpu_sort(&self->ordering, window->rows.columns, window->rows.count, window->scratch.data);
@@ -151,7 +153,8 @@ pq_status pq_run_reader_next(pq_run_reader *self, pq_window *out, pq_error *erro
 static void choose_sizes(pq_run_reader *self) {
   const pq_collection *runs = self->collection;
   size_t row_size = runs->chunks->column_count * PQ_BUILDER_CELL_SIZE + PQ_SORT_ROW_SIZE;
-  uint64_t capacity = PQ_MIN(2 * pq_context_working_size(runs->context, 1) / row_size, LARGEST_WINDOW);
+  uint64_t capacity =
+      PQ_MIN(2 * pq_context_working_size(runs->context, 1) / row_size, LARGEST_WINDOW);
   capacity = PQ_MIN(capacity, 4 * PQ_MIN(runs->row_count, self->ordering.limit));
   self->capacity = (uint32_t)PQ_MAX(capacity, SMALLEST_WINDOW);
   self->step = PQ_MAX(self->capacity / 4 / self->run_count, 1);

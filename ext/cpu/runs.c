@@ -123,7 +123,8 @@ pq_status pq_runs_open(pq_runs *self, pq_context *context, const pq_ordering *or
                        uint32_t column_count, pq_error *error) {
   size_t size = PQ_MIN(pq_context_working_size(context, 2), LARGEST_RUN);
   uint64_t capacity = size / (column_count * PQ_BUILDER_CELL_SIZE + PQ_SORT_ROW_SIZE);
-  if (ordering->limit < capacity) capacity = PQ_MIN(capacity, 4 * ordering->limit + FEWEST_FOR_A_LIMIT);
+  if (ordering->limit < capacity)
+    capacity = PQ_MIN(capacity, 4 * ordering->limit + FEWEST_FOR_A_LIMIT);
   if (ordering->term_count == 0) capacity = size = 1;
   *self = (pq_runs){.ordering = ordering,
                     .column_count = column_count,

@@ -78,8 +78,9 @@ static pq_status absorb_part(void *context, size_t index, pq_error *error) {
 }
 
 pq_status pq_cpu_sink_absorb(pq_cpu_sink *self, const pq_chunk *chunk, pq_error *error) {
-  return pq_parallel_for(&self->context->crew, (chunk->row_count + ABSORBED_ROWS - 1) / ABSORBED_ROWS,
-                         absorb_part, &(absorption){self, chunk}, error);
+  return pq_parallel_for(&self->context->crew,
+                         (chunk->row_count + ABSORBED_ROWS - 1) / ABSORBED_ROWS, absorb_part,
+                         &(absorption){self, chunk}, error);
 }
 
 static pq_status finish_share(void *context, size_t index, pq_error *error) {

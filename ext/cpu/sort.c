@@ -32,7 +32,8 @@ static void insert_each(item *items, size_t count) {
   for (size_t i = 1; i < count; i++) {
     item moved = items[i];
     size_t place = i;
-    for (; place > 0 && items[place - 1].word > moved.word; place--) items[place] = items[place - 1];
+    for (; place > 0 && items[place - 1].word > moved.word; place--)
+      items[place] = items[place - 1];
     items[place] = moved;
   }
 }
@@ -55,7 +56,8 @@ static void sort_words(const sorter *self, size_t first, size_t count) {
     ends[i] = start;
     start += size;
   }
-  for (size_t i = 0; i < count; i++) self->spare[ends[(uint8_t)(items[i].word >> shift)]++] = items[i];
+  for (size_t i = 0; i < count; i++)
+    self->spare[ends[(uint8_t)(items[i].word >> shift)]++] = items[i];
   memcpy(items, self->spare, count * sizeof *items);
   for (uint32_t i = 0, start = 0; i < PQ_COUNT(ends); start = ends[i++]) {
     if (first + start >= self->ordering->limit) break;

@@ -60,7 +60,8 @@ static pq_status widen(pq_group_table *self, uint32_t state, uint32_t first, uin
   wide.first_digit = PQ_MIN(first, column->first_digit);
   wide.width = PQ_MAX(end, column->first_digit + column->width) - wide.first_digit;
   uint32_t planned = self->groups.capacity * PLANNED_DIGITS / wide.width;
-  self->limit = PQ_MIN(self->limit, PQ_MAX(PQ_MAX(planned, self->groups.count), 2 * self->most_rows));
+  self->limit =
+      PQ_MIN(self->limit, PQ_MAX(PQ_MAX(planned, self->groups.count), 2 * self->most_rows));
 
   pq_buffer buffer;
   size_t row_size = wide.width * sizeof(uint64_t);

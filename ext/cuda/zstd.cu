@@ -4,12 +4,12 @@
  * and are all decoded at once, several to a warp: the loops hardly branch, so the lanes keep in
  * step and share each instruction. A block of threads then puts each page together, and a warp
  * verifies its checksum. */
+#include "base/carver.h"
 #include "cuda/stages.cuh"
 #include "cuda/window.cuh"
 #include "cuda/xxh64.cuh"
 #include "decode/zstd_literals.h"
 #include "decode/zstd_sequences.h"
-#include "base/carver.h"
 
 namespace {
 

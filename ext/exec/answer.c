@@ -55,7 +55,8 @@ static pq_status next_window(pq_answer *self, pq_error *error) {
   if (should_leave_gpu(self, status)) {
     pq_execution_close(self->execution);
     self->request.avoids_gpu = true;
-    status = pq_execution_open(self->query, &self->request, self->fallback, &self->execution, error);
+    status =
+        pq_execution_open(self->query, &self->request, self->fallback, &self->execution, error);
     if (status == PQ_OK) status = pq_execution_next(self->execution, &self->window, error);
   }
   self->has_started = true;

@@ -142,7 +142,8 @@ static pq_status scan_on(pq_execution *self, pq_error *error) {
   while (self->scan && !self->streamed) {
     pq_batch *batch = NULL;
     pq_status status = pq_scan_next_batch(self->scan, &batch, error);
-    if (status == PQ_OK && batch && !batch->product) status = pq_context_check(&self->context, error);
+    if (status == PQ_OK && batch && !batch->product)
+      status = pq_context_check(&self->context, error);
     if (status != PQ_OK) return status;
     if (batch) {
       self->streamed = batch->product;
@@ -206,7 +207,7 @@ pq_status pq_execution_next(pq_execution *self, pq_window *out, pq_error *error)
   pq_status status = self->sort && self->scan ? run_stages(self, error) : PQ_OK;
   if (status != PQ_OK) return status;
   uint64_t clock = pq_now_ns();
-  status = !self->sort     ? next_streamed(self, out, error)
+  status = !self->sort    ? next_streamed(self, out, error)
            : self->on_gpu ? next_from_gpu(self, out, error)
                           : pq_run_reader_next(self->reader, out, error);
   if (self->sort) self->merge_ns += pq_lap_ns(&clock);

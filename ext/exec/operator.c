@@ -4,16 +4,17 @@
 
 enum { FEW_ROWS = 256 }; /* the host takes these in less time than the device needs to start */
 
-pq_status pq_operator_open_groups(pq_operator *self, pq_query_device *device, const pq_grouping *shape,
-                                  uint32_t count, pq_error *error) {
+pq_status pq_operator_open_groups(pq_operator *self, pq_query_device *device,
+                                  const pq_grouping *shape, uint32_t count, pq_error *error) {
   *self = (pq_operator){
       .device = device, .shape = shape, .sink = &self->groups.sink, .is_reducing = true};
   pthread_mutex_init(&self->lock, NULL);
   return pq_groups_open(&self->groups, device->context, shape, count, error);
 }
 
-pq_status pq_operator_open_sort(pq_operator *self, pq_query_device *device, const pq_ordering *ordering,
-                                uint32_t column_count, pq_error *error) {
+pq_status pq_operator_open_sort(pq_operator *self, pq_query_device *device,
+                                const pq_ordering *ordering, uint32_t column_count,
+                                pq_error *error) {
   *self = (pq_operator){
       .device = device, .sink = &self->runs.sink, .is_reducing = ordering->limit != PQ_NO_LIMIT};
   pthread_mutex_init(&self->lock, NULL);

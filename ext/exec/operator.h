@@ -1,8 +1,8 @@
 /* An aggregation or a sort: a sink that takes all of its input before it gives any rows.
  *
- * It has a side on the host and a side on the device, and each back end feeds its own. If the device
- * has any of the input at the end, the host's part joins it there, and the device finishes. If the
- * input outgrows gpu_memory, the device's part moves to the host, where it can spill. */
+ * It has a side on the host and a side on the device, and each back end feeds its own. If the
+ * device has any of the input at the end, the host's part joins it there, and the device finishes.
+ * If the input outgrows gpu_memory, the device's part moves to the host, where it can spill. */
 #ifndef PQ_EXEC_OPERATOR_H
 #define PQ_EXEC_OPERATOR_H
 
@@ -26,10 +26,11 @@ typedef struct pq_operator {
 } pq_operator;
 
 /* The statement has `count` aggregations. Close it also after a failure. */
-pq_status pq_operator_open_groups(pq_operator *self, pq_query_device *device, const pq_grouping *shape,
-                                  uint32_t count, pq_error *error);
-pq_status pq_operator_open_sort(pq_operator *self, pq_query_device *device, const pq_ordering *ordering,
-                                uint32_t column_count, pq_error *error);
+pq_status pq_operator_open_groups(pq_operator *self, pq_query_device *device,
+                                  const pq_grouping *shape, uint32_t count, pq_error *error);
+pq_status pq_operator_open_sort(pq_operator *self, pq_query_device *device,
+                                const pq_ordering *ordering, uint32_t column_count,
+                                pq_error *error);
 void pq_operator_close(pq_operator *self); /* accepts one that is all zeros, or closed */
 
 /* Take over a chunk that is on the device, also if this fails. Several threads may call it. */

@@ -86,11 +86,11 @@ void pq_query_sink_init(pq_query_sink *self, const pq_query *query, pq_stage_run
   uint64_t outputs = (uint64_t)stage->stage->program.output_count * PQ_GPU_OUTPUT_SIZE;
   bool streams = !stage->targets;
   *self = (pq_query_sink){.query = query, .stage = stage, .places = places};
-  self->base = (pq_sink){.stays_on_gpu = true,
-                         .wants_all = !streams,
-                         .row_need = {streams ? outputs : 1, outputs + PQ_GPU_ROW_SIZE},
-                         .host_need = PQ_MIN((uint64_t)context->crew.threads << 19,
-                                             context->host.limit / 16),
-                         .take = take,
-                         .discard = discard};
+  self->base = (pq_sink){
+      .stays_on_gpu = true,
+      .wants_all = !streams,
+      .row_need = {streams ? outputs : 1, outputs + PQ_GPU_ROW_SIZE},
+      .host_need = PQ_MIN((uint64_t)context->crew.threads << 19, context->host.limit / 16),
+      .take = take,
+      .discard = discard};
 }

@@ -88,9 +88,9 @@ static column_rows *read_columns(const pq_stage_run *self, const pq_outcome *out
 
 pq_status pq_stage_reduce_on_gpu(pq_stage_run *self, pq_job *job, const pq_reduction *reduction,
                                  pq_gpu_product *out, pq_error *error) {
-  *out = (pq_gpu_product){
-      .chunks = pq_calloc(pq_reduction_sink_count(reduction), sizeof(pq_chunk *)),
-      .room_per_row = __atomic_load_n(&self->room_per_row, __ATOMIC_RELAXED)};
+  *out =
+      (pq_gpu_product){.chunks = pq_calloc(pq_reduction_sink_count(reduction), sizeof(pq_chunk *)),
+                       .room_per_row = __atomic_load_n(&self->room_per_row, __ATOMIC_RELAXED)};
   if (!out->chunks) return pq_no_memory(error);
   pq_gpu_call call = pq_device_call(self->device, job);
   pq_status status = self->device->operators->reduce(&call, reduction, out, error);

@@ -50,15 +50,16 @@ PQ_SHARED bool pq_is_more_extreme(pq_cell cell, pq_cell best, bool is_max) {
 
 enum { PQ_BYTES_IN_SORT_WORD = 7 };
 
-/* A number is the greatest double that is not above it, and then what an integer has beyond that. */
+/* A number is the greatest double that is not above it, and then what an integer has beyond that.
+ */
 PQ_SHARED uint64_t pq_number_sort_word(pq_cell cell, uint32_t depth) {
   enum { GAP = 2048 }; /* wider than that between any two doubles below 2^63 */
   const uint64_t sign = (uint64_t)1 << 63;
   int64_t excess = 0;
   if (cell.type == PQ_CELL_INTEGER) {
     double real = (double)cell.integer;
-    excess = real >= 9223372036854775808.0 ? cell.integer - INT64_MAX - 1
-                                           : cell.integer - (int64_t)real;
+    excess =
+        real >= 9223372036854775808.0 ? cell.integer - INT64_MAX - 1 : cell.integer - (int64_t)real;
     cell.real = real;
   }
   uint64_t bits = (uint64_t)cell.integer;

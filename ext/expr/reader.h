@@ -22,7 +22,7 @@ typedef enum pq_reader_kind {
   PQ_READ_DATE, /* these three are text; or with `type` INTEGER, a count of `out_scale` a second */
   PQ_READ_TIMESTAMP, /* `scale` is its units in a second */
   PQ_READ_INT96,
-  PQ_READ_OTHER, /* every value is hard */
+  PQ_READ_OTHER,   /* every value is hard */
   PQ_READ_OUTCOME, /* from a chunk, and not from a decoded column */
 } pq_reader_kind;
 

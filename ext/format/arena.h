@@ -4,6 +4,10 @@
 
 #include <stddef.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef struct pq_arena {
   struct pq_arena_block *blocks; /* the first is the one being filled */
   size_t used, capacity;         /* of that block */
@@ -17,4 +21,7 @@ char *pq_arena_text(pq_arena *arena, const void *bytes, size_t size);
 
 void pq_arena_free(pq_arena *arena);
 
+#ifdef __cplusplus
+}
+#endif
 #endif

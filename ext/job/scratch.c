@@ -1,6 +1,6 @@
 /* The memory that a page needs between sizing and filling. */
-#include "decode/fsst.h"
 #include "base/carver.h"
+#include "decode/fsst.h"
 #include "job/job.h"
 
 static void place_page(pq_carver *scratch, const pq_leaf *leaf, pq_page *page) {

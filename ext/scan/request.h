@@ -41,11 +41,11 @@ typedef struct pq_scan_request {
   const uint8_t *url_copies;
   const pq_condition *conditions; /* must outlive the scan */
   uint32_t condition_count;
-  pq_top_hint top;       /* its column must be among those read */
-  uint64_t length_limit; /* the longest value that the caller can take, in bytes */
+  pq_top_hint top;                     /* its column must be among those read */
+  uint64_t length_limit;               /* the longest value that the caller can take, in bytes */
   pq_budget *host_budget, *gpu_budget; /* with a sink: its statement's, which count the scan too */
   bool avoids_gpu;                     /* device=auto is not to choose it */
-  pq_sink *sink;         /* must outlive the scan; NULL if the caller takes rows */
+  pq_sink *sink;                       /* must outlive the scan; NULL if the caller takes rows */
 
   pq_watch
       watch; /* asked every few milliseconds while the caller waits, and told of skipped files */

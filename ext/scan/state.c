@@ -28,16 +28,17 @@ pq_status pq_scan_state_open(const pq_scan_request *request, pq_scan_state **out
   pq_gpu_guard_exit();
   const pq_settings *settings = &request->settings;
   const pq_options *options = &request->table->options;
-  *scan_state = (pq_scan_state){.references = 1,
-                                .table = request->table,
-                                .settings = *settings,
-                                .fork_count = pq_fork_count(),
-                                .length_limit = request->length_limit,
-                                .sink = request->sink,
-                                .opened_at = pq_now_ns(),
-                                .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory, .whole = request->host_budget},
-                                .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory, .whole = request->gpu_budget},
- .gpu_failed = request->avoids_gpu};
+  *scan_state = (pq_scan_state){
+      .references = 1,
+      .table = request->table,
+      .settings = *settings,
+      .fork_count = pq_fork_count(),
+      .length_limit = request->length_limit,
+      .sink = request->sink,
+      .opened_at = pq_now_ns(),
+      .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory, .whole = request->host_budget},
+      .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory, .whole = request->gpu_budget},
+      .gpu_failed = request->avoids_gpu};
   pthread_mutex_init(&scan_state->lock, NULL);
   if (options->has_device) scan_state->settings.device = options->device;
 

@@ -16,7 +16,8 @@ __device__ void copy_row(const pq_column &from, uint32_t own, const pq_column &t
   }
   pq_sum sum = pq_column_sum(&from, own);
   for (uint32_t i = 0; i < to.width; i++)
-    to.words[size_t{row} * to.width + i] = static_cast<uint64_t>(pq_sum_digit(sum, to.first_digit + i));
+    to.words[size_t{row} * to.width + i] =
+        static_cast<uint64_t>(pq_sum_digit(sum, to.first_digit + i));
 }
 
 /* Grid: any number of blocks, whose threads take the rows in turn. */
@@ -32,7 +33,8 @@ __global__ void __launch_bounds__(PQ_THREADS)
 }  // namespace
 
 pq_device_rows pq_concatenate(pq_workspace &space, const pq_chunk *chunks, uint32_t column_count) {
-  pq_device_rows rows = {nullptr, chunks->columns, nullptr, nullptr, column_count, chunks->row_count};
+  pq_device_rows rows = {nullptr, chunks->columns, nullptr,
+                         nullptr, column_count,    chunks->row_count};
   if (!chunks->next) {
     rows.columns = space.upload(chunks->columns, column_count);
     return rows;
@@ -62,7 +64,7 @@ pq_device_rows pq_concatenate(pq_workspace &space, const pq_chunk *chunks, uint3
   rows.on_host = columns;
   rows.columns = space.upload(columns, column_count);
   space.runner.send(sent, sources, size_t{count} * column_count * sizeof *sources);
-  space.runner.launch(copy_pieces, pq_row_blocks(rows.row_count), space.upload(pieces, count), count,
-                      rows);
+  space.runner.launch(copy_pieces, pq_row_blocks(rows.row_count), space.upload(pieces, count),
+                      count, rows);
   return rows;
 }

@@ -80,7 +80,7 @@ __device__ pq_row_flag run_row(const evaluation &rows, uint32_t index, thread_ro
   auto operand = [&](uint32_t number) {
     return number < PQ_REGISTERS    ? registers[number]
            : number == PQ_REGISTERS ? pq_cell_null()
-                                   : program.constants[number - PQ_REGISTERS];
+                                    : program.constants[number - PQ_REGISTERS];
   };
   room.now = room.spare;
 
@@ -91,7 +91,8 @@ __device__ pq_row_flag run_row(const evaluation &rows, uint32_t index, thread_ro
     if (op == PQ_OP_KEEP || op == PQ_OP_OUTPUT) {
       cell = operand(step.a);
       if (!pq_cell_is_value(cell)) return give_up(rows, cell);
-      if (op == PQ_OP_KEEP && (cell.type == PQ_CELL_NULL || cell.integer == 0)) return PQ_ROW_DROPPED;
+      if (op == PQ_OP_KEEP && (cell.type == PQ_CELL_NULL || cell.integer == 0))
+        return PQ_ROW_DROPPED;
       if (op == PQ_OP_KEEP) continue;
       size_t place = size_t{step.index} * rows.chosen.count + index;
       rows.words[place] = static_cast<uint64_t>(cell.integer);
@@ -141,8 +142,8 @@ __global__ void __launch_bounds__(PQ_THREADS)
   uint32_t output = blockIdx.x / blocks_per_output;
   pq_survey *survey = reinterpret_cast<pq_survey *>(rows.found + 1) + output;
   pq_survey own = {0, survey->is_summed, PQ_UNIT_DIGIT, PQ_UNIT_DIGIT + 1};
-  for (uint32_t i = blockIdx.x % blocks_per_output * PQ_THREADS + threadIdx.x; i < rows.chosen.count;
-       i += blocks_per_output * PQ_THREADS) {
+  for (uint32_t i = blockIdx.x % blocks_per_output * PQ_THREADS + threadIdx.x;
+       i < rows.chosen.count; i += blocks_per_output * PQ_THREADS) {
     if (rows.flags[i] != PQ_ROW_KEPT) continue;
     size_t place = size_t{output} * rows.chosen.count + i;
     own.type_mask |= PQ_TYPE_BIT(rows.types[place]);
@@ -226,7 +227,8 @@ const findings *start_findings(pq_workspace &space, const pq_reduction &reductio
   for (uint32_t g = 0; &program == reduction.program && g < reduction.grouping_count; g++) {
     for (uint32_t i = 0; i < reduction.groupings[g].state_count; i++) {
       pq_state state = reduction.groupings[g].states[i];
-      if (state.kind == PQ_STATE_SUM && state.input < PQ_NO_ROW) surveys[state.input].is_summed = true;
+      if (state.kind == PQ_STATE_SUM && state.input < PQ_NO_ROW)
+        surveys[state.input].is_summed = true;
     }
   }
   return start;
@@ -253,7 +255,8 @@ const findings *run_kernels(pq_workspace &space, evaluation &rows, const finding
 }
 
 /* A column keeps only the arrays that its rows have turned out to need. */
-pq_device_rows describe_outputs(pq_workspace &space, const evaluation &rows, const findings &found) {
+pq_device_rows describe_outputs(pq_workspace &space, const evaluation &rows,
+                                const findings &found) {
   uint32_t count = rows.program.output_count;
   pq_column *columns = space.take_on_host<pq_column>(count);
   pq_survey *surveys = space.take_on_host<pq_survey>(count);
@@ -285,6 +288,7 @@ pq_evaluated pq_evaluate_rows(pq_workspace &space, const pq_reduction &reduction
   const findings *start = start_findings(space, reduction, program);
   const findings *found = space.ok() ? run_kernels(space, rows, start, room_per_row) : nullptr;
   if (!found) return {};
-  if (found->has_overflow) space.runner.status = pq_fail(space.runner.error, PQ_INVALID, "integer overflow");
+  if (found->has_overflow)
+    space.runner.status = pq_fail(space.runner.error, PQ_INVALID, "integer overflow");
   return {describe_outputs(space, rows, *found), found->deferred_count};
 }

@@ -25,14 +25,17 @@ pq_status run(const pq_gpu_call *call, pq_chunk **out, pq_error *error, Work wor
 pq_chunk *defer_rows(pq_workspace &space, const pq_reduction &reduction, const pq_device_rows &rows,
                      uint8_t flags, uint64_t room_per_row) {
   pq_row_list chosen = pq_compact_rows(space, rows.flags, rows.row_count, flags);
-  pq_evaluated inputs = pq_evaluate_rows(space, reduction, *reduction.inputs, chosen, &room_per_row);
+  pq_evaluated inputs =
+      pq_evaluate_rows(space, reduction, *reduction.inputs, chosen, &room_per_row);
   if (space.ok() && inputs.deferred_count > 0) space.runner.status = PQ_FOR_HOST;
-  return pq_pack_rows(space, inputs.rows.on_host, inputs.rows.column_count, {nullptr, 0, chosen.count});
+  return pq_pack_rows(space, inputs.rows.on_host, inputs.rows.column_count,
+                      {nullptr, 0, chosen.count});
 }
 
 pq_chunk *keep_rows(pq_workspace &space, const pq_device_rows &rows, const pq_ordering *ordering) {
   pq_row_list chosen = pq_compact_rows(space, rows.flags, rows.row_count, PQ_ROW_KEPT);
-  if (ordering && ordering->limit < chosen.count) chosen = pq_sort_rows(space, rows, chosen, *ordering);
+  if (ordering && ordering->limit < chosen.count)
+    chosen = pq_sort_rows(space, rows, chosen, *ordering);
   return pq_pack_rows(space, rows.on_host, rows.column_count, chosen);
 }
 
@@ -114,7 +117,8 @@ pq_chunk *copy_chunk(pq_workspace &space, const pq_chunk *chunk, bool to_host) {
 }
 
 pq_status send(const pq_gpu_call *call, const pq_chunk *chunk, pq_chunk **out, pq_error *error) {
-  return run(call, out, error, [=](pq_workspace &space) { return copy_chunk(space, chunk, false); });
+  return run(call, out, error,
+             [=](pq_workspace &space) { return copy_chunk(space, chunk, false); });
 }
 
 pq_status fetch(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint32_t count,

@@ -34,7 +34,9 @@ struct pq_row_list {
   const uint32_t *rows;
   uint32_t first, count;
 
-  __device__ uint32_t operator[](uint32_t index) const { return rows ? rows[index] : first + index; }
+  __device__ uint32_t operator[](uint32_t index) const {
+    return rows ? rows[index] : first + index;
+  }
 };
 
 /* For kernels whose threads take rows in turn: enough blocks to fill a GPU, and no more. */

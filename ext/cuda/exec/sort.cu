@@ -26,7 +26,8 @@ struct item_order {
   uint32_t term_count, row_count;
 
   __device__ item item_of(uint32_t row) const {
-    return {pq_sort_word(pq_column_at(&columns[terms->column], row), 0) ^ pq_sort_flip(*terms), row};
+    return {pq_sort_word(pq_column_at(&columns[terms->column], row), 0) ^ pq_sort_flip(*terms),
+            row};
   }
 
   /* CUB may also compare the unset items that fill up its last tile. */
@@ -70,9 +71,11 @@ const item *sort_hands(pq_workspace &space, item_order order, pq_row_list chosen
   item *items = space.take<item>(hand_count);
   runner.launch(find_best, pq_item_blocks(hand_count), order, chosen, hand_count, items);
   size_t size = 0;
-  if (space.ok()) runner.check(pq_device_sort(nullptr, size, items, hand_count, order, runner.lane->stream));
+  if (space.ok())
+    runner.check(pq_device_sort(nullptr, size, items, hand_count, order, runner.lane->stream));
   void *scratch = space.take<uint8_t>(size);
-  if (space.ok()) runner.check(pq_device_sort(scratch, size, items, hand_count, order, runner.lane->stream));
+  if (space.ok())
+    runner.check(pq_device_sort(scratch, size, items, hand_count, order, runner.lane->stream));
   return items;
 }
 

@@ -70,7 +70,8 @@ struct word_total {
   }
 };
 
-/* It holds four neighbouring digits, which nearly always have room for all of a column's numbers. */
+/* It holds four neighbouring digits, which nearly always have room for all of a column's numbers.
+ */
 struct digit_total {
   const pq_column from;
   const uint32_t first_digit;
@@ -235,7 +236,8 @@ pq_chunk *pq_aggregate_rows(pq_workspace &space, const pq_device_rows &rows,
   uint32_t column_count = grouping.key_count + grouping.state_count;
   pq_column_source *sources = space.take_on_host<pq_column_source>(column_count);
   if (!space.ok() || groups.firsts.count == 0) return nullptr;
-  for (uint32_t k = 0; k < grouping.key_count; k++) sources[k].from = rows.on_host[grouping.keys[k]];
+  for (uint32_t k = 0; k < grouping.key_count; k++)
+    sources[k].from = rows.on_host[grouping.keys[k]];
   pq_column_source *states = sources + grouping.key_count;
   uint64_t plane_count = 0;
   for (uint32_t i = 0; i < grouping.state_count; i++) {
@@ -251,8 +253,12 @@ pq_chunk *pq_aggregate_rows(pq_workspace &space, const pq_device_rows &rows,
   for (uint32_t i = 0; i < grouping.state_count; i++)
     states[i].planes = plan.add(grouping.states[i], states[i].from);
 
-  tabulation all = {rows,       groups.of_rows, space.upload(plan.passes, plan.pass_count),
-                    pq_row_blocks(rows.row_count / 4 + 1), copy_count, plane_size};
+  tabulation all = {rows,
+                    groups.of_rows,
+                    space.upload(plan.passes, plan.pass_count),
+                    pq_row_blocks(rows.row_count / 4 + 1),
+                    copy_count,
+                    plane_size};
   space.runner.zero(planes, plane_count * plane_size * sizeof *planes);
   space.runner.launch(add_rows, plan.pass_count * all.blocks_per_pass, all);
   all.blocks_per_pass = pq_item_blocks(plane_size);

@@ -31,7 +31,8 @@ void *pq_workspace::take_bytes(uint64_t size) {
   is_timed = true;
   size = pq_round_up(size, 16) + PQ_CELL_PADDING;
   if (size > small_size) {
-    if (!pq_grow(static_cast<void *>(&buffers), &buffer_capacity, buffer_count + 1, sizeof *buffers)) {
+    if (!pq_grow(static_cast<void *>(&buffers), &buffer_capacity, buffer_count + 1,
+                 sizeof *buffers)) {
       runner.status = pq_no_memory(runner.error);
       return nullptr;
     }
@@ -52,9 +53,11 @@ void *pq_workspace::take_bytes(uint64_t size) {
 
 void *pq_workspace::take_host_bytes(size_t size) {
   constexpr size_t ALIGNMENT = 16; /* twice the arena's */
-  uint8_t *memory = ok() ? static_cast<uint8_t *>(pq_arena_alloc(&arena, size + ALIGNMENT, 1)) : nullptr;
+  uint8_t *memory =
+      ok() ? static_cast<uint8_t *>(pq_arena_alloc(&arena, size + ALIGNMENT, 1)) : nullptr;
   if (ok() && !memory) runner.status = pq_no_memory(runner.error);
-  return memory ? memset(memory + reinterpret_cast<uintptr_t>(memory) % ALIGNMENT, 0, size) : nullptr;
+  return memory ? memset(memory + reinterpret_cast<uintptr_t>(memory) % ALIGNMENT, 0, size)
+                : nullptr;
 }
 
 void pq_workspace::wait() {

@@ -1,6 +1,6 @@
-/* The one header through which ext/cuda reaches CUDA: the runtime, CUB's block primitives and sort, and
- * kernel launches. test/sim/device.cuh stands in for it, so that the same kernels run with no GPU.
- * Whatever a kernel takes from here must be there too. */
+/* The one header through which ext/cuda reaches CUDA: the runtime, CUB's block primitives and sort,
+ * and kernel launches. test/sim/device.cuh stands in for it, so that the same kernels run with no
+ * GPU. Whatever a kernel takes from here must be there too. */
 #ifndef PQ_CUDA_PLATFORM_DEVICE_CUH
 #define PQ_CUDA_PLATFORM_DEVICE_CUH
 
@@ -31,7 +31,8 @@ cudaError_t pq_launch(void (*kernel)(P...), unsigned blocks, unsigned threads, c
   return cudaLaunchKernelEx(&config, kernel, args...);
 }
 
-/* Queue a sort of the items by comes_first(a, b). With `scratch` NULL, only set the size of that. */
+/* Queue a sort of the items by comes_first(a, b). With `scratch` NULL, only set the size of that.
+ */
 template <class Item, class Order>
 cudaError_t pq_device_sort(void *scratch, size_t &size, Item *items, unsigned count,
                            Order comes_first, cudaStream_t stream) {
