@@ -15,6 +15,7 @@ typedef struct pq_operand {
   const pq_table_column
       *collator; /* the column whose collation it has: it is that column, or +column */
   const pq_table_column *extreme_of; /* it is the min() or max() of that column */
+  const pq_token *number;            /* it is that literal, or its negative */
   bool is_column;                    /* and so has an affinity, even if that is none */
   bool is_truth_word;                /* TRUE or FALSE, which change the meaning of IS */
   const char *aggregate;             /* where its first aggregate is in the text, or NULL */

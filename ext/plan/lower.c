@@ -89,15 +89,28 @@ static pq_affinity affinity_between(const pq_operand *a, const pq_operand *b) {
   return is_numeric ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
 
-static void check_comparison(pq_compiler *self, const pq_operand *subject, uint32_t other,
-                             bool is_equality) {
-  const pq_cell *value = pq_graph_value(&self->graph, other);
-  if (!subject->collator || !value || !pq_report_is_clean(&self->report)) return;
-  if (!subject->is_column && has_affinity(subject)) return; /* a CAST says what is meant */
-  if (self->graph.vertices[subject->vertex].op == PQ_OP_CAST) return;
-  pq_literal literal = pq_literal_of_cell(value);
-  self->report.status = pq_comparison_check(&subject->collator->type, subject->collator->name,
-                                            &literal, is_equality, true, self->report.error);
+/* Gives the vertex to compare the subject with. That is `other`, unless it is a bound that SQLite
+ * would get wrong as a REAL: then it is the bound's digits. */
+static uint32_t check_comparison(pq_compiler *self, const pq_operand *subject, pq_relation relation,
+                                 const pq_operand *other) {
+  const pq_cell *value = pq_graph_value(&self->graph, other->vertex);
+  const pq_table_column *column = subject->collator;
+  if (!column || !value || !pq_report_is_clean(&self->report)) return other->vertex;
+  if (!subject->is_column && has_affinity(subject)) return other->vertex; /* a CAST says what is meant */
+  if (self->graph.vertices[subject->vertex].op == PQ_OP_CAST) return other->vertex;
+  pq_comparison comparison = {relation, pq_literal_of_cell(value), .is_typed = true};
+  pq_parsed_number written;
+  if (other->number && pq_parse_number((const uint8_t *)other->number->text,
+                                       (uint32_t)other->number->size, &written)) {
+    comparison.written = &written;
+  }
+  self->report.status =
+      pq_comparison_check(&column->type, column->name, &comparison, self->report.error);
+  pq_misjudged misjudged;
+  if (!pq_comparison_misjudges(&column->type, &comparison, &misjudged)) return other->vertex;
+  char digits[PQ_BOUND_TEXT_SIZE];
+  uint32_t size = (uint32_t)pq_comparison_bound(&comparison, digits);
+  return pq_graph_constant(&self->graph, pq_cell_bytes(PQ_CELL_TEXT, (uint8_t *)digits, size));
 }
 
 static uint32_t as_compared(pq_graph *graph, pq_affinity affinity, pq_collation collation,
@@ -111,16 +124,19 @@ static uint32_t compare(pq_compiler *self, const pq_syntax_node *node, pq_op op,
                         const pq_operand *a, const pq_operand *b, bool is_mirrored) {
   pq_graph *graph = &self->graph;
   bool is_ordered = op == PQ_OP_LESS || op == PQ_OP_LESS_EQUAL;
-  check_comparison(self, a, b->vertex, !is_ordered);
-  check_comparison(self, b, a->vertex, !is_ordered);
+  bool is_less = (op == PQ_OP_LESS) != is_mirrored;
+  pq_relation of_a = is_less ? PQ_RELATION_LESS : PQ_RELATION_GREATER;
+  pq_relation of_b = is_less ? PQ_RELATION_GREATER : PQ_RELATION_LESS;
+  uint32_t right = check_comparison(self, a, is_ordered ? of_a : PQ_RELATION_EQUAL, b);
+  uint32_t left = check_comparison(self, b, is_ordered ? of_b : PQ_RELATION_EQUAL, a);
   pq_affinity affinity = affinity_between(a, b);
   if (!pq_graph_may_be(graph, a->vertex, PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT) ||
       !pq_graph_may_be(graph, b->vertex, PQ_MAY_BE_NUMBER | PQ_MAY_BE_TEXT)) {
     affinity = PQ_AFFINITY_NONE; /* against NULL or a blob it changes nothing */
   }
   pq_collation collation = pq_collation_between(a, b);
-  uint32_t left = as_compared(graph, affinity, collation, a->vertex);
-  uint32_t right = as_compared(graph, affinity, collation, b->vertex);
+  left = as_compared(graph, affinity, collation, left);
+  right = as_compared(graph, affinity, collation, right);
   if (self->host->is_utf16 && is_ordered && collation == PQ_COLLATION_BINARY &&
       pq_graph_may_be(graph, left, PQ_MAY_BE_TEXT) &&
       pq_graph_may_be(graph, right, PQ_MAY_BE_TEXT)) {
@@ -155,7 +171,7 @@ static uint32_t lower_in(pq_compiler *self, const pq_operand *operands, uint32_t
   uint32_t result = 0;
   bool has_result = false;
   for (uint32_t i = 1; i < count; i++) {
-    check_comparison(self, operands, operands[i].vertex, true);
+    check_comparison(self, operands, PQ_RELATION_EQUAL, &operands[i]);
     uint32_t item = as_compared(graph, operands->affinity, collation, operands[i].vertex);
     const pq_cell *value = pq_graph_value(graph, item);
     if (value) {
@@ -263,7 +279,10 @@ static uint32_t lower_operator(pq_compiler *self, const pq_syntax_node *node,
 static pq_operand lower_node(pq_compiler *self, const pq_syntax_node *node,
                              const pq_operand *operands) {
   if (node->kind == PQ_SYNTAX_NAME) return pq_lower_name(self, node);
-  if (node->kind < PQ_SYNTAX_NAME) return (pq_operand){.vertex = pq_lower_literal(self, node)};
+  if (node->kind < PQ_SYNTAX_NAME) {
+    return (pq_operand){.vertex = pq_lower_literal(self, node),
+                        .number = node->kind == PQ_SYNTAX_NUMBER ? &node->token : NULL};
+  }
   pq_operand result = {0};
   for (uint32_t i = 0; i < node->count; i++) {
     if (!result.aggregate) result.aggregate = operands[i].aggregate;

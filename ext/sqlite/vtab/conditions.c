@@ -8,6 +8,7 @@
  * So a term that SQLite checks again gets the affinity under which the most rows pass. */
 #include "sqlite/vtab/conditions.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -223,20 +224,54 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
   return true;
 }
 
+/* ---- Refusals */
+
+static bool is_range(pq_operator op) { return op >= PQ_TERM_LT && op <= PQ_TERM_GE; }
+
+/* Whether the term is a range of digits whose bound is a REAL that may have been rounded. */
+static bool is_wide_range(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value) {
+  const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
+  if (!column || !is_range(term->op) || sqlite3_value_type(value) != SQLITE_FLOAT) return false;
+  double real = sqlite3_value_double(value);
+  if (pq_type_is_mixed(&column->type)) return real >= 0x1p63;
+  return pq_type_is_digits(&column->type) && fabs(real) >= PQ_LARGE_AMOUNT && isfinite(real);
+}
+
+/* Keep the rows that are in the range or near its bound, and guard those that SQLite may misjudge.
+ * Rows that are well outside are dropped, also where SQLite would take them to be inside. */
+static bool add_wide_range(pq_conditions *self, pq_condition set, const pq_type *type,
+                           pq_operator op, sqlite3_value *value) {
+  double real = sqlite3_value_double(value);
+  pq_comparison range = {
+      op == PQ_TERM_LT || op == PQ_TERM_GE ? PQ_RELATION_LESS : PQ_RELATION_GREATER,
+      {.type = PQ_VALUE_REAL, .real = real},
+      .is_typed = sqlite3_value_frombind(value)};
+  pq_misjudged misjudged;
+  if (pq_comparison_misjudges(type, &range, &misjudged) &&
+      !pq_guards_add(&self->guards, set.column, misjudged)) {
+    return false;
+  }
+  if (set.collation != PQ_COLLATION_NUMBER) return true;
+  bool is_upper = op == PQ_TERM_LT || op == PQ_TERM_LE;
+  range.value.real *= is_upper == (real > 0) ? 1 + 1e-14 : 1 - 1e-14;
+  char digits[PQ_BOUND_TEXT_SIZE];
+  pq_literal bound = {.type = PQ_VALUE_TEXT, .size = pq_comparison_bound(&range, digits)};
+  bound.bytes = (const uint8_t *)pq_arena_text(&self->arena, digits, bound.size);
+  set.affinity = PQ_AFFINITY_NONE;
+  return bound.bytes && add_set(self, set, op, bound);
+}
+
 static pq_status check_values(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value,
                               pq_error *error) {
   const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
   if (!column || !pq_comparison_needs_check(&column->type)) return PQ_OK;
-  if (term->op <= PQ_TERM_IS_NOT) {
-    bool is_range = term->op >= PQ_TERM_LT && term->op <= PQ_TERM_GE;
-    bool is_typed = term->is_exact || sqlite3_value_frombind(value);
-    return pq_check_value(vtab, term->column, value, !is_range, is_typed, error);
-  }
+  if (is_range(term->op) && sqlite3_value_type(value) != SQLITE_TEXT) return PQ_OK;
+  if (term->op <= PQ_TERM_IS_NOT) return pq_check_value(vtab, term->column, value, error);
   if (term->op != PQ_TERM_IN) return PQ_OK;
   sqlite3_value *item = NULL;
   int code = pq_sqlite_list_item(value, true, &item);
   for (; code == SQLITE_OK; code = pq_sqlite_list_item(value, false, &item)) {
-    pq_status status = pq_check_value(vtab, term->column, item, true, false, error);
+    pq_status status = pq_check_value(vtab, term->column, item, error);
     if (status != PQ_OK) return status;
   }
   return code == SQLITE_DONE ? PQ_OK : pq_no_memory(error);
@@ -262,7 +297,9 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
     self->failures = pq_affinity_failures();
   }
   bool ok = false;
-  if (term->op == PQ_TERM_LIKE || term->op == PQ_TERM_GLOB) {
+  if (is_wide_range(vtab, term, value)) {
+    ok = add_wide_range(self, set, &pq_vtab_own_column(vtab, term->column)->type, term->op, value);
+  } else if (term->op == PQ_TERM_LIKE || term->op == PQ_TERM_GLOB) {
     ok = add_needles(self, set.column, term->op == PQ_TERM_GLOB, value);
   } else if (term->op == PQ_TERM_IN) {
     ok = add_list(self, set, term, value, is_utf16);
@@ -281,6 +318,7 @@ pq_status pq_conditions_check(const pq_conditions *self, pq_error *error) {
 void pq_conditions_clear(pq_conditions *self) {
   if (self->is_retained) pq_fallback_release();
   pq_free(self->items);
+  pq_guards_free(&self->guards);
   pq_arena_free(&self->arena);
   *self = (pq_conditions){0};
 }

@@ -3,6 +3,7 @@
 #define PQ_SQLITE_VTAB_CONDITIONS_H
 
 #include "format/arena.h"
+#include "sqlite/vtab/guards.h"
 #include "sqlite/vtab/terms.h"
 #include "sqlite/workarounds/suspect_terms.h"
 
@@ -11,6 +12,7 @@ typedef struct pq_conditions {
   pq_condition *items;
   uint32_t count;
   size_t capacity;
+  pq_guards guards; /* for the values that the scan serves */
   pq_arena arena;   /* holds their edges and bytes */
   bool is_retained; /* see sqlite/affinity.h */
   unsigned failures;

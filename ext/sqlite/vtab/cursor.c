@@ -60,6 +60,7 @@ struct pq_cursor {
   pq_cursor *next;          /* in the connection's list */
   uint64_t rows_finished;   /* in the runs before this one */
   pq_conditions conditions; /* of the scan */
+  pq_guards guards;         /* of the statement's text */
 
   /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
    * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
@@ -189,6 +190,16 @@ static int read_nullable(pq_cursor *cursor, sqlite3_context *context, const cell
   return source->read_value(cursor, context, source, slot);
 }
 
+static COLD int check_digits(pq_cursor *cursor, const cell_source *source, const pq_value *value) {
+  pq_error error;
+  const pq_vtab *vtab = vtab_of(cursor);
+  const pq_guards *both[] = {&cursor->guards, &cursor->conditions.guards};
+  pq_status status = PQ_OK;
+  for (size_t i = 0; status == PQ_OK && i < PQ_COUNT(both); i++)
+    status = pq_guards_check(both[i], vtab, source->column, value->bytes, value->size, &error);
+  return status == PQ_OK ? SQLITE_OK : fail(cursor, status, &error);
+}
+
 static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                           size_t slot) {
   pq_value value;
@@ -205,6 +216,8 @@ static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cel
     if (value.size > cursor->length_limit) return fail_length(cursor, source, value.size);
     if (value.type == PQ_VALUE_TEXT) {
       sqlite3_result_text(context, (const char *)value.bytes, (int)value.size, SQLITE_TRANSIENT);
+      if (cursor->guards.count || cursor->conditions.guards.count)
+        return check_digits(cursor, source, &value);
     } else {
       sqlite3_result_blob(context, value.bytes, (int)value.size, SQLITE_TRANSIENT);
     }
@@ -454,6 +467,8 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *p
   if (plan.input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
   if (!has_usable_columns(cursor, &plan)) return pq_redeclared_refuse(vtab, error);
   pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
+  uint64_t used = plan.columns | (uint64_t)plan.has_unnamed_columns << PQ_PLAN_COLUMNS;
+  if (status == PQ_OK) status = pq_guards_read(&cursor->guards, vtab, plan.input, used, error);
   if (status == PQ_OK) status = add_conditions(cursor, &plan, arguments, error);
   if (status != PQ_OK) return status;
 
@@ -536,6 +551,7 @@ int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *newest = vtab->connection->cursors;
   bool has_successor = newest && newest != cursor->next && vtab_of(newest) == vtab;
   pq_loops_close(&cursor->loops, has_successor ? &newest->loops : NULL);
+  pq_guards_free(&cursor->guards);
   pq_vtab_cursor_closed(vtab);
   pq_free(cursor);
   return SQLITE_OK;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "scan/filter/comparison.h"
 
 bool pq_literal_read(pq_arena *arena, sqlite3_value *value, pq_literal *out) {
@@ -33,18 +34,25 @@ static const pq_table_column *checked_column(const pq_vtab *vtab, int index) {
   return column && pq_comparison_needs_check(&column->type) ? column : NULL;
 }
 
-pq_status pq_check_value(const pq_vtab *vtab, int index, sqlite3_value *value, bool is_equality,
-                         bool is_typed, pq_error *error) {
+pq_status pq_check_value(const pq_vtab *vtab, int index, sqlite3_value *value, pq_error *error) {
   const pq_table_column *column = checked_column(vtab, index);
   if (!column) return PQ_OK;
   pq_arena arena = {0};
-  pq_literal literal;
-  pq_status status =
-      pq_literal_read(&arena, value, &literal)
-          ? pq_comparison_check(&column->type, column->name, &literal, is_equality, is_typed, error)
-          : pq_no_memory(error);
+  pq_comparison comparison = {.relation = PQ_RELATION_EQUAL};
+  pq_status status = pq_literal_read(&arena, value, &comparison.value)
+                         ? pq_comparison_check(&column->type, column->name, &comparison, error)
+                         : pq_no_memory(error);
   pq_arena_free(&arena);
   return status;
+}
+
+/* The views are for pq_guards_read(). */
+static int refresh_views(const pq_vtab *vtab, uint64_t used) {
+  for (uint32_t i = 0; i < vtab->column_count; i++) {
+    if (used >> PQ_MIN(i, PQ_PLAN_COLUMNS) & 1 && checked_column(vtab, (int)i))
+      return pq_views_refresh(&vtab->connection->caution.views, vtab->connection->db, true);
+  }
+  return SQLITE_OK;
 }
 
 int pq_check_constraints(pq_vtab *vtab, sqlite3_index_info *info) {
@@ -59,7 +67,9 @@ int pq_check_constraints(pq_vtab *vtab, sqlite3_index_info *info) {
     int failure = SQLITE_OK;
     sqlite3_value *value = pq_sqlite_literal(info, i, &failure);
     if (failure != SQLITE_OK) return failure;
-    if (value) status = pq_check_value(vtab, column, value, is_equality, true, &error);
+    if (value && (is_equality || sqlite3_value_type(value) == SQLITE_TEXT))
+      status = pq_check_value(vtab, column, value, &error);
   }
+  if (status == PQ_OK) return refresh_views(vtab, info->colUsed);
   return pq_sqlite_report(status, &error, &vtab->base.zErrMsg);
 }

@@ -10,9 +10,9 @@
 /* Strings are copied to the arena, with a NUL after them. False if memory is short. */
 bool pq_literal_read(pq_arena *arena, sqlite3_value *value, pq_literal *out);
 
-/* As pq_comparison_check(), for SQLite's column `index`, which may be the rowid. */
-pq_status pq_check_value(const pq_vtab *vtab, int index, sqlite3_value *value, bool is_equality,
-                         bool is_typed, pq_error *error);
+/* As pq_comparison_check() of an equality, for SQLite's column `index`, which may be the rowid.
+ * Text is refused alike in a range. */
+pq_status pq_check_value(const pq_vtab *vtab, int index, sqlite3_value *value, pq_error *error);
 
 /* In xBestIndex: check each constraint whose value is known, also those that no plan will take.
  * Gives SQLite's result code. */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "sqlite/statements.h"
+#include "sqlite/vtab/guards.h"
 #include "sqlite/vtab/literal.h"
 #include "sqlite/vtab/query_plan.h"
 #include "sqlite/vtab/terms.h"
@@ -24,6 +25,7 @@ typedef struct pq_query_cursor {
   uint64_t opened_at; /* by pq_statements_clock(), if there was a cursor to inherit from */
   pq_result *result;
   pq_query_index *indexes;
+  pq_guards guards;
   struct pq_query_cursor *next; /* in the connection's list */
 } pq_query_cursor;
 
@@ -97,6 +99,15 @@ static __attribute__((cold, noinline)) int read_argument(const pq_query_cursor *
   return SQLITE_OK;
 }
 
+static __attribute__((cold, noinline)) int check_digits(const pq_query_cursor *cursor,
+                                                        uint32_t index) {
+  pq_vtab *vtab = vtab_of(cursor);
+  const pq_cell *cell = &cursor->row[index];
+  pq_error error;
+  pq_status status = pq_guards_check(&cursor->guards, vtab, index, cell->bytes, cell->size, &error);
+  return pq_sqlite_report(status, &error, &vtab->base.zErrMsg);
+}
+
 int pq_query_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
   const pq_query_cursor *cursor = (const pq_query_cursor *)base;
   if ((uint32_t)index >= cursor->usable_width)
@@ -109,6 +120,7 @@ int pq_query_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, 
   } else if (cell->type == PQ_CELL_TEXT) {
     sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
                           SQLITE_UTF8);
+    if (cursor->guards.count) return check_digits(cursor, (uint32_t)index);
   } else if (cell->type == PQ_CELL_BLOB) {
     sqlite3_result_blob64(context, cell->bytes, cell->size, SQLITE_TRANSIENT);
   }
@@ -159,7 +171,8 @@ static pq_status start_pass(pq_query_cursor *cursor, int input, const char *plan
   sqlite3_value **values = arguments + count - key.count;
   pq_status status = check_key(cursor->result, &key, values, error);
   for (uint32_t k = 0; status == PQ_OK && k < key.count; k++)
-    status = pq_check_value(vtab, (int)key.columns[k], values[k], true, false, error);
+    status = pq_check_value(vtab, (int)key.columns[k], values[k], error);
+  if (status == PQ_OK) status = pq_guards_read(&cursor->guards, vtab, input, UINT64_MAX, error);
   if (status == PQ_OK) status = pq_result_rewind(cursor->result, error);
   if (status != PQ_OK) return status;
   pq_connection_follow(vtab->connection, &cursor->base, read_stats);
@@ -216,6 +229,7 @@ int pq_query_cursor_close(sqlite3_vtab_cursor *base) {
   pq_query_cursor **link = &vtab->connection->query_cursors;
   while (*link != cursor) link = &(*link)->next;
   *link = cursor->next;
+  pq_guards_free(&cursor->guards);
   pq_vtab_cursor_closed(vtab);
   pq_free(cursor);
   return SQLITE_OK;

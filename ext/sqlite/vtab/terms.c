@@ -4,6 +4,7 @@
  */
 #include "sqlite/vtab/terms.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -111,10 +112,12 @@ static bool is_exact(const pq_vtab *vtab, const pq_term *term, sqlite3_value *li
   if (affinity != PQ_AFFINITY_TEXT || pq_term_collation(vtab, term) != PQ_COLLATION_NUMBER)
     return affinity == PQ_AFFINITY_NUMERIC;
 
-  /* Digits compare with a number as numbers under either affinity. */
+  /* Digits compare with a number as numbers under either affinity. A large REAL may have been
+   * rounded, so the values near it must be served: see sqlite/vtab/guards.h. */
   pq_literal number = {.type = type == SQLITE_FLOAT ? PQ_VALUE_REAL : PQ_VALUE_INTEGER,
                        .real = sqlite3_value_double(literal)};
-  return !is_utf16 && pq_number_is_short(&number);
+  return !is_utf16 && (type == SQLITE_INTEGER ||
+                       (pq_number_is_short(&number) && fabs(number.real) < PQ_LARGE_AMOUNT));
 }
 
 /* SQLite says BINARY for every != and IS NOT. With a literal they have the column's collation.

@@ -9,13 +9,6 @@
 
 /* ---- Views and triggers */
 
-typedef struct pq_view {
-  struct pq_view *next;
-  const char *name; /* by which a statement reaches it: for a trigger, its table's */
-  const char *sql;
-  unsigned found; /* in it, and in those that it reaches */
-} pq_view;
-
 static unsigned find_reached(const pq_view *views, const char *sql) {
   unsigned found = 0;
   for (const pq_view *view = views; view; view = view->next) {
@@ -48,7 +41,7 @@ static int add_view(pq_views *self, sqlite3_stmt *row) {
   }
   pq_view *view = pq_arena_alloc(&self->arena, 1, sizeof *view);
   if (!view) return SQLITE_NOMEM;
-  *view = (pq_view){self->first, texts[0], texts[1], 0};
+  *view = (pq_view){.next = self->first, .name = texts[0], .sql = texts[1]};
   self->first = view;
   return SQLITE_ROW;
 }

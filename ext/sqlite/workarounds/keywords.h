@@ -9,10 +9,19 @@
 #include "sqlite/api.h"
 #include "sqlite/workarounds/keyword_text.h"
 
+typedef struct pq_view {
+  struct pq_view *next;
+  const char *name; /* by which a statement reaches it: for a trigger, its table's */
+  const char *sql;
+  unsigned found;  /* the keywords in it, and in those that it reaches */
+  bool is_visited; /* for sqlite/vtab/guards.c */
+  bool has_column; /* likewise */
+} pq_view;
+
 /* A connection's TEMP views and triggers, since stored ones cannot use our tables. All zeros is
  * none. */
 typedef struct pq_views {
-  struct pq_view *first;
+  pq_view *first;
   uint64_t hash;   /* of their texts */
   pq_arena arena;  /* holds them */
   bool are_hidden; /* an authorizer does not let them be read */
