@@ -96,7 +96,8 @@ static uint32_t check_comparison(pq_compiler *self, const pq_operand *subject, p
   const pq_cell *value = pq_graph_value(&self->graph, other->vertex);
   const pq_table_column *column = subject->collator;
   if (!column || !value || !pq_report_is_clean(&self->report)) return other->vertex;
-  if (!subject->is_column && has_affinity(subject)) return other->vertex; /* a CAST says what is meant */
+  if (!subject->is_column && has_affinity(subject))
+    return other->vertex; /* a CAST says what is meant */
   if (self->graph.vertices[subject->vertex].op == PQ_OP_CAST) return other->vertex;
   pq_comparison comparison = {relation, pq_literal_of_cell(value), .is_typed = true};
   pq_parsed_number written;

@@ -80,6 +80,8 @@ class Queries:
         sql = rng.choice(
             [spell(value)] * 3 + [spell(self.near(value))] * 2 + [rng.choice(STRANGERS)]
         )
+        if sql in ("1e19", "9e999") and {int, Text} <= set(map(type, self.values[column])):
+            sql = quote(sql)  # an ordinary table takes a wide number's digits to be above any REAL
         form = rng.random()
         if form < 0.2:
             return self.bind(sql)

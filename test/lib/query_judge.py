@@ -3,6 +3,7 @@
 An answer may differ only as docs/query.md allows: in the rounding of a sum of reals, in which of 1
 and 1.0 stands for both, and in a sum() that overflows on its way to a total that fits. It may also
 be the refusal of a comparison that cannot mean what it says, which types.test checks.
+That also checks a range of digits with a large REAL bound, where SQLite itself may be wrong.
 """
 
 import math
@@ -13,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from query_syntax import Node, Query, Respell, key_node
+from query_syntax import ORDER, Node, Query, Respell, key_node
 from query_tables import Text
 
 import parquet_gpu
@@ -91,12 +92,24 @@ def _doubt(query: Query, leaf: Node, respell: Respell) -> str:
     return f"iif(max({size} > 1e9 OR {size} * 4 != round({size} * 4)), {magnitude}, 0)"
 
 
+def _is_wide_range(database: sqlite3.Connection, query: Query, node: Node) -> bool:
+    if node.binds != ORDER and "BETWEEN" not in node.form:
+        return False
+    sides = [query.spell(operand) for operand in node.operands]
+    is_large = "SELECT typeof({0}) = 'real' AND abs({0}) >= 1e13"
+    spellings = "SELECT {} FROM {} WHERE 0 UNION SELECT '1' UNION SELECT '1.0'"
+    return any(ask(database, is_large.format(side)) == [(1,)] for side in sides) and any(
+        len(ask(database, spellings.format(side, query.table))) == 1 for side in sides
+    )
+
+
 @dataclass(frozen=True)
 class Verdict:
     query: Query
     answer: Answer  # each row is followed by the doubt of each of its cells
     doubts: tuple[Node, ...] = ()
     is_plain: bool = True  # SQLite gave these rows without the help of ExactSum
+    is_reliable: bool = True
 
     def reference_sql(self) -> str:
         """For a connection that has url_decode()."""
@@ -124,7 +137,9 @@ def judge(database: sqlite3.Connection, query: Query) -> Verdict:
         items += [key for key in map(key_node, range(len(query.keys))) if key not in items]
     if tuple(items) != query.items:
         return judge(database, replace(query, items=tuple(items)))
-    return Verdict(query, answer, leaves, respell is _with_unquote)
+    roots = (*query.items, *query.keys, *([query.where] if query.where else []))
+    is_wide = any(_is_wide_range(database, query, node) for root in roots for node in root.walk())
+    return Verdict(query, answer, leaves, respell is _with_unquote and not is_wide, not is_wide)
 
 
 def _is_near(got: Any, expected: Any, magnitude: float | None) -> bool:
@@ -136,7 +151,7 @@ def _is_near(got: Any, expected: Any, magnitude: float | None) -> bool:
 
 def difference(verdict: Verdict, got: Answer) -> str | None:
     expected, items = verdict.answer, verdict.query.items
-    if isinstance(got, str) and REFUSAL.search(got):
+    if not verdict.is_reliable or (isinstance(got, str) and REFUSAL.search(got)):
         return None
     if isinstance(expected, str) or isinstance(got, str):
         is_same = isinstance(expected, str) and isinstance(got, str) and expected in got

@@ -132,14 +132,13 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
   }
   pq_literal as_number = under_numeric_affinity(&value);
   bool is_of_digits = set.collation == PQ_COLLATION_NUMBER && set.affinity == PQ_AFFINITY_TEXT;
+  bool are_both_digits =
+      set.collation == PQ_COLLATION_NUMBER && value.type == PQ_VALUE_TEXT && is_number(&as_number);
 
-  if (value.type == PQ_VALUE_BLOB) {
-    set.affinity = PQ_AFFINITY_NONE;
-  } else if (set.affinity == PQ_AFFINITY_NUMERIC) {
+  if (set.affinity == PQ_AFFINITY_NUMERIC && value.type != PQ_VALUE_BLOB) {
     value = as_number;
-  } else if (set.collation == PQ_COLLATION_NUMBER && value.type == PQ_VALUE_TEXT &&
-             is_number(&as_number)) {
-    set.affinity = PQ_AFFINITY_NONE; /* numeric affinity would compare the same numbers */
+  } else if (value.type == PQ_VALUE_BLOB || are_both_digits) {
+    set.affinity = PQ_AFFINITY_NONE; /* numeric affinity would compare the same */
   } else if (is_of_digits && is_number(&value) && (term->is_exact || is_parameter)) {
     if (!as_text(self, &value)) return false;
   } else if (is_of_digits && (op == PQ_TERM_EQ || op == PQ_TERM_IS) && is_number(&value) &&
