@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 #include "cpu/url.h"
+#include "cpu/vector_dates.h"
+#include "cpu/vector_functions.h"
 #include "expr/apply.h"
 
 enum { LONG_URL = 40, URL_SLACK = 32, URL_ROOM = 64 << 10, MOST_LASTING = 4 << 20 };
@@ -177,6 +179,7 @@ static pq_status run_read(pq_evaluator *self, const pq_step *step, pq_step_notes
   static const pq_register none[3];
   const pq_reader *reader = reader_of(self, step);
   if (reader->kind == PQ_READ_CONSTANT) return run_once(self, step, none, notes, out, error);
+  if (reader->tick != PQ_TICK_NONE && pq_load_ticks(self, reader, out)) return PQ_OK;
   if (can_note(self, notes) && pq_load_codes(self, step->index, out))
     return run_codes(self, step, none, notes, out, error);
   bool is_ready = step->op == PQ_OP_READ || reader->is_decoded;
@@ -207,7 +210,12 @@ static pq_status run_step(pq_evaluator *self, const pq_step *step, pq_step_notes
     *out = pq_vector_share(varying);
     return run_codes(self, step, operands, notes, out, error);
   }
-  if (pq_vector_apply(&self->bench, step, operands, out)) return PQ_OK;
+  bool is_done = step->op == PQ_OP_DATE_CALL
+                     ? pq_vector_date_call(&self->bench, step, operands, out)
+                 : step->op >= PQ_OP_CAST && step->op <= PQ_OP_MATH
+                     ? pq_vector_function(&self->bench, step, operands, out)
+                     : pq_vector_apply(&self->bench, step, operands, out);
+  if (is_done) return PQ_OK;
   return run_rows(self, step, operands, out, error);
 }
 

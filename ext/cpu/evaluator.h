@@ -64,6 +64,7 @@ static inline uint32_t pq_evaluator_slot(const pq_evaluator *self, size_t row) {
 /* load.c. Each gives false, with nothing made, if the chunk does not have that form. */
 bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_register *out);
 bool pq_load_codes(pq_evaluator *self, uint32_t index, pq_register *out); /* without entries */
+bool pq_load_ticks(pq_evaluator *self, const pq_reader *reader, pq_register *out);
 bool pq_load_strings(pq_evaluator *self, const pq_reader *reader, pq_register *out);
 
 #endif

@@ -81,6 +81,47 @@ bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_register *o
   return true;
 }
 
+PQ_VECTORISED static bool are_between(const int64_t *integers, size_t count, int64_t least,
+                                      int64_t most) {
+  int64_t odd = 0;
+  EACH_ROW odd |= (integers[i] < least) | (integers[i] > most);
+  return !odd;
+}
+
+/* Whether the file has the reader's own tick, and all its counts are in the years 0000 to 9999. */
+static bool load_stored_ticks(const pq_evaluator *self, const pq_reader *reader, pq_register *out) {
+  int64_t per_second = pq_ticks_in_second(reader->tick);
+  int64_t least = PQ_FIRST_SECOND / PQ_DAY_SECONDS, most = PQ_LAST_SECOND / PQ_DAY_SECONDS;
+  if (reader->tick != PQ_TICK_DAYS) {
+    if (reader->kind != PQ_READ_TIMESTAMP || reader->scale != per_second) return false;
+    bool is_narrow = reader->tick == PQ_TICK_NANOS; /* 64 bits of those span only 584 years */
+    least = is_narrow ? INT64_MIN + per_second : PQ_FIRST_SECOND * per_second;
+    most = is_narrow ? INT64_MAX : (PQ_LAST_SECOND + 1) * per_second - 1;
+  } else if (reader->kind != PQ_READ_DATE) {
+    return false;
+  }
+  out->integers = load_integers(self, &reader->view, reader->view.width, out->slab->values);
+  return are_between(out->integers, self->bench.count, least, most);
+}
+
+bool pq_load_ticks(pq_evaluator *self, const pq_reader *reader, pq_register *out) {
+  *out = pq_vector_new(&self->bench, PQ_FORM_INTEGERS);
+  if (load_nulls(self, &reader->view, out->slab->nulls)) out->nulls = out->slab->nulls;
+  if (load_stored_ticks(self, reader, out)) return true;
+  size_t count = self->bench.count;
+  int64_t *ticks = out->slab->values;
+  out->integers = ticks;
+  EACH_ROW {
+    ticks[i] = 0;
+    if (out->nulls && out->nulls[i]) continue;
+    if (pq_ticks_of(pq_stored_moment(reader, pq_evaluator_slot(self, i)), reader->tick, &ticks[i]))
+      continue;
+    pq_vector_drop(&self->bench, out);
+    return false;
+  }
+  return true;
+}
+
 /* The first chunk of a stretch puts its days in the middle of those that have codes. */
 PQ_VECTORISED static bool code_days(const int32_t *days, const uint8_t *nulls, size_t count,
                                     int64_t *first_day, uint32_t *codes) {

@@ -272,7 +272,7 @@ PQ_VECTORISED static bool transform(pq_bench *bench, uint32_t op, const pq_regis
 static bool changes_nothing(uint32_t op, const pq_register *a) {
   if (op == PQ_OP_NUMBER || op == PQ_OP_SUMMAND || op == PQ_OP_AS_NUMERIC)
     return a->types < PQ_TYPE_BIT(PQ_CELL_TEXT);
-  if (op == PQ_OP_WHOLE) return pq_vector_is(a, PQ_CELL_INTEGER);
+  if (op == PQ_OP_WHOLE || op == PQ_OP_TIME_KEY) return pq_vector_is(a, PQ_CELL_INTEGER);
   return op == PQ_OP_AS_TEXT && pq_vector_is(a, PQ_CELL_TEXT);
 }
 

@@ -38,19 +38,28 @@ PQ_SHARED pq_moment pq_moment_of_int96(const uint32_t *words) {
   return moment;
 }
 
-/* The calendar repeats every 400 years. With years that start on 1 March the leap day comes last,
- * so centuries, years and months each follow from one division. */
-PQ_SHARED pq_date pq_date_of(int64_t days) {
-  enum { ERA_DAYS = 146097, FOUR_YEAR_DAYS = 1461, DAYS_FROM_MARCH_0000 = 719468 };
-  uint32_t day_of_era = 0;
-  int64_t era = pq_divide_down(days + DAYS_FROM_MARCH_0000, ERA_DAYS, &day_of_era);
-  uint32_t century = (4 * day_of_era + 3) / ERA_DAYS;
-  uint32_t day_of_century = (4 * day_of_era + 3) % ERA_DAYS / 4;
+/* The calendar repeats every era of 400 years. Era 0 starts on 0000-03-01. */
+enum { PQ_ERA_DAYS = 146097, PQ_DAYS_FROM_ERA_0 = 719468 };
+
+/* The year is counted from the start of the era. With years that start on 1 March the leap day
+ * comes last, so centuries, years and months each follow from one division. */
+PQ_SHARED pq_date pq_date_in_era(uint32_t day_of_era) {
+  enum { FOUR_YEAR_DAYS = 1461 };
+  uint32_t century = (4 * day_of_era + 3) / PQ_ERA_DAYS;
+  uint32_t day_of_century = (4 * day_of_era + 3) % PQ_ERA_DAYS / 4;
   uint32_t year_of_century = (4 * day_of_century + 3) / FOUR_YEAR_DAYS;
   uint32_t day_of_year = (4 * day_of_century + 3) % FOUR_YEAR_DAYS / 4;
   uint32_t month = (5 * day_of_year + 2) / 153; /* five months make 153 days; March is 0 */
-  pq_date date = {era * 400 + (century * 100 + year_of_century + (month >= 10)),
+  pq_date date = {century * 100 + year_of_century + (month >= 10),
                   month >= 10 ? month - 9 : month + 3, (5 * day_of_year + 2) % 153 / 5 + 1};
+  return date;
+}
+
+PQ_SHARED pq_date pq_date_of(int64_t days) {
+  uint32_t day_of_era = 0;
+  int64_t era = pq_divide_down(days + PQ_DAYS_FROM_ERA_0, PQ_ERA_DAYS, &day_of_era);
+  pq_date date = pq_date_in_era(day_of_era);
+  date.year += era * 400;
   return date;
 }
 

@@ -7,6 +7,7 @@
 #include "expr/patterns.h"
 #include "expr/real_functions.h"
 #include "expr/text.h"
+#include "expr/time_keys.h"
 
 /* Of two cells, one at least of which is no value, the one to pass on. */
 PQ_SHARED pq_cell pq_worse_cell(pq_cell a, pq_cell b) { return b.type > a.type ? b : a; }
@@ -90,6 +91,9 @@ PQ_SHARED pq_cell pq_apply_to_value(const pq_step *step, pq_cell a, pq_cell b, p
   if (op == PQ_OP_TYPEOF) return pq_type_name(a, room);
   if (a.type == PQ_CELL_NULL) return a;
   if (op == PQ_OP_CAST) return pq_cast_to_number(a, step->index);
+  if (op == PQ_OP_TIME_KEY)
+    return a.type == PQ_CELL_INTEGER ? a : pq_time_key_of(step, a, b, *room);
+  if (op == PQ_OP_TIME_TEXT) return pq_time_key_text(step, a.integer, b, room);
   if (op == PQ_OP_ROUND) return pq_round(a, b);
   if (op == PQ_OP_MATH) return pq_apply_math(step->index, a, b);
   if (op == PQ_OP_DATE_CALL) return pq_apply_date_call(step, a, b, c, room);

@@ -15,11 +15,17 @@ typedef struct pq_civil_time {
   uint32_t second; /* of the day */
 } pq_civil_time;
 
+/* It counts from the era before the year 0000, so that it needs only unsigned 32-bit divisions,
+ * which vector units and GPUs do fast. A day is 128 times 675 seconds. */
 PQ_SHARED pq_civil_time pq_civil_time_of(int64_t seconds) {
+  enum { DAYS_BEFORE_1970 = PQ_DAYS_FROM_ERA_0 + PQ_ERA_DAYS };
+  uint64_t passed = (uint64_t)(seconds + (int64_t)DAYS_BEFORE_1970 * PQ_DAY_SECONDS);
+  uint32_t days = (uint32_t)(passed >> 7) / 675;
+  pq_date date = pq_date_in_era(days % PQ_ERA_DAYS);
   pq_civil_time time;
-  time.days = (int32_t)pq_divide_down(seconds, PQ_DAY_SECONDS, &time.second);
-  pq_date date = pq_date_of(time.days);
-  time.year = (uint32_t)date.year;
+  time.days = (int32_t)days - DAYS_BEFORE_1970;
+  time.second = (uint32_t)passed - days * PQ_DAY_SECONDS;
+  time.year = days / PQ_ERA_DAYS * 400 + (uint32_t)date.year - 400;
   time.month = date.month;
   time.day = date.day;
   return time;

@@ -24,6 +24,24 @@ PQ_SHARED pq_moment pq_moment_of_ticks(int64_t count, uint32_t tick) {
   return pq_moment_split(count, PQ_SECOND_NANOS);
 }
 
+/* For a tick below a second. */
+PQ_SHARED uint32_t pq_ticks_in_second(uint32_t tick) {
+  return tick == PQ_TICK_MILLIS ? 1000 : tick == PQ_TICK_MICROS ? 1000000 : PQ_SECOND_NANOS;
+}
+
+/* False unless the moment is in the years 0000 to 9999, and is a whole count that fits. */
+PQ_SHARED bool pq_ticks_of(pq_moment moment, uint32_t tick, int64_t *out) {
+  if (moment.seconds < PQ_FIRST_SECOND || moment.seconds > PQ_LAST_SECOND) return false;
+  if (tick == PQ_TICK_DAYS) {
+    *out = moment.seconds / PQ_DAY_SECONDS;
+    return moment.nanos == 0 && moment.seconds % PQ_DAY_SECONDS == 0;
+  }
+  int64_t per_second = pq_ticks_in_second(tick), whole = 0;
+  uint64_t part = moment.nanos * (uint64_t)per_second;
+  return part % PQ_SECOND_NANOS == 0 && pq_product_fits(moment.seconds, per_second, &whole) &&
+         pq_calculate_integers(PQ_OP_ADD, whole, (int64_t)(part / PQ_SECOND_NANOS), out);
+}
+
 /* As value/calendar.h writes it. The moment has no more digits than `fraction_digits`, if any. */
 PQ_SHARED pq_cell pq_moment_text(pq_moment moment, bool has_time, uint32_t fraction_digits,
                                  pq_room *room) {

@@ -30,6 +30,7 @@ typedef struct pq_reader {
   uint8_t kind, type;
   bool is_decoded;         /* `view` has the strings after url_decode */
   uint8_t fraction_digits; /* of a timestamp as text; 0 for as few as it needs */
+  uint8_t tick; /* with a pq_tick, a time is a count of those, and text only if it has none */
   int64_t scale, out_scale;
   int64_t most;       /* a decimal that becomes a REAL is hard if it is further from 0, unscaled */
   const void *source; /* for the fallback */
@@ -83,9 +84,11 @@ PQ_SHARED pq_cell pq_read_moment(const pq_reader *reader, uint32_t slot, pq_room
   if (is_count && reader->kind == PQ_READ_TIMESTAMP && reader->scale == reader->out_scale)
     return pq_cell_integer(pq_stored_integer(&reader->view, slot));
   pq_moment moment = pq_stored_moment(reader, slot);
+  int64_t count = 0;
+  if (reader->tick != PQ_TICK_NONE && pq_ticks_of(moment, reader->tick, &count))
+    return pq_cell_integer(count);
   if (!is_count)
     return pq_moment_text(moment, reader->kind != PQ_READ_DATE, reader->fraction_digits, room);
-  int64_t count = 0;
   int64_t part = (int64_t)((uint64_t)moment.nanos * (uint32_t)reader->out_scale / PQ_SECOND_NANOS);
   bool fits =
       pq_product_fits(moment.seconds, reader->out_scale, &count) && count <= INT64_MAX - part;

@@ -77,6 +77,7 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
       return (a & PQ_MAY_BE_BLOB) | PQ_MAY_BE_TEXT;
     case PQ_OP_LENGTH:
     case PQ_OP_INSTR:
+    case PQ_OP_TIME_KEY:
     case PQ_OP_BIT_AND:
     case PQ_OP_BIT_OR:
     case PQ_OP_SHIFT_LEFT:
@@ -87,6 +88,7 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
     case PQ_OP_CONCATENATE:
     case PQ_OP_TRIM:
     case PQ_OP_TYPEOF:
+    case PQ_OP_TIME_TEXT:
       return PQ_MAY_BE_TEXT;
     case PQ_OP_REPLACE:
       return (a & PQ_MAY_BE_NUMBER) | PQ_MAY_BE_TEXT; /* see pq_replace() */
