@@ -164,10 +164,9 @@ pq_status pq_catalog_add_keys(pq_catalog *catalog, const pq_paths *paths, uint32
     for (pq_hive_pair pair; status == PQ_OK && pq_hive_next(&path, &pair);) {
       if (pq_table_columns_find(catalog->columns, catalog->count, pair.key) < catalog->count)
         continue;
-      pq_table_column column = {
-          .name = keep(catalog, pair.key), .type.kind = PQ_TYPE_TEXT, .is_partition = true};
+      pq_table_column column = {.name = keep(catalog, pair.key), .is_partition = true};
       column.spelling = column.name;
-      if (options->hive == PQ_HIVE_YES) status = pq_key_type(paths, pair.key, &column.type, error);
+      status = pq_key_type(paths, pair.key, options->hive, &column.type, error);
       if (status == PQ_OK) status = add(catalog, &column, catalog->count, error);
     }
   }

@@ -12,11 +12,24 @@
  */
 typedef struct pq_leaf_type {
   uint64_t path; /* a hash of the field names that lead to it */
-  bool is_ambiguous;
+  bool is_ambiguous, is_provisional;
   pq_type type;
 } pq_leaf_type;
 
 /* ---- What statistics show */
+
+/* False if the leaf is known to have only nulls, or no rows. Its type then says little: pandas
+ * stores such a column as doubles, and DuckDB as integers. */
+static bool has_values(const pq_file *file, const pq_node *leaf) {
+  for (uint32_t i = 0; leaf->logical.kind != PQ_LOGICAL_NULL && i < file->row_group_count; i++) {
+    const pq_column_chunk_info *chunk = &file->row_groups[i].chunks[leaf->first_leaf];
+    if (file->row_groups[i].row_count == 0) continue;
+    if (chunk->problem ||
+        pq_statistics_parse(chunk->statistics).null_count != (int64_t)chunk->value_count)
+      return true;
+  }
+  return false;
+}
 
 /* Whether a decimal's precision allows a value so large that its column would have to be text. */
 static bool may_be_large(const pq_type *type) {
@@ -134,22 +147,29 @@ static void sort_leaves(pq_table_column *column) {
 static pq_status learn_leaves(pq_table_column *column, pq_typed_file *source, const pq_node *top,
                               pq_error *error) {
   uint32_t known_count = column->leaf_count;
+  bool takes_all = known_count == 0 || source->options->union_by_name;
   for (uint32_t i = 0; i < top->leaf_count; i++) {
     pq_node element = element_of(source, top, i);
-    pq_leaf_type leaf = {0};
+    pq_leaf_type leaf = {.is_provisional = !has_values(source->file, &element)};
     if (!hash_path(top, source->file->schema.leaves[element.first_leaf], &leaf.path)) continue;
     pq_rule rule;
     pq_status status = own_rule(source, &element, true, &rule, error);
     if (status != PQ_OK) return status;
     leaf.type = pq_type_of(&rule);
-    leaf.type.origin = column->type.origin;
+    if (!source->options->union_by_name) leaf.type.origin = source->path;
     pq_leaf_type *known = find_leaf(column, known_count, leaf.path);
-    if (known) {
+    if (!known) {
+      if (takes_all && !add_leaf(column, source->arena, leaf)) return pq_no_memory(error);
+    } else if (known->is_provisional && !leaf.is_provisional) {
+      known->type = leaf.type;
+      known->is_provisional = false;
+    } else if (takes_all && !leaf.is_provisional) {
       pq_type_widen(&known->type, &leaf.type);
-    } else if (!add_leaf(column, source->arena, leaf)) {
-      return pq_no_memory(error);
     }
   }
+  column->has_provisional_leaf = false;
+  for (uint32_t i = 0; i < column->leaf_count; i++)
+    column->has_provisional_leaf |= column->leaves[i].is_provisional;
   if (column->leaf_count > known_count) sort_leaves(column);
   return PQ_OK;
 }
@@ -191,32 +211,48 @@ static pq_status fit_leaves(const pq_table_column *column, pq_typed_file *source
 
 /* ---- Columns */
 
-pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,
-                                pq_error *error) {
+static pq_status learn_type(pq_table_column *column, pq_typed_file *source, const pq_node *node,
+                            bool is_first, pq_error *error) {
   bool is_union = source->options->union_by_name;
-  bool is_first = column->type.kind == PQ_TYPE_NULL;
-  if (!is_first && !is_union) return PQ_OK;
   pq_rule rule;
   pq_status status = own_rule(source, node, true, &rule, error);
   if (status != PQ_OK) return status;
 
   pq_type type = pq_type_of(&rule);
   bool is_exact = type.kind == PQ_TYPE_DECIMAL || (type.kind == PQ_TYPE_INTEGER && !type.has_unit);
-  if (may_be_large(&type) || type.kind == PQ_TYPE_TIMESTAMP || (is_exact && is_union)) {
-    uint64_t unbounded_rows = observe(source->file, node, &type);
-    if (is_first && may_be_large(&type)) column->unbounded_rows = unbounded_rows;
-  }
-  if (is_first) {
-    const char *path = source->file->path;
-    if (!source->path) source->path = pq_arena_text(source->arena, path, strlen(path));
-    if (!source->path) return pq_no_memory(error);
-    column->origin = source->path;
-    column->type = type;
-    if (!is_union) column->type.origin = source->path;
-  } else {
+  bool may_pad = type.kind == PQ_TYPE_TIMESTAMP && !source->options->trims_times;
+  uint64_t unbounded_rows = 0;
+  if (may_be_large(&type) || may_pad || (is_exact && is_union))
+    unbounded_rows = observe(source->file, node, &type);
+  if (!is_first) {
     pq_type_widen(&column->type, &type);
+    return PQ_OK;
   }
-  return rule.kind == PQ_RULE_NESTED ? learn_leaves(column, source, node, error) : PQ_OK;
+  column->unbounded_rows = may_be_large(&type) ? unbounded_rows : 0;
+  column->origin = source->path;
+  column->type = type;
+  if (!is_union) column->type.origin = source->path;
+  column->leaf_count = 0;
+  column->has_provisional_leaf = false;
+  return PQ_OK;
+}
+
+pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,
+                                pq_error *error) {
+  bool is_union = source->options->union_by_name;
+  if (!is_union && !pq_table_column_is_open(column)) return PQ_OK;
+  const pq_file *file = source->file;
+  bool is_nested = pq_rule_for(node, &source->options->mapping).kind == PQ_RULE_NESTED;
+  bool counts = is_nested ? file->row_count > 0 : has_values(file, node);
+  bool is_first = column->type.kind == PQ_TYPE_NULL || (column->is_provisional && counts);
+  if (!is_first && !counts) return PQ_OK;
+  if (!source->path) source->path = pq_arena_text(source->arena, file->path, strlen(file->path));
+  if (!source->path) return pq_no_memory(error);
+
+  column->is_provisional = !counts;
+  pq_status status =
+      is_first || is_union ? learn_type(column, source, node, is_first, error) : PQ_OK;
+  return status == PQ_OK && is_nested ? learn_leaves(column, source, node, error) : status;
 }
 
 pq_status pq_table_column_rule(const pq_table_column *column, pq_typed_file *source,
@@ -230,6 +266,7 @@ pq_status pq_table_column_rule(const pq_table_column *column, pq_typed_file *sou
     return PQ_OK;
   }
   if (column->type.kind == PQ_TYPE_TEXT) return fit_leaves(column, source, node, leaf_rules, error);
+  if (source->file->row_count == 0) return PQ_OK;
   status = pq_refuse_misfit(&column->type, "a list, map or struct", error);
   pq_error_prefix(error, "%s: column \"%s\": ", source->file->path, column->name);
   return status;

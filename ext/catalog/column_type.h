@@ -16,8 +16,14 @@ typedef struct pq_typed_file {
   pq_arena scratch;
 } pq_typed_file;
 
-/* Update the column's type from the file's `node`. Without union_by_name, only the first file that
- * stores the column as more than nulls decides the type. */
+/* Whether no file has had values in the column, or in one of its leaves, to give it its type. */
+static inline bool pq_table_column_is_open(const pq_table_column *column) {
+  return column->type.kind == PQ_TYPE_NULL || column->is_provisional ||
+         column->has_provisional_leaf;
+}
+
+/* Update the column's type from the file's `node`. Without union_by_name, the first file that has
+ * values in the column decides. The type of a file that has none stands only until then. */
 pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,
                                 pq_error *error);
 

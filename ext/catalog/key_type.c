@@ -22,10 +22,13 @@ static bool is_same(pq_bytes a, pq_bytes b) {
   return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
 }
 
-static bool list_values(const pq_paths *paths, const char *key, key_values *out) {
+static bool list_values(const pq_paths *paths, const char *key, bool skips_blanks,
+                        key_values *out) {
   for (uint32_t i = 0; i < paths->count; i++) {
     pq_hive_pair pair;
-    if (!pq_hive_find(paths->items[i], key, &pair) || pair.is_null || pair.is_blank) continue;
+    if (!pq_hive_find(paths->items[i], key, &pair) || pair.is_null ||
+        (pair.is_blank && skips_blanks))
+      continue;
     pq_bytes value = {pair.text, pair.size};
     if (out->count > 0 && is_same(out->items[out->count - 1], value)) continue;
     value.data = (const uint8_t *)pq_arena_text(&out->arena, pair.text, pair.size);
@@ -85,14 +88,31 @@ static bool all_spell(const key_values *values, pq_spelling spelling) {
   return true;
 }
 
+/* 1.50 and 12.25 are amounts of one scale, while 3.9 and 3.10 are versions, and 3.10 is not 3.1. */
+static bool are_versions(const key_values *values) {
+  bool has_padding = false, has_two_scales = false;
+  size_t scale = SIZE_MAX;
+  for (size_t i = 0; i < values->count; i++) {
+    if (!pq_spelling_of(values->items[i].data, values->items[i].size)) continue; /* NaN */
+    bool is_padded = false;
+    size_t digits = pq_fraction_digits(values->items[i].data, values->items[i].size, &is_padded);
+    has_padding |= is_padded;
+    has_two_scales |= scale != SIZE_MAX && digits != scale;
+    scale = digits;
+  }
+  return has_padding && has_two_scales;
+}
+
 static pq_type type_of_numbers(key_values *values) {
-  const pq_type integer = {.kind = PQ_TYPE_INTEGER}, real = {.kind = PQ_TYPE_REAL},
+  const pq_type integer = {.kind = PQ_TYPE_INTEGER},
+                real = {.kind = PQ_TYPE_REAL, .is_real_key = true},
                 numeral = {.kind = PQ_TYPE_NUMERAL, .keeps_spelling = true},
                 text = {.kind = PQ_TYPE_TEXT};
   bool is_whole = all_spell(values, PQ_SPELLING_INTEGER);
   if (is_whole && all_fit(values, &integer)) return integer;
   if (!is_whole && all_fit(values, &real))
     return has_collision(values, PQ_COLLATION_NUMBER, true) ? text : real;
+  if (are_versions(values)) return text;
   return all_fit(values, &numeral) && !has_collision(values, PQ_COLLATION_NUMBER, false) ? numeral
                                                                                          : text;
 }
@@ -112,10 +132,25 @@ static pq_type type_of_words(key_values *values) {
   return (pq_type){.kind = PQ_TYPE_TEXT};
 }
 
-pq_status pq_key_type(const pq_paths *paths, const char *key, pq_type *out, pq_error *error) {
+static pq_type integer_or_text(const key_values *values) {
+  const pq_type integer = {.kind = PQ_TYPE_INTEGER, .drops_padding = true};
+  bool is_whole = values->count > 0 && all_fit(values, &integer);
+  for (size_t i = 0; is_whole && i < values->count; i++)
+    is_whole = strspn((const char *)values->items[i].data, "-0123456789") == values->items[i].size;
+  return is_whole ? integer : (pq_type){.kind = PQ_TYPE_TEXT};
+}
+
+pq_status pq_key_type(const pq_paths *paths, const char *key, pq_hive hive, pq_type *out,
+                      pq_error *error) {
+  *out = (pq_type){.kind = PQ_TYPE_TEXT};
+  if (hive == PQ_HIVE_TEXT) return PQ_OK;
   key_values values = {0};
-  bool is_listed = list_values(paths, key, &values);
-  if (is_listed) *out = has_number(&values) ? type_of_numbers(&values) : type_of_words(&values);
+  bool is_listed = list_values(paths, key, hive == PQ_HIVE_YES, &values);
+  if (is_listed && hive == PQ_HIVE_INTEGERS) {
+    *out = integer_or_text(&values);
+  } else if (is_listed) {
+    *out = has_number(&values) ? type_of_numbers(&values) : type_of_words(&values);
+  }
   pq_free(values.items);
   pq_arena_free(&values.arena);
   return is_listed ? PQ_OK : pq_no_memory(error);

@@ -90,11 +90,14 @@ static pq_status set_decimals(pq_options *options, const char *name, item_list *
 
 static pq_status set_times(pq_options *options, const char *name, item_list *value,
                            pq_error *error) {
-  static const char *const choices[] = {"text", "seconds", "millis", "micros", "nanos", NULL};
-  static const pq_time_unit units[] = {PQ_SECONDS, PQ_SECONDS, PQ_MILLIS, PQ_MICROS, PQ_NANOS};
+  static const char *const choices[] = {"text",   "trimmed", "seconds", "millis",
+                                        "micros", "nanos",   NULL};
+  static const pq_time_unit units[] = {PQ_SECONDS, PQ_SECONDS, PQ_SECONDS,
+                                       PQ_MILLIS,  PQ_MICROS,  PQ_NANOS};
   int choice = 0;
   pq_status status = pq_parse_choice(name, value->items[0], choices, &choice, error);
-  options->mapping.times_as_integers = choice > 0;
+  options->trims_times = choice == 1;
+  options->mapping.times_as_integers = choice > 1;
   options->mapping.time_unit = units[choice];
   return status;
 }
@@ -120,8 +123,11 @@ static pq_status set_bad_files(pq_options *options, const char *name, item_list 
 
 static pq_status set_hive(pq_options *options, const char *name, item_list *value,
                           pq_error *error) {
-  static const char *const choices[] = {
-      [PQ_HIVE_YES] = "yes", [PQ_HIVE_TEXT] = "text", [PQ_HIVE_NO] = "no", NULL};
+  static const char *const choices[] = {[PQ_HIVE_YES] = "yes",
+                                        [PQ_HIVE_INTEGERS] = "integers",
+                                        [PQ_HIVE_TEXT] = "text",
+                                        [PQ_HIVE_NO] = "no",
+                                        NULL};
   bool is_on = false;
   int choice = 0;
   pq_status status = pq_parse_switch(name, value->items[0], &is_on, error);

@@ -10,7 +10,7 @@
 #include "io/paths.h"
 #include "value/value.h"
 
-typedef enum pq_hive { PQ_HIVE_YES, PQ_HIVE_TEXT, PQ_HIVE_NO } pq_hive;
+typedef enum pq_hive { PQ_HIVE_YES, PQ_HIVE_INTEGERS, PQ_HIVE_TEXT, PQ_HIVE_NO } pq_hive;
 
 /* All zeros is the default. */
 typedef struct pq_options {
@@ -18,7 +18,8 @@ typedef struct pq_options {
   pq_device device;
   bool skip_checksums;
   pq_mapping mapping;
-  char **columns; /* the only columns to show, in this order; no two alike; NULL for all */
+  bool trims_times; /* no timestamp has zeros at the end of its fraction */
+  char **columns;   /* the only columns to show, in this order; no two alike; NULL for all */
   uint32_t column_count;
   char **url_columns; /* those that come out percent-decoded */
   uint32_t url_column_count;

@@ -29,6 +29,8 @@ typedef struct pq_table_column {
   uint64_t unbounded_rows;
   struct pq_leaf_type *leaves; /* of a nested column */
   uint32_t leaf_count;
+  bool is_provisional;       /* no file has had a value in it so far */
+  bool has_provisional_leaf; /* likewise for a leaf of a nested column */
 } pq_table_column;
 
 /* Whether one of the columns has this name, in any letter case. */

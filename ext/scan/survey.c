@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/workers.h"
 #include "catalog/catalog.h"
+#include "catalog/column_type.h"
 #include "scan/sample.h"
 #include "sql/token.h"
 
@@ -133,13 +134,12 @@ static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq
   return status;
 }
 
-/* Whether more footers must be read. pandas and pyarrow give a column no type in a file where it is
- * all null. */
+/* A file in which a column has no values does not settle its type. */
 static bool wants_more(const survey *self) {
   if (self->table->options.union_by_name || self->read_count == 0) return true;
   for (uint32_t i = 0; self->next - self->first_read < MOST_FOR_NULLS && i < self->catalog.count;
        i++) {
-    if (self->catalog.columns[i].type.kind == PQ_TYPE_NULL) return true;
+    if (pq_table_column_is_open(&self->catalog.columns[i])) return true;
   }
   return false;
 }

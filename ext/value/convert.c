@@ -47,6 +47,14 @@ pq_spelling pq_spelling_of(const uint8_t *bytes, size_t size) {
   return is_real ? PQ_SPELLING_REAL : PQ_SPELLING_INTEGER;
 }
 
+size_t pq_fraction_digits(const uint8_t *text, size_t size, bool *is_padded) {
+  const uint8_t *point = memchr(text, '.', size);
+  pq_text_cursor rest = {point ? point + 1 : text + size, text + size};
+  size_t count = take_all_digits(&rest);
+  *is_padded = count > 1 && rest.at[-1] == '0';
+  return count;
+}
+
 /* ---- Numbers */
 
 static bool give_text(pq_value *out, const char *end) {
@@ -90,16 +98,20 @@ static bool is_same_number(const pq_parsed_number *a, const pq_parsed_number *b)
   return is_same;
 }
 
+static bool reads_back(const pq_parsed_number *number, double real) {
+  char text[PQ_REAL_TEXT_SIZE];
+  pq_parsed_number back;
+  uint32_t size = (uint32_t)(pq_put_real(text, real) - text);
+  return pq_parse_number((const uint8_t *)text, size, &back) && is_same_number(number, &back);
+}
+
 /* A small number is rounded, as a decimal is. A large one must read back with the same digits. */
 static bool to_real(const pq_type *type, const pq_parsed_number *number, pq_value *out) {
   out->type = PQ_VALUE_REAL;
   out->real = pq_number_to_real(number);
   if (isinf(out->real)) return false;
-  if (fabs(out->real) < PQ_LARGE_AMOUNT || type->decimals == PQ_DECIMALS_REAL) return true;
-  pq_parsed_number back;
-  size_t size = (size_t)(pq_put_real(out->text, out->real) - out->text);
-  return pq_parse_number((const uint8_t *)out->text, (uint32_t)size, &back) &&
-         is_same_number(number, &back);
+  bool may_round = fabs(out->real) < PQ_LARGE_AMOUNT || type->decimals == PQ_DECIMALS_REAL;
+  return (may_round && !type->is_real_key) || reads_back(number, out->real);
 }
 
 static bool to_whole(const pq_type *type, pq_parsed_number number, pq_value *out) {
@@ -202,8 +214,11 @@ static bool from_text(const pq_type *type, const uint8_t *text, size_t size, int
 bool pq_value_from_text(const pq_type *type, const uint8_t *text, size_t size, pq_value *out) {
   pq_spelling spelling = pq_spelling_of(text, size);
   bool is_plain = spelling == PQ_SPELLING_INTEGER || spelling == PQ_SPELLING_REAL;
-  if (pq_type_is_number(type) && !is_plain && !(spelling && type->keeps_spelling))
+  bool takes_padding = type->keeps_spelling || type->drops_padding;
+  if (pq_type_is_number(type) && !is_plain && !(spelling && takes_padding))
     return word_to_number(type, text, size, out);
+  bool is_padded = false;
+  if (type->is_real_key && pq_fraction_digits(text, size, &is_padded) && is_padded) return false;
   if (!from_text(type, text, size, type->has_unit ? type->scale : 0, out)) return false;
   if (type->keeps_spelling) {
     out->bytes = text;
@@ -230,7 +245,8 @@ static void name_type(const pq_type *type, char out[static TYPE_NAME_SIZE]) {
   }
 }
 
-/* A whole REAL is spelt with all its digits for a column of whole numbers. */
+/* A whole REAL is spelt as an integer for a column of integers or of text: pandas stores 101 as
+ * 101.0 in a file where the column has a null. */
 static void spell(const pq_rule *rule, pq_value *value) {
   char *at = value->text;
   bool is_for_text = !pq_type_is_number(rule->type);
@@ -242,8 +258,11 @@ static void spell(const pq_rule *rule, pq_value *value) {
   } else if (value->type == PQ_VALUE_REAL && isinf(value->real)) {
     give_text(value, stpcpy(at, value->real < 0 ? "-Inf" : "Inf"));
   } else if (value->type == PQ_VALUE_REAL) {
-    bool is_whole = rule->type->kind == PQ_TYPE_INTEGER && value->real == trunc(value->real);
-    give_text(value, is_whole ? at + snprintf(at, sizeof value->text, "%.0f", value->real)
+    bool is_whole =
+        value->real == trunc(value->real) &&
+        (is_for_text ? fabs(value->real) < 0x1p53 : rule->type->kind == PQ_TYPE_INTEGER);
+    double whole = value->real + 0.0; /* which is never -0 */
+    give_text(value, is_whole ? at + snprintf(at, sizeof value->text, "%.0f", whole)
                               : pq_put_real(at, value->real));
   }
 }

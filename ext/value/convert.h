@@ -21,6 +21,10 @@ typedef enum pq_spelling {
 
 pq_spelling pq_spelling_of(const uint8_t *bytes, size_t size);
 
+/* How many digits a number has after its point. *is_padded says whether they end in a zero, other
+ * than that of "2.0". */
+size_t pq_fraction_digits(const uint8_t *text, size_t size, bool *is_padded);
+
 /* The value of this type that the text spells. False if it spells none. *out may point into it. */
 bool pq_value_from_text(const pq_type *type, const uint8_t *text, size_t size, pq_value *out);
 

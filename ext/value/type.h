@@ -40,6 +40,8 @@ typedef struct pq_type {
   bool has_fraction;  /* some timestamp has a fraction of a second */
 
   bool keeps_spelling; /* a partition key, whose text is that of its folder */
+  bool is_real_key;    /* one of REALs, each of which must give back its folder's digits */
+  bool drops_padding;  /* one of INTEGERs, for which 01 is 1 */
   const char *origin;  /* for messages: the file that gave the type; NULL if all files did */
 } pq_type;
 
