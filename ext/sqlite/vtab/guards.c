@@ -57,10 +57,12 @@ static bool spells_argument(pq_token token, const char *text) {
   return at == end && *text == '\0';
 }
 
-static bool has_column(void *context, pq_token token) {
+static bool has_column(void *context, pq_token schema, pq_token token) {
   const search *self = context;
+  bool is_elsewhere = self->vtab->kind == PQ_VTAB_CREATED && schema.kind != PQ_TOKEN_END &&
+                      !pq_token_names(schema, self->vtab->schema);
   if (self->vtab->kind == PQ_VTAB_CALL ? spells_argument(token, self->input->text)
-                                       : pq_token_names(token, self->vtab->name)) {
+                                       : !is_elsewhere && pq_token_names(token, self->vtab->name)) {
     return true;
   }
   for (const pq_view *view = first_view(self); view; view = view->next) {
@@ -114,6 +116,13 @@ static pq_status read_statement(search *self, sqlite3_stmt *statement, pq_error 
   return status;
 }
 
+/* Whether some running statement has given no row yet. Those that have are then waiting for it. */
+static bool has_starting_statement(sqlite3 *db) {
+  sqlite3_stmt *at = pq_statements_next(db, NULL);
+  while (at && sqlite3_data_count(at) > 0) at = pq_statements_next(db, at);
+  return at != NULL;
+}
+
 pq_status pq_guards_read(pq_guards *self, const pq_vtab *vtab, int input, uint64_t used,
                          pq_error *error) {
   if (self->is_read) return PQ_OK;
@@ -126,9 +135,10 @@ pq_status pq_guards_read(pq_guards *self, const pq_vtab *vtab, int input, uint64
         !pq_comparison_needs_check(&each.input->columns[each.column].type)) {
       continue;
     }
+    bool skips_waiting = has_starting_statement(db);
     for (sqlite3_stmt *at = pq_statements_next(db, NULL); status == PQ_OK && at;
          at = pq_statements_next(db, at)) {
-      status = read_statement(&each, at, error);
+      if (!skips_waiting || sqlite3_data_count(at) == 0) status = read_statement(&each, at, error);
     }
   }
   self->is_read = status == PQ_OK;

@@ -53,9 +53,14 @@ static void add_table(text *self, word *last) {
   if (last[1].token.kind != PQ_TOKEN_SYMBOL) add_name(self, last + 1 + is(last + 1, "as"));
 }
 
-static bool starts_table(const word *at) {
+static bool names_table(const text *self, const word *at) {
   static const char *const before[] = {"from", "join", ",", "(", ".", NULL};
-  return at->clause == CLAUSE_FROM && pq_token_is_any(at[-1].token, before) && !is(at + 1, ".");
+  if (at->clause != CLAUSE_FROM || !pq_token_is_any(at[-1].token, before) || is(at + 1, "."))
+    return false;
+  bool has_schema = is(at - 1, ".");
+  pq_token schema = has_schema ? at[-2].token : (pq_token){.kind = PQ_TOKEN_END};
+  return self->column->is_table(self->column->context, schema, at->token) ||
+         (!has_schema && is_known_name(self, at));
 }
 
 static bool is_result(const text *self, const word *at) {
@@ -98,8 +103,7 @@ static void place(text *self, word *at) {
     close_parenthesis(self, at);
   } else if (is_result(self, at)) {
     at->select->gives_column = true;
-  } else if (starts_table(at) && (self->column->is_table(self->column->context, at->token) ||
-                                  (!is(at - 1, ".") && is_known_name(self, at)))) {
+  } else if (names_table(self, at)) {
     add_name(self, at);
     add_table(self, at);
   }
@@ -129,6 +133,20 @@ static bool binds_tighter(const word *at) {
   return pq_token_is_any(at->token, operators);
 }
 
+/* Whether a minus here is a sign, and a parenthesis no call's. */
+static bool starts_operand(const word *at) {
+  static const char *const before[] = {"(",    ",",    "select", "where", "on",  "having",
+                                       "case", "when", "and",    "or",    "not", NULL};
+  return pq_token_is_any(at[-1].token, before);
+}
+
+/* SQLite reads "true" as a string too, where no column has that name. */
+static bool is_string(pq_token token) {
+  return token.kind == PQ_TOKEN_STRING ||
+         (token.kind == PQ_TOKEN_NAME &&
+          (pq_token_names(token, "true") || pq_token_names(token, "false")));
+}
+
 /* Whether SQLite reads this number as an INTEGER. */
 static bool is_integer(pq_token number, bool is_negative) {
   errno = 0;
@@ -147,7 +165,7 @@ static pq_status check_literal(const text *self, pq_relation relation, const wor
   pq_comparison comparison = {.relation = relation, .is_typed = true};
   pq_parsed_number written;
   const uint8_t *bytes = (const uint8_t *)at->token.text;
-  if (at->token.kind == PQ_TOKEN_STRING && !is_negative) {
+  if (is_string(at->token) && !is_negative) {
     comparison.value =
         (pq_literal){.type = PQ_VALUE_TEXT, .bytes = bytes + 1, .size = at->token.size - 2};
   } else if (at->token.kind == PQ_TOKEN_NUMBER &&
@@ -175,13 +193,11 @@ static int read_operator(const word *at, pq_relation *out) {
 
 /* `first` is the column's name, or its qualifier. */
 static pq_status check_left(const text *self, const word *first, pq_error *error) {
-  static const char *const before_sign[] = {"(",    ",",   "select", "where", "on", "having",
-                                            "when", "and", "or",     "not",   NULL};
   for (int count = 1; count <= 4; count++) {
     pq_relation relation = PQ_RELATION_EQUAL;
     if (read_operator(first - count, &relation) != count) continue;
     const word *literal = first - count - 1;
-    literal -= is(literal - 1, "-") && pq_token_is_any(literal[-2].token, before_sign);
+    literal -= is(literal - 1, "-") && starts_operand(literal - 1);
     if (binds_tighter(literal - 1)) break;
     if (relation != PQ_RELATION_EQUAL)
       relation = relation == PQ_RELATION_LESS ? PQ_RELATION_GREATER : PQ_RELATION_LESS;
@@ -219,6 +235,10 @@ static pq_status check_between(const text *self, const word *low, pq_error *erro
 static pq_status check_name(const text *self, const word *name, pq_error *error) {
   const word *first = name, *next = name + 1;
   while (is(first - 1, ".")) first -= 2;
+  while (is(first - 1, "(") && is(next, ")") && starts_operand(first - 1)) {
+    first--;
+    next++;
+  }
   bool is_assigned = name->clause == CLAUSE_SET && name->open == name->select->open &&
                      (is(name - 1, "set") || is(name - 1, ","));
   if (is_assigned || binds_tighter(first - 1) || binds_tighter(next) || is(next, "(")) return PQ_OK;

@@ -13,8 +13,9 @@
 typedef struct pq_compared_column {
   const char *name;
   void *context;
-  /* Whether a token of a FROM clause stands for a table that has the column. */
-  bool (*is_table)(void *context, pq_token token);
+  /* Whether a token of a FROM clause stands for a table that has the column. `schema` is
+   * PQ_TOKEN_END if it has none. */
+  bool (*is_table)(void *context, pq_token schema, pq_token token);
   /* Is called for each comparison. A failure ends the search. */
   pq_status (*check)(void *context, const pq_comparison *comparison, pq_error *error);
 } pq_compared_column;
