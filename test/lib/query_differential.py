@@ -116,13 +116,13 @@ def small(extension: str, device: str, count: str, seed: str, fault: str = "") -
     trial.report()
 
 
-def large(extension: str, device: str, count: str, seed: str, rows: str) -> None:
-    """Every other query has too little memory for many groups."""
+def large(extension: str, device: str, count: str, seed: str, rows: str, memory: str) -> None:
+    """Three queries in four have only `memory`, which is too little for many groups or a sort."""
     trial = Trial(extension, device)
     table = large_table(trial.reference, int(seed), int(rows))
     for number, verdict in enumerate(_verdicts(trial.reference, [table], int(count), int(seed))):
         for budget in ("host_memory", "gpu_memory"):
-            trial.configure(budget, "8MB" if number % 2 else "1GB")
+            trial.configure(budget, memory if number % 4 else "1GB")
         trial.check(verdict, shrinks=False)
     trial.report()
 

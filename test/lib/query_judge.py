@@ -4,6 +4,7 @@ An answer has the same rows in the same order. It may differ only as docs/query.
 rounding of a sum of reals, in which of 1 and 1.0 stands for both, and in a sum() that overflows on
 its way to a total that fits. query_exact.test checks what we give in those cases. An answer may
 also be the refusal of a comparison that cannot mean what it says, which types.test checks.
+That also checks a range of digits with a large REAL bound, where SQLite itself may be wrong.
 """
 
 import math
@@ -13,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from query_syntax import Node, Query, Respell
+from query_syntax import ORDER, Node, Query, Respell
 from query_tables import Text
 
 import parquet_gpu
@@ -116,12 +117,24 @@ def _doubt(query: Query, leaf: Node, respell: Respell) -> str:
     return f"iif({is_rounded}, total({size}){divisor}, 0)"
 
 
+def _is_wide_range(database: sqlite3.Connection, query: Query, node: Node) -> bool:
+    if node.binds != ORDER and "BETWEEN" not in node.form:
+        return False
+    sides = [query.spell(operand) for operand in node.operands]
+    is_large = "SELECT typeof({0}) = 'real' AND abs({0}) >= 1e13"
+    spellings = "SELECT {} FROM {} WHERE 0 UNION SELECT '1' UNION SELECT '1.0'"
+    return any(ask(database, is_large.format(side)) == [(1,)] for side in sides) and any(
+        len(ask(database, spellings.format(side, query.table))) == 1 for side in sides
+    )
+
+
 @dataclass(frozen=True)
 class Verdict:
     query: Query
     answer: Answer  # each row is followed by a doubt for each of `doubts`
     doubts: tuple[Node, ...] = ()  # the items that have latitude in some row
     is_plain: bool = True  # SQLite gave these rows without the help of ExactSum
+    is_reliable: bool = True
 
     def reference_sql(self, respell: Respell = lambda *_: None) -> str:
         """Without `respell`, it needs a connection that has url_decode()."""
@@ -169,7 +182,8 @@ def judge(database: sqlite3.Connection, query: Query) -> Verdict:
     loose = [leaf for i, leaf in enumerate(leaves) if any(row[width + i] for row in rows)]
     query = _without_latitude(query, loose, rows)
     doubts = tuple(leaf for leaf in loose if leaf in query.items)
-    verdict = Verdict(query, [], doubts, respell is _with_unquote)
+    is_wide = any(_is_wide_range(database, query, node) for node in query.walk())
+    verdict = Verdict(query, [], doubts, respell is _with_unquote and not is_wide, not is_wide)
     return replace(verdict, answer=ask(database, verdict.reference_sql(respell)))
 
 
@@ -187,7 +201,7 @@ def _is_near(item: Node, got: Any, expected: Any, doubt: float | None) -> bool:
 
 def difference(verdict: Verdict, got: Answer) -> str | None:
     expected, items = verdict.answer, verdict.query.items
-    if isinstance(got, str) and REFUSAL.search(got):
+    if not verdict.is_reliable or (isinstance(got, str) and REFUSAL.search(got)):
         return None
     if isinstance(expected, str) or isinstance(got, str):
         is_same = isinstance(expected, str) and isinstance(got, str) and expected in got

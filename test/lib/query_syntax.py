@@ -49,11 +49,14 @@ class Query:
     order: tuple[Term, ...] = ()
     limit: str = ""  # the whole clause
 
+    def walk(self) -> Iterator[Node]:
+        terms = (term.node for term in self.order)
+        for root in filter(None, (*self.items, self.where, *self.keys, self.having, *terms)):
+            yield from root.walk()
+
     def leaves(self) -> tuple[Node, ...]:
         """The keys and aggregates that it uses after grouping."""
-        roots = [*self.items, *(term.node for term in self.order), self.having]
-        parts = [node for root in roots if root for node in root.walk()]
-        return tuple(dict.fromkeys(node for node in parts if node.role in ("key", "aggregate")))
+        return tuple(dict.fromkeys(n for n in self.walk() if n.role in ("key", "aggregate")))
 
     def without_late_clauses(self) -> "Query":
         return Query(self.table, self.items, self.where, self.keys, self.key_style)
