@@ -327,7 +327,7 @@ def make() -> list[Scenario]:
         ),
         query(
             "query-clauses",
-            "SELECT DISTINCT id % 3, sum(DISTINCT id % 7) AS n FROM 'flat.parquet' GROUP BY id % 6"
+            "SELECT DISTINCT id % 6 / 3, sum(DISTINCT few) AS n FROM 'flat.parquet' GROUP BY id % 6"
             " HAVING count(*) > 1 AND id % 6 > 0 ORDER BY n DESC NULLS FIRST, 1 LIMIT 1, 2",
             "SELECT * FROM @",
             cpu="memory",

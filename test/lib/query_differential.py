@@ -1,6 +1,7 @@
 """Puts random queries to parquet_gpu_query and to SQLite. Each function prints its differences,
 and then a line of counts."""
 
+import itertools
 import json
 import sqlite3
 from collections import Counter
@@ -116,14 +117,33 @@ def small(extension: str, device: str, count: str, seed: str, fault: str = "") -
     trial.report()
 
 
-def large(extension: str, device: str, count: str, seed: str, rows: str, memory: str) -> None:
-    """Three queries in four have only `memory`, which is too little for many groups or a sort."""
+def large(extension: str, device: str, count: str, seed: str, rows: str) -> None:
+    """Every other query has too little memory for many groups."""
     trial = Trial(extension, device)
     table = large_table(trial.reference, int(seed), int(rows))
     for number, verdict in enumerate(_verdicts(trial.reference, [table], int(count), int(seed))):
         for budget in ("host_memory", "gpu_memory"):
-            trial.configure(budget, memory if number % 4 else "1GB")
+            trial.configure(budget, "8MB" if number % 2 else "1GB")
         trial.check(verdict, shrinks=False)
+    trial.report()
+
+
+def _holds_many_rows(query: Query) -> bool:
+    if not _is_grouped(query):
+        return bool(query.order or query.is_distinct)
+    roots = [*query.keys, *(leaf for leaf in query.leaves() if "DISTINCT" in leaf.form)]
+    return any(node.form in ("id", "word") for root in roots for node in root.walk())
+
+
+def spilling(extension: str, device: str, count: str, seed: str) -> None:
+    """Only queries that sort or group many different values, in very little memory."""
+    trial = Trial(extension, device)
+    table = large_table(trial.reference, int(seed), 16000)
+    for budget in ("host_memory", "gpu_memory"):
+        trial.configure(budget, "1MB")
+    queries = (Generator(table, f"{seed} {n}", 0.2).query() for n in itertools.count())
+    for query in itertools.islice(filter(_holds_many_rows, queries), int(count)):
+        trial.check(judge(trial.reference, query), shrinks=False)
     trial.report()
 
 
