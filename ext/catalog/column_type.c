@@ -231,6 +231,7 @@ static pq_status learn_type(pq_table_column *column, pq_typed_file *source, cons
   column->unbounded_rows = may_be_large(&type) ? unbounded_rows : 0;
   column->origin = source->path;
   column->type = type;
+  column->profile = pq_profile_of(source->file, node, &source->options->mapping);
   if (!is_union) column->type.origin = source->path;
   column->leaf_count = 0;
   column->has_provisional_leaf = false;

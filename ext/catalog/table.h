@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/watch.h"
 #include "catalog/options.h"
+#include "catalog/profile.h"
 #include "format/file.h"
 #include "value/type.h"
 
@@ -31,6 +32,8 @@ typedef struct pq_table_column {
   uint32_t leaf_count;
   bool is_provisional;       /* no file has had a value in it so far */
   bool has_provisional_leaf; /* likewise for a leaf of a nested column */
+
+  pq_profile profile; /* of the column in `origin` */
 } pq_table_column;
 
 /* Whether one of the columns has this name, in any letter case. */

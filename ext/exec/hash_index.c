@@ -13,7 +13,11 @@ uint32_t pq_condition_points(const pq_condition *condition) {
   }
   for (uint32_t i = 0; i < condition->edge_count; i += 2) {
     const pq_edge *pair = &condition->edges[i];
-    if (pq_literal_compare(&pair[0].value, &pair[1].value) != 0) return UINT32_MAX;
+    bool are_integers =
+        pair[0].value.type == PQ_VALUE_INTEGER && pair[1].value.type == PQ_VALUE_INTEGER;
+    if (are_integers ? pair[0].value.integer != pair[1].value.integer
+                     : pq_literal_compare(&pair[0].value, &pair[1].value) != 0)
+      return UINT32_MAX;
   }
   return condition->edge_count / 2 + condition->keeps_null;
 }
@@ -21,7 +25,7 @@ uint32_t pq_condition_points(const pq_condition *condition) {
 static uint64_t seed_of(const pq_condition *key) { return pq_mix(1, key->column); }
 
 /* Values that compare equal, as 1 and 1.0 do, hash alike. */
-static uint64_t hash_of(uint64_t seed, const pq_literal *value) {
+static inline uint64_t hash_of(uint64_t seed, const pq_literal *value) {
   if (value->type == PQ_VALUE_NULL) return seed;
   if (value->type == PQ_VALUE_INTEGER) return pq_mix(seed, (uint64_t)value->integer);
   if (value->type != PQ_VALUE_REAL) return pq_mix_bytes(seed, value->bytes, value->size);
@@ -47,23 +51,16 @@ static pq_status add_hashes(const pq_store *store, const pq_run *run, const pq_c
                             uint32_t first, uint32_t count, uint64_t *hashes, pq_error *error) {
   const pq_vector *vector = pq_store_vector(store, run, key->column);
   uint64_t seed = seed_of(key);
-  if (vector && !vector->is_constant && key->affinity != PQ_AFFINITY_TEXT &&
-      (vector->rule.kind == PQ_RULE_INT64 || vector->rule.kind == PQ_RULE_INT32)) {
-    const void *values = vector->array.values;
-    bool is_wide = vector->rule.kind == PQ_RULE_INT64;
-    for (size_t i = 0, row = first; i < count; i++, row++) {
-      int64_t value = is_wide ? ((const int64_t *)values)[row] : ((const int32_t *)values)[row];
-      hashes[i] +=
-          pq_bit_is_set(vector->array.validity, row) ? pq_mix(seed, (uint64_t)value) : seed;
-    }
+  if (pq_has_plain_integers(vector, key) && !vector->array.validity) {
+    for (uint32_t i = 0; i < count; i++)
+      hashes[i] += pq_mix(seed, (uint64_t)pq_plain_integer(vector, first + i));
     return PQ_OK;
   }
   for (uint32_t i = 0; i < count; i++) {
     pq_value cell;
-    pq_status status =
-        pq_rows_cell(store->table, &run->rows, key->column, vector, first + i, &cell, error);
+    pq_literal value;
+    pq_status status = pq_store_subject(store, run, first + i, key, &cell, &value, error);
     if (status != PQ_OK) return status;
-    pq_literal value = pq_condition_subject(key, &cell);
     hashes[i] += hash_of(seed, &value);
   }
   return PQ_OK;
@@ -99,33 +96,29 @@ static void chain(const pq_hash_index *index, uint32_t last, uint32_t end) {
 }
 
 pq_status pq_hash_index_build(pq_hash_index *index, pq_store *store, const pq_keys *keys,
-                              const pq_scan_request *request, pq_error *error) {
-  *index = (pq_hash_index){.key_count = keys->count, .bucket_count = store->row_count / 2 + 1};
-  for (uint32_t i = 0; i < keys->count; i++) {
-    index->columns[i] = keys->items[i]->column;
-    index->affinities[i] = keys->items[i]->affinity;
-    index->collations[i] = keys->items[i]->collation;
-  }
+                              unsigned threads, const pq_watch *watch, pq_error *error) {
+  *index = (pq_hash_index){.key_count = keys->count, .bucket_count = store->row_count + 1};
+  for (uint32_t i = 0; i < keys->count; i++) index->keys[i] = pq_key_of(keys->items[i]);
   void *memory = NULL;
   size_t words = (size_t)index->bucket_count + store->row_count + 1;
-  pq_status status = pq_store_take(store, pq_round_up(4 * words, 8), &memory, error);
+  pq_status status = pq_store_take(store, 4 * words, &memory, error);
   if (status != PQ_OK) return status;
   index->heads = memset(memory, 0, 4 * (size_t)index->bucket_count);
   index->links = index->heads + index->bucket_count;
 
-  pq_crew crew = {.threads = store->row_count > 64 * TILE ? request->settings.threads : 1};
+  pq_crew crew = {.threads = store->row_count > 64 * TILE ? threads : 1};
   builder self = {index, store, keys, 0};
   while (status == PQ_OK && self.first_run < store->run_count) {
-    uint32_t count = PQ_MIN(store->run_count - self.first_run, 4 * request->settings.threads);
+    uint32_t count = PQ_MIN(store->run_count - self.first_run, 4 * threads);
     status = pq_parallel_for(&crew, count, hash_run, &self, error);
-    if (status == PQ_OK) status = pq_watch_check(&request->watch, error);
+    if (status == PQ_OK) status = pq_watch_check(watch, error);
     self.first_run += count;
   }
   for (uint32_t last = store->row_count; status == PQ_OK && last > 0;) {
     uint32_t end = last - PQ_MIN(last, ROWS_BETWEEN_CHECKS);
     chain(index, last, end);
     last = end;
-    status = pq_watch_check(&request->watch, error);
+    status = pq_watch_check(watch, error);
   }
   return status;
 }
@@ -135,9 +128,7 @@ bool pq_hash_index_serves(const pq_hash_index *index, const pq_keys *keys) {
   for (uint32_t i = 0; i < keys->count; i++) {
     uint32_t k = 0;
     while (k < index->key_count &&
-           (matched >> k & 1 || index->columns[k] != keys->items[i]->column ||
-            index->affinities[k] != keys->items[i]->affinity ||
-            index->collations[k] != keys->items[i]->collation)) {
+           (matched >> k & 1 || !pq_key_serves(&index->keys[k], keys->items[i]))) {
       k++;
     }
     if (k == index->key_count) return false;

@@ -1,23 +1,14 @@
-/* A hash index over a store's rows. It only narrows the search: the caller tests what it finds. */
+/* A hash index over a store's rows. It only narrows the search: the caller tests what it finds.
+ * Its keys each allow only some single values, and all but the last exactly one. */
 #ifndef PQ_EXEC_HASH_INDEX_H
 #define PQ_EXEC_HASH_INDEX_H
 
 #include "exec/store.h"
 
-enum { PQ_MOST_KEYS = 8 };
-
-/* Conditions that each allow only some single values, and all but the last exactly one. */
-typedef struct pq_keys {
-  const pq_condition *items[PQ_MOST_KEYS];
-  uint32_t count;
-} pq_keys;
-
 /* Rows are numbered from 1 here, and chained in stored order; 0 ends a chain. */
 typedef struct pq_hash_index {
   uint32_t key_count;
-  uint32_t columns[PQ_MOST_KEYS];
-  pq_affinity affinities[PQ_MOST_KEYS];
-  pq_collation collations[PQ_MOST_KEYS];
+  pq_key keys[PQ_MOST_KEYS];
   uint32_t bucket_count;
   uint32_t *heads, *links; /* by bucket; by row. The store owns them */
 } pq_hash_index;
@@ -26,7 +17,7 @@ typedef struct pq_hash_index {
 uint32_t pq_condition_points(const pq_condition *condition);
 
 pq_status pq_hash_index_build(pq_hash_index *index, pq_store *store, const pq_keys *keys,
-                              const pq_scan_request *request, pq_error *error);
+                              unsigned threads, const pq_watch *watch, pq_error *error);
 
 bool pq_hash_index_serves(const pq_hash_index *index, const pq_keys *keys);
 

@@ -37,6 +37,7 @@ typedef struct ordered {
   entry *last;   /* of the round before */
 
   pq_repeat *repeat;
+  pq_lookup *kept;
   pq_scan *scan;
   pq_rows ties; /* from the scan for the last value */
   uint32_t tie;
@@ -108,10 +109,10 @@ static pq_status keep(ordered *self, const pq_rows *rows, uint32_t row, pq_liter
   return PQ_OK;
 }
 
-static pq_status rank(ordered *self, const pq_rows *rows, pq_error *error) {
+static pq_status rank(ordered *self, const pq_rows *rows, uint32_t start, pq_error *error) {
   uint32_t column = self->request.top.column;
   pq_status status = PQ_OK;
-  for (uint32_t row = 0; status == PQ_OK && row < rows->count; row++) {
+  for (uint32_t row = start; status == PQ_OK && row < rows->count; row++) {
     pq_value cell;
     status =
         pq_rows_cell(self->request.table, rows, column, rows->columns[column], row, &cell, error);
@@ -121,7 +122,7 @@ static pq_status rank(ordered *self, const pq_rows *rows, pq_error *error) {
       status = keep(self, rows, row, key, error);
     }
   }
-  self->stats.rows_ranked += rows->count;
+  self->stats.rows_ranked += rows->count - start;
   (void)pq_account_reserve(&self->account, self->size, true);
   return status;
 }
@@ -161,31 +162,36 @@ static void close_scan(ordered *self) {
   self->scan = NULL;
 }
 
-/* *kept is NULL if the rows come from self->scan. */
-static pq_status open_round(ordered *self, pq_feed **kept, pq_error *error) {
-  if (self->last) return open_scan(self, false, error);
-  pq_status status = pq_repeat_serve(self->repeat, &self->request, kept, error);
-  if (*kept) {
-    (*kept)->stats(*kept, &self->stats);
-    self->wanted = PQ_MAX(self->wanted, LEAST_OF_KEPT);
-    return status;
+static pq_status rank_kept(ordered *self, pq_error *error) {
+  pq_repeat_stats(self->repeat, &self->stats);
+  self->wanted = PQ_MAX(self->wanted, LEAST_OF_KEPT);
+  pq_status status = PQ_OK;
+  while (status == PQ_OK) {
+    pq_found found;
+    status = pq_lookup_next(self->kept, &found, error);
+    if (!found.run) break;
+    pq_rows rows = pq_run_show(&self->kept->store->shape, found.run);
+    rows.count = found.end;
+    status = rank(self, &rows, found.start, error);
   }
-  self->stats.scans = pq_repeat_scans(self->repeat);
-  return status == PQ_OK ? open_scan(self, false, error) : status;
+  return status;
+}
+
+static pq_status rank_scanned(ordered *self, pq_error *error) {
+  if (!self->last) self->stats.scans = self->repeat->stats.scans;
+  pq_status status = open_scan(self, false, error);
+  for (pq_rows rows = {.count = 1}; status == PQ_OK && rows.count > 0;) {
+    status = pq_scan_next(self->scan, &rows, error);
+    if (status == PQ_OK) status = rank(self, &rows, 0, error);
+    if (status == PQ_OK) status = pq_watch_check(&self->request.watch, error);
+  }
+  if (self->scan && !self->last) pq_repeat_charge(self->repeat, self->scan);
+  close_scan(self);
+  return status;
 }
 
 static pq_status run_round(ordered *self, pq_error *error) {
-  pq_feed *kept = NULL;
-  pq_status status = open_round(self, &kept, error);
-  for (pq_rows rows = {.count = 1}; status == PQ_OK && rows.count > 0;) {
-    status = kept ? kept->next(kept, &rows, error) : pq_scan_next(self->scan, &rows, error);
-    if (status == PQ_OK) status = rank(self, &rows, error);
-    if (status == PQ_OK && !kept) status = pq_watch_check(&self->request.watch, error);
-  }
-  if (kept) kept->close(kept);
-  if (self->scan && !self->last) pq_repeat_charge(self->repeat, self->scan);
-  close_scan(self);
-
+  pq_status status = self->kept && !self->last ? rank_kept(self, error) : rank_scanned(self, error);
   size_t count = self->count;
   while (self->count > 0) {
     entry *worst = pop(self);
@@ -221,8 +227,10 @@ static void empty_heap(ordered *self) {
 static pq_status next_tie(ordered *self, pq_rows *rows, pq_error *error) {
   if (self->tie < self->ties.count) {
     uint32_t row = self->tie++;
-    if (self->served < self->count &&
-        self->heap[self->served]->rowid == pq_rows_rowid(&self->ties, row)) {
+    int64_t rowid = pq_rows_rowid(&self->ties, row);
+    /* Kept rows may have included some that the scan drops. */
+    while (self->served < self->count && self->heap[self->served]->rowid < rowid) self->served++;
+    if (self->served < self->count && self->heap[self->served]->rowid == rowid) {
       self->served++;
     } else {
       *rows = pq_rows_show_row(&self->shape, &self->ties, row);
@@ -277,13 +285,14 @@ static void close_feed(pq_feed *feed) {
   pq_free(self);
 }
 
-pq_status pq_ordered_open(const pq_scan_request *request, pq_repeat *repeat, pq_feed **out,
-                          pq_error *error) {
+pq_status pq_ordered_open(const pq_scan_request *request, pq_repeat *repeat, pq_lookup *kept,
+                          pq_feed **out, pq_error *error) {
   ordered *self = pq_malloc(sizeof *self);
   if (!self) return pq_no_memory(error);
   *self = (ordered){.feed = {next_rows, give_stats, close_feed},
                     .request = *request,
                     .repeat = repeat,
+                    .kept = kept,
                     .conditions = pq_calloc(request->condition_count + 1, sizeof(pq_condition)),
                     .wanted = PQ_MAX(request->top.count, 1),
                     .budget = {.pool = PQ_HOST_POOL, .limit = request->settings.host_memory},

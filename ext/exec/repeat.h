@@ -1,27 +1,39 @@
 /* A scan that is asked for again and again, as in a join's inner loop. Once the scans have cost
  * about as much as reading the whole table, the rows that meet the conditions which have never
- * changed are kept, and the other conditions are tried on those: through a hash index, if some
- * allow only single values. */
+ * changed are kept, and the other conditions are looked up among those. */
 #ifndef PQ_EXEC_REPEAT_H
 #define PQ_EXEC_REPEAT_H
 
 #include "exec/feed.h"
+#include "exec/lookup.h"
 
-typedef struct pq_repeat pq_repeat;
+/* All zeros at first. */
+typedef struct pq_repeat {
+  uint64_t spent; /* the cost of the caller's scans, in rows */
+  bool must_spill, is_too_large_to_pass, has_given_up;
+  pq_lookup lookup; /* it has a store once rows are kept */
+  pq_stats stats;
+} pq_repeat;
 
-pq_repeat *pq_repeat_create(void); /* NULL if memory is short */
-void pq_repeat_free(pq_repeat *self);
+/* Whether no rows are kept, but it would pay to keep them for lookups such as this. */
+bool pq_repeat_should_keep(const pq_repeat *self, const pq_table *table, pq_tests tests);
 
-/* *out is NULL if the caller should scan, and then tell pq_repeat_charge(). Otherwise it gives
- * exactly the rows that the scan would, in the same order, until the next call here; it has the
- * columns that were asked for when the rows were kept. The conditions must last while it is used.
- * Every request must be for the same table and snapshot. */
-pq_status pq_repeat_serve(pq_repeat *self, const pq_scan_request *request, pq_feed **out,
-                          pq_error *error);
+/* Keep the rows of a request that has only the conditions which do not change. Where they do not
+ * fit, or the file has a fault, none are kept and the caller's own scans go on. */
+pq_status pq_repeat_keep(pq_repeat *self, const pq_scan_request *request, pq_tests tests,
+                         pq_error *error);
+
+/* Start a lookup among the kept rows. *out is NULL if the caller should scan instead, and then tell
+ * pq_repeat_charge(). */
+pq_status pq_repeat_find(pq_repeat *self, pq_tests tests, const pq_settings *settings,
+                         const pq_watch *watch, pq_lookup **out, pq_error *error);
 
 void pq_repeat_charge(pq_repeat *self, pq_scan *scan);
 
-/* How many scans of the files there have been, those charged among them. */
-uint64_t pq_repeat_scans(const pq_repeat *self);
+/* Those of all its scans and lookups. */
+void pq_repeat_stats(const pq_repeat *self, pq_stats *out);
+
+/* Free the kept rows: at the end, or because a condition that they met has changed. */
+void pq_repeat_drop(pq_repeat *self);
 
 #endif

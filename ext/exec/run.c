@@ -6,22 +6,32 @@
 
 enum { STRING_PADDING = 16 }; /* see pq_array */
 
-pq_status pq_run_shape_init(pq_run_shape *shape, const pq_scan_request *request, pq_error *error) {
-  uint32_t all = request->table->column_count;
-  *shape = (pq_run_shape){.columns = pq_calloc(request->column_count, sizeof(uint32_t)),
-                          .column_count = request->column_count,
+/* With `columns` NULL, all of them are copied. */
+static pq_status init_shape(pq_run_shape *shape, uint32_t all, const uint32_t *columns,
+                            uint32_t count, pq_error *error) {
+  *shape = (pq_run_shape){.columns = pq_calloc(count, sizeof(uint32_t)),
+                          .column_count = count,
                           .places = pq_calloc(all, sizeof(uint32_t)),
                           .shown = pq_calloc(all, sizeof(const pq_vector *)),
-                          .cells = pq_calloc(request->column_count, sizeof(pq_vector))};
+                          .cells = pq_calloc(count, sizeof(pq_vector))};
   if (!shape->columns || !shape->places || !shape->shown || !shape->cells) {
     return pq_no_memory(error);
   }
   memset(shape->places, 0xFF, all * sizeof(uint32_t));
-  for (uint32_t i = 0; i < shape->column_count; i++) {
-    shape->columns[i] = request->columns[i];
-    shape->places[request->columns[i]] = i;
+  for (uint32_t i = 0; i < count; i++) {
+    shape->columns[i] = columns ? columns[i] : i;
+    shape->places[shape->columns[i]] = i;
   }
   return PQ_OK;
+}
+
+pq_status pq_run_shape_init(pq_run_shape *shape, const pq_scan_request *request, pq_error *error) {
+  return init_shape(shape, request->table->column_count, request->columns, request->column_count,
+                    error);
+}
+
+pq_status pq_run_shape_init_all(pq_run_shape *shape, uint32_t count, pq_error *error) {
+  return init_shape(shape, count, NULL, count, error);
 }
 
 void pq_run_shape_free(pq_run_shape *shape) {
@@ -41,7 +51,7 @@ typedef struct block {
 
 static void *take(block *to, size_t size) {
   void *part = to->memory ? to->memory + to->size : NULL;
-  to->size += pq_round_up(size, 8);
+  to->size += pq_round_up(size, sizeof(pq_cell));
   return part;
 }
 
@@ -88,6 +98,20 @@ static void copy_strings(block *to, const pq_array *from, pq_array *out) {
   }
 }
 
+static const uint8_t *copy_cells(block *to, const pq_vector *from, uint32_t count) {
+  size_t size = 0;
+  for (uint32_t i = 0; i < count; i++) size += pq_vector_cell(from, i)->size;
+  pq_cell *cells = take(to, count * sizeof *cells);
+  uint8_t *bytes = take(to, size);
+  for (uint32_t i = 0; cells && bytes && i < count; i++) {
+    cells[i] = *pq_vector_cell(from, i);
+    if (!pq_cell_has_bytes(cells[i])) continue;
+    cells[i].bytes = memcpy(bytes, cells[i].bytes, cells[i].size);
+    bytes += cells[i].size;
+  }
+  return (const uint8_t *)cells;
+}
+
 static pq_run *copy(const pq_run_shape *shape, const pq_rows *rows, block *to) {
   pq_run *run = take(to, sizeof *run + shape->column_count * sizeof *run->vectors);
   pq_rows head = {.count = rows->count, .first_rowid = rows->first_rowid};
@@ -98,12 +122,16 @@ static pq_run *copy(const pq_run_shape *shape, const pq_rows *rows, block *to) {
     const pq_vector *from = rows->columns[shape->columns[i]];
     pq_array array = {.count = from->is_constant ? 1 : rows->count};
     array.validity = put(to, from->array.validity, ((size_t)array.count + 7) / 8);
-    if (from->array.offsets) {
+    pq_rule rule = from->rule;
+    if (rule.kind == PQ_RULE_CELLS) {
+      array.values = copy_cells(to, from, array.count);
+      rule.width = sizeof(pq_cell);
+    } else if (from->array.offsets) {
       copy_strings(to, &from->array, &array);
     } else {
       array.values = put(to, from->array.values, (size_t)array.count * from->rule.width);
     }
-    if (run) run->vectors[i] = (pq_vector){from->rule, array, from->is_constant};
+    if (run) run->vectors[i] = (pq_vector){rule, array, from->is_constant};
   }
   return run;
 }
@@ -150,23 +178,25 @@ static void show_cell(pq_run_shape *shape, uint32_t place, const pq_vector *from
   shape->shown[shape->columns[place]] = cell;
 }
 
-static pq_rows one_row(const pq_run_shape *shape, const pq_rows *rows, uint32_t row) {
+pq_rows pq_rows_show_row(pq_run_shape *shape, const pq_rows *rows, uint32_t row) {
+  for (uint32_t i = 0; i < shape->column_count; i++) {
+    show_cell(shape, i, rows->columns[shape->columns[i]], row);
+  }
   return (pq_rows){.count = 1,
                    .first_rowid = pq_rows_rowid(rows, row),
                    .path = rows->path,
                    .columns = shape->shown};
 }
 
-pq_rows pq_run_show_row(pq_run_shape *shape, const pq_run *run, uint32_t row) {
-  for (uint32_t i = 0; i < shape->column_count; i++) show_cell(shape, i, &run->vectors[i], row);
-  return one_row(shape, &run->rows, row);
-}
-
-pq_rows pq_rows_show_row(pq_run_shape *shape, const pq_rows *rows, uint32_t row) {
+pq_rows pq_cells_show(pq_run_shape *shape, const pq_cell *cells, uint32_t count,
+                      int64_t first_rowid) {
+  pq_rule rule = {.kind = PQ_RULE_CELLS, .width = shape->column_count * (uint32_t)sizeof *cells};
   for (uint32_t i = 0; i < shape->column_count; i++) {
-    show_cell(shape, i, rows->columns[shape->columns[i]], row);
+    shape->cells[i] =
+        (pq_vector){.rule = rule, .array = {.count = count, .values = (const uint8_t *)&cells[i]}};
+    shape->shown[shape->columns[i]] = &shape->cells[i];
   }
-  return one_row(shape, rows, row);
+  return (pq_rows){.count = count, .first_rowid = first_rowid, .path = "", .columns = shape->shown};
 }
 
 pq_status pq_rows_cell(const pq_table *table, const pq_rows *rows, uint32_t column,
@@ -176,6 +206,15 @@ pq_status pq_rows_cell(const pq_table *table, const pq_rows *rows, uint32_t colu
     out->integer = pq_rows_rowid(rows, row);
     out->bytes = (const uint8_t *)rows->path;
     out->size = column == PQ_COLUMN_FILE ? strlen(rows->path) : 0;
+    return PQ_OK;
+  }
+  if (vector->rule.kind == PQ_RULE_CELLS) {
+    pq_literal value = pq_literal_of_cell(pq_vector_cell(vector, row));
+    out->type = value.type;
+    out->integer = value.integer;
+    out->real = value.real;
+    out->bytes = value.bytes;
+    out->size = value.size;
     return PQ_OK;
   }
   pq_status status =

@@ -1,8 +1,12 @@
 /* Copies of a scan's rows that need neither their batch nor their file. Cells stay as stored, so a
- * value that the mapping cannot hold fails only if it is read. */
+ * value that the mapping cannot hold fails only if it is read.
+ *
+ * A query's rows take the same form. Their vectors have the rule PQ_RULE_CELLS: each slot is a
+ * pq_cell, and the rule's width is the distance from one to the next. */
 #ifndef PQ_EXEC_RUN_H
 #define PQ_EXEC_RUN_H
 
+#include "expr/cell.h"
 #include "scan/scan.h"
 
 /* One block of memory. */
@@ -23,14 +27,33 @@ typedef struct pq_run_shape {
 
 /* The request's columns. Free it also after a failure. */
 pq_status pq_run_shape_init(pq_run_shape *shape, const pq_scan_request *request, pq_error *error);
+/* Likewise for all the `count` columns of a query. */
+pq_status pq_run_shape_init_all(pq_run_shape *shape, uint32_t count, pq_error *error);
 void pq_run_shape_free(pq_run_shape *shape);
 
-size_t pq_run_size(const pq_run_shape *shape, const pq_rows *rows); /* a multiple of 8 */
+size_t pq_run_size(const pq_run_shape *shape, const pq_rows *rows); /* a multiple of 16 */
 pq_run *pq_run_copy(const pq_run_shape *shape, const pq_rows *rows, void *memory);
 
 pq_rows pq_run_show(pq_run_shape *shape, const pq_run *run);
-pq_rows pq_run_show_row(pq_run_shape *shape, const pq_run *run, uint32_t row);
 pq_rows pq_rows_show_row(pq_run_shape *shape, const pq_rows *rows, uint32_t row);
+
+/* Rows that lie side by side, each with a cell for every column of the shape. */
+pq_rows pq_cells_show(pq_run_shape *shape, const pq_cell *cells, uint32_t count,
+                      int64_t first_rowid);
+
+static inline const pq_cell *pq_vector_cell(const pq_vector *vector, size_t slot) {
+  return (const pq_cell *)(const void *)(vector->array.values + slot * vector->rule.width);
+}
+
+static inline pq_literal pq_literal_of_cell(const pq_cell *cell) {
+  if (cell->type == PQ_CELL_INTEGER)
+    return (pq_literal){.type = PQ_VALUE_INTEGER, .integer = cell->integer};
+  if (cell->type == PQ_CELL_REAL) return (pq_literal){.type = PQ_VALUE_REAL, .real = cell->real};
+  if (!pq_cell_has_bytes(*cell)) return (pq_literal){.type = PQ_VALUE_NULL};
+  return (pq_literal){.type = cell->type == PQ_CELL_TEXT ? PQ_VALUE_TEXT : PQ_VALUE_BLOB,
+                      .bytes = cell->bytes,
+                      .size = cell->size};
+}
 
 /* The SQL value of a cell of `vector`, which is column `column`; or with no vector, that of
  * PQ_COLUMN_ROWID or PQ_COLUMN_FILE. */

@@ -42,6 +42,13 @@ char *pq_arena_text(pq_arena *arena, const void *bytes, size_t size) {
   return copy;
 }
 
+void pq_arena_reset(pq_arena *arena) {
+  arena->used = 0;
+  if (!arena->blocks || !arena->blocks->next) return;
+  pq_arena_free(&(pq_arena){.blocks = arena->blocks->next});
+  arena->blocks->next = NULL;
+}
+
 void pq_arena_free(pq_arena *arena) {
   for (pq_arena_block *block = arena->blocks, *next = NULL; block; block = next) {
     next = block->next;

@@ -15,6 +15,9 @@ void *pq_arena_alloc(pq_arena *arena, size_t count, size_t item_size);
 /* A copy of all `size` bytes, and a NUL. */
 char *pq_arena_text(pq_arena *arena, const void *bytes, size_t size);
 
+/* Make it empty, but keep its newest block for what comes next. */
+void pq_arena_reset(pq_arena *arena);
+
 void pq_arena_free(pq_arena *arena);
 
 #endif

@@ -23,6 +23,7 @@
   X(cached_scans)           \
   X(index_lookups)          \
   X(index_rows)             \
+  X(rows_tested)            \
   X(bytes_spilled)          \
   X(batches)                \
   X(peak_host_memory)       \

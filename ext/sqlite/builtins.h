@@ -12,4 +12,8 @@ bool pq_function_is_builtin(sqlite3 *db, const char *name, int *failure);
 /* Whether the application or an extension is known to have registered one. */
 bool pq_function_is_added(sqlite3 *db, const char *name, int *failure);
 
+/* Whether every module of virtual tables is SQLite's own or ours. Any other may give text in a
+ * column that it declares as a number. */
+bool pq_modules_are_known(sqlite3 *db, int *failure);
+
 #endif

@@ -49,6 +49,48 @@ bool pq_collation_is_named(pq_collation collation, const char *name) {
   return sqlite3_stricmp(name, pq_collation_name(collation)) == 0;
 }
 
+const char *pq_folding_name(pq_folding folding) {
+  if (folding == PQ_FOLD_NOCASE) return "NOCASE";
+  if (folding == PQ_FOLD_RTRIM) return "RTRIM";
+  return pq_collation_name(folding == PQ_FOLD_TIMESTAMP ? PQ_COLLATION_TIMESTAMP
+                           : folding == PQ_FOLD_TIME    ? PQ_COLLATION_TIME
+                                                        : PQ_COLLATION_NUMBER);
+}
+
+pq_folding pq_folding_named(const char *name) {
+  if (pq_collation_is_named(PQ_COLLATION_TIMESTAMP, name)) return PQ_FOLD_TIMESTAMP;
+  if (pq_collation_is_named(PQ_COLLATION_TIME, name)) return PQ_FOLD_TIME;
+  if (pq_collation_is_named(PQ_COLLATION_NUMBER, name)) return PQ_FOLD_NUMBER;
+  if (sqlite3_stricmp(name, "NOCASE") == 0) return PQ_FOLD_NOCASE;
+  return sqlite3_stricmp(name, "RTRIM") == 0 ? PQ_FOLD_RTRIM : PQ_FOLD_NONE;
+}
+
+/* SQLite does not say whether a collation is its own, so it is shown pairs of texts that others
+ * take to be equal: by case in several scripts, by accents, spaces, punctuation and leading zeros.
+ * Its own NOCASE also has a habit that no other copies: it ignores what follows a NUL. */
+bool pq_folding_is_sound(sqlite3 *db, pq_folding folding, int *failure) {
+  static const char select[] =
+      "SELECT total(column1 = column2 COLLATE %s) = 1 AND %s COLLATE %s FROM (VALUES "
+      "('a', 'A'), ('a', 'a '), ('a', ' a'), ('a', char(97, 9)), ('a', char(97, 10)), "
+      "('a', char(97, 13)), ('a', char(97, 160)), ('a', char(97, 0)), ('a b', 'a  b'), "
+      "('ab', 'a-b'), ('a_b', 'a-b'), ('1', '01'), ('e', char(233)), ('ss', char(223)), "
+      "('i', char(304)), ('I', char(305)), (char(101, 769), char(233)), (char(201), char(233)), "
+      "(char(196), char(228)), (char(913), char(945)), (char(1040), char(1072)), "
+      "('a', char(65345)), (char(12354), char(12450)))";
+  if (folding != PQ_FOLD_NOCASE && folding != PQ_FOLD_RTRIM) return true;
+  const char *name = pq_folding_name(folding);
+  const char *habit = folding == PQ_FOLD_NOCASE ? "char(97, 0, 98) = char(65, 0, 99)" : "'' = '  '";
+  char *sql = sqlite3_mprintf(select, name, habit, name);
+  sqlite3_stmt *probe = NULL;
+  int code = sql ? sqlite3_prepare_v2(db, sql, -1, &probe, NULL) : SQLITE_NOMEM;
+  if (probe) code = sqlite3_step(probe);
+  bool is_sound = code == SQLITE_ROW && sqlite3_column_int(probe, 0) == 1;
+  sqlite3_finalize(probe);
+  sqlite3_free(sql);
+  pq_sqlite_note_failure(code, failure);
+  return is_sound;
+}
+
 static int compare(void *collation, int a_size, const void *a, int b_size, const void *b) {
   return pq_collate(*(const pq_collation *)collation, a, (uint32_t)a_size, b, (uint32_t)b_size);
 }

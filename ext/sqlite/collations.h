@@ -5,6 +5,7 @@
 #define PQ_SQLITE_COLLATIONS_H
 
 #include "catalog/table.h"
+#include "scan/filter/condition.h"
 #include "sqlite/api.h"
 
 /* Gives SQLite's result code. */
@@ -18,5 +19,13 @@ const char *pq_table_column_type(const pq_table_column *column);
 
 /* Whether SQLite means this collation by the name. */
 bool pq_collation_is_named(pq_collation collation, const char *name);
+
+/* The folding that stands for the collation of this name, or PQ_FOLD_NONE. */
+pq_folding pq_folding_named(const char *name);
+const char *pq_folding_name(pq_folding folding);
+
+/* Whether the connection's collation compares as its folding assumes. Some applications replace
+ * NOCASE with one that knows Unicode. `failure` is as for pq_sqlite_note_failure(). */
+bool pq_folding_is_sound(sqlite3 *db, pq_folding folding, int *failure);
 
 #endif

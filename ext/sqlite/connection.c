@@ -85,10 +85,6 @@ static void drop_probe(pq_connection *connection) {
   connection->probe = NULL;
 }
 
-static bool has_cursors(const pq_connection *connection) {
-  return connection->cursors || connection->query_cursors;
-}
-
 /* Preparing anything while tables await disconnection would expire the running statement. For the
  * same reason this is the legacy prepare, which never prepares again by itself. */
 static int make_probe(pq_connection *connection) {
@@ -137,7 +133,7 @@ pq_status pq_connection_open_table(pq_connection *connection, const pq_settings 
   if (connection->anchor) {
     (void)sqlite3_finalize(connection->anchor);
     connection->anchor = NULL;
-    if (!has_cursors(connection)) drop_probe(connection);
+    if (!connection->cursors) drop_probe(connection);
   }
   return status;
 }
@@ -155,7 +151,7 @@ void pq_connection_table_disconnected(pq_connection *connection) {
 /* The probe stays for the statement's next run if it could not be made again then. */
 void pq_connection_cursor_closed(pq_connection *connection) {
   const pq_binding *binding = &connection->binding;
-  if (!has_cursors(connection) && !binding->left_tables && !binding->sql) drop_probe(connection);
+  if (!connection->cursors && !binding->left_tables && !binding->sql) drop_probe(connection);
 }
 
 void pq_connection_follow(pq_connection *connection, const sqlite3_vtab_cursor *cursor,

@@ -32,13 +32,12 @@ typedef struct pq_connection {
   pq_stats last_stats; /* of that scan, once it is closed */
   bool has_last_stats; /* there has been a scan, and the last one got its file open */
 
-  struct pq_cursor *cursors;             /* those over files that are open, newest first */
-  struct pq_query_cursor *query_cursors; /* likewise, over queries */
-  struct pq_reading *readings;           /* see sqlite/vtab/reading.h */
-  sqlite3_stmt *probe;                   /* before SQLite 3.41, stepped to learn of an interrupt */
-  sqlite3_stmt *anchor;                  /* likewise: running while a table is opened */
-  unsigned table_count;                  /* those that are connected */
-  bool has_unreadable_table;             /* one may be connected only so that it can be dropped */
+  struct pq_cursor *cursors;   /* those that are open, newest first */
+  struct pq_reading *readings; /* see sqlite/vtab/reading.h */
+  sqlite3_stmt *probe;         /* before SQLite 3.41, stepped to learn of an interrupt */
+  sqlite3_stmt *anchor;        /* likewise: running while a table is opened */
+  unsigned table_count;        /* those that are connected */
+  bool has_unreadable_table;   /* one may be connected only so that it can be dropped */
 
   void (*free_readings)(struct pq_connection *self); /* set with the first of `readings` */
 

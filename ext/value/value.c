@@ -196,6 +196,7 @@ pq_status pq_value_read(const pq_rule *rule, const pq_array *array, size_t slot,
     case PQ_RULE_CONVERTED:
       return read_converted(rule, array, slot, out, error);
     case PQ_RULE_NULL:
+    case PQ_RULE_CELLS:
     case PQ_RULE_NESTED:
       break;
   }

@@ -285,6 +285,14 @@ def make() -> list[Scenario]:
             cpu="sqlite memory read open",
         ),
         same(
+            "join-indexes",
+            f"{numbers} SELECT n, (SELECT sum(id) FROM 'flat.parquet' WHERE id > n AND few < n),"
+            " (SELECT count(*) FROM 'flat.parquet' WHERE url = 'A%20' || n COLLATE NOCASE"
+            " AND id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10)),"
+            " EXISTS (SELECT * FROM 'flat.parquet' WHERE id = n AND iif(n > 2, price, 0)) FROM o",
+            cpu="sqlite memory read",
+        ),
+        same(
             "join-spilled",
             f"{numbers} SELECT n, substr(word, 190)"
             " FROM o CROSS JOIN 'large.parquet' ON id = n * 70",

@@ -15,6 +15,7 @@ COMPARISONS = ("=", "=", "=", "!=", "!=", "<", "<=", ">", ">=", "IS", "IS NOT")
 PATTERNS = {"LIKE": ("%b%", "a%", "5%", "ABC", "%-01%", "_"), "GLOB": ("*b*", "a*", "5*", "[aA]*")}
 LEFT_JOINS = (",", "JOIN", "CROSS JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN")
 COLLATIONS = ("NOCASE", "NOCASE", "RTRIM", "BINARY")
+OWN_COLLATIONS = ("parquet_timestamp", "parquet_time", "parquet_number")
 TYPES = ("TEXT", "INTEGER", "REAL", "NUMERIC", "BLOB")
 ALIKE = {name: [n for n in VALUES if set(VALUES[n]) & set(VALUES[name])] for name in VALUES}
 
@@ -172,7 +173,8 @@ class Generator:
             return self.comparison(own, scope)
         source = self.table()
         where = self.condition([source], [*scope, source])
-        return f"{'NOT ' * self.chance(0.3)}EXISTS (SELECT 1 FROM {source.sql} WHERE {where})"
+        body = f"SELECT {self.pick('1*')} FROM {source.sql} WHERE {where}"
+        return f"{'NOT ' * self.chance(0.3)}EXISTS ({body})"
 
     def term(self, own: Scope, scope: Scope) -> str:
         """About a column of `own`."""
@@ -192,6 +194,24 @@ class Generator:
 
     def condition(self, own: Scope, scope: Scope) -> str:
         return " AND ".join(self.term(own, scope) for _ in range(self.pick((1, 1, 1, 1, 2))))
+
+    def lookup(self, inner: Source, outer: Scope) -> str:
+        """A join's term that is more than a plain `=`, and that an index can serve."""
+        (own, name), (second, second_name) = self.column([inner]), self.column([inner])
+        key, other = self.column(outer, name)[0], self.column(outer, name)[0]
+        form = self.pick(("collated", "collated", "limit", "between", "interval", "list"))
+        if form == "collated":
+            collation = self.pick((*COLLATIONS, *OWN_COLLATIONS))
+            return f"{own} {self.pick(('=', '=', 'IS'))} {key} COLLATE {collation}"
+        if form == "limit":
+            return f"{own} {self.pick(('<', '<=', '>', '>='))} {self.dressed(key, 0.1)}"
+        if form == "between":
+            return f"{own} BETWEEN {key} AND {other}"
+        if form == "interval":
+            return f"{own} <= {key} AND {second} >= {self.column(outer, second_name)[0]}"
+        items = [self.value(outer, second_name) for _ in range(self.pick((2, 14)))]
+        items += map(str, range(6, self.pick((6, 16))))
+        return f"{own} = {key} AND {second} IN ({', '.join(items)})"
 
     # ---- FROM
 
@@ -234,7 +254,9 @@ class Generator:
         while len(scope) < count and self.take_table():
             right, join = self.source(), self.pick(self.joins)
             terms = []
-            if self.chance(0.75):
+            if self.chance(0.25):
+                terms.append(self.lookup(right, scope))
+            elif self.chance(0.75):
                 own, name = self.column([right])
                 sides = [own, self.dressed(self.column(scope, name)[0], 0.1)]
                 self.random.shuffle(sides)

@@ -31,6 +31,7 @@ def _cells(array: pa.Array | pa.ChunkedArray) -> list[Any]:
 
 
 WORDS = ("abc", "ABC", "abc ", "b", "", "5", "05", "5.0", "2.5", "1", "é", "a%c")
+SERIALS = (str(10**19 + 1), str(10**19 + 2))  # one REAL
 DAYS = (dt.date(2024, 1, 1), dt.date(2024, 1, 2), dt.date(1969, 12, 31))
 MOMENTS = (dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 1, 10), dt.datetime(2024, 1, 2, 0, 0, 1))
 CLOCKS = (dt.time(0), dt.time(10), dt.time(10, 0, 0, 250000))
@@ -41,7 +42,7 @@ COLUMNS = (
     Column("i", "INTEGER", pa.int64(), (0, 1, 2, 5, -1, 2**53 + 1), ("5", " 5 ", "5x", 2.5, 5.0)),
     Column("f", "REAL", pa.float64(), (0.0, 1.0, 2.5, 5.0, 2.0**53), ("2.5", 5, 2**53 + 1)),
     Column("s", "TEXT", pa.string(), WORDS, (5, 5.0, 2.5, "Abc", b"abc")),
-    Column("w", "TEXT", pa.string(), WORDS[:6], (5, "B")),
+    Column("w", "TEXT", pa.string(), (*WORDS[:6], *SERIALS), (5, "B")),
     Column("b", "BLOB", pa.binary(), (b"abc", b"5", b""), ("abc", 5)),
     Column("flag", "INTEGER", pa.bool_(), (False, True)),
     Column("cents", "REAL", pa.decimal128(9, 2), (Decimal("2.50"), Decimal(5), Decimal("0.10"))),

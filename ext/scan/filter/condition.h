@@ -38,6 +38,17 @@ bool pq_literal_reaches(const pq_literal *value, const pq_edge *edge);
 
 typedef enum pq_affinity { PQ_AFFINITY_NONE, PQ_AFFINITY_NUMERIC, PQ_AFFINITY_TEXT } pq_affinity;
 
+/* A collation that is not the column's own: see exec/folding.h. */
+typedef enum pq_folding {
+  PQ_FOLD_NONE,
+  PQ_FOLD_NOCASE,
+  PQ_FOLD_RTRIM,
+  PQ_FOLD_TIMESTAMP,
+  PQ_FOLD_TIME,
+  PQ_FOLD_NUMBER,
+  PQ_FOLD_COUNT,
+} pq_folding;
+
 #define PQ_COLUMN_ROWID UINT32_MAX
 #define PQ_COLUMN_FILE (UINT32_MAX - 1)
 
@@ -60,6 +71,7 @@ typedef struct pq_condition {
   pq_affinity affinity;
   void (*convert)(pq_affinity affinity, pq_value *value);
   pq_collation collation; /* BINARY, or the column's own */
+  pq_folding folding;     /* only for a lookup among kept rows; never for a scan */
 
   const uint8_t *needle; /* in lower case if it folds case, which is only that of ASCII */
   uint32_t needle_size;  /* 0 for a set */

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "exec/folding.h"
 #include "scan/filter/comparison.h"
 #include "scan/filter/needles.h"
 #include "scan/filter/sets.h"
@@ -24,7 +25,10 @@ static bool is_number(const pq_literal *value) {
 
 static pq_literal under_numeric_affinity(const pq_literal *literal) {
   if (literal->type != PQ_VALUE_TEXT) return *literal;
-  pq_value value = {.type = PQ_VALUE_TEXT, .bytes = literal->bytes, .size = literal->size};
+  pq_value value; /* it is too large to clear for each lookup */
+  value.type = PQ_VALUE_TEXT;
+  value.bytes = literal->bytes;
+  value.size = literal->size;
   pq_affinity_convert(PQ_AFFINITY_NUMERIC, &value);
   return pq_literal_of(&value);
 }
@@ -50,6 +54,14 @@ static bool as_sort_key(pq_conditions *self, pq_collation collation, pq_literal 
   return bytes != NULL;
 }
 
+static bool as_digest(pq_conditions *self, pq_folding folding, pq_literal *value) {
+  if (folding == PQ_FOLD_NONE || value->type != PQ_VALUE_TEXT) return true;
+  uint64_t digest = pq_fold(folding, value->bytes, value->size);
+  value->bytes = (const uint8_t *)pq_arena_text(&self->arena, &digest, sizeof digest);
+  value->size = sizeof digest;
+  return value->bytes != NULL;
+}
+
 /* ---- Sets */
 
 /* Sets on one column become one, which takes one pass. */
@@ -58,11 +70,13 @@ static bool append(pq_conditions *self, pq_condition condition) {
   for (uint32_t i = 0; condition.needle_size == 0 && i < self->count; i++) {
     pq_condition *known = &self->items[i];
     if (known->column == condition.column && known->affinity == condition.affinity &&
-        known->collation == condition.collation && known->needle_size == 0) {
+        known->collation == condition.collation && known->folding == condition.folding &&
+        known->needle_size == 0) {
       return pq_set_intersect(&self->arena, known, &condition);
     }
   }
-  if (!pq_grow((void *)&self->items, &self->capacity, self->count + 1, sizeof condition)) {
+  if (self->count == self->capacity &&
+      !pq_grow((void *)&self->items, &self->capacity, self->count + 1, sizeof condition)) {
     return false;
   }
   self->items[self->count++] = condition;
@@ -88,7 +102,7 @@ static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *a
   if (!is_parameter && is_number(as_number)) { /* another virtual table's INTEGER may hold '5' */
     *value = *as_number;
     *affinity = PQ_AFFINITY_NUMERIC;
-    return is_equal && value->type == PQ_VALUE_INTEGER;
+    return is_equal;
   }
   /* Text that looks like a number is less than any text under numeric affinity. If the value starts
    * after the digits, it is less than that anyway. */
@@ -102,7 +116,8 @@ static bool choose_widest(pq_operator op, bool is_parameter, const pq_literal *a
 
 static bool add_set(pq_conditions *self, pq_condition set, pq_operator op, pq_literal value) {
   pq_edge *edges = pq_arena_alloc(&self->arena, 2, sizeof *edges);
-  if (!edges || !as_sort_key(self, set.collation, &value)) return false;
+  if (!edges || !as_sort_key(self, set.collation, &value) || !as_digest(self, set.folding, &value))
+    return false;
   edges[0] = (pq_edge){value, op == PQ_TERM_LE || op == PQ_TERM_GT};
   edges[1] = (pq_edge){value, true};
   if (op == PQ_TERM_TO_PREFIX)
@@ -116,9 +131,21 @@ static bool add_set(pq_conditions *self, pq_condition set, pq_operator op, pq_li
   return append(self, set);
 }
 
+/* A TEXT column may be compared with a REAL, or with the text that SQLite writes for that REAL and
+ * that reads back as a number nearby. */
+static bool add_real_key(pq_conditions *self, pq_condition set, pq_literal real) {
+  pq_literal points[2] = {real, real};
+  if (!as_text(self, &points[1])) return false;
+  points[1] = under_numeric_affinity(&points[1]);
+  set.affinity = PQ_AFFINITY_NUMERIC;
+  return as_digest(self, set.folding, &points[1]) &&
+         pq_set_of_points(&self->arena, points, PQ_COUNT(points), &set) && append(self, set);
+}
+
 static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term *term,
-                           sqlite3_value *argument, bool is_parameter, bool is_utf16) {
+                           sqlite3_value *argument, pq_suspicion suspicion, bool is_utf16) {
   pq_operator op = term->op;
+  bool is_parameter = !term->is_exact && pq_suspect_is_parameter(suspicion, argument);
   pq_literal value = {.type = PQ_VALUE_NULL};
   if (op != PQ_TERM_IS_NULL && op != PQ_TERM_NOT_NULL &&
       !pq_literal_read(&self->arena, argument, &value)) {
@@ -139,6 +166,10 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
     value = as_number;
   } else if (value.type == PQ_VALUE_BLOB || are_both_digits) {
     set.affinity = PQ_AFFINITY_NONE; /* numeric affinity would compare the same */
+  } else if (set.folding == PQ_FOLD_NUMBER) {
+    /* Digits that this collation takes as equal may be read as different REALs. */
+    if (is_number(&value) || (is_number(&as_number) && pq_suspect_numeric_text(suspicion)))
+      return true;
   } else if (is_of_digits && is_number(&value) && (term->is_exact || is_parameter)) {
     if (!as_text(self, &value)) return false;
   } else if (is_of_digits && (op == PQ_TERM_EQ || op == PQ_TERM_IS) && is_number(&value) &&
@@ -146,9 +177,15 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
     set.affinity = PQ_AFFINITY_NUMERIC;
   } else if (op == PQ_TERM_FROM_PREFIX || op == PQ_TERM_TO_PREFIX) {
     if (!pq_is_ascii(value.bytes, value.size)) return true;
-  } else if (!term->is_exact &&
-             !choose_widest(op, is_parameter, &as_number, &value, &set.affinity)) {
-    return true;
+  } else if (self->is_for_lookup && pq_term_is_equality(term) && value.type == PQ_VALUE_REAL &&
+             set.affinity == PQ_AFFINITY_TEXT && set.collation == PQ_COLLATION_BINARY) {
+    return add_real_key(self, set, value);
+  } else if (!term->is_exact) {
+    /* As REALs, thousands of 20-digit keys would be one. */
+    bool stays_text = value.type == PQ_VALUE_TEXT && as_number.type == PQ_VALUE_REAL &&
+                      pq_term_is_equality(term) && !pq_suspect_numeric_text(suspicion);
+    if (!choose_widest(op, is_parameter || stays_text, &as_number, &value, &set.affinity))
+      return true;
   }
   if (is_utf16 && value.type == PQ_VALUE_TEXT &&
       !pq_term_ignores_encoding(term, value.bytes, value.size)) {
@@ -159,37 +196,20 @@ static bool add_comparison(pq_conditions *self, pq_condition set, const pq_term 
 
 /* ---- IN */
 
-typedef struct item_list {
-  pq_literal *items;
-  size_t count, capacity;
-  bool has_number;
-} item_list;
-
-static bool read_items(pq_conditions *self, sqlite3_value *list, item_list *out) {
-  sqlite3_value *item = NULL;
-  int code = pq_sqlite_list_item(list, true, &item);
-  for (; code == SQLITE_OK; code = pq_sqlite_list_item(list, false, &item)) {
-    pq_literal value;
-    if (!pq_literal_read(&self->arena, item, &value)) return false;
-    if (value.type == PQ_VALUE_NULL) continue;
-    if (!pq_grow((void *)&out->items, &out->capacity, out->count + 1, sizeof value)) return false;
-    out->has_number |= is_number(&value);
-    out->items[out->count++] = value;
-  }
-  return code == SQLITE_DONE;
-}
-
 /* The items have had the affinity applied, so only a number leaves it in doubt. */
 static bool add_list(pq_conditions *self, pq_condition set, const pq_term *term,
                      sqlite3_value *argument, bool is_utf16) {
-  item_list list = {0};
-  bool ok = read_items(self, argument, &list);
-  if (list.has_number && (set.affinity == PQ_AFFINITY_NONE || set.collation == PQ_COLLATION_NUMBER))
+  pq_items list = {0};
+  bool ok = pq_items_read(&self->arena, term, argument, &list);
+  if (!ok) list.count = 0;
+  bool has_number = false;
+  for (size_t i = 0; i < list.count; i++) has_number |= is_number(&list.items[i]);
+  if (has_number && (set.affinity == PQ_AFFINITY_NONE || set.collation == PQ_COLLATION_NUMBER))
     set.affinity = PQ_AFFINITY_NUMERIC;
   for (size_t i = 0; set.affinity == PQ_AFFINITY_NUMERIC && i < list.count; i++) {
     list.items[i] = under_numeric_affinity(&list.items[i]);
   }
-  bool is_usable = !list.has_number || set.affinity == PQ_AFFINITY_NUMERIC;
+  bool is_usable = !has_number || set.affinity == PQ_AFFINITY_NUMERIC;
   for (size_t i = 0; is_utf16 && i < list.count; i++) {
     const pq_literal *item = &list.items[i];
     is_usable &=
@@ -225,12 +245,10 @@ static bool add_needles(pq_conditions *self, uint32_t column, bool is_glob,
 
 /* ---- Refusals */
 
-static bool is_range(pq_operator op) { return op >= PQ_TERM_LT && op <= PQ_TERM_GE; }
-
 /* Whether the term is a range of digits whose bound is a REAL that may have been rounded. */
 static bool is_wide_range(const pq_vtab *vtab, const pq_term *term, sqlite3_value *value) {
   const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
-  if (!column || !is_range(term->op) || sqlite3_value_type(value) != SQLITE_FLOAT) return false;
+  if (!column || !pq_term_is_range(term) || sqlite3_value_type(value) != SQLITE_FLOAT) return false;
   double real = sqlite3_value_double(value);
   if (pq_type_is_mixed(&column->type)) return real >= 0x1p63;
   return pq_type_is_digits(&column->type) && fabs(real) >= PQ_LARGE_AMOUNT && isfinite(real);
@@ -264,7 +282,7 @@ static pq_status check_values(const pq_vtab *vtab, const pq_term *term, sqlite3_
                               pq_error *error) {
   const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
   if (!column || !pq_comparison_needs_check(&column->type)) return PQ_OK;
-  if (is_range(term->op) && sqlite3_value_type(value) != SQLITE_TEXT) return PQ_OK;
+  if (pq_term_is_range(term) && sqlite3_value_type(value) != SQLITE_TEXT) return PQ_OK;
   if (term->op <= PQ_TERM_IS_NOT) return pq_check_value(vtab, term->column, value, error);
   if (term->op != PQ_TERM_IN) return PQ_OK;
   sqlite3_value *item = NULL;
@@ -276,12 +294,20 @@ static pq_status check_values(const pq_vtab *vtab, const pq_term *term, sqlite3_
   return code == SQLITE_DONE ? PQ_OK : pq_no_memory(error);
 }
 
+static void retain_fallback(pq_conditions *self) {
+  if (self->is_retained) return;
+  pq_fallback_retain();
+  self->is_retained = true;
+  self->failures = pq_affinity_failures();
+}
+
 pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_term *term,
                             sqlite3_value *value, bool is_utf16, pq_suspicion suspicion,
                             pq_error *error) {
   pq_condition set = {.column = pq_term_column(vtab, term),
                       .affinity = pq_term_affinity(vtab, term),
-                      .collation = pq_term_collation(vtab, term)};
+                      .collation = pq_term_collation(vtab, term),
+                      .folding = term->folding};
   pq_status status = check_values(vtab, term, value, error);
   if (status != PQ_OK) return status;
   if (pq_term_may_be_outer(term) && pq_suspect_outer_join(suspicion)) return PQ_OK;
@@ -290,11 +316,8 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
     status = pq_suspect_check_equality(suspicion, term->column, term->is_exact, value, error);
     if (status != PQ_OK) return status;
   }
-  if (!self->is_retained) {
-    pq_fallback_retain();
-    self->is_retained = true;
-    self->failures = pq_affinity_failures();
-  }
+  if (term->folding != PQ_FOLD_NONE && !self->is_for_lookup) return PQ_OK;
+  retain_fallback(self);
   bool ok = false;
   if (is_wide_range(vtab, term, value)) {
     ok = add_wide_range(self, set, &pq_vtab_own_column(vtab, term->column)->type, term->op, value);
@@ -303,10 +326,25 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
   } else if (term->op == PQ_TERM_IN) {
     ok = add_list(self, set, term, value, is_utf16);
   } else {
-    bool is_parameter = !term->is_exact && pq_suspect_is_parameter(suspicion, value);
-    ok = add_comparison(self, set, term, value, is_parameter, is_utf16);
+    ok = add_comparison(self, set, term, value, suspicion, is_utf16);
   }
   return ok ? pq_conditions_check(self, error) : pq_no_memory(error);
+}
+
+bool pq_conditions_borrow(pq_conditions *self, const pq_conditions *other) {
+  retain_fallback(self);
+  bool ok = pq_guards_copy(&self->guards, &other->guards);
+  for (uint32_t i = 0; ok && i < other->count; i++) {
+    const pq_condition *condition = &other->items[i];
+    if (condition->needle_size == 0 && condition->folding == PQ_FOLD_NONE)
+      ok = append(self, *condition);
+  }
+  return ok;
+}
+
+bool pq_conditions_start_at(pq_conditions *self, int64_t rowid) {
+  pq_condition set = {.column = PQ_COLUMN_ROWID, .affinity = PQ_AFFINITY_NUMERIC};
+  return add_set(self, set, PQ_TERM_GE, (pq_literal){.type = PQ_VALUE_INTEGER, .integer = rowid});
 }
 
 pq_status pq_conditions_check(const pq_conditions *self, pq_error *error) {
@@ -315,6 +353,12 @@ pq_status pq_conditions_check(const pq_conditions *self, pq_error *error) {
 }
 
 void pq_conditions_clear(pq_conditions *self) {
+  self->count = 0;
+  self->guards.count = 0;
+  pq_arena_reset(&self->arena);
+}
+
+void pq_conditions_free(pq_conditions *self) {
   if (self->is_retained) pq_fallback_release();
   pq_free(self->items);
   pq_guards_free(&self->guards);

@@ -5,10 +5,12 @@
  * are lent under a lease on their batch. A routine that sets no result gives NULL. */
 #include "sqlite/vtab/cursor.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/workers.h"
+#include "exec/ordered.h"
 #include "scan/scan.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab/conditions.h"
@@ -23,6 +25,8 @@
 enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
 
 enum { SHORTEST_LENT = 128 };
+
+static const double POWERS_OF_TEN[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
 
 typedef struct cell_source cell_source;
 
@@ -50,22 +54,28 @@ struct pq_cursor {
   uint32_t usable_count; /* the table's, a load nearer */
   pq_rows rows;
   uint32_t length_limit;
+  bool is_guarded;  /* some text must not be served: see sqlite/vtab/guards.h */
   bool is_fetching; /* the cell being served is in no run's batch */
-  pq_scan *scan;    /* NULL before the first row and after the last */
-  pq_feed *feed;    /* in its place, for rows that are sorted or kept */
+
+  /* Where the rows come from: one of these, or none before the first row and after the last. */
+  pq_scan *scan;
+  pq_feed *feed;     /* rows that are sorted, or a query's */
+  pq_lookup *lookup; /* this one stays after the last row */
+
+  const pq_lookup *pointed; /* whose `shown` run the sources point at; else NULL */
+  uint32_t first_row;       /* in `rows`: a lookup finds only a part of a run */
   pq_loops loops;
-  pq_repeat *repeat;        /* of the plan being run */
-  int input;                /* what it scans */
+  pq_loop *loop;            /* of the plan being run */
   pq_lease *lease;          /* on `rows`, once a string of theirs is lent */
   pq_cursor *next;          /* in the connection's list */
   uint64_t rows_finished;   /* in the runs before this one */
   pq_conditions conditions; /* of the scan */
-  pq_guards guards;         /* of the statement's text */
 
   /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
    * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
   uint32_t *wanted, *wanted_columns;
   uint32_t wanted_count;
+  uint32_t known_count; /* so many of the loop's columns are among them */
 
   cell_source sources[]; /* by SQLite's column number */
 };
@@ -73,7 +83,7 @@ struct pq_cursor {
 static pq_vtab *vtab_of(const pq_cursor *cursor) { return (pq_vtab *)cursor->base.pVtab; }
 
 static const pq_vtab_source *input_of(const pq_cursor *cursor) {
-  return &vtab_of(cursor)->inputs[cursor->input];
+  return &vtab_of(cursor)->inputs[cursor->loops.input];
 }
 
 static COLD int fail(pq_cursor *cursor, pq_status status, const pq_error *error) {
@@ -141,7 +151,7 @@ static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
  * one needs its memory. */
 sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size) {
   if (size < SHORTEST_LENT || cursor->row + 1 == cursor->rows.count) return SQLITE_TRANSIENT;
-  if (cursor->feed || cursor->is_fetching) return SQLITE_TRANSIENT;
+  if (!cursor->scan || cursor->is_fetching) return SQLITE_TRANSIENT;
   if (!cursor->lease) cursor->lease = pq_lease_open(cursor, cursor->scan);
   return cursor->lease ? pq_lease_lend(cursor->lease) : SQLITE_TRANSIENT;
 }
@@ -190,13 +200,15 @@ static int read_nullable(pq_cursor *cursor, sqlite3_context *context, const cell
   return source->read_value(cursor, context, source, slot);
 }
 
-static COLD int check_digits(pq_cursor *cursor, const cell_source *source, const pq_value *value) {
+static COLD int check_digits(pq_cursor *cursor, const cell_source *source, const uint8_t *text,
+                             size_t size) {
   pq_error error;
-  const pq_vtab *vtab = vtab_of(cursor);
-  const pq_guards *both[] = {&cursor->guards, &cursor->conditions.guards};
+  const pq_loop *loop = cursor->loop;
+  const pq_guards *all[] = {&cursor->loops.guards, &loop->tests.guards,
+                            cursor->lookup ? &loop->steady.guards : &cursor->conditions.guards};
   pq_status status = PQ_OK;
-  for (size_t i = 0; status == PQ_OK && i < PQ_COUNT(both); i++)
-    status = pq_guards_check(both[i], vtab, source->column, value->bytes, value->size, &error);
+  for (size_t i = 0; status == PQ_OK && i < PQ_COUNT(all); i++)
+    status = pq_guards_check(all[i], vtab_of(cursor), source->column, text, size, &error);
   return status == PQ_OK ? SQLITE_OK : fail(cursor, status, &error);
 }
 
@@ -216,11 +228,46 @@ static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cel
     if (value.size > cursor->length_limit) return fail_length(cursor, source, value.size);
     if (value.type == PQ_VALUE_TEXT) {
       sqlite3_result_text(context, (const char *)value.bytes, (int)value.size, SQLITE_TRANSIENT);
-      if (cursor->guards.count || cursor->conditions.guards.count)
-        return check_digits(cursor, source, &value);
+      if (cursor->is_guarded) return check_digits(cursor, source, value.bytes, value.size);
     } else {
       sqlite3_result_blob(context, value.bytes, (int)value.size, SQLITE_TRANSIENT);
     }
+  }
+  return SQLITE_OK;
+}
+
+/* A whole number this small and a power of ten are both exact as doubles, so their quotient is
+ * rounded correctly. */
+static int read_decimal(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                        size_t slot) {
+  int64_t whole = source->vector->rule.physical == PQ_INT64
+                      ? ((const int64_t *)(const void *)source->values)[slot]
+                      : ((const int32_t *)(const void *)source->values)[slot];
+  if (fabs((double)whole) >= PQ_LARGE_AMOUNT) return read_converted(cursor, context, source, slot);
+  sqlite3_result_double(context, (double)whole / POWERS_OF_TEN[source->vector->rule.logical.scale]);
+  return SQLITE_OK;
+}
+
+static bool is_small_decimal(const pq_rule *rule) {
+  return rule->kind == PQ_RULE_DECIMAL &&
+         (rule->physical == PQ_INT64 || rule->physical == PQ_INT32) && !rule->is_digits &&
+         rule->mapping.decimals != PQ_DECIMALS_UNSCALED && rule->logical.scale > 0 &&
+         (size_t)rule->logical.scale < PQ_COUNT(POWERS_OF_TEN);
+}
+
+static int read_cell(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+                     size_t slot) {
+  const pq_cell *cell = pq_vector_cell(source->vector, slot);
+  if (cell->type == PQ_CELL_INTEGER) {
+    sqlite3_result_int64(context, cell->integer);
+  } else if (cell->type == PQ_CELL_REAL) {
+    sqlite3_result_double(context, cell->real);
+  } else if (cell->type == PQ_CELL_TEXT) {
+    sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
+                          SQLITE_UTF8);
+    if (cursor->is_guarded) return check_digits(cursor, source, cell->bytes, cell->size);
+  } else if (cell->type == PQ_CELL_BLOB) {
+    sqlite3_result_blob64(context, cell->bytes, cell->size, SQLITE_TRANSIENT);
   }
   return SQLITE_OK;
 }
@@ -231,7 +278,8 @@ static int read_constant(pq_cursor *cursor, sqlite3_context *context, const cell
   return read_converted(cursor, context, source, 0);
 }
 
-static void point_at(cell_source *source, const pq_vector *vector) {
+/* Only the rows of a scan are lent, and worth looking ahead in. */
+static void point_at(cell_source *source, const pq_vector *vector, bool is_of_scan) {
   static const cell_reader direct[] = {
       [PQ_RULE_BOOLEAN] = read_boolean, [PQ_RULE_INT32] = read_int32, [PQ_RULE_INT64] = read_int64,
       [PQ_RULE_DOUBLE] = read_double,   [PQ_RULE_TEXT] = read_text,   [PQ_RULE_BLOB] = read_blob,
@@ -244,7 +292,8 @@ static void point_at(cell_source *source, const pq_vector *vector) {
   } else if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
     source->read_value = direct[vector->rule.kind];
     source->read = source->validity ? read_nullable : source->read_value;
-    bool is_string = vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB;
+    bool is_string =
+        is_of_scan && (vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB);
     const pq_array *array = &vector->array;
     bool is_long =
         is_string && (array->offsets[array->entry_count] - array->offsets[0]) / SHORTEST_LENT >=
@@ -253,8 +302,11 @@ static void point_at(cell_source *source, const pq_vector *vector) {
     if (is_string && source->values && vector->array.entry_count >= PREFETCH_ENTRIES) {
       source->read = read_from_dictionary;
     }
+  } else if (is_small_decimal(&vector->rule)) {
+    source->read_value = read_decimal;
+    source->read = source->validity ? read_nullable : read_decimal;
   } else {
-    source->read = read_converted;
+    source->read = vector->rule.kind == PQ_RULE_CELLS ? read_cell : read_converted;
   }
 }
 
@@ -266,22 +318,31 @@ static void want(pq_cursor *cursor, uint32_t index) {
   cursor->wanted_columns[cursor->wanted_count++] = source->column;
 }
 
-/* A column that the plan could not name. The scan may end the run here, to read it from now on. */
+static int scan_rest(pq_cursor *cursor);
+
+/* A column that the rows do not have. The scan may end the run here, to read it from now on. */
 static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                           size_t slot) {
   pq_error error;
   const pq_vector *vector = NULL;
-  if (cursor->feed) { /* it has every column that the plan might use */
+  uint32_t index = (uint32_t)(source - cursor->sources);
+  pq_loop_add_column(cursor->loop, index);
+  if (!cursor->scan && cursor->rows.columns[source->column]) { /* a query's rows have them all */
     cell_source kept = {.column = source->column};
-    point_at(&kept, cursor->rows.columns[source->column]);
+    point_at(&kept, cursor->rows.columns[source->column], false);
     return kept.read(cursor, context, &kept, slot);
+  }
+  if (!cursor->scan) {
+    want(cursor, index);
+    int code = scan_rest(cursor);
+    return code == SQLITE_OK ? source->read(cursor, context, source, cursor->row) : code;
   }
   pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, PQ_URL_NONE,
                                    (uint32_t)slot, &vector, &error);
   if (status != PQ_OK) return fail(cursor, status, &error);
-  want(cursor, (uint32_t)(source - cursor->sources));
+  want(cursor, index);
   cell_source cell = {.column = source->column};
-  point_at(&cell, vector);
+  point_at(&cell, vector, true);
   cursor->is_fetching = true;
   int code = cell.read(cursor, context, &cell, 0);
   cursor->is_fetching = false;
@@ -293,7 +354,8 @@ static int read_extra(pq_cursor *cursor, sqlite3_context *context, const cell_so
                       size_t slot) {
   (void)slot;
   const char *text = cursor->rows.path;
-  if (source->column == PQ_EXTRA_PATH) text = input_of(cursor)->table->path;
+  if (source->column == PQ_EXTRA_PATH)
+    text = input_of(cursor)->query ? input_of(cursor)->text : input_of(cursor)->table->path;
   if (source->column == PQ_EXTRA_OPTIONS) text = input_of(cursor)->options;
   sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
   return SQLITE_OK;
@@ -307,8 +369,10 @@ int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int in
   return source->read(cursor, context, source, cursor->row);
 }
 
+/* SQLite tells by rowid which rows a RIGHT JOIN or a side of an OR has seen. */
 int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
   const pq_cursor *cursor = (const pq_cursor *)base;
+  if (cursor->loops.result) pq_result_note_rowid(cursor->loops.result);
   *out = pq_rows_rowid(&cursor->rows, cursor->row);
   return SQLITE_OK;
 }
@@ -316,7 +380,7 @@ int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
 /* ---- Cells that are percent-decoded in bulk */
 
 static bool cell_equals(const pq_cursor *cursor, const cell_source *source, pq_string string) {
-  if (cursor->feed || source->read == read_unplanned) return false;
+  if (!cursor->scan || source->read == read_unplanned) return false;
   const pq_vector *vector = source->vector;
   if (vector->rule.kind != PQ_RULE_TEXT && vector->rule.kind != PQ_RULE_BLOB) return false;
   if (vector->is_constant || !pq_bit_is_set(source->validity, cursor->row)) return false;
@@ -374,28 +438,69 @@ static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
   const pq_cursor *cursor = (const pq_cursor *)base;
   if (cursor->feed) {
     cursor->feed->stats(cursor->feed, out);
-  } else {
+  } else if (cursor->scan) {
     pq_scan_stats(cursor->scan, out);
-    out->scans += pq_repeat_scans(cursor->repeat);
+    out->scans += cursor->loop->repeat.stats.scans;
+  } else if (cursor->loops.result) {
+    pq_result_stats(cursor->loops.result, out);
+  } else {
+    pq_repeat_stats(&cursor->loop->repeat, out);
   }
-  out->rows_returned = cursor->rows_finished + PQ_MIN(cursor->row + 1, cursor->rows.count);
+  out->rows_returned = cursor->rows_finished;
+  if (cursor->rows.count > 0) out->rows_returned += cursor->row + 1 - cursor->first_row;
 }
 
 static void end_scan(pq_cursor *cursor) {
   pq_connection_unfollow(vtab_of(cursor)->connection, &cursor->base);
-  end_lease(cursor);
-  if (cursor->feed) cursor->feed->close(cursor->feed);
+  if (!cursor->lookup) {
+    end_lease(cursor);
+    if (cursor->feed) cursor->feed->close(cursor->feed);
+    if (cursor->scan) pq_repeat_charge(&cursor->loop->repeat, cursor->scan);
+    pq_scan_close(cursor->scan);
+    pq_conditions_clear(&cursor->conditions);
+  }
   cursor->feed = NULL;
-  if (cursor->scan) pq_repeat_charge(cursor->repeat, cursor->scan);
-  pq_scan_close(cursor->scan);
   cursor->scan = NULL;
-  pq_conditions_clear(&cursor->conditions);
-  cursor->rows = (pq_rows){0};
-  cursor->row = 0;
+  cursor->lookup = NULL;
+  cursor->rows.count = cursor->row = cursor->first_row = 0;
   cursor->rows_finished = 0;
 }
 
+static void point_at_rows(pq_cursor *cursor) {
+  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
+    cell_source *source = &cursor->sources[cursor->wanted[i]];
+    const pq_vector *vector = cursor->rows.columns[source->column];
+    if (vector) {
+      point_at(source, vector, cursor->scan != NULL);
+    } else {
+      source->read = read_unplanned;
+    }
+  }
+  cursor->pointed = cursor->lookup;
+}
+
+static int next_found(pq_cursor *cursor) {
+  pq_error error;
+  pq_found found;
+  pq_lookup *lookup = cursor->lookup;
+  cursor->rows_finished += cursor->rows.count - cursor->first_row;
+  cursor->rows.count = cursor->first_row = 0;
+  pq_status status = pq_lookup_next(lookup, &found, &error);
+  if (status == PQ_OK) status = pq_conditions_check(&cursor->loop->tests, &error);
+  if (status != PQ_OK) return fail(cursor, status, &error);
+  if (!found.run) return SQLITE_OK;
+  if (cursor->pointed != lookup || lookup->shown != found.run) {
+    cursor->rows = pq_run_show(&lookup->store->shape, found.run);
+    lookup->shown = found.run;
+    point_at_rows(cursor);
+  }
+  cursor->row = cursor->first_row = found.start;
+  cursor->rows.count = found.end;
+  return SQLITE_OK;
+}
+
 static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
+  if (cursor->lookup) return next_found(cursor);
   if (!cursor->scan && !cursor->feed) return SQLITE_OK;
   pq_error error;
   end_lease(cursor);
@@ -409,15 +514,7 @@ static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
     end_scan(cursor);
     return pq_sqlite_report(status, &error, &cursor->base.pVtab->zErrMsg);
   }
-  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
-    cell_source *source = &cursor->sources[cursor->wanted[i]];
-    const pq_vector *vector = cursor->rows.columns[source->column];
-    if (vector) {
-      point_at(source, vector);
-    } else {
-      source->read = read_unplanned;
-    }
-  }
+  point_at_rows(cursor);
   return SQLITE_OK;
 }
 
@@ -444,64 +541,88 @@ static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *pla
   return last < (int)cursor->usable_count;
 }
 
-static pq_status add_conditions(pq_cursor *cursor, const pq_index_plan *plan,
-                                sqlite3_value **arguments, pq_error *error) {
+/* Make the plan the cursor's own, unless it is. */
+static pq_status enter_loop(pq_cursor *cursor, pq_loop *loop, pq_error *error) {
+  if (cursor->loop == loop) return PQ_OK;
   const pq_vtab *vtab = vtab_of(cursor);
-  pq_suspicion suspicion = {vtab->connection->db, &vtab->connection->caution,
-                            &cursor->loops.keywords, plan->columns};
-  pq_status status = pq_suspect_check_start(suspicion, error);
-  for (uint32_t i = 0; status == PQ_OK && i < plan->terms.count; i++) {
-    const pq_term *term = &plan->terms.items[i];
-    if (pq_term_column(vtab, term) < PQ_COLUMN_FILE) want(cursor, (uint32_t)term->column);
-    status = pq_conditions_add(&cursor->conditions, vtab, term,
-                               arguments[(uint32_t)plan->first_argument + i], plan->terms.is_utf16,
-                               suspicion, error);
+  const pq_index_plan *plan = &loop->plan;
+  if (plan->input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
+  if (!has_usable_columns(cursor, plan)) return pq_redeclared_refuse(vtab, error);
+  if (vtab->kind == PQ_VTAB_FILE && loop->starts == 0) {
+    pq_status status = check_spelling(vtab, error);
+    if (status != PQ_OK) return status;
   }
-  return status;
+  cursor->length_limit = (uint32_t)sqlite3_limit(vtab->connection->db, SQLITE_LIMIT_LENGTH, -1);
+  cursor->loop = loop;
+  cursor->known_count = 0;
+  return PQ_OK;
 }
 
-static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *plan_text, int count,
-                            sqlite3_value **arguments, pq_error *error) {
-  const pq_vtab *vtab = vtab_of(cursor);
-  pq_connection *connection = vtab->connection;
-  if (plan.input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
-  if (!has_usable_columns(cursor, &plan)) return pq_redeclared_refuse(vtab, error);
-  pq_status status = vtab->kind == PQ_VTAB_FILE ? check_spelling(vtab, error) : PQ_OK;
-  uint64_t used = plan.columns | (uint64_t)plan.has_unnamed_columns << PQ_PLAN_COLUMNS;
-  if (status == PQ_OK) status = pq_guards_read(&cursor->guards, vtab, plan.input, used, error);
-  if (status == PQ_OK) status = add_conditions(cursor, &plan, arguments, error);
-  if (status != PQ_OK) return status;
-
-  for (uint32_t i = 0; i < PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
-    if (plan.columns >> i & 1 && cursor->sources[i].read != read_extra) want(cursor, i);
-  }
-  cursor->input = plan.input;
-  cursor->length_limit = (uint32_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1);
-  uint8_t *url_copies = pq_calloc(input_of(cursor)->table->column_count, 1);
+static pq_status open_scan(pq_cursor *cursor, pq_scan_request request, pq_error *error) {
+  uint8_t *url_copies = pq_calloc(request.table->column_count, 1);
   if (!url_copies) return pq_no_memory(error);
   for (uint32_t i = 0; i < cursor->wanted_count; i++) {
     url_copies[cursor->wanted_columns[i]] = cursor->sources[cursor->wanted[i]].url_copy;
   }
-  pq_scan_request request = {
-      .table = input_of(cursor)->table,
-      .settings = connection->settings,
-      .columns = cursor->wanted_columns,
-      .column_count = cursor->wanted_count,
-      .url_copies = url_copies,
-      .conditions = cursor->conditions.items,
-      .condition_count = cursor->conditions.count,
-      .length_limit = cursor->length_limit,
-      .watch = {pq_connection_interrupted, pq_connection_warn, connection},
-  };
+  request.columns = cursor->wanted_columns;
+  request.column_count = cursor->wanted_count;
+  request.url_copies = url_copies;
   pq_scan *scan = NULL;
-  if (plan.order.is_taken) request.top = pq_order_plan_hint(&plan.order, vtab, arguments + count);
-  status = pq_loops_start(&cursor->loops, vtab, &plan, plan_text, &request, &cursor->repeat,
-                          &cursor->feed, error);
-  if (status == PQ_OK && !cursor->feed) status = pq_scan_open(&request, &scan, error);
+  pq_status status = pq_scan_open(&request, &scan, error);
   pq_free(url_copies);
+  if (status == PQ_OK) cursor->scan = scan;
+  return status;
+}
+
+/* Kept rows cannot fetch a column that they lack, so a scan takes over at the current row. */
+static COLD int scan_rest(pq_cursor *cursor) {
+  pq_error error;
+  pq_scan_request request;
+  int64_t rowid = pq_rows_rowid(&cursor->rows, cursor->row);
+  pq_status status = pq_loops_request_rest(&cursor->loops, cursor->loop, vtab_of(cursor), rowid,
+                                           &cursor->conditions, &request, &error);
+  if (status == PQ_OK) status = open_scan(cursor, request, &error);
+  if (status != PQ_OK) return fail(cursor, status, &error);
+  cursor->lookup = NULL;
+  cursor->rows.count = cursor->row - cursor->first_row;
+  cursor->first_row = 0;
+  int code = next_rows(cursor);
+  if (code != SQLITE_OK || (cursor->rows.count > 0 && pq_rows_rowid(&cursor->rows, 0) == rowid))
+    return code;
+  pq_error_set(&error, "%s: the file changed between two scans of one statement",
+               request.table->path);
+  return fail(cursor, PQ_IO, &error);
+}
+
+/* `kept` may have the rows already, if they are to be sorted. */
+static pq_status start_scan(pq_cursor *cursor, pq_lookup *kept, int count,
+                            sqlite3_value **arguments, pq_error *error) {
+  const pq_vtab *vtab = vtab_of(cursor);
+  pq_loop *loop = cursor->loop;
+  pq_scan_request request;
+  pq_status status =
+      pq_loops_request(&cursor->loops, loop, vtab, arguments, &cursor->conditions, &request, error);
   if (status != PQ_OK) return status;
-  cursor->scan = scan;
-  pq_connection_follow(connection, &cursor->base, read_stats);
+  if (!loop->plan.order.is_taken) return open_scan(cursor, request, error);
+  request.columns = cursor->wanted_columns;
+  request.column_count = cursor->wanted_count;
+  request.top = pq_order_plan_hint(&loop->plan.order, vtab, arguments + count);
+  return pq_ordered_open(&request, &loop->repeat, kept, &cursor->feed, error);
+}
+
+static pq_status start_rows(pq_cursor *cursor, int count, sqlite3_value **arguments,
+                            pq_error *error) {
+  pq_lookup *kept = NULL;
+  pq_status status = pq_loops_start(&cursor->loops, cursor->loop, vtab_of(cursor), arguments, &kept,
+                                    &cursor->feed, error);
+  for (; cursor->known_count < cursor->loop->column_count; cursor->known_count++) {
+    want(cursor, cursor->loop->columns[cursor->known_count]);
+    cursor->pointed = NULL;
+  }
+  if (status != PQ_OK || cursor->feed) return status;
+  if (!kept || cursor->loop->plan.order.is_taken)
+    return start_scan(cursor, kept, count, arguments, error);
+  cursor->lookup = kept;
   return PQ_OK;
 }
 
@@ -509,13 +630,21 @@ static pq_status start_scan(pq_cursor *cursor, pq_index_plan plan, const char *p
 int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
                      sqlite3_value **arguments) {
   pq_cursor *cursor = (pq_cursor *)base;
+  pq_connection *connection = vtab_of(cursor)->connection;
   pq_error error;
+  pq_connection_follow(connection, NULL, NULL); /* the last scan's counters need no copy */
   end_scan(cursor);
   cursor->fork_count = pq_fork_count();
-  pq_connection_scan_started(vtab_of(cursor)->connection);
-  pq_status status = start_scan(cursor, pq_index_plan_read(plan_number, plan_text), plan_text,
-                                count, arguments, &error);
-  return status == PQ_OK ? next_rows(cursor) : fail(cursor, status, &error);
+  pq_connection_scan_started(connection);
+  pq_loop *loop = pq_loops_find(&cursor->loops, vtab_of(cursor), plan_number, plan_text);
+  if (!loop) return SQLITE_NOMEM;
+  pq_status status = enter_loop(cursor, loop, &error);
+  if (status == PQ_OK) status = start_rows(cursor, count, arguments, &error);
+  if (status != PQ_OK) return fail(cursor, status, &error);
+  cursor->is_guarded = cursor->loops.guards.count > 0 || cursor->conditions.guards.count > 0 ||
+                       loop->steady.guards.count > 0 || loop->tests.guards.count > 0;
+  pq_connection_follow(connection, base, read_stats);
+  return next_rows(cursor);
 }
 
 int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
@@ -545,13 +674,13 @@ int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *cursor = (pq_cursor *)base;
   pq_vtab *vtab = vtab_of(cursor);
   end_scan(cursor);
+  pq_conditions_free(&cursor->conditions);
   pq_cursor **link = &vtab->connection->cursors;
   while (*link != cursor) link = &(*link)->next;
   *link = cursor->next;
   pq_cursor *newest = vtab->connection->cursors;
   bool has_successor = newest && newest != cursor->next && vtab_of(newest) == vtab;
   pq_loops_close(&cursor->loops, has_successor ? &newest->loops : NULL);
-  pq_guards_free(&cursor->guards);
   pq_vtab_cursor_closed(vtab);
   pq_free(cursor);
   return SQLITE_OK;

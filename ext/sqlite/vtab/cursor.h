@@ -1,4 +1,5 @@
-/* The cursor methods of the virtual table. xFilter starts a scan; the others index into its rows.
+/* The cursor methods of the virtual table. xFilter starts a scan, a lookup among kept rows
+ * or a pass over the result of a query; the others index into its rows.
  */
 #ifndef PQ_SQLITE_VTAB_CURSOR_H
 #define PQ_SQLITE_VTAB_CURSOR_H

@@ -17,6 +17,13 @@ bool pq_guards_add(pq_guards *self, uint32_t column, pq_misjudged values) {
   return true;
 }
 
+bool pq_guards_copy(pq_guards *self, const pq_guards *other) {
+  bool ok = true;
+  for (size_t i = 0; ok && i < other->count; i++)
+    ok = pq_guards_add(self, other->items[i].column, other->items[i].values);
+  return ok;
+}
+
 pq_status pq_guards_check(const pq_guards *self, const pq_vtab *vtab, uint32_t column,
                           const uint8_t *text, size_t size, pq_error *error) {
   pq_status status = PQ_OK;

@@ -16,6 +16,8 @@ typedef struct pq_guards {
 /* `column` is a number in the table. False if memory is short. */
 bool pq_guards_add(pq_guards *self, uint32_t column, pq_misjudged values);
 
+bool pq_guards_copy(pq_guards *self, const pq_guards *other); /* likewise for each of those */
+
 /* In xFilter; only a cursor's first call does anything. Refuse or guard each comparison that the
  * running statements make of a column in `used`, which is as xBestIndex's colUsed. */
 pq_status pq_guards_read(pq_guards *self, const pq_vtab *vtab, int input, uint64_t used,

@@ -3,18 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sqlite/collations.h"
+#include "sqlite/vtab/estimate.h"
 #include "sqlite/vtab/inputs.h"
 #include "sqlite/vtab/literal.h"
 #include "sqlite/vtab/vtab.h"
 
-/* In the planner's unit, of which a row of an ordinary table's full scan costs about 3. Each scan
- * opens the file and waits for a first batch, which matters in a join's inner loop. */
-static const double START_COST = 5000;
-static const double FILE_COST = 1000; /* for each after the first */
-static const double ROW_COST = 1;
-static const double CELL_COST = 0.5;
-static const double DECODE_SHARE = 0.6; /* of those two: what a row costs even if it is dropped */
-static const double PAGE_ROWS = 20000;
 static const double NEVER_COST = 1e300;
 
 /* As a plan's text has them. None begins with an earlier one. */
@@ -36,6 +30,9 @@ static const char *const OPERATORS[PQ_TERM_COUNT] = {
     [PQ_TERM_TO_PREFIX] = " < prefix",
 };
 static const char BINARY[] = " COLLATE BINARY";
+static const char COLLATE[] = " COLLATE ";
+static const char IF_REPEATED[] = " (rechecked, for lookups)";
+static const char INDEXED[] = "; indexed if repeated";
 static const char RECHECKED[] = " (rechecked)";
 static const char IF_INNER[] = " (rechecked, for outer joins)";
 static const char UTF16[] = "; UTF-16";
@@ -56,65 +53,19 @@ static void describe_terms(sqlite3_str *text, const pq_vtab *vtab, const pq_inde
     const pq_term *term = &plan->terms.items[i];
     uint32_t column = pq_term_column(vtab, term);
     const char *name = column == PQ_COLUMN_ROWID ? "rowid" : "_file";
-    if (column < PQ_COLUMN_FILE) name = vtab->inputs[0].table->columns[column].name;
+    if (column < PQ_COLUMN_FILE) name = vtab->inputs[0].columns[column].name;
     sqlite3_str_appendf(text, "; \"%w\" #%d%s", name, term->column, OPERATORS[term->op]);
     if (term->is_binary) sqlite3_str_appendall(text, BINARY);
+    if (term->folding) sqlite3_str_appendf(text, "%s%s", COLLATE, pq_folding_name(term->folding));
     if (pq_term_is_rechecked(term))
-      sqlite3_str_appendall(text, term->is_exact ? IF_INNER : RECHECKED);
+      sqlite3_str_appendall(text, !term->is_exact     ? RECHECKED
+                                  : term->is_optional ? IF_REPEATED
+                                                      : IF_INNER);
   }
   if (plan->terms.count == 0) return;
   if (plan->terms.is_utf16) sqlite3_str_appendall(text, UTF16);
   if (plan->first_argument)
     sqlite3_str_appendf(text, "%s%d", AFTER_ARGUMENTS, plan->first_argument);
-}
-
-/* The share of rows that a term is taken to keep, since nothing is known of the values. */
-static double selectivity(pq_operator op) {
-  if (op == PQ_TERM_EQ || op == PQ_TERM_IS) return 0.01;
-  if (op == PQ_TERM_NE || op == PQ_TERM_IS_NOT || op == PQ_TERM_NOT_NULL) return 0.9;
-  return op == PQ_TERM_IN || op == PQ_TERM_IS_NULL || op == PQ_TERM_LIKE || op == PQ_TERM_GLOB
-             ? 0.1
-             : 0.3;
-}
-
-/* A term saves the cursor's work on the rows that it drops, but its column is still decoded. That
- * keeps a filtered scan above half the cost of a whole one, so an OR stays one scan. */
-static void estimate(const pq_table *table, const pq_index_plan *plan, sqlite3_index_info *info) {
-  double rows = (double)table->row_count;
-  double kept = rows;
-  for (uint32_t i = 0; i < plan->terms.count; i++) {
-    const pq_term *term = &plan->terms.items[i];
-    kept *= selectivity(term->op);
-    if (term->column >= 0) continue;
-
-    /* Rowids say which pages to read. */
-    bool is_one = term->op == PQ_TERM_EQ || term->op == PQ_TERM_IS;
-    if (is_one) kept = 0;
-    if (rows > PAGE_ROWS) rows = is_one ? PAGE_ROWS : rows * selectivity(term->op);
-  }
-  double row_cost = ROW_COST + CELL_COST * __builtin_popcountll(plan->columns);
-  info->estimatedRows = kept > 1 ? (sqlite3_int64)kept : 1;
-  info->estimatedCost = START_COST + FILE_COST * (table->file_count - 1) +
-                        row_cost * (rows * DECODE_SHARE + kept * (1 - DECODE_SHARE));
-}
-
-/* An equality whose value is not known yet may be a join's, and then is looked up in an index after
- * the first few times. SQLite has no place for a cost that is paid once, so that is spread. */
-static void estimate_lookup(sqlite3_index_info *info, const pq_index_plan *plan,
-                            sqlite3_str *text) {
-  static const double LOOKUP_COST = 30;
-  static const double LOOKUP_COUNT = 100000;
-  static const sqlite3_int64 LOOKUP_ROWS = 100; /* with fewer, SQLite would not index the others */
-  for (int i = 0; i < info->nConstraint; i++) {
-    int term = info->aConstraintUsage[i].argvIndex - 1 - plan->first_argument;
-    if (term < 0 || term >= (int)plan->terms.count || pq_sqlite_literal(info, i, NULL)) continue;
-    if (plan->terms.items[term].op != PQ_TERM_EQ && plan->terms.items[term].op != PQ_TERM_IS)
-      continue;
-    info->estimatedCost = LOOKUP_COST + info->estimatedCost / LOOKUP_COUNT;
-    if (info->estimatedRows > LOOKUP_ROWS) info->estimatedRows = LOOKUP_ROWS;
-    sqlite3_str_appendall(text, "; indexed if repeated");
-    return;
-  }
 }
 
 /* SQLite marks a call's arguments as used, which says nothing of the file. */
@@ -141,16 +92,16 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     }
     code = pq_terms_take(vtab, info, plan.columns & ~((uint64_t)1 << PQ_PLAN_COLUMNS), &plan.terms);
     if (code != SQLITE_OK) return code;
-    estimate(vtab->inputs[plan.input].table, &plan, info);
+    pq_estimate(vtab, plan.input, &plan.terms, __builtin_popcountll(plan.columns), info);
+    for (uint32_t i = 0; i < plan.terms.count; i++)
+      plan.is_indexed |= pq_term_may_join(&plan.terms.items[i]);
   }
 
   sqlite3_str *text = sqlite3_str_new(NULL);
   describe_columns(text, plan.columns);
   describe_terms(text, vtab, &plan);
-  if (plan.input >= 0) {
-    estimate_lookup(info, &plan, text);
-    pq_order_plan_take(vtab, info, text);
-  }
+  if (plan.is_indexed) sqlite3_str_appendall(text, INDEXED);
+  if (plan.input >= 0 && !vtab->is_query) pq_order_plan_take(vtab, info, text);
   info->idxStr = sqlite3_str_finish(text);
   info->needToFreeIdxStr = 1;
   return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
@@ -176,10 +127,19 @@ static const char *skip_to(const char *at, char mark) {
   return at;
 }
 
+/* No name begins with an earlier one. */
+static pq_folding take_folding(const char **at) {
+  pq_folding folding = PQ_FOLD_NOCASE;
+  while (folding + 1 < PQ_FOLD_COUNT && !take(at, pq_folding_name(folding))) folding++;
+  return folding;
+}
+
 static void read_clause(const char *at, pq_index_plan *plan) {
   if (pq_order_plan_read(at, &plan->order)) return;
   if (take(&at, UTF16)) {
     plan->terms.is_utf16 = true;
+  } else if (take(&at, INDEXED)) {
+    plan->is_indexed = true;
   } else if (take(&at, AFTER_ARGUMENTS)) {
     plan->first_argument = (int)take_number(&at);
   } else if (take(&at, "; ") && *at == '"') {
@@ -188,6 +148,8 @@ static void read_clause(const char *at, pq_index_plan *plan) {
     term->column = (int)take_number(&at);
     while (term->op + 1 < PQ_TERM_COUNT && !take(&at, OPERATORS[term->op])) term->op++;
     term->is_binary = take(&at, BINARY);
+    if (take(&at, COLLATE)) term->folding = take_folding(&at);
+    term->is_optional = take(&at, IF_REPEATED);
     term->is_exact = !take(&at, RECHECKED);
   }
 }

@@ -6,6 +6,7 @@
  *           Then a clause for each term, which gives a column's name and number:
  *             ; "price" #4 >= ?
  *             ; "shipped" #6 = ? COLLATE BINARY      (only where the column has another)
+ *             ; "mode" #7 = ? COLLATE NOCASE (rechecked)
  *             ; "note" #8 LIKE ? (rechecked)
  *           and "; UTF-16" in such a database. A reader passes over clauses that are not its own.
  *           Last, what is done for joins and for ORDER BY:
@@ -24,6 +25,7 @@ typedef struct pq_index_plan {
   int input;
   uint64_t columns;         /* a bit for each column below PQ_PLAN_COLUMNS that is used */
   bool has_unnamed_columns; /* some later one is used too */
+  bool is_indexed;          /* some term may be a join's */
   pq_order_plan order;
   pq_terms terms;
   int first_argument; /* of xFilter's, that of the first term; the others follow */

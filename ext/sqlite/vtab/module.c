@@ -1,5 +1,5 @@
 /* Where each form gets its path or query and its options from. vtab.c opens them; index_plan.c and
- * cursor.c scan files, and query_cursor.c runs queries. */
+ * cursor.c give their rows. */
 #include "sqlite/vtab/module.h"
 
 #include <string.h>
@@ -10,8 +10,6 @@
 #include "sqlite/vtab/cursor.h"
 #include "sqlite/vtab/index_plan.h"
 #include "sqlite/vtab/inputs.h"
-#include "sqlite/vtab/query_cursor.h"
-#include "sqlite/vtab/query_plan.h"
 #include "sqlite/vtab/query_text.h"
 #include "sqlite/vtab/reading.h"
 #include "sqlite/vtab/stored.h"
@@ -249,7 +247,7 @@ static int disconnect_table(sqlite3_vtab *vtab) {
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info) {
   const pq_vtab *vtab = (const pq_vtab *)base;
   pq_readings_note_plan(vtab->connection);
-  return vtab->is_query ? pq_query_plan_choose(base, info) : pq_index_plan_choose(base, info);
+  return pq_index_plan_choose(base, info);
 }
 
 /* A stored view or trigger may use a full-text table, which reads its content with a statement of
@@ -268,7 +266,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     status = pq_stored_update(vtab->stored, vtab->inputs[0].table->path, &error);
   }
   if (status != PQ_OK) return pq_sqlite_report(status, &error, &base->zErrMsg);
-  return vtab->is_query ? pq_query_cursor_open(base, out) : pq_cursor_open(base, out);
+  return pq_cursor_open(base, out);
 }
 
 static const sqlite3_module methods = {
@@ -284,21 +282,6 @@ static const sqlite3_module methods = {
     .xEof = pq_cursor_eof,
     .xColumn = pq_cursor_column,
     .xRowid = pq_cursor_rowid,
-};
-
-static const sqlite3_module query_methods = {
-    .xCreate = create_table,
-    .xConnect = connect_table,
-    .xBestIndex = choose_plan,
-    .xDisconnect = disconnect_table,
-    .xDestroy = disconnect_table,
-    .xOpen = open_cursor,
-    .xClose = pq_query_cursor_close,
-    .xFilter = pq_query_cursor_filter,
-    .xNext = pq_query_cursor_next,
-    .xEof = pq_query_cursor_eof,
-    .xColumn = pq_query_cursor_column,
-    .xRowid = pq_query_cursor_rowid,
 };
 
 /* Whether the name of a missing table is meant as a path. Without a dot or a slash it never is, so
@@ -320,7 +303,7 @@ int pq_module_register(pq_connection *connection) {
   connection->file_form =
       (pq_form){.claims = looks_like_path, .methods = &methods, .context = connection};
   connection->query_form =
-      (pq_form){.function = "parquet_gpu_query", .methods = &query_methods, .context = connection};
+      (pq_form){.function = "parquet_gpu_query", .methods = &methods, .context = connection};
   int code = pq_stored_register(connection);
   if (code == SQLITE_OK) code = pq_binding_add(binding, &connection->call_form);
   if (code == SQLITE_OK) code = pq_binding_add(binding, &connection->query_form);

@@ -19,16 +19,13 @@ uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term) {
                                                                                 : PQ_COLUMN_FILE;
 }
 
-pq_affinity pq_declared_affinity(const char *declared) {
-  if (strcmp(declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
-  return *declared && strcmp(declared, "BLOB") != 0 ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
-}
-
 pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
   uint32_t number = pq_term_column(vtab, term);
   if (number == PQ_COLUMN_ROWID) return PQ_AFFINITY_NUMERIC;
   if (number == PQ_COLUMN_FILE) return PQ_AFFINITY_TEXT;
-  return pq_declared_affinity(vtab->inputs[0].table->columns[number].declared);
+  const char *declared = vtab->inputs[0].columns[number].declared;
+  if (strcmp(declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
+  return *declared && strcmp(declared, "BLOB") != 0 ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
 
 pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term) {
@@ -102,7 +99,7 @@ static bool is_exact(const pq_vtab *vtab, const pq_term *term, sqlite3_value *li
                      bool is_utf16) {
   pq_affinity affinity = pq_term_affinity(vtab, term);
   if (term->op == PQ_TERM_IS_NULL || term->op == PQ_TERM_NOT_NULL) return true;
-  if (term->op >= PQ_TERM_LIKE) return false;
+  if (term->op >= PQ_TERM_LIKE || term->folding != PQ_FOLD_NONE) return false;
   if (!literal) { /* != and IS NOT do not report their collation */
     return affinity == PQ_AFFINITY_NUMERIC && !is_utf16 && term->op != PQ_TERM_NE &&
            term->op != PQ_TERM_IS_NOT;
@@ -122,8 +119,8 @@ static bool is_exact(const pq_vtab *vtab, const pq_term *term, sqlite3_value *li
 
 /* SQLite says BINARY for every != and IS NOT. With a literal they have the column's collation.
  * Without, BINARY is safe, since texts with the same bytes are equal under any. */
-bool pq_constraint_has_known_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index,
-                                       bool *is_binary) {
+static bool has_known_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index,
+                                bool *is_binary) {
   pq_term term = {.column = info->aConstraint[index].iColumn,
                   .op = operator_of(info->aConstraint[index].op)};
   const char *name = sqlite3_vtab_collation(info, index);
@@ -138,11 +135,38 @@ bool pq_constraint_has_known_collation(const pq_vtab *vtab, sqlite3_index_info *
   return sqlite3_stricmp(name, "BINARY") == 0;
 }
 
+/* An equality under another collation serves only lookups. A part of a row-value IN may report the
+ * collation of another part and really have the column's own, so that must be BINARY: texts with
+ * the same bytes fold alike. */
+static bool read_folding(const pq_vtab *vtab, sqlite3_index_info *info, pq_term *term,
+                         int *failure) {
+  term->is_binary = false;
+  if (!pq_term_is_equality(term) || pq_term_collation(vtab, term) != PQ_COLLATION_BINARY ||
+      pq_sqlite_literal(info, term->constraint, NULL) ||
+      pq_sqlite_take_list(info, term->constraint)) {
+    return false;
+  }
+  term->folding = pq_folding_named(sqlite3_vtab_collation(info, term->constraint));
+  return term->folding != PQ_FOLD_NONE &&
+         pq_folding_is_sound(vtab->connection->db, term->folding, failure);
+}
+
+/* A query's rows are all made whatever the terms are, so it takes only those of a join. Before
+ * SQLite 3.38 those cannot be told from the rest. */
+static bool suits_query(const pq_term *term) {
+  return term->column >= 0 && pq_term_may_join(term) && pq_sqlite_can_take_lists();
+}
+
 /* False if a scan can do nothing with the constraint. */
-static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, pq_term *term) {
+static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, pq_term *term,
+                      int *failure) {
   const struct sqlite3_index_constraint *constraint = &info->aConstraint[index];
-  *term = (pq_term){.column = constraint->iColumn, .op = operator_of(constraint->op)};
+  *term = (pq_term){
+      .column = constraint->iColumn, .op = operator_of(constraint->op), .constraint = index};
   if (!constraint->usable || term->op == PQ_TERM_COUNT) return false;
+  term->is_literal = term->op == PQ_TERM_IS_NULL || term->op == PQ_TERM_NOT_NULL ||
+                     pq_sqlite_literal(info, index, NULL);
+  if (vtab->is_query && !suits_query(term)) return false;
   uint32_t column = 0;
   if (term->column >= 0 && pq_vtab_column(vtab, (uint32_t)term->column, &column) < PQ_EXTRA_FILE) {
     return false;
@@ -152,7 +176,8 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
            pq_function_is_builtin(vtab->connection->db, term->op == PQ_TERM_GLOB ? "glob" : "like",
                                   NULL);
   }
-  if (!pq_constraint_has_known_collation(vtab, info, index, &term->is_binary)) return false;
+  if (!has_known_collation(vtab, info, index, &term->is_binary))
+    return read_folding(vtab, info, term, failure);
   /* Each part of a row-value IN reports the collation of the first. The column's own keeps every
    * row that BINARY would, and SQLite checks such a term again. */
   if (term->op == PQ_TERM_EQ && !pq_sqlite_literal(info, index, NULL) &&
@@ -166,7 +191,17 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
     return pq_term_affinity(vtab, term) == PQ_AFFINITY_TEXT;
   }
   if (term->op == PQ_TERM_EQ && pq_sqlite_take_list(info, index)) term->op = PQ_TERM_IN;
-  return true;
+  return !vtab->is_query || term->op != PQ_TERM_IN;
+}
+
+/* A query's first pass applies no term. A join's lookups may do without a list: see loops.c. */
+static void mark_optional(const pq_vtab *vtab, sqlite3_index_info *info, pq_terms *terms) {
+  bool may_join = false;
+  for (uint32_t i = 0; i < terms->count; i++) may_join |= pq_term_may_join(&terms->items[i]);
+  for (pq_term *term = terms->items; term < terms->items + terms->count; term++) {
+    term->is_optional = vtab->is_query || (may_join && term->op == PQ_TERM_IN);
+    info->aConstraintUsage[term->constraint].omit = !pq_term_is_rechecked(term);
+  }
 }
 
 int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_columns,
@@ -181,9 +216,10 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
   int code = pq_views_refresh(&caution->views, vtab->connection->db, false);
   bool knows_encoding = false;
   bool knows_views = false;
+  bool has_text_key = false;
   for (int i = 0; code == SQLITE_OK && i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
     pq_term *term = &out->items[out->count];
-    if (!read_term(vtab, info, i, term)) continue;
+    if (!read_term(vtab, info, i, term, &code)) continue;
     sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i, NULL);
     bool has_value = term->op != PQ_TERM_IS_NULL && term->op != PQ_TERM_NOT_NULL;
     if (!knows_encoding && has_value &&
@@ -203,8 +239,14 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
     if (may_be_part && !pq_caution_takes(caution, vtab->connection->db, equality, term->is_exact))
       continue;
     info->aConstraintUsage[i].argvIndex = ++argument;
-    info->aConstraintUsage[i].omit = !pq_term_is_rechecked(term);
+    has_text_key |= !literal && pq_term_is_equality(term) &&
+                    pq_term_affinity(vtab, term) != PQ_AFFINITY_NUMERIC;
     out->count++;
+  }
+  mark_optional(vtab, info, out);
+  if (code == SQLITE_OK && has_text_key && !caution->has_foreign_module) {
+    bool are_known = pq_modules_are_known(vtab->connection->db, &code);
+    caution->has_foreign_module = !are_known && code == SQLITE_OK;
   }
   return code;
 }

@@ -30,9 +30,28 @@ typedef enum pq_operator {
 typedef struct pq_term {
   int column; /* SQLite's number; -1 for the rowid */
   pq_operator op;
-  bool is_exact;  /* the scan can keep just the rows that meet it */
-  bool is_binary; /* it compares bytes, though the column has a collation */
+  bool is_exact;      /* the scan can keep just the rows that meet it */
+  bool is_binary;     /* it compares bytes, though the column has a collation */
+  bool is_optional;   /* SQLite checks it again in any case, so a lookup may do without it */
+  pq_folding folding; /* for a collation that is neither the column's own nor BINARY */
+
+  /* Only in xBestIndex. */
+  int constraint;
+  bool is_literal; /* or it has no value */
 } pq_term;
+
+static inline bool pq_term_is_equality(const pq_term *term) {
+  return term->op == PQ_TERM_EQ || term->op == PQ_TERM_IS;
+}
+
+static inline bool pq_term_is_range(const pq_term *term) {
+  return term->op >= PQ_TERM_LT && term->op <= PQ_TERM_GE;
+}
+
+/* In xBestIndex: whether its value may come from an outer loop, and an index could serve it. */
+static inline bool pq_term_may_join(const pq_term *term) {
+  return !term->is_literal && (pq_term_is_equality(term) || pq_term_is_range(term));
+}
 
 /* Whether it may be from an outer join's ON clause, and must then drop no row. */
 static inline bool pq_term_may_be_outer(const pq_term *term) {
@@ -43,7 +62,7 @@ static inline bool pq_term_may_be_outer(const pq_term *term) {
 }
 
 static inline bool pq_term_is_rechecked(const pq_term *term) {
-  return !term->is_exact || pq_term_may_be_outer(term);
+  return !term->is_exact || term->is_optional || pq_term_may_be_outer(term);
 }
 
 typedef struct pq_terms {
@@ -52,24 +71,16 @@ typedef struct pq_terms {
   pq_term items[PQ_MOST_TERMS];
 } pq_terms;
 
-/* In xBestIndex: take the constraints that a scan can use. Their values become xFilter's next
- * arguments, in order, after those that `info` has already. `used_columns` are those that the plan
- * names. Gives SQLite's result code. */
+/* In xBestIndex: take the constraints that a scan or a lookup can use. Their values become
+ * xFilter's next arguments, in order, after those that `info` has already. `used_columns` are those
+ * that the plan names. Gives SQLite's result code. */
 int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_columns,
                   pq_terms *out);
-
-/* In xBestIndex: whether SQLite says that a constraint compares under its column's collation, or
- * else under BINARY, which sets *is_binary. */
-bool pq_constraint_has_known_collation(const pq_vtab *vtab, sqlite3_index_info *info, int index,
-                                       bool *is_binary);
 
 pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term);
 
 /* The column as a condition names it. */
 uint32_t pq_term_column(const pq_vtab *vtab, const pq_term *term);
-
-/* That of a column which a table declares so. */
-pq_affinity pq_declared_affinity(const char *declared);
 
 /* The affinity of the column itself. */
 pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term);

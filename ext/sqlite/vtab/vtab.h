@@ -58,7 +58,8 @@ typedef struct pq_vtab {
   bool may_be_redeclared;
   uint32_t usable_count; /* SQLite's first so many columns are the table's */
 
-  pq_stored *stored; /* NULL if the table is the user's own; module.c frees it */
+  pq_stored *stored;       /* NULL if the table is the user's own; module.c frees it */
+  uint64_t joined_columns; /* see sqlite/vtab/estimate.c */
   unsigned open_cursors;
   char *failure; /* why there is no input: the table was connected only so it can be dropped */
 } pq_vtab;

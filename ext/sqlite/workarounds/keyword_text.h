@@ -11,7 +11,8 @@ enum {
   PQ_HAS_OR = 1 << 5,
   PQ_HAS_COLUMN_EQUALITY = 1 << 6, /* one that may be a side of an OR */
   PQ_HAS_RIGHT_JOIN = 1 << 7,      /* or a FULL one */
-  PQ_HAS_ANYTHING = (1 << 8) - 1,
+  PQ_HAS_EXISTS = 1 << 8,
+  PQ_HAS_ANYTHING = (1 << 9) - 1,
 };
 
 /* Those of one statement, or of the definition of a view or trigger. */

@@ -59,9 +59,15 @@ bool pq_suspect_list(pq_suspicion self) {
          (found & PQ_HAS_COLUMN_EQUALITY && found & PQ_HAS_OR);
 }
 
+bool pq_suspect_unread_columns(pq_suspicion self) { return keywords_of(self) & PQ_HAS_EXISTS; }
+
 /* A compound subquery has the affinity of one part, and may give the value of another. */
 bool pq_suspect_is_parameter(pq_suspicion self, sqlite3_value *value) {
   return sqlite3_value_frombind(value) && !(keywords_of(self) & PQ_HAS_COMPOUND);
+}
+
+bool pq_suspect_numeric_text(pq_suspicion self) {
+  return self.caution->has_foreign_module || keywords_of(self) & PQ_HAS_COMPOUND;
 }
 
 /* Whether a scan keeps only the rows that have this text: see sqlite/vtab/conditions.c. This is for

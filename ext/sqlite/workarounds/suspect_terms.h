@@ -28,9 +28,10 @@ enum { PQ_CAUTION_MARKS = 1 << 14 };
 /* A connection's part. All zeros at first. */
 typedef struct pq_caution {
   pq_views views;
-  bool is_replanning;     /* from xFilter's request for another plan until the next xFilter */
-  bool is_for_right_join; /* that request's reason */
-  uint64_t replanned_at;  /* the step that runs that plan, by pq_statements_clock() */
+  bool is_replanning;      /* from xFilter's request for another plan until the next xFilter */
+  bool is_for_right_join;  /* that request's reason */
+  bool has_foreign_module; /* see pq_modules_are_known() */
+  uint64_t replanned_at;   /* the step that runs that plan, by pq_statements_clock() */
   uint8_t marks[PQ_CAUTION_MARKS / 8]; /* a Bloom filter of the equalities that were unusable */
 } pq_caution;
 
@@ -64,8 +65,15 @@ bool pq_suspect_outer_join(pq_suspicion self);
 
 bool pq_suspect_list(pq_suspicion self);
 
+/* Whether a plan's columns may be those of EXISTS (SELECT * ...), which reads none of them. */
+bool pq_suspect_unread_columns(pq_suspicion self);
+
 /* Whether the value is a parameter, and so has no affinity. */
 bool pq_suspect_is_parameter(pq_suspicion self, sqlite3_value *value);
+
+/* Whether text that reads as a number may come from a side with numeric affinity, and so be
+ * compared as that number. An ordinary table's column would have stored it as a number. */
+bool pq_suspect_numeric_text(pq_suspicion self);
 
 /* For each xFilter. Gives PQ_REPLAN if the statement needs another plan. */
 pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error);
