@@ -20,6 +20,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pool_state pools[2];
 static bool keeps_buffers;
 
+/* What a pool keeps for later work, however large its budget. */
+static const uint64_t most_kept_size[] = {[PQ_HOST_POOL] = 2ULL << 30, [PQ_GPU_POOL] = 16ULL << 30};
+
 static void *allocate_plain(const pq_allocator *self, size_t size) {
   (void)self;
   void *memory = NULL;
@@ -166,28 +169,33 @@ pq_status pq_buffer_take(pq_account *account, const pq_allocator *allocator, siz
 }
 
 /* Keep a buffer for reuse, or free it. Called with the lock held, which it releases. */
-static void keep_or_free(pool_state *pool, uint64_t limit, const pq_buffer *buffer) {
+static void keep_or_free(pq_pool pool, uint64_t limit, const pq_buffer *buffer) {
+  pool_state *state = &pools[pool];
+  bool is_over = state->kept_size + buffer->size > most_kept_size[pool];
   pq_buffer unwanted = *buffer;
-  if (keeps_buffers && pool->in_use + pool->kept_size + buffer->size <= limit) {
-    unwanted = pool->kept_count == MOST_KEPT ? remove_kept(pool, 0) : (pq_buffer){0};
-    pool->kept[pool->kept_count++] = *buffer;
-    pool->kept_size += buffer->size;
+  /* One huge buffer is not worth the many that it would push out. */
+  if (keeps_buffers && state->in_use + state->kept_size + buffer->size <= limit &&
+      (!is_over || buffer->size <= most_kept_size[pool] / 16)) {
+    unwanted = state->kept_count == MOST_KEPT ? remove_kept(state, 0) : (pq_buffer){0};
+    state->kept[state->kept_count++] = *buffer;
+    state->kept_size += buffer->size;
   }
   pthread_mutex_unlock(&lock);
   if (unwanted.data) unwanted.allocator->release(unwanted.allocator, unwanted.data);
+  if (is_over) pq_pool_trim(pool, UINT64_MAX);
 }
 
 void pq_buffer_give(pq_account *account, pq_buffer *buffer) {
   if (!buffer->data) return;
   pthread_mutex_lock(&lock);
   remove_use(account, buffer->size);
-  keep_or_free(&pools[account->budget->pool], account->budget->limit, buffer);
+  keep_or_free(account->budget->pool, account->budget->limit, buffer);
   *buffer = (pq_buffer){0};
 }
 
 void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer) {
   pthread_mutex_lock(&lock);
-  keep_or_free(&pools[pool], limit, buffer);
+  keep_or_free(pool, limit, buffer);
 }
 
 void pq_buffer_transfer(pq_account *from, pq_account *to, const pq_buffer *buffer) {
@@ -235,7 +243,8 @@ void pq_pool_trim(pq_pool pool, uint64_t limit) {
   pool_state *state = &pools[pool];
   for (;;) {
     pthread_mutex_lock(&lock);
-    bool is_over = state->kept_count > 0 && state->in_use + state->kept_size > limit;
+    bool is_over = state->kept_count > 0 && (state->in_use + state->kept_size > limit ||
+                                             state->kept_size > most_kept_size[pool]);
     pq_buffer oldest = is_over ? remove_kept(state, 0) : (pq_buffer){0};
     pthread_mutex_unlock(&lock);
     if (!is_over) return;

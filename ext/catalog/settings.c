@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -211,18 +212,36 @@ pq_status pq_setting_set(pq_settings *settings, size_t setting, const char *text
   return set(settings, setting, known[setting].name, text, error);
 }
 
+/* The numbers that a file of the process's control group starts with; 0 for each that it lacks. */
+static void read_limits(const char *path, uint64_t out[2]) {
+  char line[64] = "";
+  FILE *file = fopen(path, "re");
+  if (file && !fgets(line, sizeof line, file)) line[0] = '\0';
+  if (file) (void)fclose(file);
+  char *rest = NULL;
+  out[0] = strtoull(line, &rest, 10);
+  out[1] = strtoull(rest, NULL, 10);
+}
+
 /* A container's share of the processors, rounded up; 0 if it has no limit. */
 static long quota_cores(void) {
-  char line[64] = "";
-  FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-  if (!file) return 0;
-  bool was_read = fgets(line, sizeof line, file) != NULL;
-  (void)fclose(file);
-  if (!was_read) return 0;
-  char *rest = NULL;
-  long quota = strtol(line, &rest, 10);
-  long period = strtol(rest, NULL, 10);
-  return quota > 0 && period > 0 ? (quota - 1) / period + 1 : 0;
+  uint64_t quota[2];
+  read_limits("/sys/fs/cgroup/cpu.max", quota);
+  return quota[0] > 0 && quota[1] > 0 ? (long)((quota[0] - 1) / quota[1] + 1) : 0;
+}
+
+/* The machine's memory, or less where a container or a limit on address space says so. */
+static uint64_t usable_memory(void) {
+  static const char *const files[] = {"/sys/fs/cgroup/memory.max",
+                                      "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
+  uint64_t size = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+  for (size_t i = 0; i < PQ_COUNT(files); i++) {
+    uint64_t limit[2];
+    read_limits(files[i], limit);
+    if (limit[0] > 0) size = PQ_MIN(size, limit[0]);
+  }
+  struct rlimit space;
+  return getrlimit(RLIMIT_AS, &space) == 0 ? PQ_MIN(size, space.rlim_cur) : size;
 }
 
 static unsigned usable_cores(void) {
@@ -238,8 +257,8 @@ pq_status pq_settings_init(pq_settings *settings, pq_error *error) {
   *settings = (pq_settings){
       .device = PQ_DEVICE_AUTO,
       .threads = usable_cores(),
-      .host_memory = (uint64_t)1 << 30,
-      .gpu_memory = (uint64_t)8 << 30,
+      .host_memory = PQ_MAX(usable_memory() / 4 >> 20 << 20, PQ_MIN_BUDGET),
+      .gpu_memory = (uint64_t)32 << 30,
   };
   pq_status status = PQ_OK;
   for (size_t i = 0; status == PQ_OK && i < SETTING_COUNT; i++) {

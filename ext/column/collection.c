@@ -78,14 +78,23 @@ void pq_collection_add(pq_collection *self, pq_chunk *chunk) {
   pthread_mutex_unlock(&self->lock);
 }
 
-void pq_collection_note_reading(pq_collection *self, uint64_t row_count) {
-  if (self->spill.size == 0) return;
+pq_collection_view pq_collection_look(pq_collection *self) {
   pthread_mutex_lock(&self->lock);
-  self->read_size += row_count * (self->size / self->row_count);
-  bool is_due = self->read_size > self->context->host.limit / 16;
-  if (is_due) self->read_size = 0;
+  pq_collection_view view = {self, self->chunks, self->row_count, self->size};
   pthread_mutex_unlock(&self->lock);
-  for (const pq_chunk *chunk = self->chunks; is_due && chunk; chunk = chunk->next) {
+  return view;
+}
+
+void pq_collection_note_reading(pq_collection *self, uint64_t row_count) {
+  const pq_chunk *chunks = NULL;
+  pthread_mutex_lock(&self->lock);
+  if (self->spill.size > 0) self->read_size += row_count * (self->size / self->row_count);
+  if (self->read_size > self->context->host.limit / 16) {
+    self->read_size = 0;
+    chunks = self->chunks;
+  }
+  pthread_mutex_unlock(&self->lock);
+  for (const pq_chunk *chunk = chunks; chunk; chunk = chunk->next) {
     if (chunk->is_spilled) pq_spill_rest(chunk->data, chunk->size);
   }
 }

@@ -30,6 +30,15 @@ void pq_collection_free(pq_collection *self);             /* accepts NULL */
 pq_status pq_collection_place(pq_collection *self, pq_chunk *chunk, pq_error *error);
 void pq_collection_add(pq_collection *self, pq_chunk *chunk);
 
+/* The chunks that it has now. They stay as they are while more are added. */
+typedef struct pq_collection_view {
+  pq_collection *collection;
+  const pq_chunk *chunks;
+  uint64_t row_count, size;
+} pq_collection_view;
+
+pq_collection_view pq_collection_look(pq_collection *self);
+
 /* Say that so many of its rows have been read. Pages of the file that were read count as memory of
  * the process, so from time to time this lets go of them. */
 void pq_collection_note_reading(pq_collection *self, uint64_t row_count);

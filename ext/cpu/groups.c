@@ -6,7 +6,6 @@
 enum {
   CACHED_TABLE = 4 << 20,
   PASSING_FILLS = 16, /* tables of rows passed on, for each that was searched in vain */
-  FIRST_COMPACTION = 256 << 20,
   SAMPLE_SHARE = 32,
 };
 
@@ -65,43 +64,40 @@ static pq_status count_groups(void *context, const pq_column *columns, uint32_t 
   return PQ_OK;
 }
 
-/* A few partitions show whether it would halve them. */
+/* A few partitions show whether merging would leave a third of them or fewer. If so, a new
+ * collection takes the place of the old, so that the other threads can go on meanwhile. */
 static pq_status compact(pq_groups *self, pq_error *error) {
+  pq_collection_view old = pq_collection_look(self->partials);
   uint64_t rows = 0, groups = 0;
   uint32_t end = 0;
-  for (; rows * SAMPLE_SHARE < self->partials->row_count; end++)
-    rows += pq_partition_rows(self->partials, end, end + 1);
-  pq_status status =
-      pq_merge_partials(self->partials, self->shape, end, count_groups, &groups, error);
-  if (status != PQ_OK || groups > rows / 2) return status;
+  for (; rows * SAMPLE_SHARE < old.row_count; end++) rows += pq_partition_rows(&old, end, end + 1);
+  pq_status status = pq_merge_partials(&old, self->shape, end, count_groups, &groups, error);
+  if (status != PQ_OK || groups > (rows + 1) / 3) return status;
 
   writer to = {self->shape, pq_collection_create(self->sink.context)};
   if (!to.collection) return pq_no_memory(error);
-  status = pq_groups_drain(self, write_partials, &to, error);
-  pq_collection_free(status == PQ_OK ? self->partials : to.collection);
-  if (status == PQ_OK) self->partials = to.collection;
+  pthread_rwlock_wrlock(&self->lock);
+  self->partials = to.collection;
+  pthread_rwlock_unlock(&self->lock);
+  old = pq_collection_look(old.collection);
+  status = pq_merge_partials(&old, self->shape, PQ_PARTITIONS, write_partials, &to, error);
+  pq_collection_free(old.collection);
   return status;
 }
 
-static uint64_t first_compaction(const pq_context *context) {
-  return PQ_MIN(context->host.limit / 16, FIRST_COMPACTION);
-}
+static uint64_t first_compaction(const pq_context *context) { return context->host.limit / 16; }
 
-static bool is_due(pq_groups *self) {
-  pthread_mutex_lock(&self->partials->lock);
-  bool is_large = self->partials->size >= self->compaction_size;
-  pthread_mutex_unlock(&self->partials->lock);
-  return is_large;
-}
-
-static pq_status compact_if_due(pq_groups *self, pq_error *error) {
-  pq_status status = PQ_OK;
-  pthread_rwlock_wrlock(&self->lock);
-  if (is_due(self)) {
-    status = compact(self, error);
-    self->compaction_size = PQ_MAX(3 * self->partials->size, first_compaction(self->sink.context));
+/* `size` is that of the partials. One thread at a time compacts them. */
+static pq_status compact_if_due(pq_groups *self, uint64_t size, pq_error *error) {
+  uint64_t due = __atomic_load_n(&self->compaction_size, __ATOMIC_RELAXED);
+  if (due == 0 || size < due ||
+      !__atomic_compare_exchange_n(&self->compaction_size, &due, 0, false, __ATOMIC_ACQUIRE,
+                                   __ATOMIC_RELAXED)) {
+    return PQ_OK;
   }
-  pthread_rwlock_unlock(&self->lock);
+  pq_status status = compact(self, error);
+  due = PQ_MAX(2 * pq_collection_look(self->partials).size, first_compaction(self->sink.context));
+  __atomic_store_n(&self->compaction_size, due, __ATOMIC_RELEASE);
   return status;
 }
 
@@ -126,19 +122,20 @@ static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error)
 
 static void close_share(pq_share *share) { pq_group_table_close(&((table_share *)share)->table); }
 
-static pq_status write_table(pq_groups *self, const pq_builder *groups, bool *should_compact,
+/* *size becomes that of all the partials. */
+static pq_status write_table(pq_groups *self, const pq_builder *groups, uint64_t *size,
                              pq_error *error) {
   if (groups->count == 0) return PQ_OK;
   pthread_rwlock_rdlock(&self->lock);
   pq_status status =
       write_partials(&(writer){self->shape, self->partials}, groups->columns, groups->count, error);
-  *should_compact = status == PQ_OK && is_due(self);
+  *size = pq_collection_look(self->partials).size;
   pthread_rwlock_unlock(&self->lock);
   return status;
 }
 
 static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
-  bool ignored = false;
+  uint64_t ignored = 0;
   return write_table((pq_groups *)sink, &((table_share *)share)->table.groups, &ignored, error);
 }
 
@@ -147,9 +144,9 @@ static pq_status make_room(pq_groups *self, table_share *own, uint32_t count, pq
   pq_group_table *table = &own->table;
   pq_status status = PQ_OK;
   if (pq_group_table_is_full(table, count)) {
-    bool should_compact = false;
-    status = write_table(self, &table->groups, &should_compact, error);
-    if (should_compact) status = compact_if_due(self, error);
+    uint64_t size = 0;
+    status = write_table(self, &table->groups, &size, error);
+    if (status == PQ_OK) status = compact_if_due(self, size, error);
     if (table->is_passing) {
       own->passing_fills--;
     } else if (self->shape->key_count > 0 && table->groups.count > own->row_count * 3 / 4) {
@@ -205,5 +202,6 @@ void pq_groups_close(pq_groups *self) {
 
 pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *context,
                           pq_error *error) {
-  return pq_merge_partials(self->partials, self->shape, PQ_PARTITIONS, visit, context, error);
+  pq_collection_view all = pq_collection_look(self->partials);
+  return pq_merge_partials(&all, self->shape, PQ_PARTITIONS, visit, context, error);
 }

@@ -14,7 +14,7 @@ typedef struct pq_groups {
 
   pthread_rwlock_t lock; /* compacting replaces the collection, so it is the writer */
   pq_collection *partials;
-  uint64_t compaction_size; /* at which the partials are next looked at */
+  uint64_t compaction_size; /* at which the partials are next looked at; 0 during that. Atomic */
 } pq_groups;
 
 /* The statement has `count` aggregations, which share its memory. Close it also after a failure. */
@@ -32,9 +32,9 @@ pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *contex
 /* ---- merge.c */
 
 /* Likewise for the groups of a collection that are in the partitions before `end`. */
-pq_status pq_merge_partials(pq_collection *partials, const pq_grouping *shape, uint32_t end,
-                            pq_group_visitor *visit, void *context, pq_error *error);
+pq_status pq_merge_partials(const pq_collection_view *partials, const pq_grouping *shape,
+                            uint32_t end, pq_group_visitor *visit, void *context, pq_error *error);
 
-uint64_t pq_partition_rows(const pq_collection *partials, uint32_t first, uint32_t end);
+uint64_t pq_partition_rows(const pq_collection_view *partials, uint32_t first, uint32_t end);
 
 #endif

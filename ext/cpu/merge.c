@@ -8,7 +8,7 @@
 enum { TASK_ROWS = 1 << 14, LOWEST_SPLIT_BIT = 32 };
 
 typedef struct merger {
-  pq_collection *partials;
+  const pq_collection_view *partials;
   const pq_grouping *shape;
   uint32_t partition_count, task_count;
   pq_group_visitor *visit;
@@ -21,7 +21,7 @@ typedef struct task {
   pq_group_table table;
 } task;
 
-uint64_t pq_partition_rows(const pq_collection *partials, uint32_t first, uint32_t end) {
+uint64_t pq_partition_rows(const pq_collection_view *partials, uint32_t first, uint32_t end) {
   uint64_t rows = 0;
   for (const pq_chunk *chunk = partials->chunks; chunk; chunk = chunk->next)
     rows += chunk->starts[end] - chunk->starts[first];
@@ -30,9 +30,9 @@ uint64_t pq_partition_rows(const pq_collection *partials, uint32_t first, uint32
 
 /* PQ_SPLIT if the table is full. */
 static pq_status fill_table(task *self, pq_hash_part part, pq_error *error) {
-  pq_collection *partials = self->merger->partials;
+  const pq_collection_view *partials = self->merger->partials;
   uint64_t rows = 0;
-  pq_status status = pq_context_check(partials->context, error);
+  pq_status status = pq_context_check(partials->collection->context, error);
   for (const pq_chunk *chunk = partials->chunks; status == PQ_OK && chunk; chunk = chunk->next) {
     uint32_t end = chunk->starts[self->end];
     for (uint32_t first = chunk->starts[self->first]; status == PQ_OK && first < end;) {
@@ -44,7 +44,7 @@ static pq_status fill_table(task *self, pq_hash_part part, pq_error *error) {
       rows += count;
     }
   }
-  pq_collection_note_reading(partials, rows);
+  pq_collection_note_reading(partials->collection, rows);
   return status;
 }
 
@@ -69,7 +69,7 @@ static pq_status merge_part(task *self, pq_hash_part part, uint64_t bit, pq_erro
 
 static pq_status run_task(void *context, size_t index, pq_error *error) {
   const merger *all = context;
-  pq_context *statement = all->partials->context;
+  pq_context *statement = all->partials->collection->context;
   task self = {.merger = all,
                .first = (uint32_t)(index * all->partition_count / all->task_count),
                .end = (uint32_t)((index + 1) * all->partition_count / all->task_count)};
@@ -84,9 +84,9 @@ static pq_status run_task(void *context, size_t index, pq_error *error) {
   return status;
 }
 
-pq_status pq_merge_partials(pq_collection *partials, const pq_grouping *shape, uint32_t end,
-                            pq_group_visitor *visit, void *context, pq_error *error) {
-  pq_context *statement = partials->context;
+pq_status pq_merge_partials(const pq_collection_view *partials, const pq_grouping *shape,
+                            uint32_t end, pq_group_visitor *visit, void *context, pq_error *error) {
+  pq_context *statement = partials->collection->context;
   uint32_t capacity = pq_group_table_capacity(shape, pq_context_working_size(statement, 1));
   uint64_t rows = partials->row_count * end / PQ_PARTITIONS;
   uint64_t tasks = rows / PQ_MIN(TASK_ROWS, capacity / 2) + 1;

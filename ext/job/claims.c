@@ -7,8 +7,9 @@
 
 enum {
   LARGE_CLAIM = 64 << 20,
-  TRUSTED_GROWTH = 32, /* so much memory for each stored byte needs no proof */
-  PROOF_STEP = 4,      /* so much for each byte that has been inflated needs no more */
+  TRUSTED_GROWTH = 32,  /* so much memory for each stored byte needs no proof */
+  HUGE_CLAIM = 1 << 30, /* counts as past a budget, however large that is */
+  PROOF_STEP = 4,       /* so much for each byte that has been inflated needs no more */
   FIRST_PROOF = 1 << 20,
   MOST_ROW_VALUES = 1 << 28, /* in one leaf */
   MOST_ROW_GIB = 16,
@@ -130,7 +131,8 @@ pq_status pq_job_check_claims(pq_job *job, pq_error *error) {
   pq_status status = check_value_counts(job, error);
   if (status == PQ_OK) status = pq_job_check_size(job, claim, error);
   if (claim <= job->cost.stored * TRUSTED_GROWTH) return status;
-  bool passes_budget = claim > PQ_MIN(job->host.budget->limit, job->gpu.budget->limit);
+  bool passes_budget =
+      claim > PQ_MIN(PQ_MIN(job->host.budget->limit, job->gpu.budget->limit), HUGE_CLAIM);
   for (uint32_t i = 0; status == PQ_OK && i < job->plan.page_count; i++) {
     status = pq_crew_stopped(&job->crew)
                  ? pq_fail(error, PQ_STOPPED, "interrupted")

@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(PQ_THREADS) place_strings(packing all, pq_word
 }
 
 /* Grid: any number of blocks, whose threads take the rows in turn. */
-__global__ void __launch_bounds__(PQ_THREADS) write_columns(packing all) {
+__global__ void __launch_bounds__(PQ_THREADS, 4) write_columns(packing all) {
   size_t plane_size = size_t{all.chosen.count} * all.copy_count;
   for (uint32_t index = pq_thread_number(); index < all.chosen.count; index += pq_thread_count()) {
     uint64_t place = all.starts ? all.starts[index] : 0;
