@@ -19,6 +19,8 @@ WHERE_TERMS = (
     "(i, f) IN (VALUES (5, 5), (1, 2.5))",
     "(s, w) IN (VALUES (2.5, 5.0))",
     "(id, at) IN (SELECT id, replace(at, ' ', 'T') FROM p)",
+    "(day, b) IN (SELECT day, b FROM r)",
+    "(at, s) IN (SELECT at, 'b' FROM p)",
     "s IN (SELECT n FROM o)",
     "w IN (SELECT 'abc' COLLATE NOCASE)",
     "w = 'abc' COLLATE NOCASE OR w = 'B' COLLATE NOCASE",

@@ -313,7 +313,10 @@ pq_status pq_conditions_add(pq_conditions *self, const pq_vtab *vtab, const pq_t
   if (pq_term_may_be_outer(term) && pq_suspect_outer_join(suspicion)) return PQ_OK;
   if (term->op == PQ_TERM_IN && !term->is_exact && pq_suspect_list(suspicion)) return PQ_OK;
   if (term->op == PQ_TERM_EQ) {
-    status = pq_suspect_check_equality(suspicion, term->column, term->is_exact, value, error);
+    pq_closeness closeness = term->is_exact  ? PQ_MATCH_EXACT
+                             : term->folding ? PQ_MATCH_FOLDED
+                                             : PQ_MATCH_WIDE;
+    status = pq_suspect_check_equality(suspicion, term->column, closeness, value, error);
     if (status != PQ_OK) return status;
   }
   if (term->folding != PQ_FOLD_NONE && !self->is_for_lookup) return PQ_OK;

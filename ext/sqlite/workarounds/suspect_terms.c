@@ -88,18 +88,20 @@ static bool may_repeat_unmatched_rows(pq_suspicion self) {
 }
 
 /* An IN's values come from a table, and so are never marked as parameters. */
-static bool may_be_misjudged(pq_suspicion self, bool is_exact, sqlite3_value *value) {
+static bool may_be_misjudged(pq_suspicion self, pq_closeness closeness, sqlite3_value *value) {
+  /* SQLite 3.37 does not check the parts of a row value again at all. */
+  bool is_unchecked = !pq_sqlite_can_take_lists() && keywords_of(self) & PQ_HAS_ROW_VALUE_IN;
+  if (is_unchecked && closeness == PQ_MATCH_FOLDED) return true;
   int type = sqlite3_value_type(value);
   if (type == SQLITE_NULL || sqlite3_value_frombind(value)) return false;
   if (may_repeat_unmatched_rows(self)) return true;
-  if (type == SQLITE_BLOB || is_exact) return false;
+  if (type == SQLITE_BLOB || closeness == PQ_MATCH_EXACT) return false;
   unsigned found = keywords_of(self);
   if (pq_sqlite_can_take_lists()) {
     return found & PQ_HAS_ROW_VALUE_IN && (type != SQLITE_TEXT || found & PQ_HAS_COLLATE);
   }
   if (type != SQLITE_TEXT) return found & PQ_HAS_IN;
-  /* SQLite 3.37 does not check the parts of a row value again at all. */
-  return pq_suspect_list(self) || (found & PQ_HAS_ROW_VALUE_IN && !is_matched_exactly(self, value));
+  return pq_suspect_list(self) || (is_unchecked && !is_matched_exactly(self, value));
 }
 
 /* On SQLITE_SCHEMA, sqlite3_step() compiles its statement again and runs it from the start. Gives
@@ -127,10 +129,10 @@ pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error) {
   return replan(self, error);
 }
 
-pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_exact,
+pq_status pq_suspect_check_equality(pq_suspicion self, int column, pq_closeness closeness,
                                     sqlite3_value *value, pq_error *error) {
   if (!is_marked(self.caution, (pq_equality){self.used_columns, column}) ||
-      !may_be_misjudged(self, is_exact, value)) {
+      !may_be_misjudged(self, closeness, value)) {
     return PQ_OK;
   }
   pq_status status = replan(self, error);

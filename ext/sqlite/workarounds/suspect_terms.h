@@ -78,8 +78,11 @@ bool pq_suspect_numeric_text(pq_suspicion self);
 /* For each xFilter. Gives PQ_REPLAN if the statement needs another plan. */
 pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error);
 
+/* How closely a scan keeps to the rows that meet an `=`. */
+typedef enum pq_closeness { PQ_MATCH_EXACT, PQ_MATCH_WIDE, PQ_MATCH_FOLDED } pq_closeness;
+
 /* Likewise for an `=`, or a refusal if the statement has gone too far to be started again. */
-pq_status pq_suspect_check_equality(pq_suspicion self, int column, bool is_exact,
+pq_status pq_suspect_check_equality(pq_suspicion self, int column, pq_closeness closeness,
                                     sqlite3_value *value, pq_error *error);
 
 #endif
