@@ -17,6 +17,8 @@ pq_status pq_evaluator_open(pq_evaluator *self, const pq_reduction *reduction, p
   size_t slab_size = pq_round_up(most_rows * (sizeof(pq_cell) + 1), 64);
   self->reduction = reduction;
   self->account = account;
+  for (const pq_step *step = program->steps; step < program->steps + program->step_count; step++)
+    self->calls_on_days |= step->op == PQ_OP_DATE_CALL && step->index == PQ_TICK_DAYS;
   self->passing.fallback = self->lasting.fallback = reduction->fallback;
   self->outputs = pq_calloc(program->output_count, sizeof *self->outputs);
   self->notes = pq_calloc(program->step_count, sizeof *self->notes);
@@ -181,9 +183,11 @@ static pq_status run_read(pq_evaluator *self, const pq_step *step, pq_step_notes
   static const pq_register none[3];
   const pq_reader *reader = reader_of(self, step);
   if (reader->kind == PQ_READ_CONSTANT) return run_once(self, step, none, notes, out, error);
-  if (reader->tick != PQ_TICK_NONE && pq_load_ticks(self, reader, out)) return PQ_OK;
-  if (can_note(self, notes) && pq_load_codes(self, step->index, out))
+  bool has_ticks = reader->tick != PQ_TICK_NONE;
+  if ((!has_ticks || self->calls_on_days) && can_note(self, notes) &&
+      pq_load_codes(self, step->index, out))
     return run_codes(self, step, none, notes, out, error);
+  if (has_ticks && pq_load_ticks(self, reader, out)) return PQ_OK;
   bool is_ready = step->op == PQ_OP_READ || reader->is_decoded;
   if (is_ready && (pq_load_numbers(self, reader, out) || pq_load_strings(self, reader, out)))
     return PQ_OK;

@@ -42,6 +42,7 @@ typedef struct pq_evaluator {
   size_t lasting_size;
   pq_step_notes *notes;
   int64_t *first_days; /* for each reader of dates: the day of code 0, or INT64_MAX */
+  bool calls_on_days;  /* it has a date function of a DATE column, for which codes beat counts */
   pq_buffer memos[PQ_MEMOS];
   uint32_t memo_count; /* in use */
   uint64_t edition;

@@ -87,14 +87,15 @@ static void choose_kind(const pq_rule *rule, pq_reader *out) {
   if (kind == PQ_RULE_INT96) read_moments(rule, PQ_READ_INT96, out);
 }
 
-static pq_status read_column(const source *from, uint8_t url_mode, pq_arena *arena, pq_reader *out,
-                             pq_error *error) {
+static pq_status read_column(const source *from, const pq_query_input *input, pq_arena *arena,
+                             pq_reader *out, pq_error *error) {
   const pq_vector *vector = from->vector;
   out->source = from;
   if (vector->is_constant) return read_slot(out, 0, arena, &out->constant, error);
   out->view = pq_view_of(&vector->array, vector->rule.width);
   choose_kind(&vector->rule, out);
-  out->is_decoded = url_mode != PQ_URL_NONE && vector->array.decoded_offsets;
+  if (out->kind >= PQ_READ_DATE && out->kind <= PQ_READ_INT96) out->tick = input->tick;
+  out->is_decoded = input->url_mode != PQ_URL_NONE && vector->array.decoded_offsets;
   if (out->is_decoded) {
     out->view.offsets = vector->array.decoded_offsets;
     out->view.bytes = vector->array.decoded_bytes;
@@ -122,7 +123,7 @@ static pq_status make_reader(const pq_query *query, const pq_query_input *input,
   if (!from) return pq_no_memory(error);
   *from = (source){&batch->vectors[(size_t)index * batch->projection->column_count + place],
                    segment, query->table->columns[input->column].name, batch->is_in_place};
-  return read_column(from, input->url_mode, arena, out, error);
+  return read_column(from, input, arena, out, error);
 }
 
 pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const pq_batch *batch,

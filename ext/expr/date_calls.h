@@ -257,6 +257,9 @@ PQ_SHARED bool pq_write_other_field(pq_text_writer *writer, uint32_t field, pq_i
 
 PQ_SHARED pq_cell pq_format_instant(pq_instant time, pq_cell blob, pq_room *room) {
   pq_date_call call = pq_date_call_in(blob);
+  pq_moment moment = {time.seconds, 0};
+  if (call.function == PQ_DATE_OF || call.function == PQ_DATETIME_OF)
+    return pq_moment_text(moment, call.function == PQ_DATETIME_OF, 0, room);
   pq_cell text;
   uint8_t *out = pq_room_take(room, call.most_size, &text);
   if (!out) return text;

@@ -77,6 +77,20 @@ PQ_SHARED uint32_t pq_pair_in(uint64_t word, uint32_t at) {
   return tens < 10 && ones < 10 ? tens * 10 + ones : 100;
 }
 
+/* Read up to nine decimals of a second, and give where they end. The first eight are summed in
+ * pairs, fours and eights within one word. */
+PQ_SHARED uint32_t pq_read_nanos(pq_cell text, uint32_t at, uint32_t *out) {
+  uint64_t word = pq_word_at(text, at), others = pq_mark_between(word, '0', '9') ^ PQ_ALL_MARKS;
+  uint32_t count = others ? pq_first_mark(others) : 8;
+  word = pq_load_at_most(text.bytes + at, count) & 0x0F * PQ_EACH_BYTE;
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFU;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFU;
+  *out = (uint32_t)(word * 10000 + (word >> 32)) * 10;
+  uint32_t ninth = pq_byte_at(text, at + count) - '0';
+  if (ninth < 10) *out += ninth;
+  return at + count + (ninth < 10);
+}
+
 /* What follows the minutes: perhaps seconds and up to nine decimals, and perhaps `Z` or a zone such
  * as +02:00. `offset` gets the zone's seconds. */
 PQ_SHARED bool pq_read_rest_of_time(pq_cell text, uint32_t at, pq_moment *out, int32_t *offset) {
@@ -85,11 +99,8 @@ PQ_SHARED bool pq_read_rest_of_time(pq_cell text, uint32_t at, pq_moment *out, i
     if (second > 59) return false;
     out->seconds += second;
     at += 3;
-    if (pq_byte_at(text, at) == '.' && pq_byte_at(text, at + 1) - '0' < 10) {
-      for (uint32_t place = PQ_SECOND_NANOS / 10; pq_byte_at(text, ++at) - '0' < 10 && place;
-           place /= 10)
-        out->nanos += (pq_byte_at(text, at) - '0') * place;
-    }
+    if (pq_byte_at(text, at) == '.' && pq_byte_at(text, at + 1) - '0' < 10)
+      at = pq_read_nanos(text, at + 1, &out->nanos);
   }
   uint64_t zone = pq_word_at(text, at);
   if (text.size - at != 6) return at + (zone == 'Z') == text.size;

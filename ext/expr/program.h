@@ -72,8 +72,8 @@ typedef enum pq_op {
   PQ_OP_DATE_CALL,
 
   /* From a time, or its INTEGER form, to that form, and back: see time_keys.h. `index` is the
-   * pq_tick and `count` the digits of a fraction; or with PQ_TICK_NONE, b is the format. A time
-   * that has no such form gives PQ_CELL_OVERFLOW. */
+   * pq_tick and `count` the digits of a fraction; or with PQ_TICK_NONE, b is the format and its
+   * NUL. A time that has no such form gives PQ_CELL_OVERFLOW. */
   PQ_OP_TIME_KEY,
   PQ_OP_TIME_TEXT,
   PQ_OP_COUNT,

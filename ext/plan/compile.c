@@ -143,7 +143,7 @@ static void compile(pq_compiler *self) {
     if (keys && may_repeat) pq_add_grouping(self, keys, key_count, false);
   }
   if (is_clean(self)) add_result(self, order, keys, key_count);
-  for (uint32_t i = 0; i < query->stage_count && is_clean(self); i++) pq_emit_stage(self, i);
+  if (is_clean(self)) pq_emit_plans(self);
 }
 
 pq_status pq_query_compile(const char *sql, const char *options, const pq_query_host *host,

@@ -4,6 +4,7 @@
  *   having.c, where.c           split the filters, and find the conditions that the scan can use
  *   aggregates.c                drafts the stages that group rows, for aggregates and DISTINCT
  *   order.c                     finds the sort terms, the limit and the offset
+ *   times.c                     puts integers in the place of times, where rows are compared
  *   emit.c                      writes each draft as a program
  *
  * Failures go to the report. */
@@ -65,8 +66,7 @@ typedef struct pq_compiler {
   pq_result_column *results;       /* as many as the query has columns */
   pq_draft drafts[PQ_MOST_STAGES]; /* as many as the query has stages */
   bool sees_aliases;
-  uint8_t *url_modes;       /* for each of the table's columns, that of its PQ_OP_READ_URL */
-  uint64_t known_functions; /* a bit for each that has been found to be built in */
+  uint8_t *url_modes; /* for each of the table's columns, that of its PQ_OP_READ_URL */
 } pq_compiler;
 
 /* Allocate zeroed memory that is freed when compilation ends; or, below, with the query. */
@@ -167,6 +167,11 @@ pq_operand *pq_lower_order(pq_compiler *self, bool is_aggregate);
  * that stage are equal in all of `keys`. */
 void pq_add_sort(pq_compiler *self, const pq_operand *order, const pq_operand *keys,
                  uint32_t key_count);
+
+/* ---- times.c */
+
+/* Rewrite and emit every draft. This also sets the query's late texts and its text plan. */
+void pq_emit_plans(pq_compiler *self);
 
 /* ---- emit.c */
 

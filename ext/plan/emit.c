@@ -139,8 +139,11 @@ static pq_step read_step(emitter *self, uint32_t vertex) {
   pq_step step = step_of(is_url ? PQ_OP_READ_URL : PQ_OP_READ);
   if (is_url) step.count = source->index;
   if (self->inputs && !self->states[vertex].number) {
-    uint32_t column = is_url ? self->vertices[source->operands[0]].index : source->index;
-    self->inputs[self->program->reader_count++] = (pq_query_input){column, (uint8_t)step.count};
+    uint32_t plain = source->operands[0]; /* the read that this is another form of, if any */
+    uint32_t column = plain ? self->vertices[plain].index : source->index;
+    uint8_t tick = plain && !is_url ? (uint8_t)source->index : 0;
+    self->inputs[self->program->reader_count++] =
+        (pq_query_input){column, (uint8_t)step.count, tick};
     self->states[vertex].number = self->program->reader_count;
   }
   step.index = self->states[vertex].number - 1;

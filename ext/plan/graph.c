@@ -203,7 +203,7 @@ static unsigned unchanged_by(const pq_vertex *vertex) {
   if (op == PQ_OP_CAST) return types_after_cast(vertex->index);
   if (op == PQ_OP_TRUTH) return PQ_MAY_BE_BOOLEAN;
   if (op == PQ_OP_NUMBER || op == PQ_OP_SUMMAND) return PQ_MAY_BE_NUMBER;
-  if (op == PQ_OP_WHOLE) return PQ_MAY_BE_INTEGER;
+  if (op == PQ_OP_WHOLE || op == PQ_OP_TIME_KEY) return PQ_MAY_BE_INTEGER;
   if (op == PQ_OP_AS_NUMERIC || op == PQ_OP_SORT_KEY) return PQ_MAY_BE_NUMBER | PQ_MAY_BE_BLOB;
   return op == PQ_OP_AS_TEXT ? PQ_MAY_BE_TEXT | PQ_MAY_BE_BLOB : 0;
 }

@@ -10,7 +10,8 @@
 
 /* A vertex has one of these or a pq_op. The `index` of PQ_OP_READ is the column, and its `count`
  * the types that it may be. PQ_OP_READ_URL has the operand and index of the PQ_OP_URL_DECODE that
- * it stands for. */
+ * it stands for. A PQ_OP_READ with an operand reads that vertex as a count of the pq_tick `index`.
+ */
 enum { PQ_VERTEX_CONSTANT = 128, PQ_VERTEX_AGGREGATE };
 
 /* The `index` of an aggregate. A sum, total or avg with DISTINCT has `count` 1, and its operand has

@@ -15,6 +15,7 @@ typedef struct pq_query_input {
   uint32_t column;  /* of the table, or PQ_COLUMN_ROWID or PQ_COLUMN_FILE */
   uint8_t url_mode; /* a pq_url_mode: not NONE for the readers of PQ_OP_READ_URL, whose `count` is
                        that mode too. A column has at most one such reader */
+  uint8_t tick;     /* a pq_tick, if a time is to be read as a count of those */
 } pq_query_input;
 
 /* What reader i of a later stage reads from a finished group. The numbers are those of a group's
@@ -43,6 +44,13 @@ typedef struct pq_query_column {
   pq_type type;         /* that of the column whose values it has, if any: it gives the collation */
 } pq_query_column;
 
+/* A result column that is sorted as the INTEGER form of a time. This step makes its text. */
+typedef struct pq_late_text {
+  pq_cell format; /* the step's operand b */
+  pq_step step;
+  uint32_t column;
+} pq_late_text;
+
 typedef struct pq_query {
   pq_table *table;
   pq_query_column *columns;
@@ -64,7 +72,13 @@ typedef struct pq_query {
   const pq_sort_term *terms;
   uint32_t term_count;
   uint64_t offset, limit; /* the limit may be 0 or PQ_NO_LIMIT */
-  pq_arena arena;         /* holds all but the table */
+  const pq_late_text *late_texts;
+  uint32_t late_text_count;
+
+  /* NULL unless a step fails for a time that has no INTEGER form, which it does with PQ_INVALID and
+   * before any row is delivered. This plan is then run instead. It keeps times as text. */
+  const struct pq_query *text_plan;
+  pq_arena arena; /* holds all but the table */
 } pq_query;
 
 /* What compiling needs from SQLite. */

@@ -25,6 +25,7 @@
   X(index_rows)             \
   X(rows_tested)            \
   X(bytes_spilled)          \
+  X(restarts)               \
   X(batches)                \
   X(peak_host_memory)       \
   X(peak_gpu_memory)
