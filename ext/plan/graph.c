@@ -58,6 +58,7 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
     case PQ_OP_SUBTRACT:
     case PQ_OP_MULTIPLY:
     case PQ_OP_DIVIDE:
+      return a == PQ_MAY_BE_REAL || b == PQ_MAY_BE_REAL ? PQ_MAY_BE_REAL : PQ_MAY_BE_NUMBER;
     case PQ_OP_REMAINDER:
     case PQ_OP_NUMBER:
     case PQ_OP_WHOLE:
