@@ -96,8 +96,8 @@ static pq_status take_scratch(decoder *self, pq_buffer *scratch, pq_error *error
 }
 
 static pq_status fill(pq_job *job, pq_error *error) {
-  pq_status status =
-      pq_job_take_output(job, &job->host, &pq_plain_memory, job->output_size, &job->output, error);
+  pq_status status = pq_job_take(job, &job->host, &pq_plain_memory, job->output_size,
+                                 job->cost.output, &job->output, error);
   if (status != PQ_OK) return status;
   memset(job->output.data, 0, job->bitmaps_size);
   pq_job_lay_out(job, job->output.data);

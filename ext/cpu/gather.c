@@ -141,8 +141,8 @@ pq_status pq_cpu_select(pq_job *job, pq_error *error) {
     status = pq_parallel_for(&job->crew, pass->gather_tiles, measure_tile, pass, error);
   if (status == PQ_OK) status = pq_selection_measure(job, error);
   if (status == PQ_OK)
-    status = pq_job_take_output(job, &job->host, &pq_plain_memory, selection->output_size, &output,
-                                error);
+    status = pq_job_take(job, &job->host, &pq_plain_memory, selection->output_size,
+                         job->cost.output, &output, error);
   if (status == PQ_OK) {
     pq_selection_lay_out(job, output.data);
     place_tiles(pass);

@@ -146,11 +146,11 @@ class decoder : pq_runner {
   }
 
   void fill() {
-    status =
-        pq_job_take_output(job, &job->gpu, &gpu->device_memory, job->output_size, &output, error);
+    status = pq_job_take(job, &job->gpu, &gpu->device_memory, job->output_size, job->cost.output,
+                         &output, error);
     if (ok() && !stays()) {
-      status = pq_job_take_output(job, &job->host, &gpu->pinned_memory, job->served_size,
-                                  &job->output, error);
+      status = pq_job_take(job, &job->host, &gpu->pinned_memory, job->served_size, job->cost.output,
+                           &job->output, error);
     }
     if (!ok()) return;
     pq_job_lay_out(job, output.data);

@@ -62,10 +62,10 @@ void pq_select(pq_runner &runner) {
   if (runner.ok()) status = pq_selection_measure(job, error);
 
   if (runner.ok() && !job->stays_on_gpu)
-    status =
-        pq_job_take_unplanned(job, &job->host, pinned, selection->output_size, &job->output, error);
+    status = pq_job_take(job, &job->host, pinned, selection->output_size, 0, &job->output, error);
   if (runner.ok())
-    status = pq_job_take_output(job, &job->gpu, device, selection->output_size, output, error);
+    status = pq_job_take(job, &job->gpu, device, selection->output_size, job->cost.output, output,
+                         error);
   if (runner.ok()) gather_rows(runner, scratch.data, output->data);
   if (runner.ok()) pq_selection_publish(job, job->stays_on_gpu ? output->data : job->output.data);
   runner.drain();

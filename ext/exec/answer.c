@@ -1,6 +1,6 @@
 /* The rows of an execution as cells. With device=auto, a query whose GPU fails before its first row
- * is executed again on the CPU. One that meets a time with no INTEGER form is executed again from
- * its text plan. */
+ * is executed again on the CPU. One that meets a value that its rewrites cannot take is executed
+ * again from its cautious plan. */
 #include "exec/answer.h"
 
 #include "base/memory.h"
@@ -62,12 +62,12 @@ static pq_status start_again(pq_answer *self, pq_error *error) {
   return status == PQ_OK ? pq_execution_next(self->execution, &self->window, error) : status;
 }
 
-/* A PQ_INVALID that has another cause than a time comes again from the text plan. */
+/* A PQ_INVALID that has another cause than a rewrite comes again from the cautious plan. */
 static pq_status next_window(pq_answer *self, pq_error *error) {
   pq_status status = pq_execution_next(self->execution, &self->window, error);
   while (status != PQ_OK && self->execution && !self->has_started) {
-    if (status == PQ_INVALID && self->query->text_plan) {
-      self->query = self->query->text_plan;
+    if (status == PQ_INVALID && self->query->cautious_plan) {
+      self->query = self->query->cautious_plan;
     } else if (should_leave_gpu(self, status)) {
       self->request.avoids_gpu = true;
     } else {

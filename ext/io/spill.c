@@ -45,6 +45,7 @@ static pq_status add_mapping(pq_spill *self, size_t needed, pq_error *error) {
   int code = map_more(self, mapping);
   if (code != 0) {
     pq_free(mapping);
+    if (code == ENOMEM) return pq_no_memory(error);
     pq_error_set(error, "the rows do not fit in host_memory, nor in a temporary file");
     pq_error_add_cause(error, code);
     return PQ_IO;

@@ -171,33 +171,23 @@ pq_status pq_job_check(const pq_job *job, pq_error *error) {
   return PQ_OK;
 }
 
-pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size) {
-  /* Each half would read and inflate its pages again, which a small saving does not pay for. */
-  bool is_small = size <= PQ_MAX(job->cost.stored + job->cost.scratch, account->budget->limit / 16);
-  return pq_account_reserve(account, size, is_small || !job->may_split) ? PQ_OK : PQ_SPLIT;
+pq_status pq_job_afford(pq_job *job, pq_account *account, uint64_t size, uint64_t planned) {
+  if (size <= planned) return PQ_OK;
+  uint64_t limit = account->budget->limit;
+  uint64_t pages = job->cost.stored + job->cost.scratch;
+  bool is_little =
+      PQ_ADD(job->unplanned[account->budget->pool], size - planned) + size - planned <= limit / 64;
+  /* Each half would need its pages whole. Where those alone pass the budget, only a large saving
+   * pays for reading and inflating them again. */
+  bool is_futile = pages > limit / 4 && size <= pages;
+  return pq_account_reserve(account, size, is_little || is_futile || !job->may_split) ? PQ_OK
+                                                                                      : PQ_SPLIT;
 }
 
-pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
-                             size_t size, pq_buffer *out, pq_error *error) {
-  /* Fewer rows would still need their whole pages, so only an underestimate is worth a split. */
-  if (size > job->cost.output) {
-    /* Where the pages themselves fit, the budget can be kept. */
-    uint64_t limit = account->budget->limit;
-    bool is_avoidable = job->may_split && job->cost.stored + job->cost.scratch <= limit / 4 &&
-                        size - job->cost.output > limit / 64;
-    if (is_avoidable ? !pq_account_reserve(account, size, false)
-                     : pq_job_afford(job, account, size) != PQ_OK)
-      return PQ_SPLIT;
-  }
-  return pq_buffer_take(account, allocator, size, out, error);
-}
-
-pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_allocator *allocator,
-                                size_t size, pq_buffer *out, pq_error *error) {
-  bool is_small = (job->unplanned[account->budget->pool] += size) <= account->budget->limit / 64;
-  bool is_refusable = !is_small && job->may_split;
-  if (!pq_account_reserve(account, size, !is_refusable)) return PQ_SPLIT;
-  return pq_buffer_take(account, allocator, size, out, error);
+pq_status pq_job_take(pq_job *job, pq_account *account, const pq_allocator *allocator, size_t size,
+                      uint64_t planned, pq_buffer *out, pq_error *error) {
+  pq_status status = pq_job_afford(job, account, size, planned);
+  return status == PQ_OK ? pq_buffer_take(account, allocator, size, out, error) : status;
 }
 
 static void free_selection(pq_job *job) {

@@ -121,17 +121,14 @@ pq_status pq_job_check(const pq_job *job, pq_error *error);
 /* Check what sizing found, and work out the size of the output and its strings' tiles. */
 pq_status pq_job_measure(pq_job *job, uint32_t tile_size, pq_error *error);
 
-/* Reserve `size` more bytes; PQ_SPLIT if there is no room and half the rows would need less. */
-pq_status pq_job_afford(const pq_job *job, pq_account *account, uint64_t size);
+/* Make sure of `size` more bytes, of which the scan has reserved `planned`. PQ_SPLIT if there is no
+ * room and half the rows would need less. A little beyond the plan is always granted: so little
+ * that all the batches under way cannot use up what is kept for the first. */
+pq_status pq_job_afford(pq_job *job, pq_account *account, uint64_t size, uint64_t planned);
 
-/* Afford and take a buffer for the arrays. */
-pq_status pq_job_take_output(const pq_job *job, pq_account *account, const pq_allocator *allocator,
-                             size_t size, pq_buffer *out, pq_error *error);
-
-/* Likewise for results whose size the scan could not foresee. A little of that is always granted:
- * so little that all the batches under way cannot use up what is kept for the first. */
-pq_status pq_job_take_unplanned(pq_job *job, pq_account *account, const pq_allocator *allocator,
-                                size_t size, pq_buffer *out, pq_error *error);
+/* Afford a buffer, and take it. */
+pq_status pq_job_take(pq_job *job, pq_account *account, const pq_allocator *allocator, size_t size,
+                      uint64_t planned, pq_buffer *out, pq_error *error);
 
 /* Point the leaves at their parts of `output`. */
 void pq_job_lay_out(pq_job *job, uint8_t *output);

@@ -173,6 +173,8 @@ static uint32_t lower_aggregate(const pq_call *self) {
         self->graph,
         (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind, .count = 1});
   }
+  uint32_t shared = kind == PQ_AGGREGATE_SUM ? pq_share_sum(self->compiler, self->node, value) : 0;
+  if (shared) return shared;
   if (kind != PQ_AGGREGATE_COUNT) {
     value = pq_graph_apply(self->graph, PQ_OP_SUMMAND, value, 0);
   } else if (self->node->is_distinct) {

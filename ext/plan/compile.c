@@ -20,8 +20,6 @@ static void open_table(pq_compiler *self, const char *text) {
     pq_options_free(&options);
   }
   self->report.status = status;
-  if (status != PQ_OK) return;
-  self->url_modes = pq_compiler_borrow(self, self->query->table->column_count, 1);
 }
 
 /* Gives whether they have an aggregate. */
@@ -143,7 +141,37 @@ static void compile(pq_compiler *self) {
     if (keys && may_repeat) pq_add_grouping(self, keys, key_count, false);
   }
   if (is_clean(self)) add_result(self, order, keys, key_count);
-  if (is_clean(self)) pq_emit_plans(self);
+  if (is_clean(self)) pq_key_times(self);
+  for (uint32_t i = 0; i < query->stage_count && is_clean(self); i++) {
+    pq_emit_stage(self, i);
+    const pq_program *program = &query->stages[i].program;
+    for (uint32_t k = 0; is_clean(self) && k < program->step_count; k++)
+      self->takes_risks |= program->steps[k].op == PQ_OP_TIME_KEY;
+  }
+}
+
+/* Compile the syntax to a query that has its table. Gives whether that plan takes risks. */
+static bool make_plan(pq_compiler *parsed, pq_query *query, bool is_cautious) {
+  pq_compiler self = *parsed;
+  self.query = query;
+  self.is_cautious = is_cautious;
+  self.graph = (pq_graph){
+      .report = &self.report, .arena = &query->arena, .stepper.fallback = self.host->fallback};
+  pq_graph_start(&self.graph);
+  if (is_clean(&self)) self.url_modes = pq_compiler_borrow(&self, query->table->column_count, 1);
+  if (is_clean(&self)) compile(&self);
+  pq_graph_free(&self.graph);
+  parsed->report = self.report;
+  return self.takes_risks;
+}
+
+static void make_plans(pq_compiler *self) {
+  pq_query *query = self->query;
+  if (!make_plan(self, query, false) || !is_clean(self)) return;
+  query->cautious_plan = pq_calloc(1, sizeof *query);
+  if (!pq_report_allocation(&self->report, query->cautious_plan != NULL)) return;
+  query->cautious_plan->table = query->table;
+  make_plan(self, query->cautious_plan, true);
 }
 
 pq_status pq_query_compile(const char *sql, const char *options, const pq_query_host *host,
@@ -152,14 +180,11 @@ pq_status pq_query_compile(const char *sql, const char *options, const pq_query_
   pq_query *query = pq_calloc(1, sizeof *query);
   if (!query) return pq_no_memory(error);
   pq_compiler self = {.report = {.text = sql, .error = error}, .host = host, .query = query};
-  self.graph = (pq_graph){
-      .report = &self.report, .arena = &query->arena, .stepper.fallback = host->fallback};
+  self.graph = (pq_graph){.report = &self.report, .arena = &query->arena};
 
   self.report.status = pq_syntax_parse(sql, &self.syntax, error);
-  if (is_clean(&self)) pq_graph_start(&self.graph);
   if (is_clean(&self)) open_table(&self, options);
-  if (is_clean(&self)) compile(&self);
-  pq_graph_free(&self.graph);
+  if (is_clean(&self)) make_plans(&self);
   pq_syntax_free(&self.syntax);
   if (is_clean(&self)) {
     *out = query;
@@ -172,6 +197,8 @@ pq_status pq_query_compile(const char *sql, const char *options, const pq_query_
 void pq_query_free(pq_query *query) {
   if (!query) return;
   pq_table_close(query->table);
+  if (query->cautious_plan) pq_arena_free(&query->cautious_plan->arena);
+  pq_free(query->cautious_plan);
   pq_arena_free(&query->arena);
   pq_free(query);
 }

@@ -66,7 +66,8 @@ typedef struct pq_compiler {
   pq_result_column *results;       /* as many as the query has columns */
   pq_draft drafts[PQ_MOST_STAGES]; /* as many as the query has stages */
   bool sees_aliases;
-  uint8_t *url_modes; /* for each of the table's columns, that of its PQ_OP_READ_URL */
+  bool is_cautious, takes_risks; /* see pq_query.cautious_plan */
+  uint8_t *url_modes;            /* for each of the table's columns, that of its PQ_OP_READ_URL */
 } pq_compiler;
 
 /* Allocate zeroed memory that is freed when compilation ends; or, below, with the query. */
@@ -168,10 +169,13 @@ pq_operand *pq_lower_order(pq_compiler *self, bool is_aggregate);
 void pq_add_sort(pq_compiler *self, const pq_operand *order, const pq_operand *keys,
                  uint32_t key_count);
 
-/* ---- times.c */
+/* ---- sums.c and times.c. Both rewrite only where the plan need not be cautious. */
 
-/* Rewrite and emit every draft. This also sets the query's late texts and its text plan. */
-void pq_emit_plans(pq_compiler *self);
+/* What computes a call of sum() from aggregates that other calls share; or 0. */
+uint32_t pq_share_sum(pq_compiler *self, const pq_syntax_node *call, uint32_t summand);
+
+/* Rewrite the drafts to work on times as integers. This also sets the query's late texts. */
+void pq_key_times(pq_compiler *self);
 
 /* ---- emit.c */
 

@@ -75,9 +75,9 @@ typedef struct pq_query {
   const pq_late_text *late_texts;
   uint32_t late_text_count;
 
-  /* NULL unless a step fails for a time that has no INTEGER form, which it does with PQ_INVALID and
-   * before any row is delivered. This plan is then run instead. It keeps times as text. */
-  const struct pq_query *text_plan;
+  /* NULL unless this plan takes risks: it has rewrites that a rare value defeats. A step then fails
+   * with PQ_INVALID before any row is delivered, and the plan without them is run instead. */
+  struct pq_query *cautious_plan;
   pq_arena arena; /* holds all but the table */
 } pq_query;
 

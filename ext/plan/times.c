@@ -4,7 +4,7 @@
  * Every output that goes to a grouping or a sort and has a key becomes that key, and the stage that
  * reads the groups turns it back where it needs the text. A rare time, such as one after the year
  * 9999, has no key and fails its step. No row has been delivered by then, and the query runs again
- * from the drafts as they were. */
+ * from its cautious plan. */
 #include <string.h>
 
 #include "expr/casts.h"
@@ -185,12 +185,6 @@ static void rewrite_vertex(rewriter *self, uint32_t number) {
 
 /* ---- Stages */
 
-/* The list gets an array of its own, so that the original stays as it is. */
-static uint32_t *copy_vertices(const rewriter *self, const uint32_t *vertices, uint32_t count) {
-  uint32_t *copy = pq_compiler_borrow(self->compiler, count, sizeof *copy);
-  return copy && count > 0 ? memcpy(copy, vertices, count * sizeof *copy) : copy;
-}
-
 /* The result columns that are sorted as keys become text when their rows are delivered. */
 static void list_late_texts(const rewriter *self, const uint32_t *outputs) {
   pq_query *query = self->compiler->query;
@@ -212,13 +206,9 @@ static void rewrite_stage(rewriter *self, uint32_t stage) {
   bool is_last = stage == query->stage_count - 1;
   self->may_fail = !is_last || query->term_count > 0;
   if (is_last && self->may_fail) list_late_texts(self, draft->outputs.vertices);
-  uint32_t *sources = draft->sources.vertices =
-      copy_vertices(self, draft->sources.vertices, draft->sources.count);
-  uint32_t *filter = draft->filter.vertices =
-      copy_vertices(self, draft->filter.vertices, draft->filter.count);
-  uint32_t *outputs = draft->outputs.vertices =
-      copy_vertices(self, draft->outputs.vertices, draft->outputs.count);
-  if (!sources || !filter || !outputs) return;
+  uint32_t *sources = draft->sources.vertices;
+  uint32_t *filter = draft->filter.vertices;
+  uint32_t *outputs = draft->outputs.vertices;
 
   memset(self->values, 0, self->count * sizeof *self->values);
   memset(self->loose_keys, 0, self->count * sizeof *self->loose_keys);
@@ -239,56 +229,13 @@ static void rewrite_stage(rewriter *self, uint32_t stage) {
   }
 }
 
-/* ---- Plans */
-
-static void emit_stages(pq_compiler *self) {
-  for (uint32_t i = 0; i < self->query->stage_count && pq_report_is_clean(&self->report); i++)
-    pq_emit_stage(self, i);
-}
-
-static bool makes_keys(const pq_query *query) {
-  for (const pq_stage *stage = query->stages; stage < query->stages + query->stage_count; stage++) {
-    for (uint32_t i = 0; i < stage->program.step_count; i++) {
-      if (stage->program.steps[i].op == PQ_OP_TIME_KEY) return true;
-    }
-  }
-  return false;
-}
-
-/* The two plans differ only in their programs and in what those read. */
-static void emit_text_plan(pq_compiler *self) {
-  pq_query *query = self->query;
-  pq_query *plan = pq_compiler_keep(self, 1, sizeof *plan);
-  pq_stage *stages = pq_compiler_keep(self, query->stage_count, sizeof *stages);
-  if (!plan || !stages) return;
-  for (uint32_t i = 0; i < query->stage_count; i++) {
-    stages[i] = query->stages[i];
-    stages[i].program = (pq_program){0};
-  }
-  const pq_query keyed = *query;
-  query->stages = stages;
-  emit_stages(self);
-  *plan = *query;
-  plan->late_text_count = 0;
-  plan->arena = (pq_arena){0};
-  query->stages = keyed.stages;
-  query->inputs = keyed.inputs;
-  query->text_plan = plan;
-}
-
-void pq_emit_plans(pq_compiler *self) {
-  pq_draft drafts[PQ_MOST_STAGES];
-  memcpy(drafts, self->drafts, sizeof drafts);
+void pq_key_times(pq_compiler *self) {
+  if (self->is_cautious) return;
   rewriter times = {.compiler = self, .graph = &self->graph, .count = self->graph.count};
   times.kinds = pq_compiler_borrow(self, times.count, sizeof *times.kinds);
-  if (times.kinds && find_kinds(&times)) {
-    times.values = pq_compiler_borrow(self, times.count, sizeof *times.values);
-    times.loose_keys = pq_compiler_borrow(self, times.count, sizeof *times.loose_keys);
-    for (uint32_t i = 0; times.values && times.loose_keys && i < self->query->stage_count; i++)
-      rewrite_stage(&times, i);
-  }
-  emit_stages(self);
-  if (!pq_report_is_clean(&self->report) || !makes_keys(self->query)) return;
-  memcpy(self->drafts, drafts, sizeof drafts);
-  emit_text_plan(self);
+  if (!times.kinds || !find_kinds(&times)) return;
+  times.values = pq_compiler_borrow(self, times.count, sizeof *times.values);
+  times.loose_keys = pq_compiler_borrow(self, times.count, sizeof *times.loose_keys);
+  for (uint32_t i = 0; times.values && times.loose_keys && i < self->query->stage_count; i++)
+    rewrite_stage(&times, i);
 }

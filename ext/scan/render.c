@@ -70,7 +70,7 @@ static pq_status take(renderer *self, uint64_t size, uint64_t total, pq_buffer *
   pq_job *job = &self->batch->jobs[PQ_JOB_WHOLE];
   if (job->may_split && total > INT32_MAX) return PQ_SPLIT;
   if (total > job->host.budget->limit / FREE_SHARE + LEAST_DRAFT) {
-    pq_status status = pq_job_afford(job, &job->host, size);
+    pq_status status = pq_job_afford(job, &job->host, size, 0);
     if (status != PQ_OK) return status;
   }
   return pq_buffer_take(&job->host, &pq_plain_memory, size, out, error);

@@ -363,6 +363,23 @@ def make() -> list[Scenario]:
             auto=f"{GPU} {STARTING}",
             environment={"PARQUET_GPU_HOST_MEMORY": "4MB", "PARQUET_GPU_THREADS": "1"},
         ),
+        query(
+            "query-auto-groups",
+            "SELECT id % 300 AS k, count(*) AS n FROM 'large.parquet' WHERE word > '0'"
+            " GROUP BY k ORDER BY n DESC, k LIMIT 280",
+            "SELECT count(*), sum(k), sum(n) FROM @",
+            cpu="",
+            auto=GPU,
+            environment={"PARQUET_GPU_HOST_MEMORY": "4MB", "PARQUET_GPU_THREADS": "1"},
+        ),
+        query(
+            "query-sorted",
+            "SELECT id, word, iif(id = 7, id / 2.0 || '', 1) FROM 'long.parquet' ORDER BY word DESC",
+            "SELECT count(*), sum(id) FROM @",
+            cpu="memory disk",
+            gpu=GPU,
+            environment=SMALL,
+        ),
         Scenario("arrow", "arrow nested.parquet", words, cpu="memory read open", gpu=on_gpu),
         Scenario(
             "arrow-device",

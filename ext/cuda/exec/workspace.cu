@@ -38,8 +38,8 @@ void *pq_workspace::take_bytes(uint64_t size) {
     }
     pq_buffer *buffer = &buffers[buffer_count];
     runner.status =
-        pq_job_take_unplanned(call.job, &call.job->gpu, &runner.gpu->device_memory,
-                              PQ_MAX(size + PQ_CELL_PADDING, SMALL_BUFFER), buffer, runner.error);
+        pq_job_take(call.job, &call.job->gpu, &runner.gpu->device_memory,
+                    PQ_MAX(size + PQ_CELL_PADDING, SMALL_BUFFER), 0, buffer, runner.error);
     if (!ok()) return nullptr;
     buffer_count++;
     if (size >= SMALL_BUFFER / 2) return buffer->data + PQ_CELL_PADDING;
@@ -87,10 +87,9 @@ pq_chunk *pq_workspace::place(pq_chunk *chunk, bool is_on_host) {
   if (!ok()) return nullptr;
   pq_job *job = call.job;
   pq_buffer buffer = {};
-  runner.status =
-      pq_job_take_unplanned(job, is_on_host ? &job->host : &job->gpu,
-                            is_on_host ? &runner.gpu->pinned_memory : &runner.gpu->device_memory,
-                            pq_chunk_measure(chunk), &buffer, runner.error);
+  runner.status = pq_job_take(job, is_on_host ? &job->host : &job->gpu,
+                              is_on_host ? &runner.gpu->pinned_memory : &runner.gpu->device_memory,
+                              pq_chunk_measure(chunk), 0, &buffer, runner.error);
   if (!ok()) return nullptr;
   if (!is_on_host) pq_buffer_transfer(&job->gpu, call.keeper, &buffer);
   pq_chunk_own(chunk, is_on_host ? &job->host : call.keeper, &buffer);
