@@ -196,6 +196,7 @@ PQ_VECTORISED static void find_threshold(pq_part *part) {
     for (size_t i = 0; i < groups; i++) reach += top->bests[i] >= tried;
     if (reach >= top->count) top->threshold = tried;
   }
+  top->threshold = pq_lowest_tied_rank(top, top->threshold);
 }
 
 PQ_VECTORISED static pq_status trim_rows(void *context, size_t index, pq_error *error) {

@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(PQ_THREADS) find_threshold(pq_filter_pass pass
       reach += top.bests[i] >= tried;
     if (pq_block_sum(reach) >= top.count) threshold = tried;
   }
-  if (threadIdx.x == 0) top.threshold = threshold;
+  if (threadIdx.x == 0) top.threshold = pq_lowest_tied_rank(&top, threshold);
 }
 
 /* Grid: as for test_rows. */

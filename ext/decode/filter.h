@@ -189,6 +189,7 @@ typedef struct pq_top {
   pq_keying keying;
   pq_view column;
   uint32_t group_shift, group_count;
+  uint32_t spread; /* keys up to this far apart may be one time, in a coarser unit */
   uint64_t *bests;
   uint64_t threshold;
 } pq_top;
@@ -199,6 +200,14 @@ PQ_SHARED bool pq_row_rank(const pq_top *top, uint32_t row, uint64_t *out) {
   if (keyed == PQ_KEYED_NULL) *out = 0;
   if (!top->is_descending) *out = ~*out;
   return keyed != PQ_KEYED_UNSURE;
+}
+
+/* The lowest rank that may have the same SQL value as this one. Besides the spread, a REAL keeps
+ * only 53 bits of a decimal. */
+PQ_SHARED uint64_t pq_lowest_tied_rank(const pq_top *top, uint64_t rank) {
+  uint64_t size = rank < PQ_KEY_OF_ZERO ? PQ_KEY_OF_ZERO - rank : rank - PQ_KEY_OF_ZERO;
+  uint64_t spread = top->spread + (size >> 50);
+  return rank > spread ? rank - spread : 0;
 }
 
 /* A run of rows to choose from. */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "exec/sink.h"
 #include "scan/scan.h"
+#include "exec/footers.h"
 
 struct pq_execution {
   const pq_query *query;
@@ -15,6 +16,7 @@ struct pq_execution {
   pq_stage_run *stages;
 
   pq_query_sink sink;
+  pq_footers footers;
   pq_scan *scan;  /* NULL once it has ended */
   pq_stats stats; /* of the scan, by then */
   uint64_t merge_ns;
@@ -60,7 +62,10 @@ static pq_status open_scan(pq_execution *self, pq_scan_request request, pq_error
   request.url_copies = url_copies;
   request.conditions = query->conditions;
   request.condition_count = query->condition_count;
+  request.top = query->top;
   request.sink = &self->sink.base;
+  request.sink->cannot_judge = query->stages->program.first_unfiltered == 0;
+  request.footer_sink = pq_footers_init(&self->footers, query, self->stages);
   request.host_budget = &self->context.host;
   request.gpu_budget = &self->context.gpu;
   pq_status status = columns && url_copies ? PQ_OK : pq_no_memory(error);
@@ -232,6 +237,8 @@ void pq_execution_stats(pq_execution *self, pq_stats *out) {
   pq_work_add(&out->work, &self->device.work);
   pthread_mutex_unlock(&self->device.lock);
   pq_work_add(&out->work, &self->fetch_job.work);
+  if (self->sort && self->query->stage_count == 1)
+    out->rows_ranked = out->work.host_evaluated_rows + out->work.gpu_evaluated_rows;
   out->work.merge_ns = self->merge_ns;
   out->work.allocate_ns += __atomic_load_n(&context->host.allocate_ns, __ATOMIC_RELAXED) +
                            __atomic_load_n(&context->gpu.allocate_ns, __ATOMIC_RELAXED);

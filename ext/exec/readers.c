@@ -6,11 +6,12 @@
 typedef struct source {
   const pq_vector *vector;
   const pq_segment *segment;
-  const char *name;
+  const pq_table_column *column;
   bool is_in_place;
+  bool defers_faults;
 } source;
 
-static pq_status keep_value(const pq_value *value, pq_arena *arena, pq_cell *out, pq_error *error) {
+pq_status pq_cell_of_value(const pq_value *value, pq_arena *arena, pq_cell *out, pq_error *error) {
   *out = value->type == PQ_VALUE_INTEGER ? pq_cell_integer(value->integer)
          : value->type == PQ_VALUE_REAL  ? pq_cell_real(value->real)
                                          : pq_cell_null();
@@ -28,11 +29,18 @@ static pq_status read_slot(const pq_reader *reader, uint32_t slot, pq_arena *are
   const pq_segment *segment = from->segment;
   pq_value value;
   pq_status status = pq_value_read(&from->vector->rule, &from->vector->array, slot, &value, error);
-  if (status == PQ_OK) return keep_value(&value, arena, out, error);
+  if (status == PQ_OK) return pq_cell_of_value(&value, arena, out, error);
   uint32_t row = segment->positions && !from->is_in_place ? segment->positions[slot] : slot;
   pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", segment->group->input->file->path,
-                  from->name, (long long)pq_segment_first_rowid(segment) + row);
-  return status;
+                  from->column->name, (long long)pq_segment_first_rowid(segment) + row);
+  if (!from->defers_faults) return status;
+  size_t size = strlen(error->message) + 1;
+  uint8_t *bytes = pq_arena_alloc(arena, size + PQ_CELL_PADDING, 1);
+  if (!bytes) return pq_no_memory(error);
+  bytes[0] = (uint8_t)status;
+  memcpy(bytes + 1, error->message, size);
+  *out = pq_cell_bytes(pq_fault_type(from->column), bytes, (uint32_t)size);
+  return PQ_OK;
 }
 
 static int64_t power_of_ten(int32_t exponent) {
@@ -116,12 +124,13 @@ static pq_status make_reader(const pq_query *query, const pq_query_input *input,
   if (input->column == PQ_COLUMN_FILE) {
     const char *path = segment->group->input->file->path;
     pq_value value = {.type = PQ_VALUE_TEXT, .bytes = (const uint8_t *)path, .size = strlen(path)};
-    return keep_value(&value, arena, &out->constant, error);
+    return pq_cell_of_value(&value, arena, &out->constant, error);
   }
   source *from = pq_arena_alloc(arena, 1, sizeof *from);
   if (!from) return pq_no_memory(error);
   *from = (source){&batch->vectors[(size_t)index * batch->projection->column_count + place],
-                   segment, query->table->columns[input->column].name, batch->is_in_place};
+                   segment, &query->table->columns[input->column], batch->is_in_place,
+ query->defers_faults && query->defers_faults[input->column]};
   return read_column(from, input->url_mode, arena, out, error);
 }
 

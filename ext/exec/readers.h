@@ -13,4 +13,7 @@ pq_status pq_readers_make(const pq_query *query, const uint32_t *places, const p
                           pq_arena *arena, pq_reduction *out, bool *needs_fallback,
                           pq_error *error);
 
+/* Its bytes are copied to the arena, with their padding. */
+pq_status pq_cell_of_value(const pq_value *value, pq_arena *arena, pq_cell *out, pq_error *error);
+
 #endif

@@ -63,7 +63,11 @@ pq_status pq_repeat_keep(pq_repeat *self, const pq_scan_request *request, pq_tes
                  : pq_fail(error, PQ_TOO_BIG, "too many rows to keep");
     if (status == PQ_OK) status = pq_watch_check(&request->watch, error);
   }
-  if (scan) pq_feed_count(&self->stats, scan, store->account.used);
+  if (scan) {
+    pq_stats stats;
+    pq_scan_stats(scan, &stats);
+    pq_feed_count(&self->stats, &stats, store->account.used);
+  }
   pq_scan_close(scan);
   return status == PQ_OK ? PQ_OK : recover(self, tests, status);
 }
@@ -87,10 +91,9 @@ pq_status pq_repeat_find(pq_repeat *self, pq_tests tests, const pq_settings *set
   return PQ_OK;
 }
 
-void pq_repeat_charge(pq_repeat *self, pq_scan *scan) {
-  uint64_t before = self->stats.rows_decoded;
+void pq_repeat_charge(pq_repeat *self, const pq_stats *scan) {
   pq_feed_count(&self->stats, scan, 0);
-  self->spent += START_ROWS + self->stats.rows_decoded - before;
+  self->spent += START_ROWS + scan->rows_decoded;
 }
 
 void pq_repeat_stats(const pq_repeat *self, pq_stats *out) {

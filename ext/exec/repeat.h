@@ -28,7 +28,7 @@ pq_status pq_repeat_keep(pq_repeat *self, const pq_scan_request *request, pq_tes
 pq_status pq_repeat_find(pq_repeat *self, pq_tests tests, const pq_settings *settings,
                          const pq_watch *watch, pq_lookup **out, pq_error *error);
 
-void pq_repeat_charge(pq_repeat *self, pq_scan *scan);
+void pq_repeat_charge(pq_repeat *self, const pq_stats *scan);
 
 /* Those of all its scans and lookups. */
 void pq_repeat_stats(const pq_repeat *self, pq_stats *out);

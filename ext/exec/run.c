@@ -178,25 +178,22 @@ static void show_cell(pq_run_shape *shape, uint32_t place, const pq_vector *from
   shape->shown[shape->columns[place]] = cell;
 }
 
-pq_rows pq_rows_show_row(pq_run_shape *shape, const pq_rows *rows, uint32_t row) {
-  for (uint32_t i = 0; i < shape->column_count; i++) {
-    show_cell(shape, i, rows->columns[shape->columns[i]], row);
-  }
+pq_rows pq_run_show_row(pq_run_shape *shape, const pq_run *run, uint32_t row) {
+  for (uint32_t i = 0; i < shape->column_count; i++) show_cell(shape, i, &run->vectors[i], row);
   return (pq_rows){.count = 1,
-                   .first_rowid = pq_rows_rowid(rows, row),
-                   .path = rows->path,
+                   .first_rowid = pq_rows_rowid(&run->rows, row),
+                   .path = run->rows.path,
                    .columns = shape->shown};
 }
 
-pq_rows pq_cells_show(pq_run_shape *shape, const pq_cell *cells, uint32_t count,
-                      int64_t first_rowid) {
-  pq_rule rule = {.kind = PQ_RULE_CELLS, .width = shape->column_count * (uint32_t)sizeof *cells};
+pq_rows pq_cells_show(pq_run_shape *shape, const pq_cell *cells, uint32_t width, uint32_t count) {
+  pq_rule rule = {.kind = PQ_RULE_CELLS, .width = width * (uint32_t)sizeof *cells};
   for (uint32_t i = 0; i < shape->column_count; i++) {
     shape->cells[i] =
         (pq_vector){.rule = rule, .array = {.count = count, .values = (const uint8_t *)&cells[i]}};
     shape->shown[shape->columns[i]] = &shape->cells[i];
   }
-  return (pq_rows){.count = count, .first_rowid = first_rowid, .path = "", .columns = shape->shown};
+  return (pq_rows){.count = count, .path = "", .columns = shape->shown};
 }
 
 pq_status pq_rows_cell(const pq_table *table, const pq_rows *rows, uint32_t column,

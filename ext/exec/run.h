@@ -35,11 +35,11 @@ size_t pq_run_size(const pq_run_shape *shape, const pq_rows *rows); /* a multipl
 pq_run *pq_run_copy(const pq_run_shape *shape, const pq_rows *rows, void *memory);
 
 pq_rows pq_run_show(pq_run_shape *shape, const pq_run *run);
-pq_rows pq_rows_show_row(pq_run_shape *shape, const pq_rows *rows, uint32_t row);
+pq_rows pq_run_show_row(pq_run_shape *shape, const pq_run *run, uint32_t row);
 
-/* Rows that lie side by side, each with a cell for every column of the shape. */
-pq_rows pq_cells_show(pq_run_shape *shape, const pq_cell *cells, uint32_t count,
-                      int64_t first_rowid);
+/* Rows that lie side by side. Each has `width` cells, of which the first are the shape's columns.
+ * The caller sets first_rowid. */
+pq_rows pq_cells_show(pq_run_shape *shape, const pq_cell *cells, uint32_t width, uint32_t count);
 
 static inline const pq_cell *pq_vector_cell(const pq_vector *vector, size_t slot) {
   return (const pq_cell *)(const void *)(vector->array.values + slot * vector->rule.width);

@@ -15,7 +15,7 @@ typedef struct pq_leaf_test {
 typedef struct pq_selection_part {
   uint32_t first_leaf, leaf_count, row_count;
   uint32_t first_test, test_count;
-  pq_top top; /* only its count, direction and keying */
+  pq_top top; /* only its count, direction, keying and spread */
   uint32_t top_leaf;
 
   /* The result. For rows that were chosen beforehand, `kept` is given. */

@@ -107,16 +107,34 @@ static void add_term(sorter *self, uint32_t vertex, bool is_descending) {
   self->terms[compiler->query->term_count++] = (pq_sort_term){column, is_descending};
 }
 
-/* A column has one spelling for each value, so its rank can stand for its sort key. The rank tells
- * all values apart, and that of a usual timestamp takes no work. */
+/* A column has one spelling for each value, unless it is a partition key that keeps those of its
+ * folders. So its rank can stand for its sort key. The rank tells all values apart, and that of a usual timestamp takes no work. */
 static void add_collated(sorter *self, const pq_operand *operand, bool is_descending) {
   pq_graph *graph = &self->compiler->graph;
   if (is_settled(self, operand->vertex)) return;
-  bool is_column = graph->vertices[operand->vertex].op == PQ_OP_READ;
+  bool is_column = graph->vertices[operand->vertex].op == PQ_OP_READ &&
+ !(operand->collator && operand->collator->type.keeps_spelling);
   pq_op op = is_column ? PQ_OP_RANK : PQ_OP_SORT_KEY;
   pq_collation collation = pq_collation_between(operand, operand);
   add_term(self, pq_graph_collate(graph, op, collation, operand->vertex), is_descending);
   if (is_column) pq_vertex_list_place(self->compiler, &self->settled, operand->vertex);
+}
+
+/* The scan may drop the rows that are too late in the first term, if that is a column and no step
+ * drops any rows afterwards. */
+static void hint_top(pq_compiler *self, const pq_operand *first) {
+  pq_query *query = self->query;
+  const pq_vertex *vertex = &self->graph.vertices[first->vertex];
+  const pq_conjuncts *filter = &self->drafts[0].filter;
+  if (vertex->op != PQ_OP_READ || vertex->index >= PQ_COLUMN_FILE || self->syntax.order->moves_nulls ||
+      filter->count > filter->filtered_count || query->limit > INT32_MAX || query->offset > INT32_MAX) {
+    return;
+  }
+  query->top = (pq_top_hint){.count = (uint32_t)(query->offset + query->limit),
+                             .column = vertex->index,
+                             .collation = pq_collation_between(first, first),
+                             .is_descending = self->syntax.order->is_descending,
+                             .has_stored_ties = self->syntax.order_count == 1};
 }
 
 void pq_add_sort(pq_compiler *self, const pq_operand *order, const pq_operand *keys,
@@ -141,6 +159,7 @@ void pq_add_sort(pq_compiler *self, const pq_operand *order, const pq_operand *k
     add_collated(&sort, &order[i], item->is_descending);
   }
   if (is_scan && query->term_count == 0) return;
+  if (is_scan) hint_top(self, order);
   for (uint32_t i = 0; i < key_count; i++) {
     add_collated(&sort, &keys[i], false);
     add_term(&sort, keys[i].vertex, false);

@@ -50,9 +50,14 @@ typedef struct pq_query {
 
   /* Those parts of WHERE that the scan can use. Every column that they name has an input, and a
    * needle with `is_of_copy` one that has a url_mode. The sets among them are exactly the steps
-   * before first_unfiltered. Needles are only hints, so the steps that they come from are later. */
+   * before first_unfiltered, unless there are no such steps. Needles are only hints, so the steps that they come from are later. */
   pq_condition *conditions;
   uint32_t condition_count;
+  pq_top_hint top; /* what the scan may know of the sort */
+
+  /* NULL, or for each column of the table: whether a value that cannot be read becomes a cell of
+   * pq_fault_type(), and does not fail the query. That has a byte of status, and then a message. */
+  const bool *defers_faults;
 
   pq_query_input *inputs; /* for each reader of stage 0 */
   pq_stage *stages;
@@ -66,6 +71,11 @@ typedef struct pq_query {
   uint64_t offset, limit; /* the limit may be 0 or PQ_NO_LIMIT */
   pq_arena arena;         /* holds all but the table */
 } pq_query;
+
+/* A type that none of the column's values has. */
+static inline pq_cell_type pq_fault_type(const pq_table_column *column) {
+  return column->type.kind == PQ_TYPE_BLOB ? PQ_CELL_TEXT : PQ_CELL_BLOB;
+}
 
 /* What compiling needs from SQLite. */
 typedef struct pq_query_host {

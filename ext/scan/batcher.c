@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "scan/batch_run.h"
+#include "scan/prune/summary.h"
 
 enum {
   MOST_GROUPS = 1024, /* in a batch, or listed at once */
@@ -13,6 +14,29 @@ enum {
 static uint64_t estimate(const pq_input *input, const pq_row_group_info *info) {
   pq_cost cost = pq_row_group_estimate(input, info);
   return PQ_MAX(cost.scratch, cost.output);
+}
+
+/* Of the row groups that the conditions leave, find those that need not be read all the same. */
+static pq_status settle_groups(pq_batcher *batcher, pq_error *error) {
+  const pq_pruner *pruner = &batcher->pruner;
+  const pq_filter *filter = pruner->projection->filter;
+  const pq_input *input = batcher->input;
+  pq_footer_sink *sink = batcher->scan_state->footer_sink;
+  pq_stats settled = {0};
+  if (filter && filter->top.count > 0)
+    settled.row_groups_skipped =
+        pq_cutoff_apply(&batcher->cutoff, pruner, input, batcher->prospects);
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; sink && status == PQ_OK && i < input->file->row_group_count; i++) {
+    pq_footer_rows rows = {pruner->projection, input, &input->file->row_groups[i]};
+    bool is_taken = false;
+    if (batcher->prospects[i] >= PQ_PROSPECT_SOME && pq_prune_keeps_all(pruner, input, rows.info))
+      status = sink->take(sink, &rows, &is_taken, error);
+    if (is_taken) batcher->prospects[i] = PQ_PROSPECT_SETTLED;
+    settled.row_groups_summarized += is_taken;
+  }
+  pq_scan_state_count(batcher->scan_state, &settled);
+  return status;
 }
 
 static pq_status next_file(pq_batcher *batcher, const pq_crew *crew, pq_error *error) {
@@ -31,10 +55,14 @@ static pq_status next_file(pq_batcher *batcher, const pq_crew *crew, pq_error *e
                                ? pq_prune_by_footer(&batcher->pruner, batcher->input, info)
                                : PQ_PROSPECT_NONE;
     batcher->prospects[i] = (uint8_t)prospect;
-    if (prospect != PQ_PROSPECT_NONE) batcher->bytes_left += estimate(batcher->input, info);
+  }
+  status = settle_groups(batcher, error);
+  for (uint32_t i = 0; i < file->row_group_count; i++) {
+    if (batcher->prospects[i] >= PQ_PROSPECT_SOME)
+      batcher->bytes_left += estimate(batcher->input, &file->row_groups[i]);
   }
   batcher->file_bytes = batcher->bytes_left;
-  return PQ_OK;
+  return status;
 }
 
 static void count_file(const pq_batcher *batcher) {
@@ -44,7 +72,7 @@ static void count_file(const pq_batcher *batcher) {
 /* Move past the next row group of the file, and return it. */
 static const pq_row_group_info *pass_group(pq_batcher *batcher) {
   const pq_row_group_info *info = &batcher->input->file->row_groups[batcher->next_group];
-  if (batcher->prospects[batcher->next_group++] != PQ_PROSPECT_NONE)
+  if (batcher->prospects[batcher->next_group++] >= PQ_PROSPECT_SOME)
     batcher->bytes_left -= estimate(batcher->input, info);
   return info;
 }
@@ -136,7 +164,7 @@ static pq_status take_group(filler *self, pq_row_group **out, pq_error *error) {
   const pq_row_group_info *info = pass_group(batcher);
   uint64_t first_row = batcher->first_row;
   batcher->first_row = 0;
-  if (info->row_count == 0) return PQ_OK;
+  if (info->row_count == 0 || batcher->prospects[index] == PQ_PROSPECT_SETTLED) return PQ_OK;
   bool is_new = is_uncounted(self, input, info);
   if (is_new) batcher->scan_state->counted_to = pq_rowid(input->index, info->first_row);
   if (batcher->prospects[index] == PQ_PROSPECT_NONE) {

@@ -4,7 +4,7 @@
 #define PQ_SCAN_BATCHER_H
 
 #include "scan/batch.h"
-#include "scan/prune/prune.h"
+#include "scan/prune/cutoff.h"
 
 /* The part of a table to scan. All zeros is the whole. */
 typedef struct pq_range {
@@ -33,6 +33,7 @@ typedef struct pq_batcher {
   bool is_cut;           /* part of the first queued row group's next span has been taken */
   unsigned least_groups; /* how many to queue at once; it grows while indexes rule them out */
   pq_pruner pruner;
+  pq_cutoff cutoff;
   bool is_one_row;
   pq_status failure; /* reported once the queue is empty, in place of more rows */
   pq_error error;

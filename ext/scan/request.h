@@ -22,6 +22,7 @@ typedef struct pq_sink {
   bool takes_leaves;  /* nested columns stay arrays */
   bool stays_on_gpu;  /* what the GPU decodes is not copied to the host; atomic */
   bool wants_all;     /* the first rows are of no use without the rest */
+  bool cannot_judge;  /* it must get only rows that meet the conditions */
   pq_need row_need;   /* the memory that it takes for each row; the GPU's only if they stay there */
   uint64_t host_need; /* and for each batch that it takes on the host */
   /* May leave a product in the batch, also when it fails. After PQ_SPLIT or PQ_FOR_HOST the rows
@@ -29,6 +30,14 @@ typedef struct pq_sink {
   pq_status (*take)(struct pq_sink *self, struct pq_batch *batch, pq_error *error);
   void (*discard)(void *product);
 } pq_sink;
+
+/* Is offered each row group whose rows all meet the conditions, by one thread at a time. If the
+ * footer tells it enough, it sets *is_taken, and the row group is not read. */
+struct pq_footer_rows;
+typedef struct pq_footer_sink {
+  pq_status (*take)(struct pq_footer_sink *self, const struct pq_footer_rows *rows, bool *is_taken,
+                    pq_error *error);
+} pq_footer_sink;
 
 typedef struct pq_scan_request {
   const pq_table *table;   /* must outlive the scan */
@@ -46,6 +55,7 @@ typedef struct pq_scan_request {
   pq_budget *host_budget, *gpu_budget; /* with a sink: its statement's, which count the scan too */
   bool avoids_gpu;                     /* device=auto is not to choose it */
   pq_sink *sink;                       /* must outlive the scan; NULL if the caller takes rows */
+  pq_footer_sink *footer_sink;         /* likewise; may be NULL, and is unless there is a sink */
 
   pq_watch
       watch; /* asked every few milliseconds while the caller waits, and told of skipped files */

@@ -39,6 +39,8 @@ static inline int64_t pq_rowid(uint32_t file, uint64_t row) {
   return (int64_t)(((uint64_t)file << 40) + row + 1);
 }
 
+static inline uint32_t pq_rowid_file(int64_t rowid) { return (uint32_t)((rowid - 1) >> 40); }
+
 static inline int64_t pq_segment_first_rowid(const pq_segment *segment) {
   const pq_row_group *group = segment->group;
   return pq_rowid(group->input->index, group->info->first_row + segment->first_row);

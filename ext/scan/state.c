@@ -35,6 +35,7 @@ pq_status pq_scan_state_open(const pq_scan_request *request, pq_scan_state **out
       .fork_count = pq_fork_count(),
       .length_limit = request->length_limit,
       .sink = request->sink,
+      .footer_sink = request->footer_sink,
       .opened_at = pq_now_ns(),
       .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory, .whole = request->host_budget},
       .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory, .whole = request->gpu_budget},

@@ -14,6 +14,7 @@ typedef struct pq_scan_state {
   pq_settings settings;      /* with the table's own device */
   uint64_t length_limit;
   pq_sink *sink;
+  pq_footer_sink *footer_sink;
   pq_budget host, gpu;
   uint32_t piece_size;
   unsigned fork_count; /* when it was opened */

@@ -14,6 +14,7 @@
   X(files_pruned)           \
   X(row_groups_read)        \
   X(row_groups_skipped)     \
+  X(row_groups_summarized)  \
   X(pages_skipped)          \
   X(bytes_read)             \
   X(rows_decoded)           \

@@ -83,6 +83,10 @@ int pq_sqlite_list_item(sqlite3_value *list, bool is_first, sqlite3_value **out)
   return is_first ? sqlite3_vtab_in_first(list, out) : sqlite3_vtab_in_next(list, out);
 }
 
+pq_purpose pq_sqlite_purpose(sqlite3_index_info *info) {
+  return sqlite3_libversion_number() < 3038000 ? PQ_FOR_UNKNOWN : sqlite3_vtab_distinct(info);
+}
+
 #else
 
 sqlite3_value *pq_sqlite_literal(sqlite3_index_info *info, int constraint, int *failure) {
@@ -98,6 +102,11 @@ bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint) {
 int pq_sqlite_list_item(sqlite3_value *list, bool is_first, sqlite3_value **out) {
   (void)list, (void)is_first, (void)out;
   return SQLITE_MISUSE;
+}
+
+pq_purpose pq_sqlite_purpose(sqlite3_index_info *info) {
+  (void)info;
+  return PQ_FOR_UNKNOWN;
 }
 
 #endif

@@ -54,6 +54,17 @@ bool pq_sqlite_take_list(sqlite3_index_info *info, int constraint);
 /* In xFilter, the first or next item of such a list. SQLITE_DONE after the last. */
 int pq_sqlite_list_item(sqlite3_value *list, bool is_first, sqlite3_value **out);
 
+/* What the order in xBestIndex is for. The last four are the results of sqlite3_vtab_distinct(). */
+typedef enum pq_purpose {
+  PQ_FOR_UNKNOWN = -1, /* before SQLite 3.38 */
+  PQ_FOR_ORDER,
+  PQ_FOR_GROUPS,
+  PQ_FOR_DISTINCT,
+  PQ_FOR_ORDERED_DISTINCT,
+} pq_purpose;
+
+pq_purpose pq_sqlite_purpose(sqlite3_index_info *info);
+
 /* sqlite3_is_interrupted(), or NULL before SQLite 3.41. */
 typedef int (*pq_interrupt_test)(sqlite3 *db);
 pq_interrupt_test pq_sqlite_interrupt_test(void);

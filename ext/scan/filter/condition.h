@@ -100,13 +100,13 @@ uint32_t pq_condition_place(const pq_condition *condition, const pq_literal *val
 bool pq_condition_holds(const pq_condition *condition, pq_value *cell);
 
 /* Only the first `count` rows in this column's order are wanted, with NULL the least. The scan may
- * then leave out any row that has that many strictly before it, or equal to it in value. It does
- * not sort. */
+ * then leave out any row that has that many before it. It does not sort. */
 typedef struct pq_top_hint {
   uint32_t count; /* 0 for none */
   uint32_t column;
   pq_collation collation; /* the column's own */
   bool is_descending;
+  bool has_stored_ties; /* of two rows that are equal in the column, the earlier comes first */
 } pq_top_hint;
 
 #endif

@@ -85,6 +85,7 @@ static pq_status try_rows(void *context, size_t index, pq_error *error) {
   uint32_t first = (uint32_t)index * ROWS_EACH;
   uint32_t end = PQ_MIN(first + ROWS_EACH, self->segment->kept);
   pq_status status = PQ_OK;
+  bool is_sparse = self->batch->is_in_place && self->segment->positions;
   for (uint32_t slot = first; slot < end; slot++) self->slots[slot] = true;
   for (uint32_t i = 0; i < filter->condition_count; i++) {
     const pq_condition *condition = &filter->conditions[i];
@@ -92,7 +93,8 @@ static pq_status try_rows(void *context, size_t index, pq_error *error) {
     if (is_constant(self, condition, &vector) || condition->needle_size > 0) continue;
     for (uint32_t slot = first; status == PQ_OK && slot < end; slot++) {
       bool holds = self->slots[slot];
-      if (holds) status = try_row(self, condition, vector, slot, &holds, error);
+      uint32_t stored = is_sparse ? self->segment->positions[slot] : slot;
+      if (holds) status = try_row(self, condition, vector, stored, &holds, error);
       self->slots[slot] = holds;
     }
   }
@@ -113,16 +115,22 @@ static pq_status try_constants(const judge *self, pq_segment *segment, pq_error 
   return status;
 }
 
+/* As a rule, a sink that takes the rows in place tests them itself. */
+static bool is_judged_here(const pq_batch *batch, const pq_segment *segment) {
+  return segment->needs_host && (!batch->is_in_place || batch->scan_state->sink->cannot_judge);
+}
+
 static pq_status finish_segment(judge *self, pq_segment *segment, const uint8_t *jobs,
                                 pq_error *error) {
   const pq_batch *batch = self->batch;
   uint32_t columns = batch->projection->column_count;
   pq_status status = try_constants(self, segment, error);
-  if (status != PQ_OK || segment->kept == 0 || batch->is_in_place) return status;
-  for (uint32_t i = 0; segment->positions && i < columns; i++) {
+  if (status != PQ_OK || segment->kept == 0) return status;
+  uint32_t moved = batch->is_in_place ? 0 : columns;
+  for (uint32_t i = 0; segment->positions && i < moved; i++) {
     if (jobs[i] == PQ_JOB_WHOLE) close_up(&self->vectors[i], segment->positions, segment->kept);
   }
-  if (!segment->needs_host) return PQ_OK;
+  if (!is_judged_here(batch, segment)) return PQ_OK;
 
   status = pq_parallel_for(&batch->jobs[0].crew, (segment->kept - 1) / ROWS_EACH + 1, try_rows,
                            self, error);
@@ -132,7 +140,7 @@ static pq_status finish_segment(judge *self, pq_segment *segment, const uint8_t 
     if (self->slots[slot]) self->slots[count++] = slot;
   }
   if (count == segment->kept) return PQ_OK;
-  for (uint32_t i = 0; i < columns; i++) close_up(&self->vectors[i], self->slots, count);
+  for (uint32_t i = 0; i < moved; i++) close_up(&self->vectors[i], self->slots, count);
   for (uint32_t i = 0; segment->positions && i < count; i++)
     self->slots[i] = segment->positions[self->slots[i]];
   segment->positions = self->slots;
@@ -142,8 +150,12 @@ static pq_status finish_segment(judge *self, pq_segment *segment, const uint8_t 
 
 pq_status pq_batch_filter_residual(pq_batch *batch, pq_error *error) {
   size_t rows = 0;
-  for (uint32_t i = 0; !batch->is_in_place && i < batch->segment_count; i++) {
-    rows += batch->segments[i].needs_host ? batch->segments[i].kept : 0;
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    rows += is_judged_here(batch, &batch->segments[i]) ? batch->segments[i].kept : 0;
+  }
+  if (rows > 0 && batch->jobs[PQ_JOB_WHOLE].stays_on_gpu) {
+    __atomic_store_n(&batch->scan_state->sink->stays_on_gpu, false, __ATOMIC_RELAXED);
+    return PQ_FOR_HOST;
   }
   pq_status status = PQ_OK;
   if (rows > 0)
@@ -154,7 +166,7 @@ pq_status pq_batch_filter_residual(pq_batch *batch, pq_error *error) {
     pq_segment *segment = &batch->segments[i];
     judge self = {batch, segment, batch->vectors + (size_t)i * batch->projection->column_count,
                   NULL};
-    if (batch->residual_positions.data && segment->needs_host && segment->kept > 0) {
+    if (batch->residual_positions.data && is_judged_here(batch, segment) && segment->kept > 0) {
       self.slots = (uint32_t *)(void *)batch->residual_positions.data + rows;
       rows += segment->kept;
     }

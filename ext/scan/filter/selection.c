@@ -21,6 +21,38 @@ static bool has_url_copy(const pq_batch *batch, uint32_t place, const pq_rule *r
          !projection->table->columns[projection->columns[place]].is_url_decoded;
 }
 
+/* How many stored times may be read as one, less 1. */
+static uint32_t spread_of(const pq_rule *rule) {
+  pq_rule_kind kind = pq_rule_stored_kind(rule);
+  bool has_unit = kind == PQ_RULE_TIME || kind == PQ_RULE_TIMESTAMP || kind == PQ_RULE_INT96;
+  if (!has_unit || !rule->mapping.times_as_integers) return 0;
+  uint32_t ratio = 1;
+  int stored = kind == PQ_RULE_INT96 ? PQ_NANOS : (int)rule->logical.unit;
+  for (int unit = (int)rule->mapping.time_unit; unit < stored; unit++) ratio *= 1000;
+  return ratio - 1;
+}
+
+/* False if the back end cannot choose the top rows of the segment, or that would not pay. */
+static bool plan_top(const pq_batch *batch, const pq_segment *segment, pq_top *out) {
+  const pq_top_hint *hint = &batch->projection->filter->top;
+  pq_rule rule;
+  if (hint->count == 0 || hint->count > segment->row_count / 32 ||
+      !find_rule(batch, segment, pq_projection_find(batch->projection, hint->column), &rule) ||
+      !pq_keying_for(&rule, hint->collation, &out->keying)) {
+    return false;
+  }
+  out->count = hint->count;
+  out->is_descending = hint->is_descending;
+  out->spread = spread_of(&rule);
+  return true;
+}
+
+bool pq_batch_keeps_few(const pq_batch *batch) {
+  return batch->projection->filter &&
+         !__atomic_load_n(&batch->scan_state->keeps_many, __ATOMIC_RELAXED) &&
+         plan_top(batch, batch->segments, &(pq_top){0});
+}
+
 /* Until the leaves are numbered, tests and tops name columns by their place in the projection. */
 static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) {
   pq_filter *filter = batch->projection->filter;
@@ -55,13 +87,8 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
   /* The back end may choose the top rows only if the residual filter will not drop any
    * afterwards. */
   part->top_leaf = pq_projection_find(batch->projection, filter->top.column);
-  if (filter->top.count > 0 && filter->top.count <= segment->row_count / 32 &&
-      !segment->needs_host && find_rule(batch, segment, part->top_leaf, &rule) &&
-      pq_keying_for(&rule, filter->top.collation, &part->top.keying)) {
-    part->top.count = filter->top.count;
-    part->top.is_descending = filter->top.is_descending;
+  if (!segment->needs_host && plan_top(batch, segment, &part->top))
     jobs[part->top_leaf] = PQ_JOB_TESTED;
-  }
   batch->is_filtered |= part->test_count > 0 || part->top.count > 0;
   return PQ_OK;
 }
@@ -132,6 +159,8 @@ pq_status pq_batch_apply_selection(pq_batch *batch, pq_error *error) {
                                               .kept = segment->kept,
                                               .positions = segment->positions};
     first += count;
+    if (batch->projection->filter->top.count > 0 && segment->kept > segment->row_count / 4)
+      __atomic_store_n(&batch->scan_state->keeps_many, true, __ATOMIC_RELAXED);
   }
   uint32_t page_count = job->plan.page_count;
   pq_status status = pq_job_skip_pages(job, error);

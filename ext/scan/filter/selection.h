@@ -6,6 +6,10 @@
 
 #include "scan/batch.h"
 
+/* Whether only the top rows are wanted, and few of the batch's are likely to be left. It then pays
+ * to gather those, even for a sink that could take them where they were decoded. */
+bool pq_batch_keeps_few(const pq_batch *batch);
+
 /* Before the jobs are built: assign each column to a job, and make the tested job's selection. */
 pq_status pq_batch_plan_selection(pq_batch *batch, pq_error *error);
 

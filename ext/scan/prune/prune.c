@@ -177,6 +177,31 @@ pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
   return prospect;
 }
 
+static bool holds_throughout(const pq_pruner *pruner, const pq_condition *condition,
+                             const pq_input *input, const pq_row_group_info *info) {
+  if (condition->needle_size > 0) return false;
+  if (condition->column == PQ_COLUMN_FILE) return true; /* or the file would have been pruned */
+  if (condition->column == PQ_COLUMN_ROWID)
+    return pq_rowids_all_hold(condition, pq_rowid(input->index, info->first_row), info->row_count);
+  uint32_t place = pq_projection_find(pruner->projection, condition->column);
+  if (!input->nodes[place]) {
+    pq_value cell;
+    pq_error ignored;
+    const pq_vector *constant = &input->constants[place];
+    return pq_value_read(&constant->rule, &constant->array, 0, &cell, &ignored) == PQ_OK;
+  }
+  clue found;
+  return find_clue(pruner, condition, input, info, &found) && !found.zone.has_other;
+}
+
+bool pq_prune_keeps_all(const pq_pruner *pruner, const pq_input *input,
+                        const pq_row_group_info *info) {
+  for (uint32_t i = 0; i < pruner->filter.condition_count; i++) {
+    if (!holds_throughout(pruner, &pruner->filter.conditions[i], input, info)) return false;
+  }
+  return true;
+}
+
 /* ---- Rows */
 
 static pq_status narrow(pq_row_group *group, pq_spans *rows, bool fits, pq_error *error) {

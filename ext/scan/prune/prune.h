@@ -28,6 +28,7 @@ void pq_pruner_close(pq_pruner *pruner);
 
 typedef enum pq_prospect {
   PQ_PROSPECT_NONE,    /* no row meets the conditions */
+  PQ_PROSPECT_SETTLED, /* some may, but the footer has shown that they need not be read */
   PQ_PROSPECT_SOME,    /* some may */
   PQ_PROSPECT_INDEXED, /* some may, and a Bloom filter or a page index may say more */
 } pq_prospect;
@@ -35,6 +36,10 @@ typedef enum pq_prospect {
 /* Judge a row group, which is not empty, by the footer alone. */
 pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
                                const pq_row_group_info *info);
+
+/* For one that is not PQ_PROSPECT_NONE: whether the footer shows that every row meets them. */
+bool pq_prune_keeps_all(const pq_pruner *pruner, const pq_input *input,
+                        const pq_row_group_info *info);
 
 /* Narrow a group's rows, perhaps to none, by their rowids, its Bloom filters and its page indexes.
  * Threads may do this for different groups at once. */

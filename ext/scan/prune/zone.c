@@ -43,6 +43,14 @@ static bool starts_with(const pq_literal *value, const pq_literal *prefix) {
          (prefix->size == 0 || memcmp(value->bytes, prefix->bytes, prefix->size) == 0);
 }
 
+bool pq_zone_keeps_order(const pq_rule *rule, pq_collation collation,
+                         const pq_statistics *statistics, const pq_value *min,
+                         const pq_value *max) {
+  return pq_zone_string_type(rule) ||
+         (pq_rule_keeps_order(rule, collation, min) && pq_rule_keeps_order(rule, collation, max) &&
+          !has_high_bits(rule, statistics->max) && !has_high_bits(rule, statistics->legacy_max));
+}
+
 static void place_bounds(const pq_zone_test *test, const pq_statistics *statistics, pq_zone *zone) {
   const pq_condition *condition = test->condition;
   const pq_rule *rule = &test->rule;
@@ -55,12 +63,7 @@ static void place_bounds(const pq_zone_test *test, const pq_statistics *statisti
       pq_condition_changes(condition, rule, max.value.type)) {
     return;
   }
-  if (!string_type &&
-      (!pq_rule_keeps_order(rule, collation, &min.value) ||
-       !pq_rule_keeps_order(rule, collation, &max.value) || has_high_bits(rule, statistics->max) ||
-       has_high_bits(rule, statistics->legacy_max))) {
-    return;
-  }
+  if (!pq_zone_keeps_order(rule, collation, statistics, &min.value, &max.value)) return;
   pq_literal low = pq_literal_collated(collation, &min.value);
   pq_literal high = pq_literal_collated(collation, &max.value);
   if (!string_type && pq_literal_compare(&low, &high) > 0) return;

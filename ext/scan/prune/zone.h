@@ -27,6 +27,11 @@ typedef struct pq_zone {
 pq_zone pq_zone_judge(const pq_zone_test *test, const pq_statistics *statistics, uint64_t rows,
                       bool is_page);
 
+/* Whether the values between these bounds, which are from these statistics, can all be read and are
+ * in order under the collation. */
+bool pq_zone_keeps_order(const pq_rule *rule, pq_collation collation,
+                         const pq_statistics *statistics, const pq_value *min, const pq_value *max);
+
 /* probe.c. Whether the condition names single values, which a Bloom filter can be asked about. */
 bool pq_zone_can_probe(const pq_zone_test *test, const pq_zone *zone);
 

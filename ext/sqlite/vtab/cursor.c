@@ -10,7 +10,8 @@
 
 #include "base/memory.h"
 #include "base/workers.h"
-#include "exec/ordered.h"
+#include "exec/ordered_lookup.h"
+#include "exec/ordered_scan.h"
 #include "scan/scan.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab/conditions.h"
@@ -25,6 +26,9 @@
 enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
 
 enum { SHORTEST_LENT = 128 };
+
+/* A DISTINCT may have a LIMIT that SQLite does not tell of, so its first rows come from a scan. */
+enum { DISTINCT_HEAD_ROWS = 4096 };
 
 static const double POWERS_OF_TEN[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
 
@@ -45,6 +49,7 @@ struct cell_source {
     copy    some would cost an allocation at each change */
   bool wanted;
   uint8_t url_copy; /* a pq_url_mode: the decoded copy that scans are asked for */
+  uint8_t fault_type; /* see pq_fault_type(); PQ_CELL_NULL unless its cells may be faults */
 };
 
 struct pq_cursor {
@@ -56,6 +61,8 @@ struct pq_cursor {
   uint32_t length_limit;
   bool is_guarded;  /* some text must not be served: see sqlite/vtab/guards.h */
   bool is_fetching; /* the cell being served is in no run's batch */
+  bool is_in_head;  /* the scan ends after DISTINCT_HEAD_ROWS, and the engine gives the rest */
+  bool needs_duplicates; /* more is read of a row than its plan names, so they may differ */
 
   /* Where the rows come from: one of these, or none before the first row and after the last. */
   pq_scan *scan;
@@ -70,6 +77,7 @@ struct pq_cursor {
   pq_cursor *next;          /* in the connection's list */
   uint64_t rows_finished;   /* in the runs before this one */
   pq_conditions conditions; /* of the scan */
+  pq_scan_request request;  /* likewise, without its columns */
 
   /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
    * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
@@ -100,13 +108,22 @@ static COLD int fail_redeclared(pq_cursor *cursor) {
   return fail(cursor, pq_redeclared_refuse(vtab_of(cursor), &error), &error);
 }
 
+static void locate(const pq_cursor *cursor, int64_t *rowid, const char **path) {
+  *rowid = pq_rows_rowid(&cursor->rows, cursor->row);
+  *path = cursor->rows.path;
+  if (cursor->feed && cursor->feed->locate)
+    cursor->feed->locate(cursor->feed, cursor->row, rowid, path);
+}
+
 /* ---- Cells */
 
 static COLD int fail_cell(pq_cursor *cursor, const cell_source *source, pq_status status,
                           pq_error *error) {
-  pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", cursor->rows.path,
-                  input_of(cursor)->table->columns[source->column].name,
-                  (long long)pq_rows_rowid(&cursor->rows, cursor->row));
+  int64_t rowid = 0;
+  const char *path = NULL;
+  locate(cursor, &rowid, &path);
+  pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", path,
+                  input_of(cursor)->table->columns[source->column].name, (long long)rowid);
   return fail(cursor, status, error);
 }
 
@@ -255,6 +272,12 @@ static bool is_small_decimal(const pq_rule *rule) {
          (size_t)rule->logical.scale < PQ_COUNT(POWERS_OF_TEN);
 }
 
+static COLD int fail_deferred(pq_cursor *cursor, const pq_cell *fault) {
+  pq_error error;
+  pq_error_set(&error, "%.*s", (int)fault->size - 1, (const char *)fault->bytes + 1);
+  return fail(cursor, fault->bytes[0], &error);
+}
+
 static int read_cell(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                      size_t slot) {
   const pq_cell *cell = pq_vector_cell(source->vector, slot);
@@ -262,6 +285,10 @@ static int read_cell(pq_cursor *cursor, sqlite3_context *context, const cell_sou
     sqlite3_result_int64(context, cell->integer);
   } else if (cell->type == PQ_CELL_REAL) {
     sqlite3_result_double(context, cell->real);
+  } else if (cell->type == source->fault_type) {
+    if (cell->type != PQ_CELL_NULL) return fail_deferred(cursor, cell);
+  } else if (source->fault_type && cell->size > cursor->length_limit) {
+    return fail_length(cursor, source, cell->size);
   } else if (cell->type == PQ_CELL_TEXT) {
     sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
                           SQLITE_UTF8);
@@ -319,6 +346,13 @@ static void want(pq_cursor *cursor, uint32_t index) {
 }
 
 static int scan_rest(pq_cursor *cursor);
+static int serve_duplicates(pq_cursor *cursor);
+
+static COLD int fail_unplanned(pq_cursor *cursor, const cell_source *source) {
+  pq_error error;
+  pq_error_set(&error, "SQLite did not say that it would read this column, so it was not sorted: write + before a term of ORDER BY or GROUP BY");
+  return fail_cell(cursor, source, PQ_UNSUPPORTED, &error);
+}
 
 /* A column that the rows do not have. The scan may end the run here, to read it from now on. */
 static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
@@ -332,9 +366,10 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
     point_at(&kept, cursor->rows.columns[source->column], false);
     return kept.read(cursor, context, &kept, slot);
   }
+  if (cursor->loop->plan.order.is_taken) return fail_unplanned(cursor, source);
   if (!cursor->scan) {
     want(cursor, index);
-    int code = scan_rest(cursor);
+    int code = cursor->lookup ? scan_rest(cursor) : serve_duplicates(cursor);
     return code == SQLITE_OK ? source->read(cursor, context, source, cursor->row) : code;
   }
   pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, PQ_URL_NONE,
@@ -353,7 +388,11 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
 static int read_extra(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
                       size_t slot) {
   (void)slot;
-  const char *text = cursor->rows.path;
+  int code = source->column == PQ_EXTRA_FILE ? serve_duplicates(cursor) : SQLITE_OK;
+  if (code != SQLITE_OK) return code;
+  int64_t rowid = 0;
+  const char *text = NULL;
+  locate(cursor, &rowid, &text);
   if (source->column == PQ_EXTRA_PATH)
     text = input_of(cursor)->query ? input_of(cursor)->text : input_of(cursor)->table->path;
   if (source->column == PQ_EXTRA_OPTIONS) text = input_of(cursor)->options;
@@ -371,9 +410,15 @@ int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int in
 
 /* SQLite tells by rowid which rows a RIGHT JOIN or a side of an OR has seen. */
 int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
-  const pq_cursor *cursor = (const pq_cursor *)base;
+  pq_cursor *cursor = (pq_cursor *)base;
   if (cursor->loops.result) pq_result_note_rowid(cursor->loops.result);
-  *out = pq_rows_rowid(&cursor->rows, cursor->row);
+  if (cursor->feed && cursor->fork_count != pq_fork_count()) return fail_inherited(cursor);
+  int code = cursor->loop->plan.order.is_distinct ? serve_duplicates(cursor) : SQLITE_OK;
+  if (code != SQLITE_OK) return code;
+  int64_t rowid = 0;
+  const char *path = NULL;
+  locate(cursor, &rowid, &path);
+  *out = rowid;
   return SQLITE_OK;
 }
 
@@ -405,6 +450,7 @@ static bool read_decoded(const pq_vector *vector, size_t slot, pq_string *out) {
 static COLD bool start_decoding(pq_cursor *cursor, cell_source *source, pq_url_mode mode,
                                 pq_string *out) {
   source->url_copy = (uint8_t)mode;
+  cursor->needs_duplicates = true; /* decoding in bulk is likely to save more */
   if (input_of(cursor)->table->columns[source->column].is_url_decoded) return false;
   pq_error error;
   const pq_vector *vector = NULL;
@@ -450,17 +496,26 @@ static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
   if (cursor->rows.count > 0) out->rows_returned += cursor->row + 1 - cursor->first_row;
 }
 
+static void close_source(pq_cursor *cursor) {
+  end_lease(cursor);
+  if (cursor->feed) cursor->feed->close(cursor->feed);
+  if (cursor->scan) {
+    pq_stats stats;
+    pq_scan_stats(cursor->scan, &stats);
+    pq_repeat_charge(&cursor->loop->repeat, &stats);
+  }
+  pq_scan_close(cursor->scan);
+  cursor->feed = NULL;
+  cursor->scan = NULL;
+  cursor->is_in_head = false;
+}
+
 static void end_scan(pq_cursor *cursor) {
   pq_connection_unfollow(vtab_of(cursor)->connection, &cursor->base);
   if (!cursor->lookup) {
-    end_lease(cursor);
-    if (cursor->feed) cursor->feed->close(cursor->feed);
-    if (cursor->scan) pq_repeat_charge(&cursor->loop->repeat, cursor->scan);
-    pq_scan_close(cursor->scan);
+    close_source(cursor);
     pq_conditions_clear(&cursor->conditions);
   }
-  cursor->feed = NULL;
-  cursor->scan = NULL;
   cursor->lookup = NULL;
   cursor->rows.count = cursor->row = cursor->first_row = 0;
   cursor->rows_finished = 0;
@@ -499,6 +554,25 @@ static int next_found(pq_cursor *cursor) {
   return SQLITE_OK;
 }
 
+static pq_status restart_at(pq_cursor *cursor, int64_t rowid, pq_error *error);
+
+static pq_status fetch_rows(pq_cursor *cursor, pq_error *error) {
+  pq_rows *rows = &cursor->rows;
+  pq_status status = PQ_OK;
+  if (cursor->is_in_head && cursor->rows_finished == DISTINCT_HEAD_ROWS) {
+    cursor->needs_duplicates |= !pq_order_plan_may_drop_duplicates(vtab_of(cursor));
+    status = restart_at(cursor, pq_rows_rowid(rows, rows->count - 1) + 1, error);
+  }
+  if (status != PQ_OK) return status;
+  status = cursor->feed ? cursor->feed->next(cursor->feed, rows, error)
+                        : pq_scan_next(cursor->scan, rows, error);
+  if (cursor->is_in_head)
+    rows->count = PQ_MIN(rows->count, DISTINCT_HEAD_ROWS - (uint32_t)cursor->rows_finished);
+  if (status != PQ_OK && cursor->loop->plan.order.is_taken && cursor->rows_finished == 0)
+    return pq_order_plan_retreat(vtab_of(cursor), status);
+  return status == PQ_OK ? pq_conditions_check(&cursor->conditions, error) : status;
+}
+
 static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
   if (cursor->lookup) return next_found(cursor);
   if (!cursor->scan && !cursor->feed) return SQLITE_OK;
@@ -506,9 +580,7 @@ static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
   end_lease(cursor);
   cursor->rows_finished += cursor->rows.count;
   cursor->row = 0;
-  pq_status status = cursor->feed ? cursor->feed->next(cursor->feed, &cursor->rows, &error)
-                                  : pq_scan_next(cursor->scan, &cursor->rows, &error);
-  if (status == PQ_OK) status = pq_conditions_check(&cursor->conditions, &error);
+  pq_status status = fetch_rows(cursor, &error);
   if (status != PQ_OK || cursor->rows.count == 0) {
     cursor->rows.count = 0;
     end_scan(cursor);
@@ -536,7 +608,8 @@ static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
 }
 
 static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *plan) {
-  int last = plan->order.is_taken ? plan->order.column : -1;
+  int last = -1;
+  for (uint32_t i = 0; i < plan->order.term_count; i++) last = PQ_MAX(last, plan->order.terms[i].iColumn);
   for (uint32_t i = 0; i < plan->terms.count; i++) last = PQ_MAX(last, plan->terms.items[i].column);
   return last < (int)cursor->usable_count;
 }
@@ -574,6 +647,60 @@ static pq_status open_scan(pq_cursor *cursor, pq_scan_request request, pq_error 
   return status;
 }
 
+static pq_status open_ordered(pq_cursor *cursor, const pq_scan_order *order, uint64_t expected,
+                              pq_error *error) {
+  pq_scan_request request = cursor->request;
+  request.columns = cursor->wanted_columns;
+  request.column_count = cursor->wanted_count;
+  for (uint32_t i = 0; i < cursor->wanted_count; i++) {
+    cell_source *source = &cursor->sources[cursor->wanted[i]];
+    source->fault_type = (uint8_t)pq_fault_type(&request.table->columns[source->column]);
+  }
+  return pq_ordered_scan_open(&request, order, expected, &cursor->loop->repeat, &cursor->feed,
+                              error);
+}
+
+/* For a DISTINCT: read on from this rowid, without duplicates unless they are needed. */
+static pq_status restart_at(pq_cursor *cursor, int64_t rowid, pq_error *error) {
+  close_source(cursor);
+  if (!pq_conditions_start_at(&cursor->conditions, rowid)) return pq_no_memory(error);
+  cursor->request.conditions = cursor->conditions.items;
+  cursor->request.condition_count = cursor->conditions.count;
+  if (cursor->needs_duplicates || cursor->wanted_count == 0)
+    return open_scan(cursor, cursor->request, error);
+  return open_ordered(cursor, &(pq_scan_order){0}, PQ_NO_LIMIT, error);
+}
+
+/* Go on with a scan that starts with the current row, which has this rowid. */
+static int resume(pq_cursor *cursor, int64_t rowid) {
+  cursor->lookup = NULL;
+  cursor->rows.count = cursor->row - cursor->first_row;
+  cursor->first_row = 0;
+  int code = next_rows(cursor);
+  if (code != SQLITE_OK || (cursor->rows.count > 0 && pq_rows_rowid(&cursor->rows, 0) == rowid))
+    return code;
+  pq_error error;
+  pq_error_set(&error, "%s: the file changed between two scans of one statement",
+               input_of(cursor)->table->path);
+  return fail(cursor, PQ_IO, &error);
+}
+
+/* SQLite is about to read what the engine did not compare, such as the rowid. It has not done so
+ * for any earlier row, and so would not have for their duplicates. But from here on it needs all. */
+static int serve_duplicates(pq_cursor *cursor) {
+  if (!cursor->loop->plan.order.is_distinct) return SQLITE_OK;
+  cursor->needs_duplicates = true;
+  if (!cursor->feed) return SQLITE_OK;
+  int64_t rowid = 0;
+  const char *path = NULL;
+  locate(cursor, &rowid, &path);
+  pq_error error;
+  pq_status status = restart_at(cursor, rowid, &error);
+  if (status == PQ_OK) return resume(cursor, rowid);
+  end_scan(cursor);
+  return fail(cursor, status, &error);
+}
+
 /* Kept rows cannot fetch a column that they lack, so a scan takes over at the current row. */
 static COLD int scan_rest(pq_cursor *cursor) {
   pq_error error;
@@ -582,16 +709,7 @@ static COLD int scan_rest(pq_cursor *cursor) {
   pq_status status = pq_loops_request_rest(&cursor->loops, cursor->loop, vtab_of(cursor), rowid,
                                            &cursor->conditions, &request, &error);
   if (status == PQ_OK) status = open_scan(cursor, request, &error);
-  if (status != PQ_OK) return fail(cursor, status, &error);
-  cursor->lookup = NULL;
-  cursor->rows.count = cursor->row - cursor->first_row;
-  cursor->first_row = 0;
-  int code = next_rows(cursor);
-  if (code != SQLITE_OK || (cursor->rows.count > 0 && pq_rows_rowid(&cursor->rows, 0) == rowid))
-    return code;
-  pq_error_set(&error, "%s: the file changed between two scans of one statement",
-               request.table->path);
-  return fail(cursor, PQ_IO, &error);
+  return status == PQ_OK ? resume(cursor, rowid) : fail(cursor, status, &error);
 }
 
 /* `kept` may have the rows already, if they are to be sorted. */
@@ -599,15 +717,19 @@ static pq_status start_scan(pq_cursor *cursor, pq_lookup *kept, int count,
                             sqlite3_value **arguments, pq_error *error) {
   const pq_vtab *vtab = vtab_of(cursor);
   pq_loop *loop = cursor->loop;
-  pq_scan_request request;
-  pq_status status =
-      pq_loops_request(&cursor->loops, loop, vtab, arguments, &cursor->conditions, &request, error);
+  const pq_order_plan *plan = &loop->plan.order;
+  pq_status status = pq_loops_request(&cursor->loops, loop, vtab, arguments, &cursor->conditions,
+                                      &cursor->request, error);
   if (status != PQ_OK) return status;
-  if (!loop->plan.order.is_taken) return open_scan(cursor, request, error);
-  request.columns = cursor->wanted_columns;
-  request.column_count = cursor->wanted_count;
-  request.top = pq_order_plan_hint(&loop->plan.order, vtab, arguments + count);
-  return pq_ordered_open(&request, &loop->repeat, kept, &cursor->feed, error);
+  cursor->is_in_head = plan->is_distinct && !cursor->needs_duplicates;
+  if (!plan->is_taken) return open_scan(cursor, cursor->request, error);
+  pq_scan_order order = pq_order_plan_terms(plan, vtab);
+  if (kept) {
+    status = pq_ordered_lookup_open(&loop->repeat, &order, cursor->request.settings.host_memory,
+                                    &cursor->feed, error);
+  }
+  if (status != PQ_OK || cursor->feed) return status;
+  return open_ordered(cursor, &order, pq_order_plan_size(plan, arguments + count), error);
 }
 
 static pq_status start_rows(pq_cursor *cursor, int count, sqlite3_value **arguments,

@@ -77,6 +77,13 @@ static uint64_t used_columns(const pq_vtab *vtab, uint64_t used) {
   return used;
 }
 
+static bool has_key(const pq_terms *terms) {
+  for (const pq_term *term = terms->items; term < terms->items + terms->count; term++) {
+    if (pq_term_is_equality(term) && !term->is_literal) return true;
+  }
+  return false;
+}
+
 int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   pq_vtab *vtab = (pq_vtab *)base;
   int code = pq_vtab_choose_input(vtab, info, &info->idxNum);
@@ -101,7 +108,11 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   describe_columns(text, plan.columns);
   describe_terms(text, vtab, &plan);
   if (plan.is_indexed) sqlite3_str_appendall(text, INDEXED);
-  if (plan.input >= 0 && !vtab->is_query) pq_order_plan_take(vtab, info, text);
+  if (plan.input >= 0 && !vtab->is_query) code = pq_order_plan_take(vtab, info, has_key(&plan.terms), text);
+  if (code != SQLITE_OK) {
+    sqlite3_free(sqlite3_str_finish(text));
+    return code;
+  }
   info->idxStr = sqlite3_str_finish(text);
   info->needToFreeIdxStr = 1;
   return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;

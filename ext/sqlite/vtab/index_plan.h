@@ -11,7 +11,7 @@
  *           and "; UTF-16" in such a database. A reader passes over clauses that are not its own.
  *           Last, what is done for joins and for ORDER BY:
  *             ; indexed if repeated
- *             ; top 10 by "price" #4 DESC
+ *             ; top 10 by "price" #4 DESC, "id" #0   (or "sorted by", "grouped by", "distinct")
  */
 #ifndef PQ_SQLITE_VTAB_INDEX_PLAN_H
 #define PQ_SQLITE_VTAB_INDEX_PLAN_H

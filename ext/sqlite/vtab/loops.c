@@ -188,6 +188,10 @@ static void add_planned_columns(start self, pq_loop *loop) {
     if (pq_term_column(vtab, term) < PQ_COLUMN_FILE)
       pq_loop_add_column(loop, (uint32_t)term->column);
   }
+  for (uint32_t i = 0; i < loop->plan.order.term_count; i++) {
+    int column = loop->plan.order.terms[i].iColumn;
+    if (column >= 0) pq_loop_add_column(loop, (uint32_t)column);
+  }
   if (!vtab->is_query && may_read_few(self)) return;
   for (uint32_t i = 0; i < PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
     if (loop->plan.columns >> i & 1 && pq_vtab_own_column(vtab, (int)i))

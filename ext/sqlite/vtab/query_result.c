@@ -99,7 +99,8 @@ static pq_status read_answer(pq_result *self, pq_rows *rows, pq_error *error) {
     return PQ_OK;
   }
   uint32_t count = (uint32_t)PQ_MIN(self->pending_count, MOST_RUN_ROWS);
-  *rows = pq_cells_show(&self->shape, self->pending, count, (int64_t)self->row_count + 1);
+  *rows = pq_cells_show(&self->shape, self->pending, self->query->column_count, count);
+  rows->first_rowid = (int64_t)self->row_count + 1;
   self->pending += (size_t)count * self->query->column_count;
   self->pending_count -= count;
   self->row_count += count;
@@ -148,7 +149,7 @@ pq_result *pq_result_create(pq_connection *connection, const pq_query *query,
   if (!self) return NULL;
   pq_fallback_retain();
   *self = (pq_result){
-      .feed = {next_rows, give_stats, end_pass},
+      .feed = {next_rows, give_stats, end_pass, NULL},
       .connection = connection,
       .query = query,
       .snapshot = snapshot,

@@ -9,7 +9,21 @@ static unsigned find_word(pq_token token) {
   if (pq_token_is_any(token, right_joins)) return PQ_HAS_OUTER_JOIN | PQ_HAS_RIGHT_JOIN;
   if (pq_token_is_any(token, compounds)) return PQ_HAS_COMPOUND;
   if (pq_token_is(token, "exists")) return PQ_HAS_EXISTS;
+  if (pq_token_is(token, "where") || pq_token_is(token, "on")) return PQ_HAS_CONDITION;
   return pq_token_is(token, "in") ? PQ_HAS_IN : pq_token_is(token, "or") ? PQ_HAS_OR : 0;
+}
+
+/* A name before a parenthesis is taken for such a call, unless it is a keyword or a common function
+ * whose result depends only on its arguments. */
+static bool is_unsteady_call(pq_token token) {
+  static const char *const steady[] = {
+      "abs",    "all",    "and",   "as",     "between",  "cast",     "coalesce", "count",
+      "date",   "distinct", "exists", "from",   "ifnull",   "iif",      "in",       "instr",
+      "join",   "length", "lower", "max",    "min",      "not",      "on",       "or",
+      "parquet_gpu", "round", "select", "strftime", "substr", "sum", "trim", "typeof",
+      "upper",  "using",  "values", "where", NULL};
+  return (token.kind == PQ_TOKEN_WORD || token.kind == PQ_TOKEN_NAME) &&
+         pq_token_is(pq_token_next(token), "(") && !pq_token_is_any(token, steady);
 }
 
 /* A row value has a comma between its parentheses. A subquery's column that has no alias is named
@@ -61,7 +75,7 @@ unsigned pq_keywords_in(const char *sql) {
   unsigned found = 0;
   bool is_sorting = false;
   for (pq_token at = pq_token_first(sql); at.kind != PQ_TOKEN_END; at = pq_token_next(at)) {
-    found |= find_word(at);
+    found |= find_word(at) | (is_unsteady_call(at) ? PQ_HAS_UNSTEADY_CALL : 0);
     is_sorting = pq_token_is_any(at, sorts) || (is_sorting && !pq_token_is_any(at, after_sorts));
     if (!is_sorting && pq_token_is(at, "collate")) found |= PQ_HAS_COLLATE;
   }
