@@ -68,10 +68,21 @@ static bool load_outcomes(const pq_evaluator *self, const pq_outcome_source *sou
   return true;
 }
 
+static bool load_rowids(pq_evaluator *self, const pq_reader *reader, pq_register *out) {
+  *out = pq_vector_new(&self->bench, PQ_FORM_INTEGERS);
+  int64_t *restrict rowids = out->slab->values;
+  const pq_view view = reader->view;
+  int64_t first = reader->constant.integer;
+  for (size_t i = 0, count = self->bench.count; i < count; i++)
+    rowids[i] = first + pq_view_entry(&view, pq_evaluator_slot(self, i));
+  return true;
+}
+
 bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_register *out) {
   const pq_view *view = &reader->view;
   uint32_t kind = reader->kind;
   bool is_decimal = kind == PQ_READ_DECIMAL;
+  if (kind == PQ_READ_ROWID) return load_rowids(self, reader, out);
   if (kind == PQ_READ_OUTCOME) return load_outcomes(self, &reader->outcome, out);
   if (kind == PQ_READ_INT32 || kind == PQ_READ_INT64 ||
       (is_decimal && reader->type == PQ_CELL_INTEGER)) {

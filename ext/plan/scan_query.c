@@ -39,8 +39,7 @@ static void compile(pq_compiler *self, const pq_scan_request *request, const pq_
   for (uint32_t i = 0; i < count; i++) pq_vertex_list_append(self, outputs, columns[i].vertex);
   pq_vertex_list_append(self, outputs, rowid.vertex);
   if (pq_report_is_clean(&self->report)) pq_add_sort(self, terms, &rowid, 1);
-  for (uint32_t i = 0; i < query->stage_count && pq_report_is_clean(&self->report); i++)
-    pq_emit_stage(self, i);
+  if (pq_report_is_clean(&self->report)) pq_emit_plans(self);
 }
 
 pq_status pq_scan_query_make(const pq_scan_request *request, const pq_scan_order *order,

@@ -159,7 +159,7 @@ pq_status pq_batch_apply_selection(pq_batch *batch, pq_error *error) {
                                               .kept = segment->kept,
                                               .positions = segment->positions};
     first += count;
-    if (batch->projection->filter->top.count > 0 && segment->kept > segment->row_count / 4)
+    if (batch->projection->filter->top.count > 0 && segment->kept > segment->row_count / 16)
       __atomic_store_n(&batch->scan_state->keeps_many, true, __ATOMIC_RELAXED);
   }
   uint32_t page_count = job->plan.page_count;

@@ -12,6 +12,8 @@
 
 enum { LIKELY_LIMIT = 1024 }; /* a LIMIT that SQLite does not tell of is taken to be within this */
 
+enum { MOST_VARIANTS = 4096 };
+
 static const char TOP[] = "; top ";
 static const char SORTED[] = "; sorted";
 static const char GROUPED[] = "; grouped";
@@ -54,6 +56,27 @@ static bool can_sort(const pq_vtab *vtab, const sqlite3_index_info *info, int *f
     has_text |= column->type.kind == PQ_TYPE_TEXT;
   }
   return !has_text || pq_database_is_utf8(vtab->connection->db, failure);
+}
+
+/* Duplicates are rows that are equal in all the columns used, and so in those of WHERE too. If
+ * those have many values, few rows are duplicates. */
+static bool has_duplicates(const pq_vtab *vtab, const sqlite3_index_info *info) {
+  uint64_t others = info->colUsed;
+  for (int i = 0; i < info->nOrderBy; i++) {
+    int column = info->aOrderBy[i].iColumn;
+    if (column >= 0 && column < PQ_PLAN_COLUMNS) others &= ~(UINT64_C(1) << column);
+  }
+  const pq_table *table = vtab->inputs[info->idxNum].table;
+  double variants = 1;
+  for (int i = 0; i < (int)PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
+    uint32_t number = 0;
+    if (!(others >> i & 1) || pq_vtab_column(vtab, (uint32_t)i, &number) != PQ_EXTRA_NONE) continue;
+    const pq_table_column *column = &table->columns[number];
+    if (column->is_partition) continue; /* its values change only between files */
+    if (column->profile.distinct == 0 || column->profile.grows) return false;
+    variants *= column->profile.distinct;
+  }
+  return variants <= MOST_VARIANTS;
 }
 
 /* A negative LIMIT is none. A negative OFFSET is 0, but is as rare as it is harmless here. */
@@ -100,6 +123,7 @@ int pq_order_plan_take(const pq_vtab *vtab, sqlite3_index_info *info, bool has_k
   pq_connection *connection = vtab->connection;
   pq_purpose purpose = pq_sqlite_purpose(info);
   if (purpose == PQ_FOR_DISTINCT || purpose == PQ_FOR_ORDERED_DISTINCT) {
+    if (!has_duplicates(vtab, info)) return SQLITE_OK;
     sqlite3_str_appendall(text, DISTINCT);
     return pq_views_refresh(&connection->caution.views, connection->db, true);
   }
