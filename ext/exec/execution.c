@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "exec/footers.h"
 #include "exec/sink.h"
 #include "scan/scan.h"
-#include "exec/footers.h"
 
 struct pq_execution {
   const pq_query *query;

@@ -89,7 +89,8 @@ static bool is_in_footers(const pq_query *query, pq_state state) {
   return from.read && query->inputs[from.read->index].column < PQ_COLUMN_FILE;
 }
 
-pq_footer_sink *pq_footers_init(pq_footers *self, const pq_query *query, const pq_stage_run *stage) {
+pq_footer_sink *pq_footers_init(pq_footers *self, const pq_query *query,
+                                const pq_stage_run *stage) {
   const pq_stage *first = query->stages;
   if (first->grouping_count != 1 || first->groupings->key_count > 0) return NULL;
   for (uint32_t i = first->program.first_unfiltered; i < first->program.step_count; i++) {

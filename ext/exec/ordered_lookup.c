@@ -72,7 +72,8 @@ static pq_status next_rows(pq_feed *feed, pq_rows *rows, pq_error *error) {
   ordered_lookup *self = (ordered_lookup *)feed;
   *rows = (pq_rows){0};
   if (self->count == 0) return PQ_OK;
-  *rows = pq_run_show_row(&self->repeat->lookup.store->shape, self->heap[0]->run, self->heap[0]->row);
+  *rows =
+      pq_run_show_row(&self->repeat->lookup.store->shape, self->heap[0]->run, self->heap[0]->row);
   self->heap[0] = self->heap[--self->count];
   sift_down(self, 0);
   return PQ_OK;
@@ -103,7 +104,8 @@ pq_status pq_ordered_lookup_open(pq_repeat *repeat, const pq_scan_order *order,
     pq_found found;
     status = pq_lookup_next(&repeat->lookup, &found, error);
     if (status != PQ_OK || !found.run) break;
-    for (uint32_t row = found.start; status == PQ_OK && self->size <= room && row < found.end; row++)
+    for (uint32_t row = found.start; status == PQ_OK && self->size <= room && row < found.end;
+         row++)
       status = add_row(self, found.run, row, error);
   }
   if (status != PQ_OK || self->size > room) {

@@ -1,5 +1,5 @@
-/* The kept rows that a lookup finds, in order. A correlated subquery with ORDER BY asks for that once
- * for each outer row, which is too often to start the engine. */
+/* The kept rows that a lookup finds, in order. A correlated subquery with ORDER BY asks for that
+ * once for each outer row, which is too often to start the engine. */
 #ifndef PQ_EXEC_ORDERED_LOOKUP_H
 #define PQ_EXEC_ORDERED_LOOKUP_H
 

@@ -131,7 +131,7 @@ static pq_status make_reader(const pq_query *query, const pq_query_input *input,
   if (!from) return pq_no_memory(error);
   *from = (source){&batch->vectors[(size_t)index * batch->projection->column_count + place],
                    segment, &query->table->columns[input->column], batch->is_in_place,
- query->defers_faults && query->defers_faults[input->column]};
+                   query->defers_faults && query->defers_faults[input->column]};
   return read_column(from, input, arena, out, error);
 }
 

@@ -108,12 +108,13 @@ static void add_term(sorter *self, uint32_t vertex, bool is_descending) {
 }
 
 /* A column has one spelling for each value, unless it is a partition key that keeps those of its
- * folders. So its rank can stand for its sort key. The rank tells all values apart, and that of a usual timestamp takes no work. */
+ * folders. So its rank can stand for its sort key. The rank tells all values apart, and that of a
+ * usual timestamp takes no work. */
 static void add_collated(sorter *self, const pq_operand *operand, bool is_descending) {
   pq_graph *graph = &self->compiler->graph;
   if (is_settled(self, operand->vertex)) return;
   bool is_column = graph->vertices[operand->vertex].op == PQ_OP_READ &&
- !(operand->collator && operand->collator->type.keeps_spelling);
+                   !(operand->collator && operand->collator->type.keeps_spelling);
   pq_op op = is_column ? PQ_OP_RANK : PQ_OP_SORT_KEY;
   pq_collation collation = pq_collation_between(operand, operand);
   add_term(self, pq_graph_collate(graph, op, collation, operand->vertex), is_descending);
@@ -126,8 +127,9 @@ static void hint_top(pq_compiler *self, const pq_operand *first) {
   pq_query *query = self->query;
   const pq_vertex *vertex = &self->graph.vertices[first->vertex];
   const pq_conjuncts *filter = &self->drafts[0].filter;
-  if (vertex->op != PQ_OP_READ || vertex->index >= PQ_COLUMN_FILE || self->syntax.order->moves_nulls ||
-      filter->count > filter->filtered_count || query->limit > INT32_MAX || query->offset > INT32_MAX) {
+  if (vertex->op != PQ_OP_READ || vertex->index >= PQ_COLUMN_FILE ||
+      self->syntax.order->moves_nulls || filter->count > filter->filtered_count ||
+      query->limit > INT32_MAX || query->offset > INT32_MAX) {
     return;
   }
   query->top = (pq_top_hint){.count = (uint32_t)(query->offset + query->limit),

@@ -58,7 +58,8 @@ typedef struct pq_query {
 
   /* Those parts of WHERE that the scan can use. Every column that they name has an input, and a
    * needle with `is_of_copy` one that has a url_mode. The sets among them are exactly the steps
-   * before first_unfiltered, unless there are no such steps. Needles are only hints, so the steps that they come from are later. */
+   * before first_unfiltered, unless there are no such steps. Needles are only hints, so the steps
+   * that they come from are later. */
   pq_condition *conditions;
   uint32_t condition_count;
   pq_top_hint top; /* what the scan may know of the sort */

@@ -53,8 +53,9 @@ pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq
   if (batch->segment_count == 0) return PQ_OK;
   const pq_sink *sink = batch->scan_state->sink;
   bool stays = may_stay_on_gpu(batch);
-  batch->is_in_place = sink && (sink->takes_leaves ||
-                                ((stays || !batch->backend->is_gpu) && !has_nested_column(batch) && !pq_batch_keeps_few(batch)));
+  batch->is_in_place =
+      sink && (sink->takes_leaves || ((stays || !batch->backend->is_gpu) &&
+                                      !has_nested_column(batch) && !pq_batch_keeps_few(batch)));
   for (int role = 0; role < PQ_JOB_COUNT; role++) {
     batch->jobs[role].may_split = batch->segment_count > 1 || batch->segments[0].row_count > 1;
     batch->jobs[role].stays_on_gpu = stays && batch->is_in_place;

@@ -39,6 +39,7 @@ CONDITIONS = (
 def write_files(folder: str) -> None:
     """They have nulls, NaNs, many ties, and a column that rises from one row group to the next."""
     chance = random.Random(5)
+    reals = [float("nan"), float("inf"), 0.1, 0.7]
     start = datetime.datetime(2000, 1, 1)
 
     def some(make):
@@ -52,7 +53,6 @@ def write_files(folder: str) -> None:
 
     for number in range(FILE_COUNT):
         rising = range(number * ROWS_IN_FILE, (number + 1) * ROWS_IN_FILE)
-        reals = [float("nan"), float("inf"), 0.1, 0.7]
         table = {
             "i": some(lambda: chance.randrange(-(2**62), 2**62)),
             "few": pa.array(some(lambda: chance.randrange(4)), pa.int32()),
@@ -92,10 +92,9 @@ def statement(chance: random.Random) -> str:
             f"SELECT rowid, * FROM {source} ORDER BY {terms(keys)} LIMIT {limit}",
             f"SELECT rowid, {other} FROM {source} ORDER BY {terms(keys)}",
             f"SELECT max({keys[0]}) FROM {source}",
-            f"SELECT max({keys[0]}), {other} FROM {source} AND {keys[0]} NOT NULL".replace(
-                "{} AND", "{} WHERE"
-            ),
-            f"SELECT {listed}, count(*), sum(cents), group_concat(few) FROM {source} GROUP BY {listed}",
+            f"SELECT max({keys[0]}), {other} FROM (SELECT rowid, *, _file FROM {source})"
+            f" WHERE {keys[0]} NOT NULL",
+            f"SELECT {listed}, sum(cents), group_concat(few) FROM {source} GROUP BY {listed}",
             f"SELECT count(DISTINCT {other}) FROM {source} GROUP BY {listed} ORDER BY {terms(few)}",
             f"SELECT DISTINCT {listed} FROM {source}",
             f"SELECT DISTINCT {listed} FROM {source} LIMIT {limit}",

@@ -117,6 +117,7 @@ def make() -> list[Scenario]:
     codecs = ["zstd", "gzip", "brotli", "lz4"]
     by_codec = {name: [name * 20] * 3 for name in codecs}
     write("codecs", by_codec, compression={name: name for name in codecs})
+    write("codes", {"code": [i // 1000 for i in range(5001)]})
     write("broad", {f"c{i}": [i] for i in range(130)})
     for part in range(3):
         os.makedirs(f"hive/part={part}")
@@ -205,6 +206,16 @@ def make() -> list[Scenario]:
             "SELECT id, url FROM 'flat.parquet' ORDER BY price DESC LIMIT 3",
             cpu="sqlite memory read open",
             gpu=on_gpu,
+        ),
+        same(
+            "grouped", "SELECT few, sum(id) FROM 'flat.parquet' GROUP BY few", cpu="sqlite memory"
+        ),
+        same("distinct", "SELECT DISTINCT code FROM 'codes.parquet'", cpu="sqlite memory"),
+        same(
+            "top-correlated",
+            "SELECT (SELECT id FROM 'flat.parquet' WHERE few = a.few ORDER BY url DESC, id LIMIT 1)"
+            " FROM 'flat.parquet' a WHERE id BETWEEN 1 AND 4",
+            cpu="memory",
         ),
         same("codecs", "SELECT * FROM 'codecs.parquet'", cpu="memory", gpu="memory device launch"),
         Scenario(
@@ -332,6 +343,12 @@ def make() -> list[Scenario]:
             f"{numbers} SELECT q.* FROM o CROSS JOIN @ q USING (n) ORDER BY n",
             cpu="sqlite memory",
             gpu="device launch",
+        ),
+        query(
+            "query-footers",
+            "SELECT count(*), min(url), max(price) FROM 'flat.parquet' WHERE id > 5",
+            "SELECT * FROM @",
+            cpu="memory",
         ),
         query(
             "query-clauses",

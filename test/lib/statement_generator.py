@@ -16,6 +16,7 @@ PATTERNS = {"LIKE": ("%b%", "a%", "5%", "ABC", "%-01%", "_"), "GLOB": ("*b*", "a
 LEFT_JOINS = (",", "JOIN", "CROSS JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN")
 COLLATIONS = ("NOCASE", "NOCASE", "RTRIM", "BINARY")
 OWN_COLLATIONS = ("parquet_timestamp", "parquet_time", "parquet_number")
+FORMS = ("ids",) * 7 + ("top", "group", "distinct", "count", "named")
 TYPES = ("TEXT", "INTEGER", "REAL", "NUMERIC", "BLOB")
 ALIKE = {name: [n for n in VALUES if set(VALUES[n]) & set(VALUES[name])] for name in VALUES}
 
@@ -288,13 +289,17 @@ class Generator:
         tables += f" WHERE {self.condition(scope, scope)}" if has_where else ""
         ids = [f"{source.alias}.id" for source in scope]
         column = self.column(scope)[0]
-        form = "part" if is_part else self.pick(("ids",) * 5 + ("top", "group", "count", "named"))
+        form = "part" if is_part else self.pick(FORMS)
         if form == "part":
             return f"SELECT {ids[0]}, {ids[-1]} FROM {tables}"
         if form == "top" and tables.startswith(("p ", "r ")):
             key = f"{scope[0].alias}.{self.pick(scope[0].columns)}"
             limit = f"{self.pick(('', ' DESC'))} LIMIT {self.pick(('1', '3', '2 OFFSET 2'))}"
+            if self.chance(0.5):
+                return f"SELECT {ids[0]} FROM {tables} ORDER BY {key}, {ids[0]}{limit}"
             return f"SELECT {key} FROM {tables} ORDER BY {key}{limit}"
+        if form == "distinct":
+            return f"SELECT count(*) FROM (SELECT DISTINCT {column} FROM {tables})"
         if form == "group":
             return f"SELECT count(*), sum({ids[-1]}) FROM {tables} GROUP BY {column}"
         if form == "count":

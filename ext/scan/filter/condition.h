@@ -59,7 +59,7 @@ typedef enum pq_folding {
  * returns exactly the rows that are in all of its sets.
  *
  * A needle says that the value contains certain bytes. That is only a hint: a scan may return rows
- * without them. */
+ * without them, though always the same rows of the same files. */
 typedef struct pq_condition {
   uint32_t column; /* of the table, and among those read; or one of the two above */
   bool keeps_null, starts_inside;

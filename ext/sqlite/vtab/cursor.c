@@ -48,7 +48,7 @@ struct cell_source {
   uint32_t least_size;    /* SHORTEST_LENT if its strings are mostly long, so that all are lent: to
     copy    some would cost an allocation at each change */
   bool wanted;
-  uint8_t url_copy; /* a pq_url_mode: the decoded copy that scans are asked for */
+  uint8_t url_copy;   /* a pq_url_mode: the decoded copy that scans are asked for */
   uint8_t fault_type; /* see pq_fault_type(); PQ_CELL_NULL unless its cells may be faults */
 };
 
@@ -59,9 +59,9 @@ struct pq_cursor {
   uint32_t usable_count; /* the table's, a load nearer */
   pq_rows rows;
   uint32_t length_limit;
-  bool is_guarded;  /* some text must not be served: see sqlite/vtab/guards.h */
-  bool is_fetching; /* the cell being served is in no run's batch */
-  bool is_in_head;  /* the scan ends after DISTINCT_HEAD_ROWS, and the engine gives the rest */
+  bool is_guarded;       /* some text must not be served: see sqlite/vtab/guards.h */
+  bool is_fetching;      /* the cell being served is in no run's batch */
+  bool is_in_head;       /* the scan ends after DISTINCT_HEAD_ROWS, and the engine gives the rest */
   bool needs_duplicates; /* more is read of a row than its plan names, so they may differ */
 
   /* Where the rows come from: one of these, or none before the first row and after the last. */
@@ -350,7 +350,9 @@ static int serve_duplicates(pq_cursor *cursor);
 
 static COLD int fail_unplanned(pq_cursor *cursor, const cell_source *source) {
   pq_error error;
-  pq_error_set(&error, "SQLite did not say that it would read this column, so it was not sorted: write + before a term of ORDER BY or GROUP BY");
+  pq_error_set(&error,
+               "SQLite did not say that it would read this column, so it was not sorted: write + "
+               "before a term of ORDER BY or GROUP BY");
   return fail_cell(cursor, source, PQ_UNSUPPORTED, &error);
 }
 
@@ -609,7 +611,8 @@ static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
 
 static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *plan) {
   int last = -1;
-  for (uint32_t i = 0; i < plan->order.term_count; i++) last = PQ_MAX(last, plan->order.terms[i].iColumn);
+  for (uint32_t i = 0; i < plan->order.term_count; i++)
+    last = PQ_MAX(last, plan->order.terms[i].iColumn);
   for (uint32_t i = 0; i < plan->terms.count; i++) last = PQ_MAX(last, plan->terms.items[i].column);
   return last < (int)cursor->usable_count;
 }
@@ -686,7 +689,8 @@ static int resume(pq_cursor *cursor, int64_t rowid) {
 }
 
 /* SQLite is about to read what the engine did not compare, such as the rowid. It has not done so
- * for any earlier row, and so would not have for their duplicates. But from here on it needs all. */
+ * for any earlier row, and so would not have for their duplicates. But from here on it needs all.
+ */
 static int serve_duplicates(pq_cursor *cursor) {
   if (!cursor->loop->plan.order.is_distinct) return SQLITE_OK;
   cursor->needs_duplicates = true;

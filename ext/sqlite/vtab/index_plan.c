@@ -108,7 +108,8 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   describe_columns(text, plan.columns);
   describe_terms(text, vtab, &plan);
   if (plan.is_indexed) sqlite3_str_appendall(text, INDEXED);
-  if (plan.input >= 0 && !vtab->is_query) code = pq_order_plan_take(vtab, info, has_key(&plan.terms), text);
+  if (plan.input >= 0 && !vtab->is_query)
+    code = pq_order_plan_take(vtab, info, has_key(&plan.terms), text);
   if (code != SQLITE_OK) {
     sqlite3_free(sqlite3_str_finish(text));
     return code;

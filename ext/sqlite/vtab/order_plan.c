@@ -90,7 +90,8 @@ static void take_limit(sqlite3_index_info *info, sqlite3_str *text) {
   int argument = 0;
   for (int i = 0; i < info->nConstraint; i++) {
     argument = PQ_MAX(argument, info->aConstraintUsage[i].argvIndex);
-    sqlite3_value *literal = is_sizing(&info->aConstraint[i]) ? pq_sqlite_literal(info, i, NULL) : NULL;
+    sqlite3_value *literal =
+        is_sizing(&info->aConstraint[i]) ? pq_sqlite_literal(info, i, NULL) : NULL;
     if (literal) size = add_size(size, literal);
   }
   sqlite3_str_appendf(text, "%s%lld", TOP, (long long)size);
@@ -197,7 +198,8 @@ bool pq_order_plan_may_drop_duplicates(const pq_vtab *vtab) {
 
 pq_status pq_order_plan_retreat(const pq_vtab *vtab, pq_status status) {
   pq_connection *connection = vtab->connection;
-  if ((status != PQ_INVALID && status != PQ_TOO_BIG) || !pq_statements_can_restart(connection->db, NULL))
+  if ((status != PQ_INVALID && status != PQ_TOO_BIG) ||
+      !pq_statements_can_restart(connection->db, NULL))
     return status;
   connection->caution.is_replanning = true;
   return PQ_REPLAN;

@@ -1,5 +1,5 @@
-/* What a plan takes over of ORDER BY, GROUP BY, DISTINCT or a lone max(). LIMIT and OFFSET only size
- * the work: SQLite still applies them, and may ask for more rows than they say. */
+/* What a plan takes over of ORDER BY, GROUP BY, DISTINCT or a lone max(). LIMIT and OFFSET only
+ * size the work: SQLite still applies them, and may ask for more rows than they say. */
 #ifndef PQ_SQLITE_VTAB_ORDER_PLAN_H
 #define PQ_SQLITE_VTAB_ORDER_PLAN_H
 
@@ -7,8 +7,9 @@
 #include "sqlite/vtab/vtab.h"
 
 typedef struct pq_order_plan {
-  bool is_taken;    /* other than by rowid, which is the order of any scan */
-  bool is_distinct; /* in its place: duplicates may be dropped, and SQLite drops any that are left */
+  bool is_taken; /* other than by rowid, which is the order of any scan */
+  bool
+      is_distinct; /* in its place: duplicates may be dropped, and SQLite drops any that are left */
   uint32_t term_count;
   struct sqlite3_index_orderby terms[PQ_MOST_ORDER_TERMS];
   uint64_t row_count; /* how many are likely to be wanted, or PQ_NO_LIMIT */

@@ -17,11 +17,11 @@ static unsigned find_word(pq_token token) {
  * whose result depends only on its arguments. */
 static bool is_unsteady_call(pq_token token) {
   static const char *const steady[] = {
-      "abs",    "all",    "and",   "as",     "between",  "cast",     "coalesce", "count",
-      "date",   "distinct", "exists", "from",   "ifnull",   "iif",      "in",       "instr",
-      "join",   "length", "lower", "max",    "min",      "not",      "on",       "or",
-      "parquet_gpu", "round", "select", "strftime", "substr", "sum", "trim", "typeof",
-      "upper",  "using",  "values", "where", NULL};
+      "abs",         "all",      "and",    "as",       "between", "cast", "coalesce", "count",
+      "date",        "distinct", "exists", "from",     "ifnull",  "iif",  "in",       "instr",
+      "join",        "length",   "lower",  "max",      "min",     "not",  "on",       "or",
+      "parquet_gpu", "round",    "select", "strftime", "substr",  "sum",  "trim",     "typeof",
+      "upper",       "using",    "values", "where",    NULL};
   return (token.kind == PQ_TOKEN_WORD || token.kind == PQ_TOKEN_NAME) &&
          pq_token_is(pq_token_next(token), "(") && !pq_token_is_any(token, steady);
 }

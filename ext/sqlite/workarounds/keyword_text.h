@@ -12,7 +12,7 @@ enum {
   PQ_HAS_COLUMN_EQUALITY = 1 << 6, /* one that may be a side of an OR */
   PQ_HAS_RIGHT_JOIN = 1 << 7,      /* or a FULL one */
   PQ_HAS_EXISTS = 1 << 8,
-  PQ_HAS_CONDITION = 1 << 9, /* a WHERE or an ON */
+  PQ_HAS_CONDITION = 1 << 9,      /* a WHERE or an ON */
   PQ_HAS_UNSTEADY_CALL = 1 << 10, /* of a function that may vary, as random() does */
   PQ_HAS_ANYTHING = (1 << 11) - 1,
 };
