@@ -177,6 +177,15 @@ uint32_t pq_share_sum(pq_compiler *self, const pq_syntax_node *call, uint32_t su
 /* Rewrite the drafts to work on times as integers. This also sets the query's late texts. */
 void pq_key_times(pq_compiler *self);
 
+/* ---- plans.c */
+
+/* Fills in the drafts and the query. It may be called twice, each time on a fresh compiler. */
+typedef void pq_drafter(pq_compiler *self, const void *context);
+
+/* The compiler has only its report, host, syntax and query. Free the plans also after a failure. */
+void pq_make_plans(pq_compiler *self, pq_drafter *draft, const void *context);
+void pq_free_plans(pq_query *query);
+
 /* ---- emit.c */
 
 /* Write the program of a stage from its draft. For stage 0 this also sets the query's inputs. */

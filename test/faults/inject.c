@@ -171,7 +171,7 @@ WRAP(int, posix_fallocate, int descriptor, off_t offset, off_t size) {
 }
 
 WRAP(void *, mmap, void *at, size_t size, int access, int flags, int descriptor, off_t offset) {
-  if (fails(FAULT_DISK, ENOMEM)) return MAP_FAILED;
+  if (fails(FAULT_MEMORY, ENOMEM)) return MAP_FAILED;
   void *memory = __real_mmap(at, size, access, flags, descriptor, offset);
   held.mappings += memory != MAP_FAILED && !is_in_stand_in;
   return memory;

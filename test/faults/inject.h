@@ -10,7 +10,7 @@ typedef enum fault_kind {
   FAULT_MEMORY,   /* ours, and those of the codecs */
   FAULT_READ,     /* reading a file, its size or a folder */
   FAULT_OPEN,     /* getting a descriptor */
-  FAULT_DISK,     /* writing, growing or mapping a temporary file */
+  FAULT_DISK,     /* writing or growing a temporary file */
   FAULT_THREAD,   /* starting one */
   FAULT_PINNED,   /* cudaHostAlloc */
   FAULT_DEVICE,   /* cudaMalloc */

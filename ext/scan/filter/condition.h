@@ -59,7 +59,7 @@ typedef enum pq_folding {
  * returns exactly the rows that are in all of its sets.
  *
  * A needle says that the value contains certain bytes. That is only a hint: a scan may return rows
- * without them. */
+ * without them, though always the same rows of the same files. */
 typedef struct pq_condition {
   uint32_t column; /* of the table, and among those read; or one of the two above */
   bool keeps_null, starts_inside;
@@ -100,13 +100,13 @@ uint32_t pq_condition_place(const pq_condition *condition, const pq_literal *val
 bool pq_condition_holds(const pq_condition *condition, pq_value *cell);
 
 /* Only the first `count` rows in this column's order are wanted, with NULL the least. The scan may
- * then leave out any row that has that many strictly before it, or equal to it in value. It does
- * not sort. */
+ * then leave out any row that has that many before it. It does not sort. */
 typedef struct pq_top_hint {
   uint32_t count; /* 0 for none */
   uint32_t column;
   pq_collation collation; /* the column's own */
   bool is_descending;
+  bool has_stored_ties; /* of two rows that are equal in the column, the earlier comes first */
 } pq_top_hint;
 
 #endif
