@@ -1,11 +1,5 @@
-/* SQLite's own work on a row is the slowest stage of a scan, so nothing is decided here for each
- * row: when a run of rows arrives, every column in use is given the routine that serves it.
- *
- * SQLite may keep a text or a blob after its row is gone, so short ones are copied and long ones
- * are lent under a lease on their batch. A routine that sets no result gives NULL. */
 #include "sqlite/vtab/cursor.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -16,329 +10,27 @@
 #include "sqlite/statements.h"
 #include "sqlite/vtab/conditions.h"
 #include "sqlite/vtab/index_plan.h"
-#include "sqlite/vtab/lease.h"
-#include "sqlite/vtab/loops.h"
 #include "sqlite/vtab/vtab.h"
 #include "sqlite/workarounds/redeclared.h"
-
-#define COLD __attribute__((cold, noinline))
-
-enum { PREFETCH_ROWS = 4, PREFETCH_ENTRIES = 1024 /* a smaller dictionary stays in the cache */ };
-
-enum { SHORTEST_LENT = 128 };
 
 /* A DISTINCT may have a LIMIT that SQLite does not tell of, so its first rows come from a scan. */
 enum { DISTINCT_HEAD_ROWS = 4096 };
 
-static const double POWERS_OF_TEN[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
-
-typedef struct cell_source cell_source;
-
-/* Set the result to slot `slot` of the source. */
-typedef int (*cell_reader)(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                           size_t slot);
-
-/* One of SQLite's columns, in the current run of rows. */
-struct cell_source {
-  cell_reader read;
-  const uint8_t *values, *validity; /* the vector's, a load nearer */
-  const pq_vector *vector;
-  cell_reader read_value; /* where `read` only looks ahead, or for a null */
-  uint32_t column;        /* its number in the table */
-  uint32_t least_size;    /* SHORTEST_LENT if its strings are mostly long, so that all are lent: to
-    copy    some would cost an allocation at each change */
-  bool wanted;
-  uint8_t url_copy;   /* a pq_url_mode: the decoded copy that scans are asked for */
-  uint8_t fault_type; /* see pq_fault_type(); PQ_CELL_NULL unless its cells may be faults */
-};
-
-struct pq_cursor {
-  sqlite3_vtab_cursor base;
-  uint32_t row;          /* in `rows` */
-  unsigned fork_count;   /* when the scan began */
-  uint32_t usable_count; /* the table's, a load nearer */
-  pq_rows rows;
-  uint32_t length_limit;
-  bool is_guarded;       /* some text must not be served: see sqlite/vtab/guards.h */
-  bool is_fetching;      /* the cell being served is in no run's batch */
-  bool is_in_head;       /* the scan ends after DISTINCT_HEAD_ROWS, and the engine gives the rest */
-  bool needs_duplicates; /* more is read of a row than its plan names, so they may differ */
-
-  /* Where the rows come from: one of these, or none before the first row and after the last. */
-  pq_scan *scan;
-  pq_feed *feed;     /* rows that are sorted, or a query's */
-  pq_lookup *lookup; /* this one stays after the last row */
-
-  const pq_lookup *pointed; /* whose `shown` run the sources point at; else NULL */
-  uint32_t first_row;       /* in `rows`: a lookup finds only a part of a run */
-  pq_loops loops;
-  pq_loop *loop;            /* of the plan being run */
-  pq_lease *lease;          /* on `rows`, once a string of theirs is lent */
-  pq_cursor *next;          /* in the connection's list */
-  uint64_t rows_finished;   /* in the runs before this one */
-  pq_conditions conditions; /* of the scan */
-  pq_scan_request request;  /* likewise, without its columns */
-
-  /* The columns to read: by SQLite's numbers, and the same by the table's. They outlast a scan, so
-   * an inner loop finds the columns past PQ_PLAN_COLUMNS only once. */
-  uint32_t *wanted, *wanted_columns;
-  uint32_t wanted_count;
-  uint32_t known_count; /* so many of the loop's columns are among them */
-
-  cell_source sources[]; /* by SQLite's column number */
-};
-
-static pq_vtab *vtab_of(const pq_cursor *cursor) { return (pq_vtab *)cursor->base.pVtab; }
-
-static const pq_vtab_source *input_of(const pq_cursor *cursor) {
-  return &vtab_of(cursor)->inputs[cursor->loops.input];
-}
-
-static COLD int fail(pq_cursor *cursor, pq_status status, const pq_error *error) {
-  return pq_sqlite_report(status, error, &cursor->base.pVtab->zErrMsg);
-}
-
-static COLD int fail_inherited(pq_cursor *cursor) {
+static PQ_COLD int fail_inherited(pq_cursor *cursor) {
   pq_error error;
-  return fail(cursor, pq_scan_fail_inherited(input_of(cursor)->table, &error), &error);
+  return pq_cursor_fail(cursor, pq_scan_fail_inherited(pq_cursor_input(cursor)->table, &error),
+                        &error);
 }
 
-static COLD int fail_redeclared(pq_cursor *cursor) {
+static PQ_COLD int fail_redeclared(pq_cursor *cursor) {
   pq_error error;
-  return fail(cursor, pq_redeclared_refuse(vtab_of(cursor), &error), &error);
+  return pq_cursor_fail(cursor, pq_redeclared_refuse(pq_cursor_vtab(cursor), &error), &error);
 }
 
-static void locate(const pq_cursor *cursor, int64_t *rowid, const char **path) {
-  *rowid = pq_rows_rowid(&cursor->rows, cursor->row);
-  *path = cursor->rows.path;
-  if (cursor->feed && cursor->feed->locate)
-    cursor->feed->locate(cursor->feed, cursor->row, rowid, path);
-}
-
-/* ---- Cells */
-
-static COLD int fail_cell(pq_cursor *cursor, const cell_source *source, pq_status status,
-                          pq_error *error) {
-  int64_t rowid = 0;
-  const char *path = NULL;
-  locate(cursor, &rowid, &path);
-  pq_error_prefix(error, "%s: column \"%s\", rowid %lld: ", path,
-                  input_of(cursor)->table->columns[source->column].name, (long long)rowid);
-  return fail(cursor, status, error);
-}
-
-static COLD int fail_length(pq_cursor *cursor, const cell_source *source, size_t size) {
-  pq_error error;
-  pq_error_set(&error, "string or blob too big: %zu bytes, where SQLite's length limit is %u", size,
-               cursor->length_limit);
-  return fail_cell(cursor, source, PQ_TOO_BIG, &error);
-}
-
-/* Rows are read in order and slowly, so the processor's own prefetching keeps these arrays warm. */
-#define NUMBER_READER(name, type, set_result)                                             \
-  static int name(pq_cursor *cursor, sqlite3_context *context, const cell_source *source, \
-                  size_t slot) {                                                          \
-    (void)cursor;                                                                         \
-    type value;                                                                           \
-    memcpy(&value, source->values + slot * sizeof value, sizeof value);                   \
-    set_result(context, value);                                                           \
-    return SQLITE_OK;                                                                     \
-  }
-
-NUMBER_READER(read_boolean, uint8_t, sqlite3_result_int64)
-NUMBER_READER(read_int32, int32_t, sqlite3_result_int64)
-NUMBER_READER(read_int64, int64_t, sqlite3_result_int64)
-NUMBER_READER(read_double, double, sqlite3_result_double) /* SQLite makes a NaN NULL */
-
-/* A large dictionary is read at random, and arrives in no cache. Ask for an entry's offsets some
- * rows before its bytes, and for those some rows before it is served. */
-static int read_from_dictionary(pq_cursor *cursor, sqlite3_context *context,
-                                const cell_source *source, size_t slot) {
-  const pq_array *array = &source->vector->array;
-  if (slot + 2 * (size_t)PREFETCH_ROWS < array->count) {
-    const uint32_t *entries = (const uint32_t *)(const void *)source->values + slot;
-    __builtin_prefetch(array->offsets + entries[2 * (size_t)PREFETCH_ROWS]);
-    __builtin_prefetch(array->bytes + array->offsets[entries[PREFETCH_ROWS]]);
-  }
-  if (!pq_bit_is_set(source->validity, slot)) return SQLITE_OK;
-  return source->read_value(cursor, context, source, slot);
-}
-
-/* The last row of a run is copied. That takes the batch out of SQLite's registers before the next
- * one needs its memory. */
-sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size) {
-  if (size < SHORTEST_LENT || cursor->row + 1 == cursor->rows.count) return SQLITE_TRANSIENT;
-  if (!cursor->scan || cursor->is_fetching) return SQLITE_TRANSIENT;
-  if (!cursor->lease) cursor->lease = pq_lease_open(cursor, cursor->scan);
-  return cursor->lease ? pq_lease_lend(cursor->lease) : SQLITE_TRANSIENT;
-}
-
-static void end_lease(pq_cursor *cursor) {
-  if (cursor->lease) pq_lease_close(cursor->lease);
-  cursor->lease = NULL;
-}
-
-/* Long strings that are lent may never be read through, so the processor sees no pattern. Unless
- * it is inlined, GCC takes this for a routine with no effect and drops the call. */
-static inline __attribute__((always_inline)) void prefetch_string(const pq_array *array,
-                                                                  size_t slot, size_t size) {
-  if (size < SHORTEST_LENT || slot + PREFETCH_ROWS >= array->count) return;
-  uint32_t next_size = 0;
-  const uint8_t *next = pq_array_string(array, slot + PREFETCH_ROWS, &next_size);
-  __builtin_prefetch(next);
-  __builtin_prefetch(next + 31); /* memcmp() loads 32 bytes at once */
-}
-
-static int read_text(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                     size_t slot) {
-  uint32_t size = 0;
-  const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
-  if (size > cursor->length_limit) return fail_length(cursor, source, size);
-  size_t weight = size | source->least_size;
-  prefetch_string(&source->vector->array, slot, weight);
-  sqlite3_result_text(context, (const char *)bytes, (int)size, pq_cursor_lend(cursor, weight));
-  return SQLITE_OK;
-}
-
-static int read_blob(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                     size_t slot) {
-  uint32_t size = 0;
-  const uint8_t *bytes = pq_array_string(&source->vector->array, slot, &size);
-  if (size > cursor->length_limit) return fail_length(cursor, source, size);
-  size_t weight = size | source->least_size;
-  prefetch_string(&source->vector->array, slot, weight);
-  sqlite3_result_blob(context, bytes, (int)size, pq_cursor_lend(cursor, weight));
-  return SQLITE_OK;
-}
-
-static int read_nullable(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                         size_t slot) {
-  if (!(source->validity[slot >> 3] >> (slot & 7) & 1)) return SQLITE_OK;
-  return source->read_value(cursor, context, source, slot);
-}
-
-static COLD int check_digits(pq_cursor *cursor, const cell_source *source, const uint8_t *text,
-                             size_t size) {
-  pq_error error;
-  const pq_loop *loop = cursor->loop;
-  const pq_guards *all[] = {&cursor->loops.guards, &loop->tests.guards,
-                            cursor->lookup ? &loop->steady.guards : &cursor->conditions.guards};
-  pq_status status = PQ_OK;
-  for (size_t i = 0; status == PQ_OK && i < PQ_COUNT(all); i++)
-    status = pq_guards_check(all[i], vtab_of(cursor), source->column, text, size, &error);
-  return status == PQ_OK ? SQLITE_OK : fail(cursor, status, &error);
-}
-
-static int read_converted(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                          size_t slot) {
-  pq_value value;
-  pq_error error;
-  const pq_vector *vector = source->vector;
-  pq_status status = pq_value_read(&vector->rule, &vector->array, slot, &value, &error);
-  if (status != PQ_OK) return fail_cell(cursor, source, status, &error);
-
-  if (value.type == PQ_VALUE_INTEGER) {
-    sqlite3_result_int64(context, value.integer);
-  } else if (value.type == PQ_VALUE_REAL) {
-    sqlite3_result_double(context, value.real);
-  } else if (value.type != PQ_VALUE_NULL) {
-    if (value.size > cursor->length_limit) return fail_length(cursor, source, value.size);
-    if (value.type == PQ_VALUE_TEXT) {
-      sqlite3_result_text(context, (const char *)value.bytes, (int)value.size, SQLITE_TRANSIENT);
-      if (cursor->is_guarded) return check_digits(cursor, source, value.bytes, value.size);
-    } else {
-      sqlite3_result_blob(context, value.bytes, (int)value.size, SQLITE_TRANSIENT);
-    }
-  }
-  return SQLITE_OK;
-}
-
-/* A whole number this small and a power of ten are both exact as doubles, so their quotient is
- * rounded correctly. */
-static int read_decimal(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                        size_t slot) {
-  int64_t whole = source->vector->rule.physical == PQ_INT64
-                      ? ((const int64_t *)(const void *)source->values)[slot]
-                      : ((const int32_t *)(const void *)source->values)[slot];
-  if (fabs((double)whole) >= PQ_LARGE_AMOUNT) return read_converted(cursor, context, source, slot);
-  sqlite3_result_double(context, (double)whole / POWERS_OF_TEN[source->vector->rule.logical.scale]);
-  return SQLITE_OK;
-}
-
-static bool is_small_decimal(const pq_rule *rule) {
-  return rule->kind == PQ_RULE_DECIMAL &&
-         (rule->physical == PQ_INT64 || rule->physical == PQ_INT32) && !rule->is_digits &&
-         rule->mapping.decimals != PQ_DECIMALS_UNSCALED && rule->logical.scale > 0 &&
-         (size_t)rule->logical.scale < PQ_COUNT(POWERS_OF_TEN);
-}
-
-static COLD int fail_deferred(pq_cursor *cursor, const pq_cell *fault) {
-  pq_error error;
-  pq_error_set(&error, "%.*s", (int)fault->size - 1, (const char *)fault->bytes + 1);
-  return fail(cursor, fault->bytes[0], &error);
-}
-
-static int read_cell(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                     size_t slot) {
-  const pq_cell *cell = pq_vector_cell(source->vector, slot);
-  if (cell->type == PQ_CELL_INTEGER) {
-    sqlite3_result_int64(context, cell->integer);
-  } else if (cell->type == PQ_CELL_REAL) {
-    sqlite3_result_double(context, cell->real);
-  } else if (cell->type == source->fault_type) {
-    if (cell->type != PQ_CELL_NULL) return fail_deferred(cursor, cell);
-  } else if (source->fault_type && cell->size > cursor->length_limit) {
-    return fail_length(cursor, source, cell->size);
-  } else if (cell->type == PQ_CELL_TEXT) {
-    sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
-                          SQLITE_UTF8);
-    if (cursor->is_guarded) return check_digits(cursor, source, cell->bytes, cell->size);
-  } else if (cell->type == PQ_CELL_BLOB) {
-    sqlite3_result_blob64(context, cell->bytes, cell->size, SQLITE_TRANSIENT);
-  }
-  return SQLITE_OK;
-}
-
-static int read_constant(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
-                         size_t slot) {
-  (void)slot;
-  return read_converted(cursor, context, source, 0);
-}
-
-/* Only the rows of a scan are lent, and worth looking ahead in. */
-static void point_at(cell_source *source, const pq_vector *vector, bool is_of_scan) {
-  static const cell_reader direct[] = {
-      [PQ_RULE_BOOLEAN] = read_boolean, [PQ_RULE_INT32] = read_int32, [PQ_RULE_INT64] = read_int64,
-      [PQ_RULE_DOUBLE] = read_double,   [PQ_RULE_TEXT] = read_text,   [PQ_RULE_BLOB] = read_blob,
-  };
-  source->vector = vector;
-  source->values = vector->array.values;
-  source->validity = vector->array.validity;
-  if (vector->is_constant) {
-    source->read = read_constant;
-  } else if ((size_t)vector->rule.kind < PQ_COUNT(direct)) {
-    source->read_value = direct[vector->rule.kind];
-    source->read = source->validity ? read_nullable : source->read_value;
-    bool is_string =
-        is_of_scan && (vector->rule.kind == PQ_RULE_TEXT || vector->rule.kind == PQ_RULE_BLOB);
-    const pq_array *array = &vector->array;
-    bool is_long =
-        is_string && (array->offsets[array->entry_count] - array->offsets[0]) / SHORTEST_LENT >=
-                         array->entry_count;
-    source->least_size = is_long ? SHORTEST_LENT : 0;
-    if (is_string && source->values && vector->array.entry_count >= PREFETCH_ENTRIES) {
-      source->read = read_from_dictionary;
-    }
-  } else if (is_small_decimal(&vector->rule)) {
-    source->read_value = read_decimal;
-    source->read = source->validity ? read_nullable : read_decimal;
-  } else {
-    source->read = vector->rule.kind == PQ_RULE_CELLS ? read_cell : read_converted;
-  }
-}
+/* ---- Cells that the rows do not have */
 
 static void want(pq_cursor *cursor, uint32_t index) {
-  cell_source *source = &cursor->sources[index];
+  pq_cell_source *source = &cursor->sources[index];
   if (source->wanted) return;
   source->wanted = true;
   cursor->wanted[cursor->wanted_count] = index;
@@ -348,24 +40,24 @@ static void want(pq_cursor *cursor, uint32_t index) {
 static int scan_rest(pq_cursor *cursor);
 static int serve_duplicates(pq_cursor *cursor);
 
-static COLD int fail_unplanned(pq_cursor *cursor, const cell_source *source) {
+static PQ_COLD int fail_unplanned(pq_cursor *cursor, const pq_cell_source *source) {
   pq_error error;
   pq_error_set(&error,
                "SQLite did not say that it would read this column, so it was not sorted: write + "
                "before a term of ORDER BY or GROUP BY");
-  return fail_cell(cursor, source, PQ_UNSUPPORTED, &error);
+  return pq_cursor_fail_cell(cursor, source, PQ_UNSUPPORTED, &error);
 }
 
 /* A column that the rows do not have. The scan may end the run here, to read it from now on. */
-static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const pq_cell_source *source,
                           size_t slot) {
   pq_error error;
   const pq_vector *vector = NULL;
   uint32_t index = (uint32_t)(source - cursor->sources);
   pq_loop_add_column(cursor->loop, index);
   if (!cursor->scan && cursor->rows.columns[source->column]) { /* a query's rows have them all */
-    cell_source kept = {.column = source->column};
-    point_at(&kept, cursor->rows.columns[source->column], false);
+    pq_cell_source kept = {.column = source->column};
+    pq_cell_source_point(&kept, cursor->rows.columns[source->column], false);
     return kept.read(cursor, context, &kept, slot);
   }
   if (cursor->loop->plan.order.is_taken) return fail_unplanned(cursor, source);
@@ -376,10 +68,10 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
   }
   pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, PQ_URL_NONE,
                                    (uint32_t)slot, &vector, &error);
-  if (status != PQ_OK) return fail(cursor, status, &error);
+  if (status != PQ_OK) return pq_cursor_fail(cursor, status, &error);
   want(cursor, index);
-  cell_source cell = {.column = source->column};
-  point_at(&cell, vector, true);
+  pq_cell_source cell = {.column = source->column};
+  pq_cell_source_point(&cell, vector, true);
   cursor->is_fetching = true;
   int code = cell.read(cursor, context, &cell, 0);
   cursor->is_fetching = false;
@@ -387,17 +79,18 @@ static int read_unplanned(pq_cursor *cursor, sqlite3_context *context, const cel
 }
 
 /* Here source->column is a pq_extra. */
-static int read_extra(pq_cursor *cursor, sqlite3_context *context, const cell_source *source,
+static int read_extra(pq_cursor *cursor, sqlite3_context *context, const pq_cell_source *source,
                       size_t slot) {
   (void)slot;
   int code = source->column == PQ_EXTRA_FILE ? serve_duplicates(cursor) : SQLITE_OK;
   if (code != SQLITE_OK) return code;
   int64_t rowid = 0;
   const char *text = NULL;
-  locate(cursor, &rowid, &text);
+  pq_cursor_locate(cursor, &rowid, &text);
   if (source->column == PQ_EXTRA_PATH)
-    text = input_of(cursor)->query ? input_of(cursor)->text : input_of(cursor)->table->path;
-  if (source->column == PQ_EXTRA_OPTIONS) text = input_of(cursor)->options;
+    text = pq_cursor_input(cursor)->query ? pq_cursor_input(cursor)->text
+                                          : pq_cursor_input(cursor)->table->path;
+  if (source->column == PQ_EXTRA_OPTIONS) text = pq_cursor_input(cursor)->options;
   sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
   return SQLITE_OK;
 }
@@ -406,7 +99,7 @@ int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int in
   pq_cursor *cursor = (pq_cursor *)base;
   if ((uint32_t)index >= cursor->usable_count) return fail_redeclared(cursor);
   if (cursor->fork_count != pq_fork_count()) return fail_inherited(cursor);
-  const cell_source *source = &cursor->sources[index];
+  const pq_cell_source *source = &cursor->sources[index];
   return source->read(cursor, context, source, cursor->row);
 }
 
@@ -419,14 +112,14 @@ int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
   if (code != SQLITE_OK) return code;
   int64_t rowid = 0;
   const char *path = NULL;
-  locate(cursor, &rowid, &path);
+  pq_cursor_locate(cursor, &rowid, &path);
   *out = rowid;
   return SQLITE_OK;
 }
 
 /* ---- Cells that are percent-decoded in bulk */
 
-static bool cell_equals(const pq_cursor *cursor, const cell_source *source, pq_string string) {
+static bool cell_equals(const pq_cursor *cursor, const pq_cell_source *source, pq_string string) {
   if (!cursor->scan || source->read == read_unplanned) return false;
   const pq_vector *vector = source->vector;
   if (vector->rule.kind != PQ_RULE_TEXT && vector->rule.kind != PQ_RULE_BLOB) return false;
@@ -436,41 +129,29 @@ static bool cell_equals(const pq_cursor *cursor, const cell_source *source, pq_s
   return size == string.size && (bytes == string.bytes || memcmp(bytes, string.bytes, size) == 0);
 }
 
-static bool read_decoded(const pq_vector *vector, size_t slot, pq_string *out) {
-  pq_array decoded = vector->array;
-  if (!decoded.decoded_offsets) return false;
-  decoded.offsets = decoded.decoded_offsets;
-  decoded.bytes = decoded.decoded_bytes;
-  uint32_t size = 0;
-  out->bytes = pq_array_string(&decoded, slot, &size);
-  out->size = size;
-  prefetch_string(&decoded, slot, SHORTEST_LENT);
-  return true;
-}
-
 /* If this fails the scan still goes on from the next row, and reports any fault that lasts. */
-static COLD bool start_decoding(pq_cursor *cursor, cell_source *source, pq_url_mode mode,
-                                pq_string *out) {
+static PQ_COLD bool start_decoding(pq_cursor *cursor, pq_cell_source *source, pq_url_mode mode,
+                                   pq_string *out) {
   source->url_copy = (uint8_t)mode;
   cursor->needs_duplicates = true; /* decoding in bulk is likely to save more */
-  if (input_of(cursor)->table->columns[source->column].is_url_decoded) return false;
+  if (pq_cursor_input(cursor)->table->columns[source->column].is_url_decoded) return false;
   pq_error error;
   const pq_vector *vector = NULL;
   pq_status status = pq_scan_fetch(cursor->scan, &cursor->rows, source->column, mode, cursor->row,
                                    &vector, &error);
-  return status == PQ_OK && read_decoded(vector, 0, out);
+  return status == PQ_OK && pq_read_url_copy(vector, 0, out);
 }
 
 pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mode mode,
                                   pq_string *out) {
   pq_cursor *new_cursor = NULL;
-  cell_source *new_source = NULL;
+  pq_cell_source *new_source = NULL;
   for (pq_cursor *cursor = first; cursor; cursor = cursor->next) {
     for (uint32_t i = 0; cursor->row < cursor->rows.count && i < cursor->wanted_count; i++) {
-      cell_source *source = &cursor->sources[cursor->wanted[i]];
+      pq_cell_source *source = &cursor->sources[cursor->wanted[i]];
       if (source->url_copy == mode) {
         if (!cell_equals(cursor, source, encoded)) continue;
-        if (read_decoded(source->vector, cursor->row, out)) return cursor;
+        if (pq_read_url_copy(source->vector, cursor->row, out)) return cursor;
       } else if (!source->url_copy && !new_source && cell_equals(cursor, source, encoded)) {
         new_cursor = cursor;
         new_source = source;
@@ -499,7 +180,7 @@ static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
 }
 
 static void close_source(pq_cursor *cursor) {
-  end_lease(cursor);
+  pq_cursor_end_lease(cursor);
   if (cursor->feed) cursor->feed->close(cursor->feed);
   if (cursor->scan) {
     pq_stats stats;
@@ -513,7 +194,7 @@ static void close_source(pq_cursor *cursor) {
 }
 
 static void end_scan(pq_cursor *cursor) {
-  pq_connection_unfollow(vtab_of(cursor)->connection, &cursor->base);
+  pq_connection_unfollow(pq_cursor_vtab(cursor)->connection, &cursor->base);
   if (!cursor->lookup) {
     close_source(cursor);
     pq_conditions_clear(&cursor->conditions);
@@ -525,10 +206,10 @@ static void end_scan(pq_cursor *cursor) {
 
 static void point_at_rows(pq_cursor *cursor) {
   for (uint32_t i = 0; i < cursor->wanted_count; i++) {
-    cell_source *source = &cursor->sources[cursor->wanted[i]];
+    pq_cell_source *source = &cursor->sources[cursor->wanted[i]];
     const pq_vector *vector = cursor->rows.columns[source->column];
     if (vector) {
-      point_at(source, vector, cursor->scan != NULL);
+      pq_cell_source_point(source, vector, cursor->scan != NULL);
     } else {
       source->read = read_unplanned;
     }
@@ -544,7 +225,7 @@ static int next_found(pq_cursor *cursor) {
   cursor->rows.count = cursor->first_row = 0;
   pq_status status = pq_lookup_next(lookup, &found, &error);
   if (status == PQ_OK) status = pq_conditions_check(&cursor->loop->tests, &error);
-  if (status != PQ_OK) return fail(cursor, status, &error);
+  if (status != PQ_OK) return pq_cursor_fail(cursor, status, &error);
   if (!found.run) return SQLITE_OK;
   if (cursor->pointed != lookup || lookup->shown != found.run) {
     cursor->rows = pq_run_show(&lookup->store->shape, found.run);
@@ -562,7 +243,7 @@ static pq_status fetch_rows(pq_cursor *cursor, pq_error *error) {
   pq_rows *rows = &cursor->rows;
   pq_status status = PQ_OK;
   if (cursor->is_in_head && cursor->rows_finished == DISTINCT_HEAD_ROWS) {
-    cursor->needs_duplicates |= !pq_order_plan_may_drop_duplicates(vtab_of(cursor));
+    cursor->needs_duplicates |= !pq_order_plan_may_drop_duplicates(pq_cursor_vtab(cursor));
     status = restart_at(cursor, pq_rows_rowid(rows, rows->count - 1) + 1, error);
   }
   if (status != PQ_OK) return status;
@@ -571,7 +252,7 @@ static pq_status fetch_rows(pq_cursor *cursor, pq_error *error) {
   if (cursor->is_in_head)
     rows->count = PQ_MIN(rows->count, DISTINCT_HEAD_ROWS - (uint32_t)cursor->rows_finished);
   if (status != PQ_OK && cursor->loop->plan.order.is_taken && cursor->rows_finished == 0)
-    return pq_order_plan_retreat(vtab_of(cursor), status);
+    return pq_order_plan_retreat(pq_cursor_vtab(cursor), status);
   return status == PQ_OK ? pq_conditions_check(&cursor->conditions, error) : status;
 }
 
@@ -579,7 +260,7 @@ static __attribute__((noinline)) int next_rows(pq_cursor *cursor) {
   if (cursor->lookup) return next_found(cursor);
   if (!cursor->scan && !cursor->feed) return SQLITE_OK;
   pq_error error;
-  end_lease(cursor);
+  pq_cursor_end_lease(cursor);
   cursor->rows_finished += cursor->rows.count;
   cursor->row = 0;
   pq_status status = fetch_rows(cursor, &error);
@@ -620,7 +301,7 @@ static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *pla
 /* Make the plan the cursor's own, unless it is. */
 static pq_status enter_loop(pq_cursor *cursor, pq_loop *loop, pq_error *error) {
   if (cursor->loop == loop) return PQ_OK;
-  const pq_vtab *vtab = vtab_of(cursor);
+  const pq_vtab *vtab = pq_cursor_vtab(cursor);
   const pq_index_plan *plan = &loop->plan;
   if (plan->input < 0) return pq_vtab_advise_create(vtab, PQ_NO_ARGUMENTS, error);
   if (!has_usable_columns(cursor, plan)) return pq_redeclared_refuse(vtab, error);
@@ -656,7 +337,7 @@ static pq_status open_ordered(pq_cursor *cursor, const pq_scan_order *order, uin
   request.columns = cursor->wanted_columns;
   request.column_count = cursor->wanted_count;
   for (uint32_t i = 0; i < cursor->wanted_count; i++) {
-    cell_source *source = &cursor->sources[cursor->wanted[i]];
+    pq_cell_source *source = &cursor->sources[cursor->wanted[i]];
     source->fault_type = (uint8_t)pq_fault_type(&request.table->columns[source->column]);
   }
   return pq_ordered_scan_open(&request, order, expected, &cursor->loop->repeat, &cursor->feed,
@@ -684,8 +365,8 @@ static int resume(pq_cursor *cursor, int64_t rowid) {
     return code;
   pq_error error;
   pq_error_set(&error, "%s: the file changed between two scans of one statement",
-               input_of(cursor)->table->path);
-  return fail(cursor, PQ_IO, &error);
+               pq_cursor_input(cursor)->table->path);
+  return pq_cursor_fail(cursor, PQ_IO, &error);
 }
 
 /* SQLite is about to read what the engine did not compare, such as the rowid. It has not done so
@@ -697,29 +378,29 @@ static int serve_duplicates(pq_cursor *cursor) {
   if (!cursor->feed) return SQLITE_OK;
   int64_t rowid = 0;
   const char *path = NULL;
-  locate(cursor, &rowid, &path);
+  pq_cursor_locate(cursor, &rowid, &path);
   pq_error error;
   pq_status status = restart_at(cursor, rowid, &error);
   if (status == PQ_OK) return resume(cursor, rowid);
   end_scan(cursor);
-  return fail(cursor, status, &error);
+  return pq_cursor_fail(cursor, status, &error);
 }
 
 /* Kept rows cannot fetch a column that they lack, so a scan takes over at the current row. */
-static COLD int scan_rest(pq_cursor *cursor) {
+static PQ_COLD int scan_rest(pq_cursor *cursor) {
   pq_error error;
   pq_scan_request request;
   int64_t rowid = pq_rows_rowid(&cursor->rows, cursor->row);
-  pq_status status = pq_loops_request_rest(&cursor->loops, cursor->loop, vtab_of(cursor), rowid,
-                                           &cursor->conditions, &request, &error);
+  pq_status status = pq_loops_request_rest(&cursor->loops, cursor->loop, pq_cursor_vtab(cursor),
+                                           rowid, &cursor->conditions, &request, &error);
   if (status == PQ_OK) status = open_scan(cursor, request, &error);
-  return status == PQ_OK ? resume(cursor, rowid) : fail(cursor, status, &error);
+  return status == PQ_OK ? resume(cursor, rowid) : pq_cursor_fail(cursor, status, &error);
 }
 
 /* `kept` may have the rows already, if they are to be sorted. */
 static pq_status start_scan(pq_cursor *cursor, pq_lookup *kept, int count,
                             sqlite3_value **arguments, pq_error *error) {
-  const pq_vtab *vtab = vtab_of(cursor);
+  const pq_vtab *vtab = pq_cursor_vtab(cursor);
   pq_loop *loop = cursor->loop;
   const pq_order_plan *plan = &loop->plan.order;
   pq_status status = pq_loops_request(&cursor->loops, loop, vtab, arguments, &cursor->conditions,
@@ -739,8 +420,8 @@ static pq_status start_scan(pq_cursor *cursor, pq_lookup *kept, int count,
 static pq_status start_rows(pq_cursor *cursor, int count, sqlite3_value **arguments,
                             pq_error *error) {
   pq_lookup *kept = NULL;
-  pq_status status = pq_loops_start(&cursor->loops, cursor->loop, vtab_of(cursor), arguments, &kept,
-                                    &cursor->feed, error);
+  pq_status status = pq_loops_start(&cursor->loops, cursor->loop, pq_cursor_vtab(cursor), arguments,
+                                    &kept, &cursor->feed, error);
   for (; cursor->known_count < cursor->loop->column_count; cursor->known_count++) {
     want(cursor, cursor->loop->columns[cursor->known_count]);
     cursor->pointed = NULL;
@@ -756,17 +437,17 @@ static pq_status start_rows(pq_cursor *cursor, int count, sqlite3_value **argume
 int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
                      sqlite3_value **arguments) {
   pq_cursor *cursor = (pq_cursor *)base;
-  pq_connection *connection = vtab_of(cursor)->connection;
+  pq_connection *connection = pq_cursor_vtab(cursor)->connection;
   pq_error error;
   pq_connection_follow(connection, NULL, NULL); /* the last scan's counters need no copy */
   end_scan(cursor);
   cursor->fork_count = pq_fork_count();
   pq_connection_scan_started(connection);
-  pq_loop *loop = pq_loops_find(&cursor->loops, vtab_of(cursor), plan_number, plan_text);
+  pq_loop *loop = pq_loops_find(&cursor->loops, pq_cursor_vtab(cursor), plan_number, plan_text);
   if (!loop) return SQLITE_NOMEM;
   pq_status status = enter_loop(cursor, loop, &error);
   if (status == PQ_OK) status = start_rows(cursor, count, arguments, &error);
-  if (status != PQ_OK) return fail(cursor, status, &error);
+  if (status != PQ_OK) return pq_cursor_fail(cursor, status, &error);
   cursor->is_guarded = cursor->loops.guards.count > 0 || cursor->conditions.guards.count > 0 ||
                        loop->steady.guards.count > 0 || loop->tests.guards.count > 0;
   pq_connection_follow(connection, base, read_stats);
@@ -783,7 +464,7 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   cursor->wanted = (uint32_t *)(void *)(cursor->sources + count);
   cursor->wanted_columns = cursor->wanted + count;
   for (uint32_t i = 0; i < count; i++) {
-    cell_source *source = &cursor->sources[i];
+    pq_cell_source *source = &cursor->sources[i];
     pq_extra extra = pq_vtab_column(vtab, i, &source->column);
     source->read = extra == PQ_EXTRA_NONE ? read_unplanned : read_extra;
     if (extra != PQ_EXTRA_NONE) source->column = extra;
@@ -798,14 +479,14 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
 
 int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *cursor = (pq_cursor *)base;
-  pq_vtab *vtab = vtab_of(cursor);
+  pq_vtab *vtab = pq_cursor_vtab(cursor);
   end_scan(cursor);
   pq_conditions_free(&cursor->conditions);
   pq_cursor **link = &vtab->connection->cursors;
   while (*link != cursor) link = &(*link)->next;
   *link = cursor->next;
   pq_cursor *newest = vtab->connection->cursors;
-  bool has_successor = newest && newest != cursor->next && vtab_of(newest) == vtab;
+  bool has_successor = newest && newest != cursor->next && pq_cursor_vtab(newest) == vtab;
   pq_loops_close(&cursor->loops, has_successor ? &newest->loops : NULL);
   pq_vtab_cursor_closed(vtab);
   pq_free(cursor);

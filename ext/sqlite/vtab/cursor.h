@@ -5,9 +5,7 @@
 #define PQ_SQLITE_VTAB_CURSOR_H
 
 #include "decode/url.h"
-#include "sqlite/api.h"
-
-typedef struct pq_cursor pq_cursor;
+#include "sqlite/vtab/cells.h"
 
 int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out);
 int pq_cursor_close(sqlite3_vtab_cursor *base);
@@ -18,18 +16,10 @@ int pq_cursor_eof(sqlite3_vtab_cursor *base);
 int pq_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index);
 int pq_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out);
 
-typedef struct pq_string {
-  const uint8_t *bytes;
-  size_t size;
-} pq_string;
-
 /* If `encoded` equals a current cell of `first` or of a cursor after it in the connection's list,
  * and that cell's column is decoded in bulk, give that cursor and the decoded cell; else NULL. A
  * column is decoded in bulk from the first time that it is found here. */
 pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mode mode,
                                   pq_string *out);
-
-/* The destructor to give SQLite, exactly once, with a string of the current row. */
-sqlite3_destructor_type pq_cursor_lend(pq_cursor *cursor, size_t size);
 
 #endif
