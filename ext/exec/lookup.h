@@ -17,12 +17,25 @@ typedef struct pq_tests {
   uint32_t count;
 } pq_tests;
 
+typedef struct pq_ranked_row {
+  uint32_t run, row;
+} pq_ranked_row;
+
+/* The order of all the kept rows, which exec/ordered_lookup.c keeps in the store's memory. */
+typedef struct pq_ranking {
+  const pq_ranked_row *rows; /* by rank; NULL until they are sorted */
+  const uint32_t *ranks;     /* by the store's row number */
+  uint64_t spent;            /* the cost of the lookups that did without, in rows */
+  bool has_given_up;
+} pq_ranking;
+
 /* Zeros and a store make one. */
 typedef struct pq_lookup {
   pq_store *store; /* its own; it must get no more rows once there is an index */
   pq_hash_index hash_indexes[PQ_MOST_INDEXES];
   pq_sorted_index sorted_indexes[PQ_MOST_INDEXES];
   uint32_t hash_count, sorted_count;
+  pq_ranking ranking;
 
   /* The lookup that is under way. */
   pq_tests tests;

@@ -7,7 +7,8 @@
 #include "plan/scan_query.h"
 
 /* Uses up repeat->lookup, which has been started. *out stays NULL if the rows are too many for an
- * eighth of `host_memory`. The order has terms, and `repeat` must outlive *out. */
+ * eighth of `host_memory`. The order has terms, and is the same in every call with this `repeat`,
+ * which must outlive *out. */
 pq_status pq_ordered_lookup_open(pq_repeat *repeat, const pq_scan_order *order,
                                  uint64_t host_memory, pq_feed **out, pq_error *error);
 

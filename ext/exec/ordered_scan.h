@@ -13,4 +13,8 @@ pq_status pq_ordered_scan_open(const pq_scan_request *request, const pq_scan_ord
                                uint64_t expected, pq_repeat *repeat, pq_feed **out,
                                pq_error *error);
 
+/* Likewise for the rows from `first_rowid` on, in stored order and without most duplicates. */
+pq_status pq_distinct_scan_open(const pq_scan_request *request, int64_t first_rowid,
+                                pq_repeat *repeat, pq_feed **out, pq_error *error);
+
 #endif

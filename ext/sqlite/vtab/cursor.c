@@ -331,8 +331,7 @@ static pq_status open_scan(pq_cursor *cursor, pq_scan_request request, pq_error 
   return status;
 }
 
-static pq_status open_ordered(pq_cursor *cursor, const pq_scan_order *order, uint64_t expected,
-                              pq_error *error) {
+static pq_scan_request prepare_for_engine(pq_cursor *cursor) {
   pq_scan_request request = cursor->request;
   request.columns = cursor->wanted_columns;
   request.column_count = cursor->wanted_count;
@@ -340,8 +339,7 @@ static pq_status open_ordered(pq_cursor *cursor, const pq_scan_order *order, uin
     pq_cell_source *source = &cursor->sources[cursor->wanted[i]];
     source->fault_type = (uint8_t)pq_fault_type(&request.table->columns[source->column]);
   }
-  return pq_ordered_scan_open(&request, order, expected, &cursor->loop->repeat, &cursor->feed,
-                              error);
+  return request;
 }
 
 /* For a DISTINCT: read on from this rowid, without duplicates unless they are needed. */
@@ -352,7 +350,8 @@ static pq_status restart_at(pq_cursor *cursor, int64_t rowid, pq_error *error) {
   cursor->request.condition_count = cursor->conditions.count;
   if (cursor->needs_duplicates || cursor->wanted_count == 0)
     return open_scan(cursor, cursor->request, error);
-  return open_ordered(cursor, &(pq_scan_order){0}, PQ_NO_LIMIT, error);
+  pq_scan_request request = prepare_for_engine(cursor);
+  return pq_distinct_scan_open(&request, rowid, &cursor->loop->repeat, &cursor->feed, error);
 }
 
 /* Go on with a scan that starts with the current row, which has this rowid. */
@@ -414,7 +413,9 @@ static pq_status start_scan(pq_cursor *cursor, pq_lookup *kept, int count,
                                     &cursor->feed, error);
   }
   if (status != PQ_OK || cursor->feed) return status;
-  return open_ordered(cursor, &order, pq_order_plan_size(plan, arguments + count), error);
+  pq_scan_request request = prepare_for_engine(cursor);
+  return pq_ordered_scan_open(&request, &order, pq_order_plan_size(plan, arguments + count),
+                              &loop->repeat, &cursor->feed, error);
 }
 
 static pq_status start_rows(pq_cursor *cursor, int count, sqlite3_value **arguments,
