@@ -86,8 +86,8 @@ static void add_use(pq_account *account, uint64_t size) {
 
 static void remove_use(pq_account *account, uint64_t size) {
   account->used -= size;
-  for (pq_budget *budget = account->budget; budget; budget = budget->whole) budget->used -= size;
   pools[account->budget->pool].in_use -= size;
+  for (pq_budget *budget = account->budget; budget; budget = budget->whole) budget->used -= size;
 }
 
 static pq_buffer remove_kept(pool_state *pool, size_t index) {

@@ -86,15 +86,12 @@ pq_collection_view pq_collection_look(pq_collection *self) {
 }
 
 void pq_collection_note_reading(pq_collection *self, uint64_t row_count) {
-  const pq_chunk *chunks = NULL;
+  enum { LEAST_READING = 4 << 20 }; /* or letting go would cost more than the reading */
   pthread_mutex_lock(&self->lock);
   if (self->spill.size > 0) self->read_size += row_count * (self->size / self->row_count);
-  if (self->read_size > self->context->host.limit / 16) {
+  if (self->read_size > PQ_MAX(self->context->host.limit / 16, LEAST_READING)) {
     self->read_size = 0;
-    chunks = self->chunks;
+    pq_spill_rest_all(&self->spill);
   }
   pthread_mutex_unlock(&self->lock);
-  for (const pq_chunk *chunk = chunks; chunk; chunk = chunk->next) {
-    if (chunk->is_spilled) pq_spill_rest(chunk->data, chunk->size);
-  }
 }

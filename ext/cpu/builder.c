@@ -95,17 +95,10 @@ void pq_builder_add_rows(pq_builder *self, const pq_column *columns, size_t firs
   self->count += count;
 }
 
-pq_register pq_vector_of_column(const pq_column *column, size_t first, const uint32_t *chosen,
-                                uint32_t count, pq_cell *spare) {
+pq_register pq_vector_of_column(const pq_column *column, size_t first, uint32_t count,
+                                pq_cell *spare) {
+  if (pq_column_is_plain(column)) return pq_vector_over(column, first);
   const pq_column from = pq_column_from(*column, first);
-  if (!pq_column_is_plain(&from)) {
-    EACH_ROW spare[i] = pq_column_at(&from, chosen ? chosen[i] : i);
-    return (pq_register){.form = PQ_FORM_CELLS, .types = from.type_mask, .cells = spare};
-  }
-  pq_register vector = pq_vector_over(&from, 0);
-  if (chosen) {
-    pq_cpu_gather(vector.values, chosen, count, sizeof(uint64_t), (uint8_t *)spare);
-    vector.values = spare;
-  }
-  return vector;
+  EACH_ROW spare[i] = pq_column_at(&from, i);
+  return (pq_register){.form = PQ_FORM_CELLS, .types = from.type_mask, .cells = spare};
 }

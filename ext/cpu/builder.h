@@ -56,10 +56,9 @@ static inline pq_status pq_builder_check(const pq_builder *self, pq_error *error
   return self->has_failed ? pq_no_memory(error) : PQ_OK;
 }
 
-/* Rows of a column as a vector: those chosen from `first` on, or with NULL all. It may be made in
- * `spare`, which has room for `count` cells. */
-pq_register pq_vector_of_column(const pq_column *column, size_t first, const uint32_t *chosen,
-                                uint32_t count, pq_cell *spare);
+/* Rows of a column as a vector. It may be made in `spare`, which has room for `count` cells. */
+pq_register pq_vector_of_column(const pq_column *column, size_t first, uint32_t count,
+                                pq_cell *spare);
 
 /* ---- pack.c */
 

@@ -37,7 +37,7 @@ static bool is_integers(const pq_register *key) {
 
 static uint64_t first_hash(uint64_t seed) { return pq_hash_word(seed, 1); }
 
-void pq_group_index_hash(const pq_group_table *self, uint32_t count, uint64_t *hashes) {
+static void hash_rows(const pq_group_table *self, uint32_t count, uint64_t *hashes) {
   uint64_t seed = self->groups.context->seed;
   EACH_ROW hashes[i] = first_hash(seed);
   for (uint32_t k = 0; k < self->shape->key_count; k++) {
@@ -251,10 +251,10 @@ void pq_group_index_find(pq_group_table *self, uint32_t count, const uint64_t *h
   for (uint32_t k = 0; k < self->shape->key_count; k++)
     pq_builder_admit(&self->groups, k, pq_vector_types(&self->keys[k]));
   uint64_t own[PQ_CHUNK];
-  if (!hashes && !self->is_passing && place_rows(self, count, numbers)) {
+  if (self->place_count > 0 && !hashes && !self->is_passing && place_rows(self, count, numbers)) {
     find_by_place(self, count, numbers);
   } else {
-    if (!hashes) pq_group_index_hash(self, count, own);
+    if (!hashes) hash_rows(self, count, own);
     if (!hashes) hashes = own;
     if (self->is_passing) {
       pass_rows(self, count, hashes, numbers);

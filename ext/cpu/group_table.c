@@ -91,38 +91,17 @@ pq_status pq_group_table_add(pq_group_table *self, const pq_grouping *feed, pq_b
   return status == PQ_OK ? pq_builder_check(&self->groups, error) : status;
 }
 
-static void load_keys(pq_group_table *self, const pq_chunk *chunk, uint32_t first,
-                      const uint32_t *chosen, uint32_t count) {
-  for (uint32_t k = 0; k < self->shape->key_count; k++) {
-    self->keys[k] = pq_vector_of_column(&chunk->columns[k], first, chosen, count,
-                                        self->spare + (k + 1ULL) * self->most_rows);
-  }
-}
-
 /* A chunk has the column of hashes only where they take long to compute again. */
 pq_status pq_group_table_merge(pq_group_table *self, const pq_chunk *chunk, uint32_t first,
-                               uint32_t count, pq_hash_part part, pq_error *error) {
-  uint64_t hashes[PQ_CHUNK];
-  uint32_t rows[PQ_CHUNK], numbers[PQ_CHUNK];
-  const uint32_t *chosen = NULL;
-  load_keys(self, chunk, first, NULL, count);
-  if (chunk->column_count == self->groups.column_count) {
-    memcpy(hashes, chunk->columns[chunk->column_count - 1].words + first, count * sizeof *hashes);
-  } else {
-    pq_group_index_hash(self, count, hashes);
+                               uint32_t count, pq_error *error) {
+  uint32_t numbers[PQ_CHUNK];
+  for (uint32_t k = 0; k < self->shape->key_count; k++) {
+    self->keys[k] = pq_vector_of_column(&chunk->columns[k], first, count,
+                                        self->spare + (k + 1ULL) * self->most_rows);
   }
-  if (part.mask != 0) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < count; i++) {
-      rows[kept] = i;
-      hashes[kept] = hashes[i];
-      kept += (hashes[i] & part.mask) == part.value;
-    }
-    chosen = rows;
-    count = kept;
-    load_keys(self, chunk, first, chosen, count);
-  }
-  find_groups(self, count, hashes, numbers);
-  pq_status status = pq_states_merge(self, chunk, first, chosen, count, numbers, error);
+  bool has_hashes = chunk->column_count == self->groups.column_count;
+  find_groups(self, count,
+              has_hashes ? chunk->columns[chunk->column_count - 1].words + first : NULL, numbers);
+  pq_status status = pq_states_merge(self, chunk, first, count, numbers, error);
   return status == PQ_OK ? pq_builder_check(&self->groups, error) : status;
 }

@@ -63,20 +63,14 @@ static inline pq_column *pq_group_table_hashes(const pq_group_table *self) {
 pq_status pq_group_table_add(pq_group_table *self, const pq_grouping *feed, pq_bench *bench,
                              const pq_register *outputs, pq_error *error);
 
-/* A part of all hashes: those whose bits under the mask have this value. */
-typedef struct pq_hash_part {
-  uint64_t mask, value;
-} pq_hash_part;
-
-/* Merge those of a chunk's groups, from row `first` on, whose hashes are in the part. */
+/* Merge some of a chunk's groups. */
 pq_status pq_group_table_merge(pq_group_table *self, const pq_chunk *chunk, uint32_t first,
-                               uint32_t count, pq_hash_part part, pq_error *error);
+                               uint32_t count, pq_error *error);
 
-/* ---- group_index.c. Both work on self->keys. */
+/* ---- group_index.c */
 
-void pq_group_index_hash(const pq_group_table *self, uint32_t count, uint64_t *hashes);
-
-/* Give each row the number of its group, adding the keys of new ones. `hashes` may be NULL. */
+/* Give each row of self->keys the number of its group, adding the keys of new ones. `hashes` may be
+ * NULL. */
 void pq_group_index_find(pq_group_table *self, uint32_t count, const uint64_t *hashes,
                          uint32_t *numbers);
 
@@ -89,9 +83,8 @@ void pq_states_start(pq_group_table *self, uint32_t first);
 pq_status pq_states_add(pq_group_table *self, const pq_grouping *feed, pq_bench *bench,
                         const pq_register *outputs, const uint32_t *numbers, pq_error *error);
 
-/* Likewise for partial groups: the rows chosen from `first` on, or with NULL all. */
+/* Likewise for partial groups, from row `first` on. */
 pq_status pq_states_merge(pq_group_table *self, const pq_chunk *chunk, uint32_t first,
-                          const uint32_t *chosen, uint32_t count, const uint32_t *numbers,
-                          pq_error *error);
+                          uint32_t count, const uint32_t *numbers, pq_error *error);
 
 #endif

@@ -9,51 +9,6 @@ enum {
   SAMPLE_SHARE = 32,
 };
 
-/* ---- Writing partial groups */
-
-static uint32_t partition_of(uint64_t hash) { return (uint32_t)(hash >> (64 - PQ_PARTITION_BITS)); }
-
-static void order_by_partition(const uint64_t *hashes, uint32_t count, uint32_t *starts,
-                               uint32_t *order) {
-  uint32_t places[PQ_PARTITIONS] = {0};
-  for (uint32_t i = 0; i < count; i++) places[partition_of(hashes[i])]++;
-  starts[0] = 0;
-  for (uint32_t i = 0; i < PQ_PARTITIONS; i++) {
-    starts[i + 1] = starts[i] + places[i];
-    places[i] = starts[i];
-  }
-  for (uint32_t i = 0; i < count; i++) order[places[partition_of(hashes[i])]++] = i;
-}
-
-typedef struct writer {
-  const pq_grouping *shape;
-  pq_collection *collection;
-} writer;
-
-/* A pq_group_visitor. The hashes are written too where keys are strings. */
-static pq_status write_partials(void *context, const pq_column *columns, uint32_t count,
-                                pq_error *error) {
-  const writer *to = context;
-  uint32_t width = to->shape->key_count + to->shape->state_count;
-  bool has_strings = false;
-  for (uint32_t k = 0; k < to->shape->key_count; k++) has_strings |= columns[k].sizes != NULL;
-  pq_chunk *chunk = pq_pack_describe(columns, width + has_strings, NULL, count);
-  if (!chunk) return pq_no_memory(error);
-  chunk->is_partitioned = true;
-  pq_buffer order = {0};
-  pq_status status = pq_context_take(to->collection->context, 4ULL * count, &order, error);
-  if (status == PQ_OK) status = pq_collection_place(to->collection, chunk, error);
-  if (status == PQ_OK) {
-    order_by_partition(columns[width].words, count, chunk->starts, (void *)order.data);
-    pq_pack_fill(columns, (void *)order.data, chunk);
-    pq_collection_add(to->collection, chunk);
-  } else {
-    pq_chunks_free(chunk);
-  }
-  pq_context_give(to->collection->context, &order);
-  return status;
-}
-
 /* ---- Compacting. Where few groups come again and again, the partials are merged early, so that
  * they take memory in proportion to the groups and not to the rows. */
 
@@ -74,13 +29,13 @@ static pq_status compact(pq_groups *self, pq_error *error) {
   pq_status status = pq_merge_partials(&old, self->shape, end, count_groups, &groups, error);
   if (status != PQ_OK || groups > (rows + 1) / 3) return status;
 
-  writer to = {self->shape, pq_collection_create(self->sink.context)};
+  pq_partial_writer to = {self->shape, pq_collection_create(self->sink.context), 0};
   if (!to.collection) return pq_no_memory(error);
   pthread_rwlock_wrlock(&self->lock);
   self->partials = to.collection;
   pthread_rwlock_unlock(&self->lock);
   old = pq_collection_look(old.collection);
-  status = pq_merge_partials(&old, self->shape, PQ_PARTITIONS, write_partials, &to, error);
+  status = pq_merge_partials(&old, self->shape, PQ_PARTITIONS, pq_write_partials, &to, error);
   pq_collection_free(old.collection);
   return status;
 }
@@ -127,8 +82,8 @@ static pq_status write_table(pq_groups *self, const pq_builder *groups, uint64_t
                              pq_error *error) {
   if (groups->count == 0) return PQ_OK;
   pthread_rwlock_rdlock(&self->lock);
-  pq_status status =
-      write_partials(&(writer){self->shape, self->partials}, groups->columns, groups->count, error);
+  pq_status status = pq_write_partials(&(pq_partial_writer){self->shape, self->partials, 0},
+                                       groups->columns, groups->count, error);
   *size = pq_collection_look(self->partials).size;
   pthread_rwlock_unlock(&self->lock);
   return status;
@@ -174,7 +129,7 @@ static pq_status absorb(pq_cpu_sink *sink, pq_share *share, const pq_chunk *chun
   table_share *own = (table_share *)share;
   pq_status status = make_room((pq_groups *)sink, own, count, error);
   if (status != PQ_OK) return status;
-  return pq_group_table_merge(&own->table, chunk, first, count, (pq_hash_part){0}, error);
+  return pq_group_table_merge(&own->table, chunk, first, count, error);
 }
 
 static const pq_sink_methods methods = {

@@ -4,7 +4,7 @@
 #ifndef PQ_CPU_GROUPS_H
 #define PQ_CPU_GROUPS_H
 
-#include "column/collection.h"
+#include "cpu/partials.h"
 #include "cpu/sink.h"
 
 typedef struct pq_groups {
@@ -22,19 +22,7 @@ pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping
                          uint32_t count, pq_error *error);
 void pq_groups_close(pq_groups *self);
 
-/* Takes finished groups, which last only for the call; on several threads at once. */
-typedef pq_status pq_group_visitor(void *context, const pq_column *columns, uint32_t count,
-                                   pq_error *error);
-
 /* Once the sink has been finished: merge the partials, and visit every group once. */
 pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *context, pq_error *error);
-
-/* ---- merge.c */
-
-/* Likewise for the groups of a collection that are in the partitions before `end`. */
-pq_status pq_merge_partials(const pq_collection_view *partials, const pq_grouping *shape,
-                            uint32_t end, pq_group_visitor *visit, void *context, pq_error *error);
-
-uint64_t pq_partition_rows(const pq_collection_view *partials, uint32_t first, uint32_t end);
 
 #endif

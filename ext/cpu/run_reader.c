@@ -14,11 +14,17 @@ typedef struct run {
   uint32_t end;   /* those before it are known to be in this one */
 } run;
 
+typedef struct slice {
+  run *run;
+  uint32_t first, end;
+} slice;
+
 typedef struct sorted_window {
   pq_builder rows;
   pq_buffer scratch;
   const uint32_t *order;
-  uint32_t *bounds; /* for each run, its first row and its end */
+  slice *slices;
+  uint32_t slice_count;
   uint32_t skipped; /* rows at its start that are before the offset */
 } sorted_window;
 
@@ -71,14 +77,20 @@ static uint32_t end_before(const pq_run_reader *self, const run *one, const run 
   return low;
 }
 
-/* Set the bounds of the next window, and give the number of its rows. The steps take up to half of
- * the capacity, and the parts of steps no more than the other half. */
-static uint32_t cut_window(pq_run_reader *self, uint32_t *bounds) {
+/* Set the slices of the next window, and give the number of its rows. The steps take up to half of
+ * the capacity, and the parts of steps no more than the other half. With very many runs a step is
+ * one row and has no parts, so only the runs that took a step are looked at. */
+static uint32_t cut_window(pq_run_reader *self, sorted_window *window) {
   uint64_t wanted =
       PQ_MIN(self->capacity / 2 - self->step + 1, self->ordering.limit - self->position);
-  run *last = NULL;
+  slice *slices = window->slices;
+  uint32_t slice_count = 0;
+  for (; self->step > 1 && slice_count < self->run_count; slice_count++)
+    slices[slice_count].run = &self->runs[slice_count];
+  run *last = self->heap[0];
   for (uint64_t count = 0; count < wanted && self->heap_count > 0;) {
     last = self->heap[0];
+    if (self->step == 1 && last->end == last->first) slices[slice_count++].run = last;
     uint32_t end = sample_of(self, last) + 1;
     count += end - PQ_MAX(last->first, last->end);
     last->end = end;
@@ -86,12 +98,12 @@ static uint32_t cut_window(pq_run_reader *self, uint32_t *bounds) {
     sift_down(self, 0);
   }
   uint32_t count = 0;
-  for (run *one = self->runs; one < self->runs + self->run_count; one++) {
-    uint32_t end = !last || one == last ? one->end : end_before(self, one, last);
-    count += end - one->first;
-    *bounds++ = one->first;
-    *bounds++ = one->first = end;
+  for (slice *one = slices; one < slices + slice_count; one++) {
+    one->first = one->run->first;
+    one->end = one->run->first = one->run == last ? last->end : end_before(self, one->run, last);
+    count += one->end - one->first;
   }
+  window->slice_count = slice_count;
   return count;
 }
 
@@ -112,12 +124,8 @@ static pq_status sort_window(void *context, size_t index, pq_error *error) {
   }
   if (status != PQ_OK) return status;
   pq_builder_clear(&window->rows);
-  const uint32_t *bounds = window->bounds;
-  for (uint32_t i = 0; i < self->run_count; i++, bounds += 2) {
-    if (bounds[1] > bounds[0])
-      pq_builder_add_rows(&window->rows, self->runs[i].chunk->columns, bounds[0],
-                          bounds[1] - bounds[0]);
-  }
+  for (const slice *one = window->slices; one < window->slices + window->slice_count; one++)
+    pq_builder_add_rows(&window->rows, one->run->chunk->columns, one->first, one->end - one->first);
   window->order =
       pq_cpu_sort(&self->ordering, window->rows.columns, window->rows.count, window->scratch.data);
   pq_collection_note_reading(self->collection, window->rows.count);
@@ -134,7 +142,7 @@ static pq_status make_windows(pq_run_reader *self, pq_error *error) {
     if (status != PQ_OK) return status;
     sorted_window *window = &self->windows[self->ready_count];
     uint64_t first = self->position;
-    self->position += cut_window(self, window->bounds);
+    self->position += cut_window(self, window);
     window->skipped = (uint32_t)(self->offset - PQ_MIN(self->offset, first));
     self->ready_count += self->position > self->offset;
   }
@@ -176,8 +184,8 @@ pq_status pq_run_reader_open(pq_collection *runs, const pq_ordering *ordering, u
   self->windows = pq_calloc(self->window_count, sizeof *self->windows);
   if (!self->runs || !self->heap || !self->windows) return pq_no_memory(error);
   for (uint32_t i = 0; i < self->window_count; i++) {
-    self->windows[i].bounds = pq_calloc(self->run_count, 2 * sizeof(uint32_t));
-    if (!self->windows[i].bounds) return pq_no_memory(error);
+    self->windows[i].slices = pq_calloc(PQ_MIN(self->run_count, self->capacity), sizeof(slice));
+    if (!self->windows[i].slices) return pq_no_memory(error);
   }
   for (const pq_chunk *chunk = runs->chunks; chunk; chunk = chunk->next, self->heap_count++) {
     self->runs[self->heap_count].chunk = chunk;
@@ -192,7 +200,7 @@ void pq_run_reader_close(pq_run_reader *self) {
   for (uint32_t i = 0; self->windows && i < self->window_count; i++) {
     pq_context_give(self->collection->context, &self->windows[i].scratch);
     pq_builder_close(&self->windows[i].rows);
-    pq_free(self->windows[i].bounds);
+    pq_free(self->windows[i].slices);
   }
   pq_free(self->windows);
   pq_free((void *)self->heap);

@@ -246,7 +246,7 @@ static pq_status add_sum(const vector_rows *self, uint32_t state, pq_bench *benc
 }
 
 static pq_status merge_sum(const vector_rows *self, uint32_t state, const pq_column *from,
-                           const uint32_t *chosen, pq_error *error) {
+                           pq_error *error) {
   pq_status status =
       reach(self->table, state, from->first_digit, from->first_digit + from->width, error);
   if (status != PQ_OK) return status;
@@ -256,7 +256,7 @@ static pq_status merge_sum(const vector_rows *self, uint32_t state, const pq_col
   for (size_t digit = 0; digit < width; digit++) {
     uint64_t *sums = to.words + (from->first_digit - to.first_digit) + digit;
     const uint64_t *words = from->words + digit;
-    EACH_ROW sums[(size_t)groups[i] * to.width] += words[(chosen ? chosen[i] : i) * width];
+    EACH_ROW sums[(size_t)groups[i] * to.width] += words[i * width];
   }
   return PQ_OK;
 }
@@ -347,18 +347,17 @@ pq_status pq_states_add(pq_group_table *self, const pq_grouping *feed, pq_bench 
 
 /* Partial counts add up as sums of one digit. */
 pq_status pq_states_merge(pq_group_table *self, const pq_chunk *chunk, uint32_t first,
-                          const uint32_t *chosen, uint32_t count, const uint32_t *numbers,
-                          pq_error *error) {
+                          uint32_t count, const uint32_t *numbers, pq_error *error) {
   vector_rows rows;
   start_rows(&rows, self, numbers, count);
   pq_status status = PQ_OK;
-  for (uint32_t i = 0; status == PQ_OK && count > 0 && i < self->shape->state_count; i++) {
+  for (uint32_t i = 0; status == PQ_OK && i < self->shape->state_count; i++) {
     const pq_column from = pq_column_from(chunk->columns[self->shape->key_count + i], first);
     if (self->shape->states[i].kind <= PQ_STATE_MAX) {
-      pq_register partial = pq_vector_of_column(&from, 0, chosen, count, self->spare);
+      pq_register partial = pq_vector_of_column(&from, 0, count, self->spare);
       add_extreme(&rows, i, &partial);
     } else {
-      status = merge_sum(&rows, i, &from, chosen, error);
+      status = merge_sum(&rows, i, &from, error);
     }
   }
   return status;

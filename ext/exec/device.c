@@ -34,10 +34,8 @@ void pq_device_end(pq_query_device *self, pq_job *job) {
   pthread_mutex_unlock(&self->lock);
 }
 
-uint32_t pq_device_window(const pq_query_device *self, const pq_chunk *chunk) {
-  const pq_context *context = self->context;
-  uint64_t size = PQ_MIN(PQ_MIN(context->host.limit, context->gpu.limit) / 64, LARGEST_WINDOW);
-  return (uint32_t)PQ_MIN(size / (chunk->size / chunk->row_count) + 1, chunk->row_count);
+uint64_t pq_device_window(const pq_query_device *self) {
+  return PQ_MIN(PQ_MIN(self->context->host.limit, self->context->gpu.limit) / 64, LARGEST_WINDOW);
 }
 
 pq_status pq_device_visit(pq_query_device *self, const pq_chunk *chunk, pq_window_visitor *visit,
@@ -45,13 +43,13 @@ pq_status pq_device_visit(pq_query_device *self, const pq_chunk *chunk, pq_windo
   pq_job job;
   pq_device_begin(self, &job);
   pq_gpu_call call = pq_device_call(self, &job);
-  uint32_t most = pq_device_window(self, chunk);
   pq_status status = PQ_OK;
-  for (uint32_t first = 0; status == PQ_OK && first < chunk->row_count; first += most) {
+  for (uint32_t first = 0; status == PQ_OK && first < chunk->row_count;) {
     pq_chunk *window = NULL;
-    status = self->operators->fetch(&call, chunk, first, PQ_MIN(most, chunk->row_count - first),
-                                    &window, error);
-    if (status == PQ_OK) status = visit(context, window, first, error);
+    status = self->operators->fetch(&call, chunk, first, pq_device_window(self), &window, error);
+    if (status != PQ_OK) break;
+    status = visit(context, window, first, error);
+    first += window->row_count;
     pq_chunks_free(window);
     if (status == PQ_OK) status = pq_context_check(self->context, error);
   }

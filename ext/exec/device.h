@@ -25,8 +25,8 @@ pq_gpu_call pq_device_call(const pq_query_device *self, pq_job *job);
 void pq_device_begin(const pq_query_device *self, pq_job *job);
 void pq_device_end(pq_query_device *self, pq_job *job);
 
-/* How many rows of a chunk are fetched to the host at once. */
-uint32_t pq_device_window(const pq_query_device *self, const pq_chunk *chunk);
+/* How many bytes of a chunk are fetched to the host at once. */
+uint64_t pq_device_window(const pq_query_device *self);
 
 /* Fetch a chunk a window at a time. visit() gets each, and the number of its first row. */
 typedef pq_status pq_window_visitor(void *context, const pq_chunk *window, uint32_t first,

@@ -193,12 +193,12 @@ static pq_status next_from_gpu(pq_execution *self, pq_window *out, pq_error *err
   pq_chunks_free(self->fetched);
   self->fetched = NULL;
   if (self->position >= sorted->row_count) return PQ_OK;
-  uint32_t first = (uint32_t)self->position;
-  uint32_t count = PQ_MIN(pq_device_window(&self->device, sorted), sorted->row_count - first);
   pq_gpu_call call = pq_device_call(&self->device, &self->fetch_job);
   pq_status status =
-      self->device.operators->fetch(&call, sorted, first, count, &self->fetched, error);
-  if (status == PQ_OK) *out = (pq_window){self->fetched->columns, NULL, 0, count};
+      self->device.operators->fetch(&call, sorted, (uint32_t)self->position,
+                                    pq_device_window(&self->device), &self->fetched, error);
+  if (status == PQ_OK)
+    *out = (pq_window){self->fetched->columns, NULL, 0, self->fetched->row_count};
   return status;
 }
 

@@ -35,31 +35,42 @@ void pq_operator_close(pq_operator *self) {
 
 /* ---- The device's side */
 
-/* Of a list of chunks. */
+/* Of the device's chunks, and of others that may join them. */
 typedef struct extent {
-  uint64_t row_count, size;
+  uint64_t row_count;
   uint64_t scratch; /* what combining them takes beside themselves, at most */
 } extent;
 
-static extent extent_of(const pq_chunk *chunks) {
+/* Every row becomes as wide as the widest, which one large number in a sum can make very wide. */
+static extent extent_of(const pq_chunk *own, const pq_chunk *others) {
   extent all = {0};
-  for (const pq_chunk *chunk = chunks; chunk; chunk = chunk->next) {
-    all.row_count += chunk->row_count;
-    all.size += chunk->size;
-    all.scratch +=
-        2 * chunk->size - chunk->byte_count + (uint64_t)chunk->row_count * PQ_GPU_COMBINED_ROW_SIZE;
+  const pq_chunk *lists[] = {own, others};
+  uint64_t row_size = PQ_GPU_COMBINED_ROW_SIZE;
+  for (uint32_t k = 0; own && k < own->column_count; k++) {
+    pq_column widest = own->columns[k];
+    for (size_t i = 0; i < PQ_COUNT(lists); i++) {
+      for (const pq_chunk *chunk = lists[i]; chunk; chunk = chunk->next) {
+        widest = pq_column_for_both(&widest, &chunk->columns[k]);
+        if (k > 0) continue;
+        all.row_count += chunk->row_count;
+        all.scratch += chunk->byte_count;
+      }
+    }
+    row_size += PQ_GPU_COMBINED_COPIES * pq_column_row_size(&widest);
   }
+  all.scratch += all.row_count * row_size;
   return all;
 }
 
-/* Whether the device could combine its chunks, and more that are to be sent, once the scan has
- * ended. Until then it must leave the scan room too. */
-static bool fits(const pq_operator *self, extent more) {
+/* Whether the device could combine its chunks, and those of the host, once the scan has ended.
+ * Until then it must leave the scan room too. */
+static bool fits(const pq_operator *self, const pq_chunk *on_host) {
   const pq_context *context = self->device->context;
-  extent own = extent_of(self->chunks);
-  uint64_t held = pq_account_used(&context->on_gpu) + more.size;
-  return held <= context->gpu.limit / 2 && own.row_count + more.row_count <= PQ_GPU_MOST_ROWS &&
-         held + own.scratch + more.scratch <= context->gpu.limit / 8 * 7;
+  extent all = extent_of(self->chunks, on_host);
+  uint64_t held = pq_account_used(&context->on_gpu);
+  for (const pq_chunk *chunk = on_host; chunk; chunk = chunk->next) held += chunk->size;
+  return held <= context->gpu.limit / 2 && all.row_count <= PQ_GPU_MOST_ROWS &&
+         held + all.scratch <= context->gpu.limit / 8 * 7;
 }
 
 static pq_status absorb(void *sink, const pq_chunk *window, uint32_t first, pq_error *error) {
@@ -101,13 +112,13 @@ static pq_status combine(pq_operator *self, pq_error *error) {
 /* With the lock held. The scan leaves a quarter of the budget free, which is enough for this. */
 static pq_status combine_early(pq_operator *self, pq_error *error) {
   uint64_t limit = self->device->context->gpu.limit;
-  extent before = extent_of(self->chunks);
+  extent before = extent_of(self->chunks, NULL);
   if (!self->is_reducing || !self->chunks->next || before.scratch < limit / 6 ||
       before.scratch > limit / 4) {
     return PQ_OK;
   }
   pq_status status = combine(self, error);
-  self->is_reducing = extent_of(self->chunks).row_count <= before.row_count / 2;
+  self->is_reducing = extent_of(self->chunks, NULL).row_count <= before.row_count / 2;
   return status;
 }
 
@@ -117,7 +128,7 @@ pq_status pq_operator_add(pq_operator *self, pq_chunk *chunk, pq_error *error) {
   chunk->next = self->chunks;
   self->chunks = chunk;
   pq_status status = self->is_evicted ? PQ_OK : combine_early(self, error);
-  self->is_evicted = self->is_evicted || !fits(self, (extent){0});
+  self->is_evicted = self->is_evicted || !fits(self, NULL);
   pq_chunk *evicted = status == PQ_OK && self->is_evicted ? self->chunks : NULL;
   if (evicted) self->chunks = NULL;
   pthread_mutex_unlock(&self->lock);
@@ -145,7 +156,7 @@ pq_status pq_operator_finish(pq_operator *self, pq_chunk **out, pq_error *error)
   pq_status status = pq_cpu_sink_finish(self->sink, error);
   if (status != PQ_OK || !self->chunks) return status;
   const pq_chunk *on_host = (self->shape ? self->groups.partials : self->runs.sorted)->chunks;
-  if (fits(self, extent_of(on_host))) {
+  if (fits(self, on_host)) {
     status = send(self, on_host, error);
     /* The groups of one chunk are distinct already. */
     if (status == PQ_OK && (self->chunks->next || !self->shape)) status = combine(self, error);

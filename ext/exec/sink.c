@@ -17,7 +17,7 @@ static pq_status fetch_product(pq_query_device *device, pq_batch *batch, const p
   pq_job *job = &batch->jobs[PQ_JOB_WHOLE];
   pq_gpu_call call = pq_device_call(device, job);
   pq_chunk *fetched = NULL;
-  pq_status status = device->operators->fetch(&call, rows, 0, rows->row_count, &fetched, error);
+  pq_status status = device->operators->fetch(&call, rows, 0, rows->size, &fetched, error);
   if (status == PQ_OK) job->output_size += fetched->size;
   batch->product = fetched;
   return status;

@@ -73,6 +73,11 @@ void pq_spill_rest(const void *memory, size_t size) {
   (void)madvise((uint8_t *)memory - before, before + size, MADV_DONTNEED);
 }
 
+void pq_spill_rest_all(const pq_spill *self) {
+  for (const pq_spill_mapping *mapping = self->mappings; mapping; mapping = mapping->next)
+    pq_spill_rest(mapping->memory, mapping->size);
+}
+
 void pq_spill_close(pq_spill *self) {
   if (self->mappings) (void)close(self->descriptor);
   while (self->mappings) {

@@ -23,6 +23,7 @@ pq_status pq_spill_take(pq_spill *self, size_t size, void **out, pq_error *error
 
 /* Stop counting these bytes of a spill as memory of the process. They keep their contents. */
 void pq_spill_rest(const void *memory, size_t size);
+void pq_spill_rest_all(const pq_spill *self);
 
 void pq_spill_close(pq_spill *self); /* leaves it empty */
 

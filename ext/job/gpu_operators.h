@@ -43,15 +43,16 @@ typedef struct pq_gpu_operators {
   pq_status (*sort)(const pq_gpu_call *call, const pq_ordering *ordering, const pq_chunk *chunks,
                     pq_chunk **out, pq_error *error);
 
-  /* Copy some rows of a chunk to the host, on the job's account; or a whole chunk to the device. */
-  pq_status (*fetch)(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint32_t count,
+  /* Copy rows of a chunk to the host, on the job's account: as many from `first` on as take about
+   * `size` bytes, and at least one. Or copy a whole chunk to the device. */
+  pq_status (*fetch)(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint64_t size,
                      pq_chunk **out, pq_error *error);
   pq_status (*send)(const pq_gpu_call *call, const pq_chunk *chunk, pq_chunk **out,
                     pq_error *error);
 } pq_gpu_operators;
 
-/* What merging or sorting takes for each row, beside its columns, which it copies twice. */
-enum { PQ_GPU_COMBINED_ROW_SIZE = 32 };
+/* What merging or sorting takes for each row: so many bytes, and so many copies of its columns. */
+enum { PQ_GPU_COMBINED_ROW_SIZE = 24, PQ_GPU_COMBINED_COPIES = 3 };
 #define PQ_GPU_MOST_ROWS ((uint64_t)1 << 30)
 
 #ifdef __cplusplus

@@ -39,6 +39,7 @@ typedef struct pq_batch {
   bool is_for_host; /* the sink has refused it on the GPU */
   bool is_final;    /* the sink has used some rows, so it cannot be run again */
   uint32_t pages_skipped;
+  uint64_t reserved_size;       /* of host memory, when it started */
   pq_buffer residual_positions; /* the positions that the host chose */
 
   pq_vector *vectors; /* once decoded: for each segment, one for each column of the projection */

@@ -85,7 +85,7 @@ static void settle(pq_batch *batch) {
   }
 }
 
-bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force) {
+bool pq_batch_reserve(pq_batch *batch, double underestimate, uint64_t most, bool force) {
   bool granted = true;
   uint64_t rows = 0;
   for (uint32_t i = 0; i < batch->segment_count; i++) rows += batch->segments[i].row_count;
@@ -110,6 +110,10 @@ bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force) {
               pq_account_reserve(&job->gpu, need.gpu, force) &&
               (pq_account_reserve(&job->host, likely, false) || force);
   }
+  batch->reserved_size = 0;
+  for (int role = 0; role < PQ_JOB_COUNT; role++)
+    batch->reserved_size += batch->jobs[role].host.reserved;
+  granted = granted && (force || batch->reserved_size <= most);
   if (!granted) settle(batch);
   return granted;
 }

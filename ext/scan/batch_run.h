@@ -11,8 +11,9 @@ pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq
 /* What its sink, if any, needs for that many rows. */
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
 
-/* Reserve the memory that the job needs, taking its host memory `underestimate` times. */
-bool pq_batch_reserve(pq_batch *batch, double underestimate, bool force);
+/* Reserve the memory that the job needs, taking its host memory `underestimate` times. Unless
+ * forced, refuse if the budgets lack room, or if that is more than `most` bytes on the host. */
+bool pq_batch_reserve(pq_batch *batch, double underestimate, uint64_t most, bool force);
 
 /* Decode the job and make the vectors. *underestimate becomes the host memory that it took, over
  * what was expected. */

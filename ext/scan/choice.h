@@ -1,4 +1,4 @@
-/* Which back end takes each of a scan's batches. docs/architecture.md gives the rules of
+/* Which back end takes each of a scan's batches. docs/scans.md gives the rules of
  * device=auto, and docs/performance.md the measurements behind them. */
 #ifndef PQ_SCAN_CHOICE_H
 #define PQ_SCAN_CHOICE_H

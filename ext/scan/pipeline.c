@@ -14,6 +14,7 @@ enum {
   FIRST_BATCH = 2 << 20, /* small, so that the first rows come at once */
   GROWTH_SHIFT = 2,      /* each batch aims at 2^GROWTH_SHIFT times the size of the last */
   LARGEST_BATCH = 128 << 20,
+  MOST_AHEAD = 768 << 20, /* of host memory for rows that wait for the caller, at any budget */
   POLL_NS = 5000000,
 };
 
@@ -196,14 +197,18 @@ static void run(pq_pipeline *self, pq_batch *batch) {
 /* Do the most urgent thing that can be done now, if there is one. Batches start in order, and the
  * first is never kept waiting for memory, so a scan always moves on. */
 static bool step(pq_pipeline *self) {
+  const pq_sink *sink = self->scan_state->sink;
   unsigned length = 0;
+  uint64_t ahead = 0;
   pq_batch *batch = self->queue;
   for (; batch && batch->state != PQ_BATCH_PLANNED && batch->state != PQ_BATCH_REFUSED; length++) {
     if (batch->status != PQ_OK) return false;
+    ahead += batch->reserved_size;
     batch = batch->next;
   }
   if (batch && batch->state == PQ_BATCH_PLANNED) {
-    if (!pq_batch_reserve(batch, self->underestimate, batch == self->queue)) return false;
+    uint64_t most = sink && sink->wants_all ? UINT64_MAX : MOST_AHEAD - PQ_MIN(ahead, MOST_AHEAD);
+    if (!pq_batch_reserve(batch, self->underestimate, most, batch == self->queue)) return false;
     run(self, batch);
   } else {
     /* Reading runs further ahead as the caller shows that it wants the rows. */

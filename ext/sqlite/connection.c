@@ -101,7 +101,7 @@ bool pq_connection_interrupted(void *connection) {
   if (self->probe) {
     (void)sqlite3_step(self->probe);
     code = sqlite3_reset(self->probe);
-    if (code != SQLITE_OK) drop_probe(self);
+    if (code != SQLITE_OK && code != SQLITE_INTERRUPT) drop_probe(self);
     /* Every statement has expired already, so preparing another probe can do no more harm. */
     if (code == SQLITE_SCHEMA) self->binding.left_tables = false;
   }

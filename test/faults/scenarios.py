@@ -391,7 +391,8 @@ def make() -> list[Scenario]:
         ),
         query(
             "query-sorted",
-            "SELECT id, word, iif(id = 7, id / 2.0 || '', 1) FROM 'long.parquet' ORDER BY word DESC",
+            "SELECT id, word, iif(id = 7, id / 2.0 || '', 1) FROM 'long.parquet'"
+            " ORDER BY word DESC",
             "SELECT count(*), sum(id) FROM @",
             cpu="memory disk",
             gpu=GPU,

@@ -124,9 +124,16 @@ __device__ pq_row_flag run_row(const evaluation &rows, uint32_t index, thread_ro
   return PQ_ROW_KEPT;
 }
 
+/* Blocks on one multiprocessor at once. With three, Blackwell's code would run out of registers. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+#define EVALUATING_BLOCKS 2
+#else
+#define EVALUATING_BLOCKS 3
+#endif
+
 /* Grid:   any number of blocks, whose threads take the rows in turn.
  * Errors: noted in the findings. With too little room, the rest of those mean nothing. */
-__global__ void __launch_bounds__(PQ_THREADS, 3)
+__global__ void __launch_bounds__(PQ_THREADS, EVALUATING_BLOCKS)
     evaluate_rows(const __grid_constant__ evaluation rows) {
   thread_room room = {};
   uint32_t deferred = 0;

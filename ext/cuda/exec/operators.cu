@@ -1,6 +1,7 @@
 /* The operators of job/gpu_operators.h, from the steps of rows.cuh. */
 #include "cuda/exec/operators.cuh"
 
+#include "base/memory.h"
 #include "cuda/exec/rows.cuh"
 
 namespace {
@@ -121,15 +122,21 @@ pq_status send(const pq_gpu_call *call, const pq_chunk *chunk, pq_chunk **out, p
              [=](pq_workspace &space) { return copy_chunk(space, chunk, false); });
 }
 
-pq_status fetch(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint32_t count,
+/* The mean size of a row gives a first guess, which long strings may prove wrong. */
+pq_status fetch(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint64_t size,
                 pq_chunk **out, pq_error *error) {
+  uint64_t count = PQ_MIN(size / (chunk->size / chunk->row_count) + 1, chunk->row_count - first);
   pq_chunk *part = nullptr;
   pq_status status = PQ_OK;
   *out = nullptr;
-  if (count < chunk->row_count) {
+  while (count < chunk->row_count) {
     status = run(call, &part, error, [=](pq_workspace &space) {
-      return pq_pack_rows(space, chunk->columns, chunk->column_count, {nullptr, first, count});
+      return pq_pack_rows(space, chunk->columns, chunk->column_count,
+                          {nullptr, first, static_cast<uint32_t>(count)});
     });
+    if (status != PQ_OK || count == 1 || part->byte_count / 2 <= size) break;
+    count = PQ_MAX(count / (part->byte_count / size), 1);
+    pq_chunks_free(part);
   }
   if (status != PQ_OK) return status;
   status = run(call, out, error,
