@@ -12,6 +12,8 @@ set ::device [expr {$::backend eq "cpu" ? "cpu" : "gpu"}]
 set ::extension $::env(PQ_TEST_EXTENSION)
 set ::shells $::env(PQ_TEST_SHELLS)
 set ::is_wrapped $::env(PQ_TEST_WRAPPED)
+set ::is_sanitized [info exists ::env(LD_PRELOAD)]
+set ::is_slow [expr {$::is_sanitized && $::backend eq "sim"}] ;# a statement takes most of a second
 set ::testprefix [file rootname [file tail $::argv0]]
 set ::testdir [file dirname [info nameofexecutable]]
 

@@ -172,6 +172,7 @@ pq_status pq_job_check(const pq_job *job, pq_error *error) {
 }
 
 pq_status pq_job_afford(pq_job *job, pq_account *account, uint64_t size, uint64_t planned) {
+  enum { LARGEST_EXCESS = 768 << 20 }; /* in one buffer, however large the budget */
   if (size <= planned) return PQ_OK;
   uint64_t limit = account->budget->limit;
   uint64_t pages = job->cost.stored + job->cost.scratch;
@@ -180,6 +181,7 @@ pq_status pq_job_afford(pq_job *job, pq_account *account, uint64_t size, uint64_
   /* Each half would need its pages whole. Where those alone pass the budget, only a large saving
    * pays for reading and inflating them again. */
   bool is_futile = pages > limit / 4 && size <= pages;
+  if (job->may_split && size - planned > PQ_MAX(pages, LARGEST_EXCESS)) return PQ_SPLIT;
   return pq_account_reserve(account, size, is_little || is_futile || !job->may_split) ? PQ_OK
                                                                                       : PQ_SPLIT;
 }

@@ -33,6 +33,7 @@ static const char BINARY[] = " COLLATE BINARY";
 static const char COLLATE[] = " COLLATE ";
 static const char IF_REPEATED[] = " (rechecked, for lookups)";
 static const char INDEXED[] = "; indexed if repeated";
+static const char WHOLE_OR[] = "; one loop for an OR";
 static const char RECHECKED[] = " (rechecked)";
 static const char IF_INNER[] = " (rechecked, for outer joins)";
 static const char UTF16[] = "; UTF-16";
@@ -84,6 +85,15 @@ static bool has_key(const pq_terms *terms) {
   return false;
 }
 
+/* An OR stays one loop if any two plans together cost more than the one without terms. */
+static void estimate(pq_vtab *vtab, const pq_index_plan *plan, sqlite3_index_info *info) {
+  static const pq_terms none;
+  pq_estimate(vtab, plan->input, plan->keeps_or_whole ? &none : &plan->terms,
+              __builtin_popcountll(plan->columns), info);
+  if (plan->keeps_or_whole && plan->terms.count > 0)
+    info->estimatedCost *= has_key(&plan->terms) ? 0.7 : 0.85;
+}
+
 int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   pq_vtab *vtab = (pq_vtab *)base;
   int code = pq_vtab_choose_input(vtab, info, &info->idxNum);
@@ -99,7 +109,9 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
     }
     code = pq_terms_take(vtab, info, plan.columns & ~((uint64_t)1 << PQ_PLAN_COLUMNS), &plan.terms);
     if (code != SQLITE_OK) return code;
-    pq_estimate(vtab, plan.input, &plan.terms, __builtin_popcountll(plan.columns), info);
+    const pq_caution *caution = &vtab->connection->caution;
+    plan.keeps_or_whole = caution->is_replanning && caution->keeps_or_whole;
+    estimate(vtab, &plan, info);
     for (uint32_t i = 0; i < plan.terms.count; i++)
       plan.is_indexed |= pq_term_may_join(&plan.terms.items[i]);
   }
@@ -108,6 +120,7 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   describe_columns(text, plan.columns);
   describe_terms(text, vtab, &plan);
   if (plan.is_indexed) sqlite3_str_appendall(text, INDEXED);
+  if (plan.keeps_or_whole) sqlite3_str_appendall(text, WHOLE_OR);
   if (plan.input >= 0 && !vtab->is_query)
     code = pq_order_plan_take(vtab, info, has_key(&plan.terms), text);
   if (code != SQLITE_OK) {
@@ -152,6 +165,8 @@ static void read_clause(const char *at, pq_index_plan *plan) {
     plan->terms.is_utf16 = true;
   } else if (take(&at, INDEXED)) {
     plan->is_indexed = true;
+  } else if (take(&at, WHOLE_OR)) {
+    plan->keeps_or_whole = true;
   } else if (take(&at, AFTER_ARGUMENTS)) {
     plan->first_argument = (int)take_number(&at);
   } else if (take(&at, "; ") && *at == '"') {

@@ -11,6 +11,7 @@
  *           and "; UTF-16" in such a database. A reader passes over clauses that are not its own.
  *           Last, what is done for joins and for ORDER BY:
  *             ; indexed if repeated
+ *             ; one loop for an OR
  *             ; top 10 by "price" #4 DESC, "id" #0   (or "sorted by", "grouped by", "distinct")
  */
 #ifndef PQ_SQLITE_VTAB_INDEX_PLAN_H
@@ -26,6 +27,7 @@ typedef struct pq_index_plan {
   uint64_t columns;         /* a bit for each column below PQ_PLAN_COLUMNS that is used */
   bool has_unnamed_columns; /* some later one is used too */
   bool is_indexed;          /* some term may be a join's */
+  bool keeps_or_whole;      /* see sqlite/workarounds/suspect_terms.h */
   pq_order_plan order;
   pq_terms terms;
   int first_argument; /* of xFilter's, that of the first term; the others follow */

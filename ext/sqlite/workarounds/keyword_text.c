@@ -73,12 +73,17 @@ unsigned pq_keywords_in(const char *sql) {
   static const char *const sorts[] = {"order", "group", NULL};
   static const char *const after_sorts[] = {")", ";", "having", "select", "values", NULL};
   unsigned found = 0;
-  bool is_sorting = false;
+  bool is_sorting = false, has_with = false;
   for (pq_token at = pq_token_first(sql); at.kind != PQ_TOKEN_END; at = pq_token_next(at)) {
-    found |= find_word(at) | (is_unsteady_call(at) ? PQ_HAS_UNSTEADY_CALL : 0);
+    unsigned word = find_word(at);
+    if (word & PQ_HAS_RIGHT_JOIN && found & PQ_HAS_OR) found |= PQ_HAS_OR_BEFORE_RIGHT_JOIN;
+    has_with |= pq_token_is(at, "with");
+    found |= word | (is_unsteady_call(at) ? PQ_HAS_UNSTEADY_CALL : 0);
     is_sorting = pq_token_is_any(at, sorts) || (is_sorting && !pq_token_is_any(at, after_sorts));
     if (!is_sorting && pq_token_is(at, "collate")) found |= PQ_HAS_COLLATE;
   }
+  /* The tables of a WITH may be written in any order. */
+  if (has_with && found & PQ_HAS_OR && found & PQ_HAS_RIGHT_JOIN) found |= PQ_HAS_OR_BEFORE_RIGHT_JOIN;
   if (found & PQ_HAS_IN && has_row_value_in(sql)) found |= PQ_HAS_ROW_VALUE_IN;
   return has_column_equality(sql) ? found | PQ_HAS_COLUMN_EQUALITY : found;
 }

@@ -81,7 +81,9 @@ void pq_views_free(pq_views *self) { pq_arena_free(&self->arena); }
 /* Any statement that writes may fire any trigger: through a stored one, or a foreign key. */
 static unsigned find_in_statement(const pq_views *views, sqlite3_stmt *statement) {
   const char *sql = sqlite3_sql(statement);
-  unsigned found = pq_keywords_in(sql) | find_reached(views->first, sql);
+  unsigned reached = find_reached(views->first, sql);
+  unsigned found = pq_keywords_in(sql) | reached;
+  if (reached & PQ_HAS_OR && found & PQ_HAS_RIGHT_JOIN) found |= PQ_HAS_OR_BEFORE_RIGHT_JOIN;
   if (sqlite3_stmt_readonly(statement)) return found;
   for (const pq_view *view = views->first; view; view = view->next) {
     if (pq_token_is(pq_token_next(pq_token_first(view->sql)), "trigger")) found |= view->found;

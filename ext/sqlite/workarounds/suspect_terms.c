@@ -87,6 +87,10 @@ static bool may_repeat_unmatched_rows(pq_suspicion self) {
          keywords_of(self) & PQ_HAS_ROW_VALUE_IN;
 }
 
+static bool may_split_or_wrongly(pq_suspicion self) {
+  return !self.caution->views.are_hidden && keywords_of(self) & PQ_HAS_OR_BEFORE_RIGHT_JOIN;
+}
+
 /* An IN's values come from a table, and so are never marked as parameters. */
 static bool may_be_misjudged(pq_suspicion self, pq_closeness closeness, sqlite3_value *value) {
   /* SQLite 3.37 does not check the parts of a row value again at all. */
@@ -114,16 +118,24 @@ static pq_status replan(pq_suspicion self, pq_error *error) {
   if (!can_restart) return PQ_OK;
   self.caution->is_replanning = true;
   self.caution->is_for_right_join = may_repeat_unmatched_rows(self);
+  self.caution->keeps_or_whole = may_split_or_wrongly(self);
   mark(self.caution, replaced_plan(self.used_columns));
   return pq_fail(error, PQ_REPLAN, "the statement must be prepared again");
 }
 
-pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error) {
+pq_status pq_suspect_check_start(pq_suspicion self, bool keeps_or_whole, pq_error *error) {
   pq_caution *caution = self.caution;
   if (caution->is_replanning) caution->replanned_at = pq_statements_clock(self.db);
   caution->is_replanning = false;
   if (self.keywords->has_started) return PQ_OK;
   self.keywords->has_started = true;
+  if (!keeps_or_whole && may_split_or_wrongly(self)) {
+    pq_status status = replan(self, error);
+    if (status != PQ_OK) return status;
+    return pq_fail(error, PQ_UNSUPPORTED,
+                   "SQLite may get an OR before a RIGHT or FULL JOIN wrong, and it is too late to "
+                   "plan it again: write iif(a, 1, b) for a OR b");
+  }
   if (!may_repeat_unmatched_rows(self) || caution->replanned_at == pq_statements_clock(self.db))
     return PQ_OK;
   return replan(self, error);

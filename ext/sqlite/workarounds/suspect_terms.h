@@ -16,6 +16,10 @@
  * repeats the rows that have no match. Those come last, so that statement is compiled again at its
  * start.
  *
+ * Where SQLite reads a table once for each side of an OR, it applies WHERE too early for a later
+ * RIGHT or FULL JOIN, which then takes matched rows for unmatched. Such a statement is compiled
+ * again at its start too, with costs under which an OR stays one loop.
+ *
  * Most equalities are cleared without the keywords: once a plan has taken an IN, SQLite always asks
  * for another without it. So an `=` that was never offered as unusable is no IN. */
 #ifndef PQ_SQLITE_WORKAROUNDS_SUSPECT_TERMS_H
@@ -30,6 +34,7 @@ typedef struct pq_caution {
   pq_views views;
   bool is_replanning;      /* from xFilter's request for another plan until the next xFilter */
   bool is_for_right_join;  /* that request's reason */
+  bool keeps_or_whole;     /* it may have that reason too */
   bool has_foreign_module; /* see pq_modules_are_known() */
   uint64_t replanned_at;   /* the step that runs that plan, by pq_statements_clock() */
   uint8_t marks[PQ_CAUTION_MARKS / 8]; /* a Bloom filter of the equalities that were unusable */
@@ -76,7 +81,7 @@ bool pq_suspect_is_parameter(pq_suspicion self, sqlite3_value *value);
 bool pq_suspect_numeric_text(pq_suspicion self);
 
 /* For each xFilter. Gives PQ_REPLAN if the statement needs another plan. */
-pq_status pq_suspect_check_start(pq_suspicion self, pq_error *error);
+pq_status pq_suspect_check_start(pq_suspicion self, bool keeps_or_whole, pq_error *error);
 
 /* How closely a scan keeps to the rows that meet an `=`. */
 typedef enum pq_closeness { PQ_MATCH_EXACT, PQ_MATCH_WIDE, PQ_MATCH_FOLDED } pq_closeness;
