@@ -214,7 +214,8 @@ pq_status pq_loops_start(pq_loops *loops, pq_loop *loop, const pq_vtab *vtab,
   const pq_index_plan *plan = &loop->plan;
   uint64_t used = plan->columns | (uint64_t)plan->has_unnamed_columns << PQ_PLAN_COLUMNS;
   pq_status status = pq_guards_read(&loops->guards, vtab, plan->input, used, error);
-  if (status == PQ_OK) status = pq_suspect_check_start(suspicion_of(self), plan->keeps_or_whole, error);
+  if (status == PQ_OK)
+    status = pq_suspect_check_start(suspicion_of(self), plan->keeps_or_whole, error);
   if (status == PQ_OK) status = hold_input(loops, vtab, loop->plan.input, error);
   if (status != PQ_OK) return status;
   if (loop->starts == 0) add_planned_columns(self, loop);

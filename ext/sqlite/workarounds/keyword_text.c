@@ -83,7 +83,8 @@ unsigned pq_keywords_in(const char *sql) {
     if (!is_sorting && pq_token_is(at, "collate")) found |= PQ_HAS_COLLATE;
   }
   /* The tables of a WITH may be written in any order. */
-  if (has_with && found & PQ_HAS_OR && found & PQ_HAS_RIGHT_JOIN) found |= PQ_HAS_OR_BEFORE_RIGHT_JOIN;
+  if (has_with && found & PQ_HAS_OR && found & PQ_HAS_RIGHT_JOIN)
+    found |= PQ_HAS_OR_BEFORE_RIGHT_JOIN;
   if (found & PQ_HAS_IN && has_row_value_in(sql)) found |= PQ_HAS_ROW_VALUE_IN;
   return has_column_equality(sql) ? found | PQ_HAS_COLUMN_EQUALITY : found;
 }
