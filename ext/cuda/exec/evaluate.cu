@@ -64,9 +64,12 @@ __device__ pq_cell read_url(const pq_step &step, const pq_reader &reader, uint32
 
 /* For a row that has met an overflow, or a step that only SQLite can take. */
 __device__ pq_row_flag give_up(const evaluation &rows, pq_cell cell) {
-  if (cell.type != PQ_CELL_OVERFLOW) return PQ_ROW_DEFERRED;
-  rows.found->has_overflow = true;
-  return PQ_ROW_DROPPED;
+  if (cell.type == PQ_CELL_OVERFLOW) {
+    rows.found->has_overflow = true;
+    return PQ_ROW_DROPPED;
+  }
+  atomicAdd(&rows.found->deferred_count, 1U);
+  return PQ_ROW_DEFERRED;
 }
 
 __device__ pq_row_flag run_row(const evaluation &rows, uint32_t index, thread_room &room) {
@@ -124,22 +127,13 @@ __device__ pq_row_flag run_row(const evaluation &rows, uint32_t index, thread_ro
   return PQ_ROW_KEPT;
 }
 
-/* Blocks on one multiprocessor at once. With three, Blackwell's code would run out of registers. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
-#define EVALUATING_BLOCKS 2
-#else
-#define EVALUATING_BLOCKS 3
-#endif
-
 /* Grid:   any number of blocks, whose threads take the rows in turn.
  * Errors: noted in the findings. With too little room, the rest of those mean nothing. */
-__global__ void __launch_bounds__(PQ_THREADS, EVALUATING_BLOCKS)
+__global__ void __launch_bounds__(PQ_THREADS, 3)
     evaluate_rows(const __grid_constant__ evaluation rows) {
   thread_room room = {};
-  uint32_t deferred = 0;
   for (uint32_t i = pq_thread_number(); i < rows.chosen.count; i += pq_thread_count())
-    deferred += (rows.flags[i] = run_row(rows, i, room)) == PQ_ROW_DEFERRED;
-  if (deferred > 0) atomicAdd(&rows.found->deferred_count, deferred);
+    rows.flags[i] = run_row(rows, i, room);
 }
 
 /* Grid: `blocks_per_output` blocks for each output, whose threads take the rows in turn. Few of
