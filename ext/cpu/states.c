@@ -143,14 +143,19 @@ PQ_VECTORISED static void sum_reals(const double *reals, double splitter, const 
     }
   }
   for (size_t i = 0; i < WIDE_LANES; i++) sums[0] += (parts){highs[i], lows[i]};
-  parts split[PQ_CHUNK];
-  for (size_t i = done; i < count; i++) {
-    double *pair = (double *)&split[i];
-    pair[0] = (reals[i] + splitter) - splitter;
-    pair[1] = reals[i] - pair[0];
+  size_t paired = lanes ? count / 2 * 2 : 0;
+#pragma GCC unroll 2
+  for (; done < paired; done += 2) {
+    parts two;
+    memcpy(&two, reals + done, sizeof two);
+    parts high = (two + splitter) - splitter, low = two - high;
+    sums[lanes[done]] += (parts){high[0], low[0]};
+    sums[lanes[done + 1]] += (parts){high[1], low[1]};
   }
-#pragma GCC unroll 4
-  for (size_t i = done; i < count; i++) sums[lanes ? lanes[i] : 0] += split[i];
+  for (; done < count; done++) {
+    double high = (reals[done] + splitter) - splitter;
+    sums[lanes ? lanes[done] : 0] += (parts){high, reals[done] - high};
+  }
 }
 
 /* The sums of each of a few groups, as two cells. False if they might not be exact. */
