@@ -1,4 +1,4 @@
-/* Sifting a filled job: choosing its rows, then gathering them, a tile of a column to a task. */
+/* Filtering a filled job: choosing its rows, then gathering them, a tile of a column to a task. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/stages.h"

@@ -1,4 +1,4 @@
-/* Sifting a filled job. The host waits for the number and size of the rows kept, and then for the
+/* Filtering a filled job. The host waits for the number and size of the rows kept, and then for the
  * rows; nothing else leaves the device. */
 #include "base/memory.h"
 #include "cuda/stages.cuh"

@@ -31,7 +31,7 @@ PQ_SHARED pq_cell pq_connect(pq_cell a, pq_cell b, bool decider) {
   return b.type == PQ_CELL_INTEGER && (b.integer != 0) != decider ? a : b;
 }
 
-/* For PQ_OP_ADD up to PQ_OP_COALESCE. Never hard, unless an operand is. */
+/* For PQ_OP_ADD up to PQ_OP_COALESCE. They need no fallback, unless an operand does. */
 PQ_SHARED pq_cell pq_apply_simple(const pq_step *step, const pq_cell *constants, pq_cell a,
                                   pq_cell b, pq_cell c) {
   uint32_t op = step->op;

@@ -22,7 +22,7 @@ typedef enum pq_reader_kind {
   PQ_READ_DATE, /* these three are text; or with `type` INTEGER, a count of `out_scale` a second */
   PQ_READ_TIMESTAMP, /* `scale` is its units in a second */
   PQ_READ_INT96,
-  PQ_READ_OTHER,   /* every value is hard */
+  PQ_READ_OTHER,   /* only the host can read its values */
   PQ_READ_OUTCOME, /* from a chunk, and not from a decoded column */
 } pq_reader_kind;
 
@@ -34,7 +34,7 @@ typedef struct pq_reader {
   uint8_t fraction_digits; /* of a timestamp as text; 0 for as few as it needs */
   uint8_t tick; /* with a pq_tick, a time is a count of those, and text only if it has none */
   int64_t scale, out_scale;
-  int64_t most;       /* a decimal that becomes a REAL is hard if it is further from 0, unscaled */
+  int64_t most;       /* only the host makes a REAL of a decimal further from 0, unscaled */
   const void *source; /* for the fallback */
   pq_outcome_source outcome;
 } pq_reader;
