@@ -55,11 +55,6 @@ static uint32_t lower_url_decode(const pq_call *self) {
   return pq_graph_add(self->graph, result);
 }
 
-static uint32_t text_constant(pq_graph *graph, const char *text) {
-  return pq_graph_constant(
-      graph, pq_cell_bytes(PQ_CELL_TEXT, (const uint8_t *)text, (uint32_t)strlen(text)));
-}
-
 /* In a UTF-16 database, SQLite takes the bytes of a blob for UTF-16. */
 static void refuse_utf16_blobs(const pq_call *self) {
   for (uint32_t i = 0; i < self->count && self->compiler->host->is_utf16; i++) {
@@ -75,7 +70,8 @@ static uint32_t lower_replace(const pq_call *self) {
 
 static uint32_t lower_trim(const pq_call *self) {
   refuse_utf16_blobs(self);
-  uint32_t set = self->count == 2 ? pq_call_argument(self, 1) : text_constant(self->graph, " ");
+  uint32_t set =
+      self->count == 2 ? pq_call_argument(self, 1) : pq_graph_text_constant(self->graph, " ");
   return pq_graph_add(self->graph, (pq_vertex){.op = PQ_OP_TRIM,
                                                .operands = {pq_call_argument(self, 0), set},
                                                .index = self->function->code});
@@ -126,7 +122,7 @@ static uint32_t lower_math(const pq_call *self) {
     if (math == PQ_MATH_LOG10) math = PQ_MATH_DERIVED_LOG10;
     if (math == PQ_MATH_LOG2) math = PQ_MATH_DERIVED_LOG2;
   }
-  uint32_t name = text_constant(self->graph, self->function->name);
+  uint32_t name = pq_graph_text_constant(self->graph, self->function->name);
   return pq_graph_add(self->graph, (pq_vertex){.op = PQ_OP_MATH,
                                                .operands = {pq_call_argument(self, 0),
                                                             pq_call_argument(self, 1), name},
@@ -134,11 +130,6 @@ static uint32_t lower_math(const pq_call *self) {
 }
 
 /* ---- Aggregates */
-
-static uint32_t add_aggregate(pq_graph *graph, pq_aggregate kind, uint32_t value) {
-  return pq_graph_add(graph,
-                      (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind});
-}
 
 /* The argument, or NULL in a row that FILTER leaves out. That of count(*) is 1. */
 static uint32_t aggregated_value(const pq_call *self) {
@@ -158,7 +149,7 @@ static uint32_t lower_extreme(const pq_call *self) {
     pq_call_refuse(self, "of what may be text in a UTF-16 database");
   }
   return pq_graph_collate(self->graph, PQ_OP_UNRANK, collation,
-                          add_aggregate(self->graph, self->function->code, value));
+                          pq_graph_aggregate(self->graph, self->function->code, value));
 }
 
 /* A column has one spelling for each value, so DISTINCT needs no collation, and nor does GROUP BY.
@@ -183,7 +174,7 @@ static uint32_t lower_aggregate(const pq_call *self) {
     kind = PQ_AGGREGATE_ROWS;
     value = 0;
   }
-  return add_aggregate(self->graph, kind, value);
+  return pq_graph_aggregate(self->graph, kind, value);
 }
 
 static const pq_function functions[] = {

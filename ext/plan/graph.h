@@ -86,6 +86,16 @@ static inline uint32_t pq_graph_choose(pq_graph *self, uint32_t test, uint32_t y
 /* Its bytes are copied, and need no padding. */
 uint32_t pq_graph_constant(pq_graph *self, pq_cell cell);
 
+static inline uint32_t pq_graph_text_constant(pq_graph *self, const char *text) {
+  return pq_graph_constant(
+      self, pq_cell_bytes(PQ_CELL_TEXT, (const uint8_t *)text, (uint32_t)strlen(text)));
+}
+
+static inline uint32_t pq_graph_aggregate(pq_graph *self, pq_aggregate kind, uint32_t value) {
+  return pq_graph_add(self,
+                      (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind});
+}
+
 /* NULL unless it is a constant. */
 static inline const pq_cell *pq_graph_value(const pq_graph *self, uint32_t vertex) {
   return self->vertices[vertex].op == PQ_VERTEX_CONSTANT ? self->vertices[vertex].cells : NULL;

@@ -5,9 +5,7 @@
 /* Groups the rows by all their columns, and gives the least rowid of a group. */
 static pq_operand add_distinct(pq_compiler *self, const pq_operand *columns, uint32_t count,
                                pq_operand rowid) {
-  pq_vertex first = {
-      .op = PQ_VERTEX_AGGREGATE, .operands = {rowid.vertex}, .index = PQ_AGGREGATE_MIN};
-  pq_operand least = {.vertex = pq_graph_add(&self->graph, first)};
+  pq_operand least = {.vertex = pq_graph_aggregate(&self->graph, PQ_AGGREGATE_MIN, rowid.vertex)};
   pq_add_grouping(self, columns, count, true);
   return least;
 }

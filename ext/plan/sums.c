@@ -29,17 +29,10 @@ static bool is_shared(const pq_syntax *syntax, const pq_syntax_node *call) {
   return count == FEWEST_SHARERS;
 }
 
-static uint32_t aggregate(pq_graph *graph, pq_aggregate kind, uint32_t value) {
-  return pq_graph_add(graph,
-                      (pq_vertex){.op = PQ_VERTEX_AGGREGATE, .operands = {value}, .index = kind});
-}
-
 /* The value, or an overflow if it is a REAL. */
 static uint32_t require_integer(pq_graph *graph, uint32_t value) {
-  static const uint8_t real[] = "real";
-  uint32_t is_real =
-      pq_graph_apply(graph, PQ_OP_IS, pq_graph_apply(graph, PQ_OP_TYPEOF, value, 0),
-                     pq_graph_constant(graph, pq_cell_bytes(PQ_CELL_TEXT, real, sizeof real - 1)));
+  uint32_t is_real = pq_graph_apply(graph, PQ_OP_IS, pq_graph_apply(graph, PQ_OP_TYPEOF, value, 0),
+                                    pq_graph_text_constant(graph, "real"));
   uint32_t overflow =
       pq_graph_apply(graph, PQ_OP_ABS, pq_graph_constant(graph, pq_cell_integer(INT64_MIN)), 0);
   return pq_graph_choose(graph, is_real, overflow, value);
@@ -59,18 +52,18 @@ uint32_t pq_share_sum(pq_compiler *self, const pq_syntax_node *call, uint32_t su
   self->takes_risks = true;
 
   pq_vertex all = {.op = each.op};
-  all.operands[side] = aggregate(graph, PQ_AGGREGATE_SUM, column);
+  all.operands[side] = pq_graph_aggregate(graph, PQ_AGGREGATE_SUM, column);
   all.operands[!side] = each.op == PQ_OP_MULTIPLY
                             ? constant
                             : pq_graph_apply(graph, PQ_OP_MULTIPLY, constant,
-                                             aggregate(graph, PQ_AGGREGATE_COUNT, column));
+                                             pq_graph_aggregate(graph, PQ_AGGREGATE_COUNT, column));
   uint32_t total = pq_graph_add(graph, all);
 
   /* A REAL at either end makes the total a REAL, and adds nothing to it. */
   uint32_t zero = pq_graph_constant(graph, pq_cell_integer(0));
   all.operands[!side] = constant;
   for (pq_aggregate end = PQ_AGGREGATE_MIN; end <= PQ_AGGREGATE_MAX; end++) {
-    all.operands[side] = aggregate(graph, end, column);
+    all.operands[side] = pq_graph_aggregate(graph, end, column);
     total = pq_graph_apply(graph, PQ_OP_ADD, total,
                            pq_graph_apply(graph, PQ_OP_MULTIPLY, pq_graph_add(graph, all), zero));
   }
