@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/exit.h"
 #include "base/memory.h"
 #include "cuda/gpu.cuh"
 
@@ -14,7 +15,6 @@ pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t started = PTHREAD_COND_INITIALIZER;
 pq_gpu gpus[MOST_GPUS];
 bool is_touched;       /* CUDA has been called in this process, or in one that it was forked from */
-bool is_exiting;       /* no GPU is started any more, or taken up by device=auto */
 unsigned touched_fork; /* pq_fork_count() at that time */
 
 /* The runtime cannot name a thread's context, so these come from the driver that it loaded. */
@@ -158,25 +158,16 @@ void *start(void *argument) {
   gpu->state = info.error[0] ? PQ_GPU_ABSENT : PQ_GPU_READY;
   pthread_cond_broadcast(&started);
   pthread_mutex_unlock(&lock);
+  pq_exit_allow();
   return nullptr;
-}
-
-/* The CUDA runtime must not be torn down under a thread that is still bringing it up. */
-void wait_for_starts() {
-  if (!__atomic_load_n(&is_touched, __ATOMIC_SEQ_CST) || is_inherited()) return;
-  pthread_mutex_lock(&lock);
-  for (const pq_gpu &gpu : gpus) {
-    while (gpu.state == PQ_GPU_STARTING) pthread_cond_wait(&started, &lock);
-  }
-  pthread_mutex_unlock(&lock);
 }
 
 /* CUDA adds its exit handlers while it starts, so they come before any of ours. But exit() ends the
  * calling thread's own objects first. The first thread's end in no other way. */
 struct exit_guard {
   ~exit_guard() {
-    if (syscall(SYS_gettid) == getpid()) __atomic_store_n(&is_exiting, true, __ATOMIC_SEQ_CST);
-    wait_for_starts();
+    if (syscall(SYS_gettid) == getpid()) pq_exit_begin();
+    pq_exit_wait();
   }
 };
 
@@ -187,14 +178,16 @@ void begin_start(int index) {
   if (!is_touched) {
     touched_fork = pq_fork_count();
     __atomic_store_n(&is_touched, true, __ATOMIC_SEQ_CST);
-    atexit(wait_for_starts);
   }
-  if (__atomic_load_n(&is_exiting, __ATOMIC_SEQ_CST)) return;
+  if (!pq_exit_delay()) return;
   gpu->index = index;
   pthread_t thread;
-  if (!pq_thread_start(&thread, start, gpu)) return;
-  pthread_detach(thread);
-  gpu->state = PQ_GPU_STARTING;
+  if (pq_thread_start(&thread, start, gpu)) {
+    pthread_detach(thread);
+    gpu->state = PQ_GPU_STARTING;
+  } else {
+    pq_exit_allow();
+  }
 }
 
 /* A ruined context fails every call, even this harmless one. */
@@ -228,7 +221,7 @@ pq_device_scope::~pq_device_scope() {
 void pq_gpu_guard_exit(void) { [[maybe_unused]] static thread_local exit_guard guard; }
 
 pq_gpu_state pq_gpu_poll(int index, bool starts) {
-  if (refusal(index) || __atomic_load_n(&is_exiting, __ATOMIC_SEQ_CST)) return PQ_GPU_ABSENT;
+  if (refusal(index) || pq_exit_has_begun()) return PQ_GPU_ABSENT;
   pthread_mutex_lock(&lock);
   if (starts) begin_start(index);
   notice_reset(&gpus[index]);

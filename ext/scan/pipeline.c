@@ -1,11 +1,11 @@
 #include "scan/pipeline.h"
 
 #include "base/clock.h"
+#include "base/exit.h"
 #include "base/memory.h"
 #include "base/turns.h"
 #include "scan/batch_run.h"
 #include "scan/choice.h"
-#include "scan/runtime.h"
 
 enum {
   CPU_DRIVERS = 3,       /* so that the workers have a batch while others are planned or laid out */
@@ -228,18 +228,18 @@ static bool step(pq_pipeline *self) {
 static void *drive(void *argument) {
   pq_pipeline *self = argument;
   pq_turns_join();
-  pq_runtime_count_drivers(1);
+  pq_exit_count_drivers(1);
   pthread_mutex_lock(&self->lock);
   while (!self->stop) {
     if (step(self)) continue;
     self->idle_count++;
-    pq_runtime_count_drivers(-1);
+    pq_exit_count_drivers(-1);
     pthread_cond_wait(&self->has_work, &self->lock);
-    pq_runtime_count_drivers(1);
+    pq_exit_count_drivers(1);
     self->idle_count--;
   }
   pthread_mutex_unlock(&self->lock);
-  pq_runtime_count_drivers(-1);
+  pq_exit_count_drivers(-1);
   return NULL;
 }
 

@@ -14,11 +14,6 @@ void pq_runtime_release(void);
  * connection to hold it, and fresh memory costs more than decoding into it. */
 void pq_runtime_linger(void);
 
-/* From the first call of this on, exit() waits for scans that are reading ahead, before CUDA is
- * torn down under them. Their driver threads count themselves while they are awake. */
-void pq_runtime_gpu_opened(void);
-void pq_runtime_count_drivers(int change);
-
 typedef struct pq_runtime_memory {
   uint64_t host_in_use, host_held; /* bytes in scans' hands; that plus what is kept for reuse */
   uint64_t gpu_in_use, gpu_held;

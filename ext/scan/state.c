@@ -1,8 +1,8 @@
 #include "scan/state.h"
 
 #include "base/clock.h"
+#include "base/exit.h"
 #include "base/memory.h"
-#include "scan/runtime.h"
 
 static uint64_t missed_ns;
 
@@ -15,7 +15,7 @@ pq_status pq_scan_state_open_gpu(pq_scan_state *scan_state, pq_error *error) {
                             .host = &scan_state->host};
   pq_status status = pq_gpu_backend(&request, &scan_state->gpu_backend, error);
   if (status != PQ_OK) return status;
-  pq_runtime_gpu_opened();
+  pq_exit_note_gpu();
   pq_gpu_info info;
   pq_gpu_describe(request.index, &info);
   scan_state->gpu.limit = PQ_MIN(scan_state->gpu.limit, PQ_MAX(info.memory / 2, PQ_MIN_BUDGET));
