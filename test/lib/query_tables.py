@@ -131,10 +131,18 @@ def small_tables(database: sqlite3.Connection, seed: int) -> list[Table]:
         columns = Columns(rng.getrandbits(32), 8)
         return _with(columns.drifting(turn), _plain(columns))
 
-    hive = ("k=1/city=Oslo", "k=20/city=__HIVE_DEFAULT_PARTITION__")
+    def hive() -> dict[str, pa.Table]:
+        """A decimal is refused if it is too wide for the type that the first file gave it."""
+        first, second = every_type(20), every_type(20)
+        for place, field in enumerate(first.schema):
+            if pa.types.is_decimal(field.type):
+                second = second.set_column(place, field, first[place][::-1])
+        null = "__HIVE_DEFAULT_PARTITION__"
+        return {"k=1/city=Oslo/0.parquet": first, f"k=20/city={null}/0.parquet": second}
+
     return [
         _store(database, "single", {"0.parquet": every_type(70)}),
-        _store(database, "hive", {f"{folder}/0.parquet": every_type(20) for folder in hive}),
+        _store(database, "hive", hive()),
         _store(database, "drift", {f"{turn}.parquet": drifting(turn) for turn in range(4)}),
     ]
 
