@@ -1,10 +1,13 @@
 /* Adding rows to the states of their groups, with atomics. Every word of a state is a plane: an
  * array over the groups. A few groups would have all threads add to the same words, so then each
- * group has several copies side by side, which are added up at the end. */
+ * group has several copies side by side, which are added up at the end. With very few, each thread
+ * has words of its own in shared memory, and needs no atomics until it ends. */
 #include "base/memory.h"
 #include "cuda/exec/rows.cuh"
 
 namespace {
+
+constexpr uint32_t PRIVATE_WORDS = 20; /* for each thread: 40 KiB for a block */
 
 /* What one pass over the rows adds to one state. */
 struct pass {
@@ -23,6 +26,7 @@ struct pass {
 struct tabulation {
   pq_device_rows rows;
   const uint32_t *groups;
+  uint32_t group_count;
   const pass *passes;
   uint32_t blocks_per_pass;
   uint32_t copy_count; /* a power of 2 */
@@ -130,6 +134,58 @@ __global__ void __launch_bounds__(PQ_THREADS) add_rows(tabulation all) {
   }
 }
 
+/* For a count or a sum whose groups have no more than PRIVATE_WORDS words in all.
+ * Grid: as for add_rows(). A thread loads several rows before it uses any, because the shared
+ *       memory leaves room for too few threads to hide the wait.
+ * Sync: a barrier once the rows are added. Then a warp adds up each word of all the threads. */
+__global__ void __launch_bounds__(PQ_THREADS) add_rows_privately(tabulation all) {
+  constexpr uint32_t LOADS = 4, LANES = 32;
+  __shared__ pq_word words[PRIVATE_WORDS][PQ_THREADS];
+  const pass own = all.passes[blockIdx.x / all.blocks_per_pass];
+  uint32_t word_count = all.group_count * own.plane_count;
+  for (uint32_t i = 0; i < word_count; i++) words[i][threadIdx.x] = 0;
+
+  uint32_t first = blockIdx.x % all.blocks_per_pass * PQ_THREADS + threadIdx.x;
+  uint32_t stride = all.blocks_per_pass * PQ_THREADS, last = all.rows.row_count - 1;
+  for (uint32_t start = first; start <= last; start += LOADS * stride) {
+    uint32_t flags[LOADS], groups[LOADS], types[LOADS];
+    uint64_t values[LOADS];
+#pragma unroll
+    for (uint32_t k = 0; k < LOADS; k++) {
+      uint32_t row = min(start + k * stride, last);
+      flags[k] = all.rows.flags ? all.rows.flags[row] : uint8_t{PQ_ROW_KEPT};
+      groups[k] = all.groups[row];
+      types[k] = pq_column_type_at(&own.from, row);
+      values[k] = own.kind == pass::NUMBERS ? own.from.words[row] : 0;
+    }
+#pragma unroll
+    for (uint32_t k = 0; k < LOADS; k++) {
+      if (start + k * stride > last || flags[k] != PQ_ROW_KEPT) continue;
+      uint32_t word = groups[k] * own.plane_count;
+      if (own.kind == pass::COUNT) {
+        words[word][threadIdx.x] += own.counted >> types[k] & 1;
+        continue;
+      }
+      pq_digits digits = pq_cell_digits(pq_cell_of(types[k], static_cast<int64_t>(values[k])));
+      word += digits.first - own.first_digit;
+#pragma unroll
+      for (uint32_t i = 0; i < 3; i++) {
+        if (digits.values[i])
+          words[word + i][threadIdx.x] += static_cast<pq_word>(digits.values[i]);
+      }
+    }
+  }
+  __syncthreads();
+
+  uint32_t lane = threadIdx.x % LANES, copy = (blockIdx.x * LANES + lane) & (all.copy_count - 1);
+  for (uint32_t i = threadIdx.x / LANES; i < word_count; i += PQ_THREADS / LANES) {
+    pq_word total = 0;
+    for (uint32_t thread = lane; thread < PQ_THREADS; thread += LANES) total += words[i][thread];
+    pq_word *plane = own.planes + i % own.plane_count * all.plane_size;
+    if (total) atomicAdd(plane + i / own.plane_count * all.copy_count + copy, total);
+  }
+}
+
 /* Grid: for each pass, one thread to each copy of each group. All but the first copy add themselves
  * to it. */
 __global__ void __launch_bounds__(PQ_THREADS) add_copies(tabulation all) {
@@ -228,6 +284,19 @@ class planner {
   }
 };
 
+/* Move the passes that add_rows_privately() can take to the front, and count them. */
+uint32_t put_private_first(pass *passes, uint32_t count, uint32_t group_count) {
+  uint32_t taken = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    pass own = passes[i];
+    if (own.kind != pass::COUNT && own.kind != pass::NUMBERS) continue;
+    if (uint64_t{own.plane_count} * group_count > PRIVATE_WORDS) continue;
+    passes[i] = passes[taken];
+    passes[taken++] = own;
+  }
+  return taken;
+}
+
 }  // namespace
 
 pq_chunk *pq_aggregate_rows(pq_workspace &space, const pq_device_rows &rows,
@@ -253,14 +322,20 @@ pq_chunk *pq_aggregate_rows(pq_workspace &space, const pq_device_rows &rows,
   for (uint32_t i = 0; i < grouping.state_count; i++)
     states[i].planes = plan.add(grouping.states[i], states[i].from);
 
+  uint32_t private_count =
+      groups.of_rows ? put_private_first(plan.passes, plan.pass_count, groups.firsts.count) : 0;
   tabulation all = {rows,
                     groups.of_rows,
+                    groups.firsts.count,
                     space.upload(plan.passes, plan.pass_count),
                     pq_row_blocks(rows.row_count / 4 + 1),
                     copy_count,
                     plane_size};
   space.runner.zero(planes, plane_count * plane_size * sizeof *planes);
-  space.runner.launch(add_rows, plan.pass_count * all.blocks_per_pass, all);
+  space.runner.launch(add_rows_privately, private_count * all.blocks_per_pass, all);
+  tabulation others = all;
+  others.passes += private_count;
+  space.runner.launch(add_rows, (plan.pass_count - private_count) * all.blocks_per_pass, others);
   all.blocks_per_pass = pq_item_blocks(plane_size);
   if (copy_count > 1) space.runner.launch(add_copies, plan.pass_count * all.blocks_per_pass, all);
   return pq_pack_columns(space, sources, column_count, groups.firsts, copy_count);
