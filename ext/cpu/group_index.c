@@ -215,16 +215,23 @@ PQ_VECTORISED static bool place_rows(pq_group_table *self, size_t count,
   return self->has_places = true;
 }
 
+/* Turn places into numbers of groups from row `i` on. Gives the first row whose place has none. */
+static __attribute__((noinline)) size_t follow_places(const uint32_t *places, size_t i,
+                                                      size_t count, uint32_t *restrict numbers) {
+#pragma GCC unroll 4
+  for (; i < count; i++) {
+    uint32_t found = places[numbers[i]];
+    if (found == 0) break;
+    numbers[i] = found - 1;
+  }
+  return i;
+}
+
 /* `numbers` comes with the rows' places. */
-static void find_by_place(pq_group_table *self, size_t count, uint32_t *restrict numbers) {
-  uint32_t *places = self->places;
-  EACH_ROW {
-    uint32_t *place = &places[numbers[i]];
-    if (__builtin_expect(*place == 0, 0)) {
-      self->placed = find(self, ANY_KEYS, i, hash_row(self, i));
-      *place = self->placed + 1;
-    }
-    numbers[i] = *place - 1;
+static void find_by_place(pq_group_table *self, size_t count, uint32_t *numbers) {
+  for (size_t i = 0; (i = follow_places(self->places, i, count, numbers)) < count;) {
+    self->placed = find(self, ANY_KEYS, i, hash_row(self, i));
+    self->places[numbers[i]] = self->placed + 1;
   }
 }
 

@@ -30,31 +30,39 @@ __attribute__((target("avx2"))) static void unpack_groups(const uint8_t *packed,
 }
 #endif
 
-static void unpack(const pq_hybrid_run *run, uint32_t width, uint32_t *out) {
-  uint32_t at = run->first;
-  uint32_t end = at + run->count;
+static inline __attribute__((always_inline)) void unpack(pq_hybrid_run run, uint32_t width,
+                                                         uint32_t *out) {
+  uint32_t at = run.first;
+  uint32_t end = at + run.count;
 #ifdef __x86_64__
   if (width <= WIDEST_IN_LANE && __builtin_cpu_supports("avx2")) {
-    for (; at < end && at % 8 != 0; at++) *out++ = pq_unpack32(run->packed, at, width);
+    for (; at < end && at % 8 != 0; at++) *out++ = pq_unpack32(run.packed, at, width);
     uint32_t groups = (end - at) / 8;
-    unpack_groups(run->packed + (size_t)(at / 8) * width, width, groups, out);
+    unpack_groups(run.packed + (size_t)(at / 8) * width, width, groups, out);
     at += groups * 8;
     out += (size_t)groups * 8;
   }
 #endif
-  for (; at < end; at++) *out++ = pq_unpack32(run->packed, at, width);
+  for (; at < end; at++) *out++ = pq_unpack32(run.packed, at, width);
 }
 
+/* The stream is copied so that it can stay in registers. Where there is room, a short repeat is
+ * written as a whole block: what goes too far, the next run covers. */
 PQ_VECTORISED static bool expand(pq_hybrid *stream, uint32_t count, uint32_t *out) {
+  enum { BLOCK = 32 };
+  pq_hybrid own = *stream;
   pq_hybrid_run run;
   for (; count > 0; count -= run.count, out += run.count) {
-    if (!pq_hybrid_next(stream, count, &run)) return false;
+    if (!pq_hybrid_next(&own, count, &run)) return false;
     if (run.packed) {
-      unpack(&run, stream->width, out);
+      unpack(run, own.width, out);
+    } else if (run.count <= BLOCK && count >= BLOCK) {
+      for (uint32_t i = 0; i < BLOCK; i++) out[i] = run.value;
     } else {
       for (uint32_t i = 0; i < run.count; i++) out[i] = run.value;
     }
   }
+  *stream = own;
   return true;
 }
 

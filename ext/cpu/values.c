@@ -6,6 +6,7 @@
 static inline __attribute__((always_inline)) void gather(const uint8_t *dictionary,
                                                          const uint32_t *indices, size_t count,
                                                          size_t width, uint8_t *out) {
+#pragma GCC unroll 8
   for (size_t i = 0; i < count; i++) {
     memcpy(out + i * width, dictionary + indices[i] * width, width);
   }
