@@ -5,11 +5,10 @@
 
 enum { FEWEST_GROUPS = 8, MOST_PLACES = 1 << 16, INDEX_SIZE = 16, USUAL_DIGITS = 4 };
 
-uint32_t pq_group_table_capacity(const pq_grouping *shape, size_t size) {
+uint32_t pq_group_table_capacity(const pq_grouping *shape, uint32_t wide_sums, size_t size) {
   size_t row_size =
       (shape->key_count + shape->state_count + 1U) * PQ_BUILDER_CELL_SIZE + INDEX_SIZE;
-  for (uint32_t i = 0; i < shape->state_count; i++)
-    row_size += shape->states[i].kind == PQ_STATE_SUM ? USUAL_DIGITS * sizeof(uint64_t) : 0;
+  row_size += wide_sums * sizeof(uint64_t[USUAL_DIGITS]);
   return (uint32_t)PQ_MAX(PQ_MIN(size / row_size, PQ_MOST_TABLE_GROUPS), FEWEST_GROUPS);
 }
 

@@ -36,8 +36,9 @@ typedef struct pq_group_table {
   bool is_passing; /* each row becomes a group, with no search. Set it only when empty */
 } pq_group_table;
 
-/* How many groups a table of about this size holds: at least a few. */
-uint32_t pq_group_table_capacity(const pq_grouping *shape, size_t size);
+/* How many groups a table of about this size holds: at least a few. So many of its sums may have
+ * more than one digit. */
+uint32_t pq_group_table_capacity(const pq_grouping *shape, uint32_t wide_sums, size_t size);
 
 /* The most rows that such a table takes at once. */
 uint32_t pq_group_table_most_rows(const pq_grouping *shape, uint32_t capacity);

@@ -10,7 +10,8 @@ enum {
 };
 
 /* ---- Compacting. Where few groups come again and again, the partials are merged early, so that
- * they take memory in proportion to the groups and not to the rows. */
+ * they take memory in proportion to the groups and not to the rows. Threads that would add more
+ * meanwhile help with the merge instead. */
 
 static pq_status count_groups(void *context, const pq_column *columns, uint32_t count,
                               pq_error *error) {
@@ -19,14 +20,48 @@ static pq_status count_groups(void *context, const pq_column *columns, uint32_t 
   return PQ_OK;
 }
 
-/* A few partitions show whether merging would leave a third of them or fewer. If so, a new
- * collection takes the place of the old, so that the other threads can go on meanwhile. */
+/* The functions down to compact_if_due() are called with the compaction lock held, and release it
+ * while they merge. */
+
+static pq_status lead_merge(pq_groups *self, pq_merge merge, pq_error *error) {
+  self->merge = &merge;
+  pthread_cond_broadcast(&self->compaction_changed);
+  pthread_mutex_unlock(&self->compaction_lock);
+  pq_status status = pq_merge_run(&merge, error);
+  pthread_mutex_lock(&self->compaction_lock);
+  self->merge = NULL;
+  while (self->helper_count > 0)
+    pthread_cond_wait(&self->compaction_changed, &self->compaction_lock);
+  return status;
+}
+
+static pq_status join_compaction(pq_groups *self, pq_error *error) {
+  pq_status status = PQ_OK;
+  while (status == PQ_OK && self->is_compacting) {
+    pq_merge *merge = self->merge;
+    if (!merge || !pq_merge_has_tasks(merge)) {
+      pthread_cond_wait(&self->compaction_changed, &self->compaction_lock);
+      continue;
+    }
+    self->helper_count++;
+    pthread_mutex_unlock(&self->compaction_lock);
+    status = pq_merge_help(merge, error);
+    pthread_mutex_lock(&self->compaction_lock);
+    if (--self->helper_count == 0) pthread_cond_broadcast(&self->compaction_changed);
+  }
+  return status;
+}
+
+/* A few partitions show whether merging would leave a third of them or fewer. Until that is known,
+ * the other threads may add half as much again. */
 static pq_status compact(pq_groups *self, pq_error *error) {
   pq_collection_view old = pq_collection_look(self->partials);
+  self->compaction_size += self->compaction_size / 2;
   uint64_t rows = 0, groups = 0;
   uint32_t end = 0;
   for (; rows * SAMPLE_SHARE < old.row_count; end++) rows += pq_partition_rows(&old, end, end + 1);
-  pq_status status = pq_merge_partials(&old, self->shape, end, count_groups, &groups, error);
+  pq_status status =
+      lead_merge(self, pq_merge_plan(&old, self->shape, end, count_groups, &groups), error);
   if (status != PQ_OK || groups > (rows + 1) / 3) return status;
 
   pq_partial_writer to = {self->shape, pq_collection_create(self->sink.context), 0};
@@ -34,25 +69,31 @@ static pq_status compact(pq_groups *self, pq_error *error) {
   pthread_rwlock_wrlock(&self->lock);
   self->partials = to.collection;
   pthread_rwlock_unlock(&self->lock);
+  self->compaction_size = 0;
   old = pq_collection_look(old.collection);
-  status = pq_merge_partials(&old, self->shape, PQ_PARTITIONS, pq_write_partials, &to, error);
+  status = lead_merge(self, pq_merge_plan(&old, self->shape, PQ_PARTITIONS, pq_write_partials, &to),
+                      error);
   pq_collection_free(old.collection);
   return status;
 }
 
 static uint64_t first_compaction(const pq_context *context) { return context->host.limit / 16; }
 
-/* `size` is that of the partials. One thread at a time compacts them. */
-static pq_status compact_if_due(pq_groups *self, uint64_t size, pq_error *error) {
-  uint64_t due = __atomic_load_n(&self->compaction_size, __ATOMIC_RELAXED);
-  if (due == 0 || size < due ||
-      !__atomic_compare_exchange_n(&self->compaction_size, &due, 0, false, __ATOMIC_ACQUIRE,
-                                   __ATOMIC_RELAXED)) {
-    return PQ_OK;
+static pq_status compact_if_due(pq_groups *self, pq_error *error) {
+  pq_status status = PQ_OK;
+  pthread_mutex_lock(&self->compaction_lock);
+  bool is_due = pq_collection_look(self->partials).size >= self->compaction_size;
+  if (is_due && self->is_compacting) {
+    status = join_compaction(self, error);
+  } else if (is_due) {
+    self->is_compacting = true;
+    status = compact(self, error);
+    self->is_compacting = false;
+    self->compaction_size =
+        PQ_MAX(2 * pq_collection_look(self->partials).size, first_compaction(self->sink.context));
+    pthread_cond_broadcast(&self->compaction_changed);
   }
-  pq_status status = compact(self, error);
-  due = PQ_MAX(2 * pq_collection_look(self->partials).size, first_compaction(self->sink.context));
-  __atomic_store_n(&self->compaction_size, due, __ATOMIC_RELEASE);
+  pthread_mutex_unlock(&self->compaction_lock);
   return status;
 }
 
@@ -66,7 +107,10 @@ typedef struct table_share {
 } table_share;
 
 static uint32_t capacity_of(const pq_groups *self) {
-  return pq_group_table_capacity(self->shape, self->table_size);
+  uint32_t sums = 0;
+  for (uint32_t i = 0; i < self->shape->state_count; i++)
+    sums += self->shape->states[i].kind == PQ_STATE_SUM;
+  return pq_group_table_capacity(self->shape, sums, self->table_size);
 }
 
 static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
@@ -77,21 +121,17 @@ static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error)
 
 static void close_share(pq_share *share) { pq_group_table_close(&((table_share *)share)->table); }
 
-/* *size becomes that of all the partials. */
-static pq_status write_table(pq_groups *self, const pq_builder *groups, uint64_t *size,
-                             pq_error *error) {
+static pq_status write_table(pq_groups *self, const pq_builder *groups, pq_error *error) {
   if (groups->count == 0) return PQ_OK;
   pthread_rwlock_rdlock(&self->lock);
   pq_status status = pq_write_partials(&(pq_partial_writer){self->shape, self->partials, 0},
                                        groups->columns, groups->count, error);
-  *size = pq_collection_look(self->partials).size;
   pthread_rwlock_unlock(&self->lock);
   return status;
 }
 
 static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
-  uint64_t ignored = 0;
-  return write_table((pq_groups *)sink, &((table_share *)share)->table.groups, &ignored, error);
+  return write_table((pq_groups *)sink, &((table_share *)share)->table.groups, error);
 }
 
 /* A table that has hardly met any group twice is not worth searching for a while. */
@@ -99,9 +139,8 @@ static pq_status make_room(pq_groups *self, table_share *own, uint32_t count, pq
   pq_group_table *table = &own->table;
   pq_status status = PQ_OK;
   if (pq_group_table_is_full(table, count)) {
-    uint64_t size = 0;
-    status = write_table(self, &table->groups, &size, error);
-    if (status == PQ_OK) status = compact_if_due(self, size, error);
+    status = write_table(self, &table->groups, error);
+    if (status == PQ_OK) status = compact_if_due(self, error);
     if (table->is_passing) {
       own->passing_fills--;
     } else if (self->shape->key_count > 0 && table->groups.count > own->row_count * 3 / 4) {
@@ -144,6 +183,8 @@ pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping
                       .partials = pq_collection_create(context),
                       .compaction_size = first_compaction(context)};
   pthread_rwlock_init(&self->lock, NULL);
+  pthread_mutex_init(&self->compaction_lock, NULL);
+  pthread_cond_init(&self->compaction_changed, NULL);
   pq_cpu_sink_init(&self->sink, &methods, context,
                    pq_group_table_most_rows(shape, capacity_of(self)));
   return self->partials ? PQ_OK : pq_no_memory(error);
@@ -153,10 +194,14 @@ void pq_groups_close(pq_groups *self) {
   pq_cpu_sink_close(&self->sink);
   pq_collection_free(self->partials);
   pthread_rwlock_destroy(&self->lock);
+  pthread_mutex_destroy(&self->compaction_lock);
+  pthread_cond_destroy(&self->compaction_changed);
 }
 
 pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *context,
                           pq_error *error) {
   pq_collection_view all = pq_collection_look(self->partials);
-  return pq_merge_partials(&all, self->shape, PQ_PARTITIONS, visit, context, error);
+  pq_merge merge = pq_merge_plan(&all, self->shape, PQ_PARTITIONS, visit, context);
+  pq_merge_enlarge(&merge);
+  return pq_merge_run(&merge, error);
 }

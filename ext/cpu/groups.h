@@ -14,7 +14,13 @@ typedef struct pq_groups {
 
   pthread_rwlock_t lock; /* compacting replaces the collection, so it is the writer */
   pq_collection *partials;
-  uint64_t compaction_size; /* at which the partials are next looked at; 0 during that. Atomic */
+
+  pthread_mutex_t compaction_lock; /* guards the rest, and is also held to replace `partials` */
+  pthread_cond_t compaction_changed;
+  uint64_t compaction_size; /* of the partials, at which a thread starts or joins a compaction */
+  bool is_compacting;
+  pq_merge *merge; /* the compaction's, while it can be helped */
+  unsigned helper_count;
 } pq_groups;
 
 /* The statement has `count` aggregations, which share its memory. Close it also after a failure. */

@@ -21,8 +21,31 @@ pq_group_visitor pq_write_partials;
 
 uint64_t pq_partition_rows(const pq_collection_view *partials, uint32_t first, uint32_t end);
 
-/* Merge the groups of the partitions before `end`, and visit each of them once. */
-pq_status pq_merge_partials(const pq_collection_view *partials, const pq_grouping *shape,
-                            uint32_t end, pq_group_visitor *visit, void *context, pq_error *error);
+/* A merge of partial groups, as tasks that any thread may take. */
+typedef struct pq_merge {
+  pq_collection_view partials;
+  const pq_grouping *shape;
+  uint32_t partition_count; /* only those before this are merged */
+  pq_group_visitor *visit;  /* is given each group once */
+  void *context;
+  uint32_t level, capacity, task_count, thread_count;
+  uint32_t next_task; /* atomic */
+} pq_merge;
+
+pq_merge pq_merge_plan(const pq_collection_view *partials, const pq_grouping *shape,
+                       uint32_t partition_count, pq_group_visitor *visit, void *context);
+
+/* Once the input has ended: let the tables have some of the memory that it took. */
+void pq_merge_enlarge(pq_merge *self);
+
+/* Run the tasks, on the statement's threads. Those that helpers have taken may not have ended. */
+pq_status pq_merge_run(pq_merge *self, pq_error *error);
+
+/* Run tasks on this thread, until none is left. */
+pq_status pq_merge_help(pq_merge *self, pq_error *error);
+
+static inline bool pq_merge_has_tasks(const pq_merge *self) {
+  return __atomic_load_n(&self->next_task, __ATOMIC_RELAXED) < self->task_count;
+}
 
 #endif

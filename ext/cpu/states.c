@@ -1,20 +1,25 @@
 /* Adding a vector of rows to the states of their groups. Where there are few groups, the vector is
- * summed apart first, exactly, and only its totals are split into digits. */
+ * summed apart first, exactly, and only its totals are added to the digits. */
 #include "base/memory.h"
 #include "cpu/group_table.h"
 #include "expr/order.h"
 
 #define EACH_ROW for (size_t i = 0; i < count; i++)
+#define EACH_LANE \
+  for (size_t lane = i * self->lane_count; lane < (i + 1) * self->lane_count; lane++)
+#define UNROLLED _Pragma("GCC unroll 4")
 
-/* Neighbouring rows add to different lanes, so that none waits for the one before. */
-enum { FEW = 64, LANES = 4, WIDE_LANES = 16, CELLS = (FEW + 1) * LANES };
+/* Neighbouring rows add to different lanes of their groups, so that none waits for the one before.
+ * The fewer the groups, the more often neighbours share one, and the more lanes each has. */
+enum { FEW = 64, LANES = 4, MORE_LANES = 8, FEWER = 8, CELLS = FEW * LANES };
 
 typedef struct vector_rows {
   pq_group_table *table;
   const uint32_t *numbers;
   size_t count;
   bool has_few;
-  uint32_t lanes[PQ_CHUNK]; /* these two if there are few groups */
+  uint32_t lane_count; /* of each group; this and the rest are set if there are few groups */
+  uint32_t lanes[PQ_CHUNK];
   uint32_t sizes[FEW];
 } vector_rows;
 
@@ -37,14 +42,19 @@ PQ_VECTORISED static void deal(vector_rows *self) {
   size_t count = self->count;
   const uint32_t *numbers = self->numbers;
   uint32_t *restrict lanes = self->lanes;
+  uint32_t group_count = self->table->groups.count;
+  uint32_t width = self->lane_count = group_count == 1       ? 1
+                                      : group_count <= FEWER ? MORE_LANES
+                                                             : LANES;
   self->sizes[0] = (uint32_t)count;
-  EACH_ROW lanes[i] = numbers[i] * LANES + (uint32_t)i % LANES;
-  if (self->table->groups.count == 1) return;
+  if (group_count == 1) return;
+  for (uint32_t i = 0; i < (uint32_t)count; i++) lanes[i] = numbers[i] * width + (i & (width - 1));
   uint32_t counts[CELLS] = {0};
-  EACH_ROW counts[lanes[i]]++;
-  for (size_t i = 0; i < self->table->groups.count; i++) {
-    const uint32_t *four = counts + i * LANES;
-    self->sizes[i] = four[0] + four[1] + four[2] + four[3];
+  UNROLLED EACH_ROW counts[lanes[i]]++;
+  for (size_t i = 0; i < group_count; i++) {
+    uint32_t size = 0;
+    EACH_LANE size += counts[lane];
+    self->sizes[i] = size;
   }
 }
 
@@ -110,110 +120,155 @@ PQ_VECTORISED static bool are_within(const int64_t *integers, size_t count, int 
   return spread >> (bits + 1) == 0;
 }
 
-/* Two doubles, whose exact sum is that of some reals. */
-typedef double parts __attribute__((vector_size(16)));
-
-/* Adding this number and taking it away again splits each of the reals into a high and a low part,
- * so that both kinds add up with no rounding. It is 0 if their exponents are too far apart. */
-PQ_VECTORISED static double splitter_for(const double *reals, size_t count) {
-  enum { HEADROOM = 11, WIDEST_GAP = 30, MARGIN = 64 }; /* for up to 1,024 numbers */
-  int32_t least = 0x7FF, most = 0;
-  EACH_ROW {
-    uint64_t bits = 0;
-    memcpy(&bits, &reals[i], sizeof bits);
-    int32_t exponent = (int32_t)(bits >> 52) & 0x7FF;
-    most = PQ_MAX(most, exponent);
-    exponent = bits << 1 == 0 ? 0x7FF : exponent;
-    least = PQ_MIN(least, exponent);
-  }
-  if (least == 0x7FF && most == 0) return 1;
-  if (most - least > WIDEST_GAP || least < MARGIN || most > 0x7FF - MARGIN) return 0;
-  return 1.5 * pq_power_of_two(most - 1023 + HEADROOM);
-}
-
-PQ_VECTORISED static void sum_reals(const double *reals, double splitter, const uint32_t *lanes,
-                                    size_t count, parts *restrict sums) {
-  double highs[WIDE_LANES] = {0}, lows[WIDE_LANES] = {0};
-  size_t done = 0;
-  for (; !lanes && done + WIDE_LANES <= count; done += WIDE_LANES) {
-    for (size_t i = 0; i < WIDE_LANES; i++) {
-      double high = (reals[done + i] + splitter) - splitter;
-      highs[i] += high;
-      lows[i] += reals[done + i] - high;
-    }
-  }
-  for (size_t i = 0; i < WIDE_LANES; i++) sums[0] += (parts){highs[i], lows[i]};
-  size_t paired = lanes ? count / 2 * 2 : 0;
-#pragma GCC unroll 2
-  for (; done < paired; done += 2) {
-    parts two;
-    memcpy(&two, reals + done, sizeof two);
-    parts high = (two + splitter) - splitter, low = two - high;
-    sums[lanes[done]] += (parts){high[0], low[0]};
-    sums[lanes[done + 1]] += (parts){high[1], low[1]};
-  }
-  for (; done < count; done++) {
-    double high = (reals[done] + splitter) - splitter;
-    sums[lanes ? lanes[done] : 0] += (parts){high, reals[done] - high};
-  }
-}
-
-/* The sums of each of a few groups, as two cells. False if they might not be exact. */
-static bool sum_apart(const vector_rows *self, const pq_register *numbers, pq_cell out[][2]) {
-  size_t count = self->count, group_count = self->table->groups.count;
-  const uint32_t *lanes = group_count == 1 ? NULL : self->lanes;
-  if (numbers->form == PQ_FORM_INTEGERS) {
-    uint64_t sums[CELLS] = {0};
-    uint64_t whole = 0;
-    if (!are_within(numbers->integers, count, 52, lanes ? &whole : sums)) return false;
-    if (lanes) EACH_ROW sums[lanes[i]] += (uint64_t)numbers->integers[i];
-    for (size_t i = 0; i < group_count; i++) {
-      const uint64_t *four = sums + i * LANES;
-      out[i][0] = pq_cell_integer((int64_t)(four[0] + four[1] + four[2] + four[3]));
-      out[i][1] = pq_cell_null();
-    }
-    return true;
-  }
-  double splitter = splitter_for(numbers->reals, count);
-  if (splitter == 0) return false;
-  parts sums[CELLS];
-  memset(sums, 0, group_count * LANES * sizeof *sums);
-  sum_reals(numbers->reals, splitter, lanes, count, sums);
-  for (size_t i = 0; i < group_count; i++) {
-    const parts *four = sums + i * LANES;
-    parts total = (four[0] + four[1]) + (four[2] + four[3]);
-    out[i][0] = pq_cell_real(total[0]);
-    out[i][1] = pq_cell_real(total[1]);
-  }
-  return true;
-}
-
-/* `numbers` are integers or reals, none of them NULL. */
-static pq_status add_numbers(const vector_rows *self, uint32_t state, const pq_register *numbers,
-                             pq_error *error) {
+static pq_status add_integers(const vector_rows *self, uint32_t state, const int64_t *integers,
+                              pq_error *error) {
   pq_group_table *table = self->table;
-  size_t count = self->count;
-  const uint32_t *groups = self->numbers;
-  const int64_t *words = numbers->integers;
+  size_t count = self->count, group_count = table->groups.count;
+  const uint32_t *groups = self->numbers, *lanes = self->lanes;
   pq_status status = PQ_OK;
-  pq_cell totals[FEW][2];
-  uint64_t ignored = 0;
-  if (self->has_few && sum_apart(self, numbers, totals)) {
-    for (size_t i = 0; status == PQ_OK && i < 2 * (size_t)table->groups.count; i++)
-      status = add_digits(table, state, i / 2, pq_cell_digits(totals[i / 2][i % 2]), error);
-  } else if (numbers->form == PQ_FORM_REALS) {
-    for (size_t i = 0; status == PQ_OK && i < count; i++) {
-      uint64_t bits = 0;
-      memcpy(&bits, &numbers->reals[i], sizeof bits);
-      status = add_digits(table, state, groups[i], pq_real_digits(bits), error);
+  uint64_t whole = 0;
+  if (self->has_few && are_within(integers, count, 52, &whole)) {
+    uint64_t sums[CELLS];
+    memset(sums, 0, group_count * self->lane_count * sizeof *sums);
+    if (group_count == 1) sums[0] = whole;
+    if (group_count > 1) UNROLLED EACH_ROW sums[lanes[i]] += (uint64_t)integers[i];
+    for (size_t i = 0; status == PQ_OK && i < group_count; i++) {
+      uint64_t total = 0;
+      EACH_LANE total += sums[lane];
+      status = add_digits(table, state, i, pq_integer_digits((int64_t)total), error);
     }
-  } else if (are_within(words, count, PQ_DIGIT_BITS - 1, &ignored)) {
+  } else if (are_within(integers, count, PQ_DIGIT_BITS - 1, &whole)) {
     const pq_column column = *column_of(table, state);
     uint64_t *units = column.words + (PQ_UNIT_DIGIT - column.first_digit);
-    EACH_ROW units[(size_t)groups[i] * column.width] += (uint64_t)words[i];
+    EACH_ROW units[(size_t)groups[i] * column.width] += (uint64_t)integers[i];
   } else {
     for (size_t i = 0; status == PQ_OK && i < count; i++)
-      status = add_digits(table, state, groups[i], pq_integer_digits(words[i]), error);
+      status = add_digits(table, state, groups[i], pq_integer_digits(integers[i]), error);
+  }
+  return status;
+}
+
+/* Reals are added to a window of four digits, as a high and a low integer of two digits each.
+ * Adding a bias of 1.5 * 2^52 units rounds a real to whole units, and leaves their number in the
+ * low bits of the result. What the low integer misses is the real's residue, nearly always 0. */
+enum { WINDOW = 4, LOWEST_WINDOW = 4, HIGHEST_WINDOW = PQ_INFINITY_DIGIT - WINDOW };
+
+typedef struct window {
+  uint32_t first_digit;
+  double low_bias, high_bias;
+} window;
+
+/* The bits of the low and the high part of a real, each with its bias. */
+typedef uint64_t halves __attribute__((vector_size(16)));
+
+typedef enum window_fit { FITS, LEAVES_RESIDUES, OVERFLOWS } window_fit;
+
+static inline uint64_t bits_of(double real) {
+  uint64_t bits = 0;
+  memcpy(&bits, &real, sizeof bits);
+  return bits;
+}
+
+/* Add a low and a high integer, without their biases, to the digits of a window. */
+static inline void add_pair(uint64_t *digits, halves pair) {
+  for (size_t i = 0; i < 2; i++) {
+    digits[2 * i] += pair[i] & PQ_DIGIT_MASK;
+    digits[2 * i + 1] += (uint64_t)((int64_t)pair[i] >> PQ_DIGIT_BITS);
+  }
+}
+
+static window window_below(uint32_t end_digit) {
+  uint32_t first = PQ_MIN(PQ_MAX(end_digit, LOWEST_WINDOW + WINDOW) - WINDOW, HIGHEST_WINDOW);
+  int32_t exponent = ((int32_t)first - PQ_UNIT_DIGIT) * PQ_DIGIT_BITS + 52;
+  return (window){first, 1.5 * pq_power_of_two(exponent), 1.5 * pq_power_of_two(exponent + 52)};
+}
+
+/* The lowest window that has room for the largest of the reals, if any has. */
+PQ_VECTORISED static window window_for(const double *reals, size_t count) {
+  int32_t most = 0;
+  EACH_ROW most = PQ_MAX(most, (int32_t)(bits_of(reals[i]) >> 52) & 0x7FF);
+  int32_t end_bit = most - 1023 + 2 + PQ_UNIT_DIGIT * PQ_DIGIT_BITS; /* with one for the sign */
+  return window_below((uint32_t)(end_bit + PQ_DIGIT_BITS - 1) / PQ_DIGIT_BITS);
+}
+
+/* Gives the residue. */
+static inline double split(window digits, double real, uint64_t *low, uint64_t *high) {
+  double upper = real + digits.high_bias;
+  double rest = real - (upper - digits.high_bias);
+  double lower = rest + digits.low_bias;
+  *high = bits_of(upper);
+  *low = bits_of(lower);
+  return rest - (lower - digits.low_bias);
+}
+
+/* Put the halves of each real in `out`; or with `is_summed`, only their sums. */
+static inline __attribute__((always_inline)) window_fit split_each(window digits,
+                                                                   const double *reals,
+                                                                   size_t count, bool is_summed,
+                                                                   uint64_t *restrict out) {
+  uint64_t changed = 0, residues = 0, lows = 0, highs = 0;
+  EACH_ROW {
+    uint64_t low = 0, high = 0;
+    residues |= bits_of(split(digits, reals[i], &low, &high));
+    changed |= high ^ bits_of(digits.high_bias);
+    lows += low, highs += high;
+    if (!is_summed) out[2 * i] = low, out[2 * i + 1] = high;
+  }
+  if (is_summed) out[0] = lows, out[1] = highs;
+  return changed >> 52 ? OVERFLOWS : residues << 1 ? LEAVES_RESIDUES : FITS;
+}
+
+PQ_VECTORISED static window_fit split_rows(const vector_rows *self, window digits,
+                                           const double *reals, halves *out) {
+  if (self->table->groups.count == 1)
+    return split_each(digits, reals, self->count, true, (uint64_t *)out);
+  return split_each(digits, reals, self->count, false, (uint64_t *)out);
+}
+
+PQ_VECTORISED static void add_halves(const vector_rows *self, const pq_column *column,
+                                     window digits, const halves *rows) {
+  size_t count = self->count, group_count = self->table->groups.count, width = column->width;
+  uint64_t *words = column->words + (digits.first_digit - column->first_digit);
+  const halves bias = {bits_of(digits.low_bias), bits_of(digits.high_bias)};
+  if (!self->has_few) {
+    const uint32_t *groups = self->numbers;
+    EACH_ROW add_pair(words + groups[i] * width, rows[i] - bias);
+    return;
+  }
+  halves sums[CELLS];
+  const uint32_t *lanes = self->lanes;
+  memset(sums, 0, group_count * self->lane_count * sizeof *sums);
+  if (group_count == 1) sums[0] = rows[0];
+  if (group_count > 1) UNROLLED EACH_ROW sums[lanes[i]] += rows[i];
+  for (size_t i = 0; i < group_count; i++) {
+    halves total = -bias * self->sizes[i];
+    EACH_LANE total += sums[lane];
+    add_pair(words + i * width, total);
+  }
+}
+
+/* The column's highest digits nearly always suit the next reals too. */
+static pq_status add_reals(const vector_rows *self, uint32_t state, const double *reals,
+                           pq_error *error) {
+  const pq_column *column = column_of(self->table, state);
+  halves rows[PQ_CHUNK];
+  window digits = window_below(column->first_digit + column->width);
+  window_fit fit = split_rows(self, digits, reals, rows);
+  if (fit != FITS) {
+    digits = window_for(reals, self->count);
+    fit = split_rows(self, digits, reals, rows);
+  }
+  pq_status status = PQ_OK;
+  if (fit != OVERFLOWS) {
+    status = reach(self->table, state, digits.first_digit, digits.first_digit + WINDOW, error);
+    if (status == PQ_OK) add_halves(self, column, digits, rows);
+  }
+  for (size_t i = 0; fit != FITS && status == PQ_OK && i < self->count; i++) {
+    uint64_t ignored = 0;
+    uint64_t left =
+        bits_of(fit == OVERFLOWS ? reals[i] : split(digits, reals[i], &ignored, &ignored));
+    if (left)
+      status = add_digits(self->table, state, self->numbers[i], pq_real_digits(left), error);
   }
   return status;
 }
@@ -245,7 +300,8 @@ static pq_status add_sum(const vector_rows *self, uint32_t state, pq_bench *benc
     zero_nulls(&numbers, count, (uint8_t *)self->table->spare);
     numbers.values = self->table->spare;
   }
-  status = add_numbers(self, state, &numbers, error);
+  status = numbers.form == PQ_FORM_REALS ? add_reals(self, state, numbers.reals, error)
+                                         : add_integers(self, state, numbers.integers, error);
   pq_vector_drop(bench, &numbers);
   return status;
 }

@@ -3,7 +3,11 @@
  * not depend on the order of the numbers, nor on how partial sums were split and merged.
  *
  * Digit d stands for 2^(26 * (d - PQ_UNIT_DIGIT)). A column of sums stores only the digits that its
- * numbers reach: one for small integers, and four or five for typical reals. */
+ * numbers reach: one for small integers, and four or five for typical reals.
+ *
+ * The two digits that count infinities come just after those of integers, so that an infinity does
+ * not make a column much wider. Reals from 2^78 up are therefore added PQ_HUGE_SHIFT digits higher
+ * than they stand for. */
 #ifndef PQ_EXPR_SUM_H
 #define PQ_EXPR_SUM_H
 
@@ -12,8 +16,9 @@
 enum {
   PQ_DIGIT_BITS = 26,
   PQ_DIGIT_MASK = (1 << PQ_DIGIT_BITS) - 1,
-  PQ_UNIT_DIGIT = 42,     /* low enough for 2^-1074 */
-  PQ_INFINITY_DIGIT = 82, /* counts +Inf, and the next one counts -Inf */
+  PQ_UNIT_DIGIT = 42,                    /* low enough for 2^-1074 */
+  PQ_INFINITY_DIGIT = PQ_UNIT_DIGIT + 3, /* counts +Inf, and the next one counts -Inf */
+  PQ_HUGE_SHIFT = 4,
 };
 
 /* With more numbers than this a digit could overflow. */
@@ -54,7 +59,9 @@ PQ_SHARED pq_digits pq_real_digits(uint64_t bits) {
   mantissa |= (uint64_t)(exponent > 0) << FRACTION_BITS;
   uint32_t place = exponent + (exponent == 0) + PQ_UNIT_DIGIT * PQ_DIGIT_BITS - BIAS;
   uint32_t shift = place % PQ_DIGIT_BITS;
-  return pq_split_digits(place / PQ_DIGIT_BITS, mantissa >> (PQ_DIGIT_BITS - shift),
+  uint32_t first = place / PQ_DIGIT_BITS;
+  if (first > PQ_UNIT_DIGIT) first += PQ_HUGE_SHIFT;
+  return pq_split_digits(first, mantissa >> (PQ_DIGIT_BITS - shift),
                          mantissa << shift & PQ_DIGIT_MASK, bits >> 63);
 }
 
@@ -72,6 +79,12 @@ typedef struct pq_sum {
 
 PQ_SHARED int64_t pq_sum_digit(pq_sum sum, uint32_t digit) {
   return digit >= sum.first && digit < sum.end ? (int64_t)sum.digits[digit - sum.first] : 0;
+}
+
+/* All that a sum has at the place of this digit, from huge numbers and from the others. */
+PQ_SHARED int64_t pq_sum_place(pq_sum sum, uint32_t digit) {
+  return (digit < PQ_INFINITY_DIGIT ? pq_sum_digit(sum, digit) : 0) +
+         (digit > PQ_UNIT_DIGIT ? pq_sum_digit(sum, digit + PQ_HUGE_SHIFT) : 0);
 }
 
 /* A sum of integers: an INTEGER, or an overflow. */
@@ -94,7 +107,7 @@ PQ_SHARED double pq_sum_magnitude(pq_sum sum, int64_t sign) {
   uint32_t top = PQ_UNIT_DIGIT;
   int64_t carry = 0;
   for (uint32_t digit = sum.first; digit < sum.end || carry != 0; digit++) {
-    carry += sign * pq_sum_digit(sum, digit);
+    carry += sign * pq_sum_place(sum, digit);
     uint64_t value = (uint64_t)carry & PQ_DIGIT_MASK;
     carry >>= PQ_DIGIT_BITS;
     rest |= low & PQ_DIGIT_MASK;
@@ -121,7 +134,7 @@ PQ_SHARED pq_cell pq_sum_real(pq_sum sum) {
   if (rises || falls) return pq_cell_real(rises ? pq_power_of_two(1024) : -pq_power_of_two(1024));
   int64_t carry = 0;
   for (uint32_t digit = sum.first; digit < sum.end; digit++)
-    carry = (carry + pq_sum_digit(sum, digit)) >> PQ_DIGIT_BITS;
+    carry = (carry + pq_sum_place(sum, digit)) >> PQ_DIGIT_BITS;
   return pq_cell_real(carry < 0 ? -pq_sum_magnitude(sum, -1) : pq_sum_magnitude(sum, 1));
 }
 

@@ -36,6 +36,10 @@ SUMS = [
     [math.inf, 1.0, -LARGEST, -LARGEST],
     [-math.inf, LARGEST, LARGEST],
     [math.inf, -math.inf, 1.0],
+    [math.inf, 2.0**78, 2.0**104, -(2.0**130)],
+    [2.0**78, -(2.0**78 - 2.0**25), 1.0],  # on both sides of where huge reals are kept apart
+    [2.0**77] * 70 + [-(2.0**83), 2.0**30],
+    [2.0**25 - 2.0**-28, -(2.0**25), 2.0**-27, 2.0**-79, 3 * 2.0**-80],  # a window's edges
     [2**53 + 1, 0.5],
     [2**53 + 1, -(2.0**53)],
     [2**63 - 1, 2**63 - 1, 2**63 - 1, -3 * 2.0**63],
@@ -131,6 +135,37 @@ def sums(extension, device):
         "SELECT total(DISTINCT r), total(r) FILTER (WHERE r > 0) FROM 'sums.parquet' GROUP BY g",
         [(total(set(values)), total([v for v in values if v > 0])) for values in reals],
     )
+
+
+def long_sums(extension, device):
+    """Whole vectors of reals of one scale, or of one that changes, in 1 to 300 groups."""
+    database = connect(extension, device=device)
+    rng = random.Random(4)
+    scales = {
+        "prices": lambda _: rng.randrange(10**7) / 100,
+        "spread": lambda _: rng.uniform(-1, 1) * 2.0 ** rng.randrange(-70, 60),
+        "rising": lambda row: rng.uniform(-1, 1) * 2.0 ** (row // 40 - 60),
+        "falling": lambda row: rng.uniform(-1, 1) * 2.0 ** (90 - row // 30),
+        "edges": lambda row: rng.choice((-1, 1, 1 - 2**-53)) * 2.0 ** (26 * (row // 1500) - 27),
+        "infinite": lambda row: math.inf if row == 2500 else rng.random(),
+    }
+    rows = range(6000)
+    columns = {name: [make(row) for row in rows] for name, make in scales.items()}
+    keys = [rng.randrange(300) for _ in rows]
+    pq.write_table(pa.table({"g": keys, **columns}), "long.parquet")
+    select = ", ".join(f"sum({name})" for name in columns)
+    for count in (1, 3, 7, 40, 300):
+        expected = [
+            tuple(
+                total([v for key, v in zip(keys, values, strict=True) if key % count == group])
+                for values in columns.values()
+            )
+            for group in range(count)
+        ]
+        compare(database, f"SELECT {select} FROM 'long.parquet' GROUP BY g % {count}", expected)
+    # So many wide sums fill the table that merges them, though it has a row for each.
+    select = "SELECT sum(spread * 1e200) FROM 'long.parquet' GROUP BY rowid"
+    compare(database, select, [(value * 1e200,) for value in columns["spread"]])
 
 
 def equal_values(extension, device):
