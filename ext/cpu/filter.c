@@ -62,6 +62,44 @@ static inline __attribute__((always_inline)) bool test_range(const pq_test *test
   return !is_odd;
 }
 
+/* A few bounds are each compared with all the keys. Many are searched, with no branch to guess. */
+static inline __attribute__((always_inline)) bool test_set(const pq_test *test, size_t first,
+                                                           size_t count, pq_key_kind kind,
+                                                           uint8_t *restrict passes) {
+  enum { FEW_BOUNDS = 16 };
+  range plain = plain_keys(&test->predicate.keying, kind);
+  const void *values = test->column.values;
+  const uint64_t *bounds = (const uint64_t *)(const void *)test->predicate.constants;
+  uint64_t keys[PQ_CHUNK], reached[PQ_CHUNK], is_odd = 0;
+  for (size_t i = 0; i < count; i++) {
+    keys[i] = plain_key(values, first + i, kind);
+    is_odd |= keys[i] - plain.low > plain.width;
+    reached[i] = 0;
+  }
+  size_t left = test->predicate.count;
+  if (left <= FEW_BOUNDS) {
+    for (size_t k = 0; k < left; k++) {
+      for (size_t i = 0; i < count; i++) reached[i] += bounds[k] <= keys[i];
+    }
+  } else {
+    for (; left > 1; left -= left / 2) {
+      for (size_t i = 0; i < count; i++)
+        reached[i] += (0 - (uint64_t)(bounds[reached[i] + left / 2] <= keys[i])) & left / 2;
+    }
+    for (size_t i = 0; i < count; i++) reached[i] += bounds[reached[i]] <= keys[i];
+  }
+  uint8_t starts_inside = test->predicate.starts_inside;
+  for (size_t i = 0; i < count; i++) passes[i] = (reached[i] & 1) ^ starts_inside;
+  return !is_odd;
+}
+
+static inline __attribute__((always_inline)) bool test_keys(const pq_test *test, size_t first,
+                                                            size_t count, pq_key_kind kind,
+                                                            uint8_t *restrict passes) {
+  return test->predicate.count > 2 ? test_set(test, first, count, kind, passes)
+                                   : test_range(test, first, count, kind, passes);
+}
+
 PQ_VECTORISED static bool test_quickly(const pq_test *test, size_t first, size_t count,
                                        uint8_t *restrict passes) {
   const uint8_t *by_entry = test->passes;
@@ -71,14 +109,14 @@ PQ_VECTORISED static bool test_quickly(const pq_test *test, size_t first, size_t
   } else if (by_entry) {
     memcpy(passes, by_entry + first, count);
   }
-  if (by_entry || test->predicate.count > 2) return by_entry != NULL;
+  if (by_entry) return true;
   switch (test->predicate.keying.kind) {
     case PQ_KEY_INT32:
-      return test_range(test, first, count, PQ_KEY_INT32, passes);
+      return test_keys(test, first, count, PQ_KEY_INT32, passes);
     case PQ_KEY_INT64:
-      return test_range(test, first, count, PQ_KEY_INT64, passes);
+      return test_keys(test, first, count, PQ_KEY_INT64, passes);
     case PQ_KEY_DOUBLE:
-      return test_range(test, first, count, PQ_KEY_DOUBLE, passes);
+      return test_keys(test, first, count, PQ_KEY_DOUBLE, passes);
     default:
       return false;
   }
