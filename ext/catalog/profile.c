@@ -10,7 +10,7 @@ enum {
   SAMPLED_GROUPS = 3, /* the first, the middle one and the last */
   PAGE_HEADER_SIZE = 14,
   USUAL_STRING_SIZE = 12,
-  LEAST_COMPRESSED = 128,      /* a smaller dictionary is stored much as it is */
+  LEAST_COMPRESSED = 128,      /* a smaller dictionary compresses less */
   FULL_DICTIONARY = 256 << 10, /* one of so many stored bytes may have been given up */
   DAY_SECONDS = 86400,
 };
@@ -30,6 +30,14 @@ bool pq_profile_measure(const pq_value *value, double *out) {
   return true;
 }
 
+/* Packed indices seldom compress, so what the codec saved of a chunk is mostly its dictionary's. If
+ * that would be too much for the dictionary, the indices have a pattern and it tells nothing. */
+static double inflated_size(const pq_column_chunk_info *chunk, double stored) {
+  double size = stored + (double)chunk->uncompressed_size - (double)chunk->size;
+  if (size > stored && size <= stored * (stored > LEAST_COMPRESSED ? 6 : 3)) return size;
+  return stored > LEAST_COMPRESSED && size > stored ? 2 * stored : stored;
+}
+
 /* Few writers count distinct values, but the size of the dictionary page tells roughly. Gives 0 if
  * there is none. */
 static double count_distinct(const pq_column_chunk_info *chunk, const pq_rule *rule,
@@ -40,7 +48,7 @@ static double count_distinct(const pq_column_chunk_info *chunk, const pq_rule *r
   double size = (double)(chunk->data_page_offset - chunk->dictionary_page_offset);
   if (size >= FULL_DICTIONARY) return (double)chunk->value_count;
   size -= PAGE_HEADER_SIZE;
-  if (chunk->codec != 0 && size > LEAST_COMPRESSED) size *= 2;
+  if (chunk->codec != 0) size = inflated_size(chunk, size);
   double width = rule->width;
   if (rule->physical == PQ_BYTE_ARRAY) {
     size_t both = statistics->min.size + statistics->max.size;
