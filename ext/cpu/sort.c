@@ -8,7 +8,7 @@
 
 enum {
   FEW_ITEMS = 24,
-  RADIX_BITS = 8,
+  RADIX_BITS = 9,
   MOST_LEVELS = 48, /* of ties within ties, which bounds the stack */
 };
 
@@ -38,28 +38,43 @@ static void insert_each(item *items, size_t count) {
   }
 }
 
-/* By the highest bits in which the words differ, and then each bucket likewise. */
+/* By the highest bits of the words' range, and then each bucket likewise. Equal words keep their
+ * order, so rows that tie in every other term often come sorted by the last, their rowid. */
 static void sort_words(const sorter *self, size_t first, size_t count) {
   item *items = self->items + first;
   if (count <= FEW_ITEMS) {
     insert_each(items, count);
     return;
   }
-  uint64_t differences = 0;
-  for (size_t i = 1; i < count; i++) differences |= items[i].word ^ items[0].word;
-  if (differences == 0) return;
-  int shift = PQ_MAX(64 - __builtin_clzll(differences) - RADIX_BITS, 0);
-  uint32_t ends[1 << RADIX_BITS] = {0};
-  for (size_t i = 0; i < count; i++) ends[(uint8_t)(items[i].word >> shift)]++;
-  for (uint32_t i = 0, start = 0; i < PQ_COUNT(ends); i++) {
+  uint64_t least = items[0].word, most = least;
+  bool is_sorted = true;
+  for (size_t i = 1; i < count; i++) {
+    is_sorted &= items[i].word >= most;
+    least = PQ_MIN(least, items[i].word);
+    most = PQ_MAX(most, items[i].word);
+  }
+  if (is_sorted) return;
+  int bits = PQ_MIN(64 - __builtin_clzll(count), RADIX_BITS);
+  int shift = PQ_MAX(64 - __builtin_clzll(most - least) - bits, 0);
+  uint32_t ends[1 << RADIX_BITS];
+  uint32_t bucket_count = (uint32_t)((most - least) >> shift) + 1, largest = 0;
+  memset(ends, 0, bucket_count * sizeof *ends);
+  for (size_t i = 0; i < count; i++) ends[(items[i].word - least) >> shift]++;
+  for (uint32_t i = 0, start = 0; i < bucket_count; i++) {
     uint32_t size = ends[i];
+    largest = PQ_MAX(largest, size);
     ends[i] = start;
     start += size;
   }
   for (size_t i = 0; i < count; i++)
-    self->spare[ends[(uint8_t)(items[i].word >> shift)]++] = items[i];
+    self->spare[ends[(items[i].word - least) >> shift]++] = items[i];
   memcpy(items, self->spare, count * sizeof *items);
-  for (uint32_t i = 0, start = 0; i < PQ_COUNT(ends); start = ends[i++]) {
+  if (shift == 0) return;
+  if (largest <= FEW_ITEMS) {
+    insert_each(items, count);
+    return;
+  }
+  for (uint32_t i = 0, start = 0; i < bucket_count; start = ends[i++]) {
     if (first + start >= self->ordering->limit) break;
     if (ends[i] - start > 1) sort_words(self, first + start, ends[i] - start);
   }

@@ -13,6 +13,8 @@
 
 enum {
   SECOND_ROUND_ROWS = 1024,
+  ROUND_GROWTH = 32,
+  LARGEST_ROUND_SHARE = 64, /* of the rows; a larger round costs too much of sorting them all */
   RANGE_GROWTH = 8,
   FEW_DISTINCT_ROWS = 128, /* if the first range has no more, the next has all the rest */
 };
@@ -63,13 +65,20 @@ static pq_status start_round(ordered_scan *self, pq_error *error) {
                         NULL, &request->watch, &self->answer, error);
 }
 
+/* A reader with a limit goes on only because it drops rows, so it may soon have enough. */
+static uint64_t next_round_end(const ordered_scan *self) {
+  if (self->served < SECOND_ROUND_ROWS) return self->served + SECOND_ROUND_ROWS;
+  uint64_t end = self->served * ROUND_GROWTH;
+  bool is_small = end <= self->request.table->row_count / LARGEST_ROUND_SHARE;
+  return self->order.may_end_early && is_small ? end : PQ_NO_LIMIT;
+}
+
 static pq_status next_rows(pq_feed *feed, pq_rows *rows, pq_error *error) {
   ordered_scan *self = (ordered_scan *)feed;
   *rows = (pq_rows){0};
   if (self->served == self->round_end) {
     end_round(self);
-    self->round_end =
-        self->served < SECOND_ROUND_ROWS ? self->served + SECOND_ROUND_ROWS : PQ_NO_LIMIT;
+    self->round_end = next_round_end(self);
   }
   size_t count = 0;
   pq_status status = self->answer ? PQ_OK : start_round(self, error);
@@ -152,6 +161,7 @@ pq_status pq_ordered_scan_open(const pq_scan_request *request, const pq_scan_ord
                          .order = *order,
                          .repeat = repeat,
                          .round_end = PQ_MAX(expected, 1)};
+  repeat->is_sorted = order->count > 0;
   pq_status status = pq_run_shape_init(&self->shape, request, error);
   self->request.columns = self->shape.columns;
   if (status == PQ_OK) {

@@ -9,6 +9,7 @@ enum {
   /* With no index to use, a scan in bulk is faster than kept rows beyond these. */
   MOST_TESTED_ROWS = 1 << 15,
   MOST_PLAIN_ROWS = 1 << 20,
+  MOST_SORTED_ROWS = 1 << 22,
 };
 
 static uint32_t most_rows(pq_tests tests) {
@@ -51,6 +52,7 @@ pq_status pq_repeat_keep(pq_repeat *self, const pq_scan_request *request, pq_tes
   self->lookup.store = store;
   store->may_spill = self->must_spill && pq_lookup_access(tests) != PQ_ACCESS_PASS;
 
+  uint32_t most = self->is_sorted && tests.count == 0 ? MOST_SORTED_ROWS : most_rows(tests);
   pq_scan *scan = NULL;
   pq_status status = pq_run_shape_init(&store->shape, request, error);
   if (status == PQ_OK) status = pq_scan_open(request, &scan, error);
@@ -58,7 +60,7 @@ pq_status pq_repeat_keep(pq_repeat *self, const pq_scan_request *request, pq_tes
     pq_rows rows;
     status = pq_scan_next(scan, &rows, error);
     if (status != PQ_OK || rows.count == 0) break;
-    status = rows.count <= most_rows(tests) - store->row_count
+    status = rows.count <= most - store->row_count
                  ? pq_store_add(store, &rows, error)
                  : pq_fail(error, PQ_TOO_BIG, "too many rows to keep");
     if (status == PQ_OK) status = pq_watch_check(&request->watch, error);

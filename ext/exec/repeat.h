@@ -13,6 +13,7 @@ typedef struct pq_repeat {
   bool must_spill, is_too_large_to_pass, has_given_up;
   pq_lookup lookup; /* it has a store once rows are kept */
   pq_stats stats;
+  bool is_sorted; /* its scans sort their rows, which makes them dear */
 } pq_repeat;
 
 /* Whether no rows are kept, but it would pay to keep them for lookups such as this. */

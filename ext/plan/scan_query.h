@@ -18,6 +18,7 @@ typedef struct pq_order_term {
 typedef struct pq_scan_order {
   pq_order_term terms[PQ_MOST_ORDER_TERMS];
   uint32_t count;
+  bool may_end_early; /* the reader is likely to stop after some rows, though not after how many */
 } pq_scan_order;
 
 /* Its result has the request's columns and then the rowid. Only a value of a term fails the query

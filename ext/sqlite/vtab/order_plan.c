@@ -175,7 +175,9 @@ bool pq_order_plan_read(const char *at, pq_order_plan *out) {
 }
 
 pq_scan_order pq_order_plan_terms(const pq_order_plan *plan, const pq_vtab *vtab) {
-  pq_scan_order order = {.count = plan->term_count};
+  pq_connection *connection = vtab->connection;
+  unsigned found = pq_keywords_running(&connection->caution.views, connection->db);
+  pq_scan_order order = {.count = plan->term_count, .may_end_early = found & PQ_HAS_LIMIT};
   for (uint32_t i = 0; i < order.count; i++) {
     order.terms[i] = (pq_order_term){PQ_COLUMN_ROWID, plan->terms[i].desc};
     if (plan->terms[i].iColumn >= 0)

@@ -8,6 +8,7 @@ static unsigned find_word(pq_token token) {
   if (pq_token_is(token, "left")) return PQ_HAS_OUTER_JOIN;
   if (pq_token_is_any(token, right_joins)) return PQ_HAS_OUTER_JOIN | PQ_HAS_RIGHT_JOIN;
   if (pq_token_is_any(token, compounds)) return PQ_HAS_COMPOUND;
+  if (pq_token_is(token, "limit") || pq_token_is(token, "max")) return PQ_HAS_LIMIT;
   if (pq_token_is(token, "exists")) return PQ_HAS_EXISTS;
   if (pq_token_is(token, "where") || pq_token_is(token, "on")) return PQ_HAS_CONDITION;
   return pq_token_is(token, "in") ? PQ_HAS_IN : pq_token_is(token, "or") ? PQ_HAS_OR : 0;

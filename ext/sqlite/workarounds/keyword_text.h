@@ -15,7 +15,8 @@ enum {
   PQ_HAS_CONDITION = 1 << 9,      /* a WHERE or an ON */
   PQ_HAS_UNSTEADY_CALL = 1 << 10, /* of a function that may vary, as random() does */
   PQ_HAS_OR_BEFORE_RIGHT_JOIN = 1 << 11,
-  PQ_HAS_ANYTHING = (1 << 12) - 1,
+  PQ_HAS_LIMIT = 1 << 12, /* or a max(), which also takes only the first row of an order */
+  PQ_HAS_ANYTHING = (1 << 13) - 1,
 };
 
 /* Those of one statement, or of the definition of a view or trigger. */
