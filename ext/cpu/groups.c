@@ -53,10 +53,10 @@ static pq_status join_compaction(pq_groups *self, pq_error *error) {
 }
 
 /* A few partitions show whether merging would leave a third of them or fewer. Until that is known,
- * the other threads may add half as much again. */
+ * the other threads may add an eighth more. */
 static pq_status compact(pq_groups *self, pq_error *error) {
   pq_collection_view old = pq_collection_look(self->partials);
-  self->compaction_size += self->compaction_size / 2;
+  self->compaction_size += self->compaction_size / 8;
   uint64_t rows = 0, groups = 0;
   uint32_t end = 0;
   for (; rows * SAMPLE_SHARE < old.row_count; end++) rows += pq_partition_rows(&old, end, end + 1);
