@@ -201,48 +201,76 @@ static inline double split(window digits, double real, uint64_t *low, uint64_t *
   return rest - (lower - digits.low_bias);
 }
 
-/* Put the halves of each real in `out`; or with `is_summed`, only their sums. */
-static inline __attribute__((always_inline)) window_fit split_each(window digits,
+/* Where the halves of each real go. */
+typedef enum halves_use { ONE_SUM, SUMS_OF_LANES, ONE_FOR_EACH_ROW } halves_use;
+
+/* The loop is split() on four reals at a time. */
+static inline __attribute__((always_inline)) window_fit split_each(const vector_rows *self,
+                                                                   window digits,
                                                                    const double *reals,
-                                                                   size_t count, bool is_summed,
-                                                                   uint64_t *restrict out) {
-  uint64_t changed = 0, residues = 0, lows = 0, highs = 0;
-  EACH_ROW {
-    uint64_t low = 0, high = 0;
-    residues |= bits_of(split(digits, reals[i], &low, &high));
+                                                                   halves_use use,
+                                                                   halves *restrict out) {
+  typedef double four_reals __attribute__((vector_size(32)));
+  typedef uint64_t four_words __attribute__((vector_size(32)));
+  const uint32_t *lanes = self->lanes;
+  size_t count = self->count, i = 0;
+  four_words changed = {0}, residues = {0}, lows = {0}, highs = {0};
+  for (; i + 4 <= count; i += 4) {
+    four_reals real;
+    memcpy(&real, reals + i, sizeof real);
+    four_reals upper = real + digits.high_bias;
+    four_reals rest = real - (upper - digits.high_bias);
+    four_reals lower = rest + digits.low_bias;
+    four_words low = (four_words)lower, high = (four_words)upper;
+    residues |= (four_words)(rest - (lower - digits.low_bias));
     changed |= high ^ bits_of(digits.high_bias);
     lows += low, highs += high;
-    if (!is_summed) out[2 * i] = low, out[2 * i + 1] = high;
+    four_words even = {low[0], high[0], low[2], high[2]}, odd = {low[1], high[1], low[3], high[3]};
+    halves pairs[4] = {{even[0], even[1]}, {odd[0], odd[1]}, {even[2], even[3]}, {odd[2], odd[3]}};
+    for (size_t k = 0; k < 4; k++) {
+      if (use == SUMS_OF_LANES) out[lanes[i + k]] += pairs[k];
+      if (use == ONE_FOR_EACH_ROW) out[i + k] = pairs[k];
+    }
   }
-  if (is_summed) out[0] = lows, out[1] = highs;
-  return changed >> 52 ? OVERFLOWS : residues << 1 ? LEAVES_RESIDUES : FITS;
+  uint64_t change = changed[0] | changed[1] | changed[2] | changed[3];
+  uint64_t residue = residues[0] | residues[1] | residues[2] | residues[3];
+  for (size_t k = 0; use == ONE_SUM && k < 4; k++) out[0] += (halves){lows[k], highs[k]};
+  for (; i < count; i++) {
+    uint64_t low = 0, high = 0;
+    residue |= bits_of(split(digits, reals[i], &low, &high));
+    change |= high ^ bits_of(digits.high_bias);
+    if (use == ONE_FOR_EACH_ROW) {
+      out[i] = (halves){low, high};
+    } else {
+      out[use == ONE_SUM ? 0 : lanes[i]] += (halves){low, high};
+    }
+  }
+  return change >> 52 ? OVERFLOWS : residue << 1 ? LEAVES_RESIDUES : FITS;
 }
 
+/* `out` gets the halves of each row; or if there are few groups, the sums of each lane. */
 PQ_VECTORISED static window_fit split_rows(const vector_rows *self, window digits,
                                            const double *reals, halves *out) {
-  if (self->table->groups.count == 1)
-    return split_each(digits, reals, self->count, true, (uint64_t *)out);
-  return split_each(digits, reals, self->count, false, (uint64_t *)out);
+  size_t group_count = self->table->groups.count;
+  if (!self->has_few) return split_each(self, digits, reals, ONE_FOR_EACH_ROW, out);
+  memset(out, 0, group_count * self->lane_count * sizeof *out);
+  if (group_count == 1) return split_each(self, digits, reals, ONE_SUM, out);
+  return split_each(self, digits, reals, SUMS_OF_LANES, out);
 }
 
 PQ_VECTORISED static void add_halves(const vector_rows *self, const pq_column *column,
-                                     window digits, const halves *rows) {
+                                     window digits, const halves *split_up) {
   size_t count = self->count, group_count = self->table->groups.count, width = column->width;
   uint64_t *words = column->words + (digits.first_digit - column->first_digit);
   const halves bias = {bits_of(digits.low_bias), bits_of(digits.high_bias)};
   if (!self->has_few) {
     const uint32_t *groups = self->numbers;
-    EACH_ROW add_pair(words + groups[i] * width, rows[i] - bias);
+    EACH_ROW add_pair(words + groups[i] * width, split_up[i] - bias);
     return;
   }
-  halves sums[CELLS];
-  const uint32_t *lanes = self->lanes;
-  memset(sums, 0, group_count * self->lane_count * sizeof *sums);
-  if (group_count == 1) sums[0] = rows[0];
-  if (group_count > 1) UNROLLED EACH_ROW sums[lanes[i]] += rows[i];
   for (size_t i = 0; i < group_count; i++) {
     halves total = -bias * self->sizes[i];
-    EACH_LANE total += sums[lane];
+    EACH_LANE total += split_up[lane];
     add_pair(words + i * width, total);
   }
 }
