@@ -1,10 +1,10 @@
-# make          the extension, ./parquet_gpu.so
-# make demo     a query on the sample in data/
+# make          the extension, ./parquet_gpu.so, and the command, ./parquet-gpu
+# make demo     queries on the samples in data/, by .load and by the command
 # make test     the tests, on every back end present
 # make lint     formatting, static analysis, warnings as errors
 # make bench    the benchmark
 # make kernels  each kernel's registers, shared memory and stack; fails on a spill
-# make install  the extension, the header, the static library and a pkg-config file
+# make install  the extension, the command, the header, the static library and a pkg-config file
 # make wheel    the Python package, in build/dist
 # make bundle   one folder to carry to a GPU machine
 # docs/building.md and docs/testing.md list the variables.
@@ -48,6 +48,8 @@ CXXFLAGS ?= -O3 -g
 comma := ,
 EXTENSION := $(BUILD)/parquet_gpu.so
 SIM_EXTENSION := $(BUILD)/sim/parquet_gpu.so
+PRELOAD_LIB := $(BUILD)/parquet_gpu_preload.so
+COMMAND := $(BUILD)/parquet-gpu
 CORE_LIB := $(BUILD)/libparquet_gpu_core.a
 
 include mk/tools.mk
@@ -88,7 +90,8 @@ objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(2))
 HOST_SOURCES := $(wildcard ext/*/*.c ext/*/*/*.c)
 CUDA_SOURCES := $(wildcard ext/cuda/*.cu ext/cuda/*/*.cu)
 SQLITE_OBJECTS := $(call objects,host,$(filter ext/sqlite/%,$(HOST_SOURCES)))
-HOST_OBJECTS := $(call objects,host,$(filter-out ext/sqlite/% ext/cuda/%,$(HOST_SOURCES)))
+HOST_OBJECTS := $(call objects,host,$(filter-out ext/sqlite/% ext/cuda/% ext/preload/%,$(HOST_SOURCES)))
+PRELOAD_OBJECTS := $(call objects,host,$(filter ext/preload/%,$(HOST_SOURCES)))
 SIM_RUNTIME := $(call objects,sim,$(filter-out %/selftest.cc,$(wildcard test/sim/*.cc)))
 SIM_OBJECTS := $(call objects,sim,$(CUDA_SOURCES)) $(SIM_RUNTIME)
 ifeq ($(CUDA),1)
@@ -110,7 +113,7 @@ say = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' '$(1)' '$(2)';) mkdir -p $(@D
 record = @mkdir -p $(@D); text='$(subst ','\'',$(strip $(1)))'; \
   [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" > $@
 
-all: $(EXTENSION) $(if $(filter build,$(BUILD)),parquet_gpu.so)
+all: $(EXTENSION) $(COMMAND) $(if $(filter build,$(BUILD)),parquet_gpu.so parquet-gpu)
 ifneq ($(CUDA),1)
 	@echo "Built the CPU back end alone: $(if $(NVCC),CUDA=0,nvcc was not found)."
 endif
@@ -126,8 +129,9 @@ $(BUILD)/cuda.flags: FORCE | build-packages
 $(BUILD)/link.flags: FORCE
 	$(call record,$(SHARED_LDFLAGS) $(CORE_LDLIBS) $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
 
-$(BUILD)/static.libs: mk/static-libs $(BUILD)/host.flags
-	@CC='$(CC) $(LDFLAGS)' $< zstd:ZSTD_decompressDCtx lz4 deflate brotlidec brotlicommon \
+$(BUILD)/static.libs: mk/static-libs Makefile $(BUILD)/host.flags
+	@CC='$(CC) $(LDFLAGS)' $< zstd:ZSTD_decompressDCtx lz4 deflate brotlidec brotlicommon pcre2-8 \
+	  expat \
 	  $(if $(SANITIZE),> $@ && echo -lstdc++ >> $@,stdc++ > $@)
 
 $(BUILD)/host/%.c.o: %.c $(BUILD)/host.flags
@@ -148,6 +152,17 @@ $(EXTENSION): $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(LINK_INPUTS)
 $(SIM_EXTENSION): $(SQLITE_OBJECTS) $(HOST_OBJECTS) $(SIM_OBJECTS) $(LINK_INPUTS)
 	$(call say,LINK,$@) $(CC) $(SHARED_LDFLAGS) $(filter %.o,$^) $(HOST_LDLIBS) -o $@
 
+$(PRELOAD_LIB): $(PRELOAD_OBJECTS) $(BUILD)/link.flags
+	$(call say,LINK,$@) $(CC) -shared $(if $(SANITIZE),,-Wl,-z,defs) $(LDFLAGS) $(filter %.o,$^) \
+	  -ldl $(SANITIZE_FLAGS) -o $@
+
+# The command finds the two libraries beside itself, so every other name for it is a link.
+$(COMMAND): ext/preload/parquet-gpu | $(PRELOAD_LIB)
+	@install -m 755 $< $@
+
+parquet-gpu: | $(COMMAND)
+	@ln -sf $(COMMAND) $@
+
 # Everything below ext/sqlite, for programs that drive a scan directly. Link with CORE_LDLIBS.
 $(CORE_LIB): $(CORE_OBJECTS) $(LINK_INPUTS)
 	$(call say,AR,$@) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
@@ -159,14 +174,15 @@ parquet_gpu.so: $(EXTENSION)
 demo: all shell-packages
 	sed 's|^\.load \./parquet_gpu|.load $(if $(filter build,$(BUILD)),.,$(BUILD))/parquet_gpu|' \
 	  sql/demo.sql | sqlite3 -bail
+	$(if $(filter build,$(BUILD)),.,$(BUILD))/parquet-gpu -bail < sql/join.sql
 
 # Keeps the fetched tools, which distclean removes too.
 clean:
-	rm -rf $(addprefix $(BUILD)/,host cuda sim hosts threads fuzz lint sanitize coverage bundle bench dist static *.flags *.libs *.so *.a)
-	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so)
+	rm -rf $(addprefix $(BUILD)/,host cuda sim hosts threads fuzz lint sanitize coverage bundle bench dist static *.flags *.libs *.so *.a parquet-gpu)
+	$(if $(filter build,$(BUILD)),rm -f parquet_gpu.so parquet-gpu)
 
 distclean: clean
-	rm -rf $(addprefix $(TOOLS)/,python lint wheel nvcomp-* testfixture sqlite-* *.lock)
+	rm -rf $(addprefix $(TOOLS)/,python lint wheel programs nvcomp-* testfixture sqlite-* s3 httpfs *.lock)
 
 include mk/install.mk
 include bench/bench.mk
@@ -175,6 +191,6 @@ include test/hosts/hosts.mk
 include test/fuzz/fuzz.mk
 include test/faults/faults.mk
 include mk/coverage.mk
--include $(patsubst %.o,%.d,$(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS))
+-include $(patsubst %.o,%.d,$(SQLITE_OBJECTS) $(CORE_OBJECTS) $(SIM_OBJECTS) $(PRELOAD_OBJECTS))
 
 endif # goals in turn

@@ -22,7 +22,7 @@ PIECES = 4096  # of each kind, from which a text is put together
 LATIN, CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшыэюя"  # noqa: RUF001
 
 
-def _scramble(numbers: np.ndarray, salt: int) -> np.ndarray:
+def scramble(numbers: np.ndarray, salt: int) -> np.ndarray:
     """Map 62-bit numbers one to one onto others that look random."""
     mask, bits = np.uint64(2**62 - 1), numbers.astype(np.uint64) + np.uint64(salt << 40)
     for odd in (0x2545F4914F6CDD1D, 0x1B03738712FAD5C9):
@@ -69,14 +69,14 @@ def _piece(kind: str, hashes: np.ndarray) -> pa.Array:
 
 
 def _urls(ranks: np.ndarray, salt: int) -> pa.Array:
-    hashes = _scramble(ranks, salt)
+    hashes = scramble(ranks, salt)
     host = _pieces()["host"].take(_skewed((hashes >> 36) / 2**26, HOSTS, 4))
     rest = [_piece(kind, hashes >> 12 * n) for n, kind in enumerate(("path", "query", "source"))]
     return pc.binary_join_element_wise(host, *rest, pa.array(ranks).cast(pa.string()), "")
 
 
 def _searches(ranks: np.ndarray) -> pa.Array:
-    hashes = _scramble(ranks, 4)
+    hashes = scramble(ranks, 4)
     phrases = (_piece("phrase", hashes), _piece("phrase", hashes >> 12))
     return pc.binary_join_element_wise(*phrases, _piece("word", hashes >> 24), "")
 
@@ -105,12 +105,12 @@ def clicks(random: np.random.Generator, rows: int, first: int, total: int) -> pa
 
     numbers = np.arange(first, first + rows)
     sites, times = _sites_and_times((numbers + random.random(rows)) / total)
-    visitors = _scramble(ranks("visitor", rows), 1)
+    visitors = scramble(ranks("visitor", rows), 1)
     is_referred, is_search, is_paid = (random.random(rows) < share for share in (0.8, 0.13, 0.01))
     campaigns = (1 + _skewed(random.random(rows), CAMPAIGNS)) * is_paid
     return pa.table(
         {
-            "event": _scramble(numbers, 5),
+            "event": scramble(numbers, 5),
             "visitor": visitors,
             "site": sites.astype(np.int32),
             "at": pa.array(times, pa.timestamp("ms")),

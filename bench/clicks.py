@@ -1,16 +1,14 @@
-"""The clicks suite: reports on a web log, through parquet_gpu_query.
+"""The clicks suite: reports on a web log.
 
 Every ORDER BY ends with terms that break its ties, so each query has one right answer.
 """
 
+from functools import partial
+
 from click_log import BUSY_SITE
-from engines import Script
-from suite_query import SuiteQuery
+from suite_query import SuiteQuery, query
 
-
-def _query(sql: str, duckdb: str = "", outer: str = "SELECT * FROM {}") -> SuiteQuery:
-    """`duckdb` is its spelling, where it needs another or has a faster one."""
-    return SuiteQuery("clicks", ours=Script(sql, outer=outer), duckdb=Script(duckdb or sql))
+_query = partial(query, "clicks")
 
 
 def _respelled(sql: str, spellings: dict[str, str]) -> SuiteQuery:
@@ -26,7 +24,7 @@ _SITE_WEEK = f"site = {BUSY_SITE} AND day BETWEEN '2024-07-15' AND '2024-07-21'"
 _HOUR = {"""CAST(strftime('%H', "at") AS INTEGER)""": 'hour("at")'}
 _MINUTE = {"""CAST(strftime('%M', "at") AS INTEGER)""": 'minute("at")'}
 
-_WITHOUT_SUBQUERIES = {
+_QUERIES = {
     # ---- One row
     "count": _query("SELECT count(*) FROM t"),
     "count_paid": _query("SELECT count(*) FROM t WHERE campaign <> 0"),
@@ -130,26 +128,21 @@ _WITHOUT_SUBQUERIES = {
           count(DISTINCT visitor)
         FROM t WHERE {_SITE_WEEK} GROUP BY date_trunc('hour', "at") ORDER BY h""",
     ),
-}
-
-# parquet_gpu_query takes no subquery. It groups by the host as written, and SQLite does the rest.
-_REST = "substr(referrer, instr(referrer, '://') + 3)"
-_HOSTS = _query(
-    f"""SELECT substr({_REST}, 1, instr({_REST}, '/') - 1) AS name,
-      sum(length(referrer)) AS size, count(*) AS n
-    FROM t WHERE referrer <> '' GROUP BY name""",
-    outer="""SELECT host, 1.0 * size / n, n FROM (
-      SELECT host, sum(size) AS size, sum(n) AS n FROM (
-        SELECT iif(name LIKE 'www.%', substr(name, 5), name) AS host, size, n FROM {})
-      GROUP BY host)
-    ORDER BY n DESC, host LIMIT 25""",
-    duckdb="""SELECT if(name LIKE 'www.%', substr(name, 5), name) AS host, avg(size), count(*) AS n
+    # ---- Nested subqueries
+    "hosts": _query(
+        """SELECT iif(name LIKE 'www.%', substr(name, 5), name) AS host, avg(size), count(*) AS n
+    FROM (
+      SELECT substr(rest, 1, instr(rest, '/') - 1) AS name, size FROM (
+        SELECT substr(referrer, instr(referrer, '://') + 3) AS rest, length(referrer) AS size
+        FROM t WHERE referrer <> ''))
+    GROUP BY host ORDER BY n DESC, host LIMIT 25""",
+        duckdb="""SELECT if(name LIKE 'www.%', substr(name, 5), name) AS host,
+      avg(size), count(*) AS n
     FROM (
       SELECT split_part(referrer, '/', 3) AS name, strlen(referrer) AS size
       FROM t WHERE referrer <> '')
     GROUP BY host ORDER BY n DESC, host LIMIT 25""",
-)
+    ),
+}
 
-# The queries that the geometric mean and the targets count.
-COUNTED = [f"clicks_{name}" for name in _WITHOUT_SUBQUERIES]
-CASES = {f"clicks_{n}": [case] for n, case in {**_WITHOUT_SUBQUERIES, "hosts": _HOSTS}.items()}
+CASES = {f"clicks_{name}": [case] for name, case in _QUERIES.items()}

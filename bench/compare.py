@@ -66,7 +66,7 @@ class Change:
     def verdict(self, figure_count: int) -> str:
         limit = self.limit(figure_count)
         if self.ratio > limit:
-            return "SLOWER" if self.label[2] in OURS else "slower peer"
+            return "SLOWER" if self.label[2].split()[0] in OURS else "slower peer"
         return "faster" if self.ratio < 1 / limit else ""
 
 

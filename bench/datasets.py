@@ -3,8 +3,8 @@
     python3 bench/datasets.py DIR [--scale F] [--sets orders]
 
 A set is a folder of 16 files, each written by pyarrow with its default pages and row groups, or as
-FSST by the tests' writer, or by tpchgen-cli. To add a set, write a function that makes a table of
-so many rows and list it in SETS.
+FSST by the tests' writer. The tpch set has a file for each table, from tpchgen-cli. To add a set,
+write a function that makes a table of so many rows and list it in SETS.
 """
 
 import argparse
@@ -25,7 +25,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from borrowed import fsst_writer
-from click_log import clicks
+from click_log import clicks, scramble
 
 PARTS = 16
 ROW_GROUP_ROWS = 1024 * 1024  # pyarrow's default
@@ -125,13 +125,19 @@ def keys(random: np.random.Generator, rows: int) -> pa.Table:
     return pa.table({"key": random.integers(0, 10_000_000, rows)})
 
 
+def pairs(random: np.random.Generator, rows: int, first: int, _total: int) -> pa.Table:
+    """The keys are unique, and in no order."""
+    numbers = np.arange(first, first + rows)
+    return pa.table({"key": scramble(numbers, 1), "amount": random.integers(0, 1_000_000, rows)})
+
+
 @dataclass(frozen=True)
 class DataSet:
     make: Callable[..., pa.Table] | None  # of a generator and a row count; None for TPC-H
     rows: int  # at scale 1
     codecs: tuple[str, ...]
     seed: int
-    is_sorted: bool = False  # `make` also takes the number of its first row, and the set's rows
+    is_numbered: bool = False  # `make` also takes the number of its first row, and the set's rows
 
 
 SETS = {
@@ -143,8 +149,9 @@ SETS = {
     "keys": DataSet(keys, 10_000_000, ("snappy",), seed=6),
     "fsst_notes": DataSet(notes, 32_000_000, ("fsst",), seed=7),
     "fsst_texts": DataSet(texts, 256_000, ("fsst",), seed=8),
-    "clicks": DataSet(clicks, 64_000_000, ("snappy",), seed=9, is_sorted=True),
-    "lineitem": DataSet(None, 10 * LINEITEM_ROWS, ("snappy",), seed=0),
+    "clicks": DataSet(clicks, 64_000_000, ("snappy",), seed=9, is_numbered=True),
+    "pairs": DataSet(pairs, 64_000_000, ("snappy",), seed=10, is_numbered=True),
+    "tpch": DataSet(None, 10 * LINEITEM_ROWS, ("snappy",), seed=0),
 }
 
 
@@ -172,7 +179,7 @@ def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None
     random = np.random.default_rng([SETS[name].seed, part])
     writers: dict[str, pq.ParquetWriter] = {}
     for done in range(0, rows, ROW_GROUP_ROWS):
-        place = (part * rows + done, PARTS * rows) if SETS[name].is_sorted else ()
+        place = (part * rows + done, PARTS * rows) if SETS[name].is_numbered else ()
         table = _make(name, random, min(ROW_GROUP_ROWS, rows - done), *place)
         for codec, path in paths.items():
             if codec not in writers:
@@ -182,16 +189,22 @@ def _write_part(name: str, part: int, rows: int, paths: dict[str, Path]) -> None
         writer.close()
 
 
-def _write_lineitem(rows: int, draft: Path, target: Path) -> None:
+def scale_factor(lineitem_rows: int) -> float:
+    return round(lineitem_rows / LINEITEM_ROWS, 5)
+
+
+def tpchgen() -> str | None:
     folders = [str(Path(sys.executable).parent), *os.get_exec_path()]
-    program = shutil.which("tpchgen-cli", path=os.pathsep.join(folders))
+    return shutil.which("tpchgen-cli", path=os.pathsep.join(folders))
+
+
+def _write_tpch(rows: int, draft: Path, target: Path) -> None:
+    program = tpchgen()
     if not program:
         raise RuntimeError("tpchgen-cli is neither beside Python nor on PATH")
-    options = [f"--scale-factor={rows / LINEITEM_ROWS}", "--tables=lineitem", f"--parts={PARTS}"]
-    options += [f"--output-dir={draft}", "--overwrite", "--quiet"]
-    subprocess.run([program, "parquet", *options], check=True)
-    (draft / "lineitem").rename(target)
-    draft.rmdir()
+    options = [f"--scale-factor={scale_factor(rows)}", f"--output-dir={draft}"]
+    subprocess.run([program, "parquet", *options, "--overwrite", "--quiet"], check=True)
+    draft.rename(target)
 
 
 def files(folder: Path) -> list[Path]:
@@ -263,7 +276,7 @@ def _ensure(folder: Path, name: str, rows: int, codecs: Sequence[str]) -> dict[s
     for draft in drafts.values():
         draft.mkdir(parents=True, exist_ok=True)
     if not SETS[name].make:
-        _write_lineitem(rows, drafts["snappy"], targets["snappy"])
+        _write_tpch(rows, drafts["snappy"], targets["snappy"])
         return targets
     names = [f"part-{part:02}.parquet" for part in range(PARTS)]
     jobs = [

@@ -1,6 +1,5 @@
 """Runs one workload on one engine, several times over."""
 
-import ast
 import datetime
 import importlib
 import json
@@ -8,7 +7,6 @@ import os
 import re
 import sqlite3
 import subprocess
-import sys
 import time
 import zlib
 from collections.abc import Callable, Sequence
@@ -27,9 +25,8 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import workers
 from borrowed import arrow_c, arrow_device
-from workers import TIME_LIMIT
-from workers import in_new_process as in_new_process
 
 SAMPLE_STEP = 97  # decoded batches are compared by every so-manyth row
 STREAM_BYTES = 2 << 20  # of encoded pages, in a run of rows that is read for its answer alone
@@ -47,6 +44,8 @@ class Runs:
         default_factory=list
     )  # the do-nothing table, after each sample
     peak_resident: int | None = None  # bytes, of the whole process
+    untimed: int = 1  # so many of the first runs are no samples, unless there are no others
+    was_stopped: bool = False  # at a time limit, and so has no answer
 
 
 @dataclass(frozen=True)
@@ -66,19 +65,21 @@ class Script:
     prelude: str = ""  # statements that run once before it, and are not timed
     options: str = ""  # of our table
     outer: str = ""  # a query of its result, which is {}; we then compute it by parquet_gpu_query
-    any_order: bool = False  # it has no ORDER BY, so its rows are sorted to be compared
 
     def whole(self) -> str:
         return self.outer.format(f"({self.sql})") if self.outer else self.sql
 
-    def fetch(self, cursor: Any) -> Any:
-        return sorted(cursor.fetchall()) if self.any_order else cursor.fetchall()
 
-
-def _run_program(command: Sequence[str | Path]) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
+def run_program(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> bytes:
+    try:
+        done = subprocess.run(
+            command, capture_output=True, timeout=workers.TIME_LIMIT, env=environment
+        )
+    except subprocess.TimeoutExpired:
+        raise RuntimeError(f"no answer within {workers.TIME_LIMIT} s") from None
     if done.returncode:
-        raise RuntimeError(done.stderr.strip() or f"exit status {done.returncode}")
+        message = done.stderr.decode(errors="replace").strip()
+        raise RuntimeError(message or f"exit status {done.returncode}")
     return done.stdout
 
 
@@ -90,15 +91,20 @@ def _comparable(value: Any) -> Any:
     return str(value) if isinstance(value, datetime.date) else value
 
 
-def _repeat(
-    count: int, run: Callable[[], Any], after: Callable[[Runs], None] | None = None
+def repeat(
+    count: int,
+    run: Callable[[], Any],
+    after: Callable[[Runs], None] | None = None,
+    tidy: Callable[[Rows], Rows] = list,
+    parse: Callable[[Any], Any] = list,
 ) -> Runs:
+    """Only `run` is timed. `parse` makes rows of what it gives, and `tidy` an answer of those."""
     runs = Runs([], [])
     for number in range(count):
         start = time.perf_counter()
-        rows = run()
+        output = run()
         runs.seconds.append(time.perf_counter() - start)
-        answer = [list(map(_comparable, row)) for row in rows]
+        answer = tidy([list(map(_comparable, row)) for row in parse(output)])
         if number and not same_rows(answer, runs.answer):
             raise RuntimeError("the answer changed from one run to the next")
         runs.answer = answer
@@ -151,30 +157,30 @@ def difference(these: Rows, those: Rows) -> str:
     return f"{len(these)} rows, not {len(those)}"
 
 
-def _literal(path: Path | str) -> str:
+def literal(path: Path | str) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
-def _connect(extension: Path) -> sqlite3.Connection:
+def connect(extension: Path) -> sqlite3.Connection:
     database = sqlite3.connect(":memory:", isolation_level=None)
     database.enable_load_extension(True)
     database.load_extension(str(extension))
     return database
 
 
-def _json_result(database: sqlite3.Connection, function: str) -> Any:
+def json_result(database: sqlite3.Connection, function: str) -> Any:
     return json.loads(database.execute(f"SELECT {function}()").fetchone()[0])
 
 
 def extension_info(extension: Path) -> Any:
-    return _json_result(_connect(extension), "parquet_gpu_info")
+    return json_result(connect(extension), "parquet_gpu_info")
 
 
-# ---- Queries, which read a table called t
+# ---- Queries
 
 
 def _in_bulk(path: Path, device: str, script: Script) -> str:
-    inner = _literal(script.sql.replace("FROM t", f"FROM {_literal(path)}"))
+    inner = literal(script.sql.replace("FROM t", f"FROM {literal(path)}"))
     return script.outer.format(f"parquet_gpu_query({inner}, 'device={device}')")
 
 
@@ -188,25 +194,41 @@ def query_ours(
 ) -> Runs:
     """`idle` is the do-nothing table's extension and its rows. It takes turns with ours, since a
     cursor's speed varies more from one process to the next than from one table to the other."""
-    database = _connect(extension)
+    database = connect(extension)
     sql = script.sql
-    arguments = ", ".join(filter(None, [_literal(path), f"device={device}", script.options]))
+    arguments = ", ".join(filter(None, [literal(path), f"device={device}", script.options]))
     if script.outer:
         sql = _in_bulk(path, device, script)
     else:
         database.execute(f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({arguments})")
     database.executescript(script.prelude)
     if idle:
-        other = _connect(idle[0])
+        other = connect(idle[0])
         other.execute(f"CREATE VIRTUAL TABLE temp.t USING idle_orders({idle[1]})")
 
     def after(runs: Runs) -> None:
-        runs.stats.append(_json_result(database, "parquet_gpu_stats"))
+        runs.stats.append(json_result(database, "parquet_gpu_stats"))
         if idle and len(runs.seconds) > 1:
-            runs.idle_seconds += _repeat(1, lambda: other.execute(sql).fetchall()).seconds
+            runs.idle_seconds += repeat(1, lambda: other.execute(sql).fetchall()).seconds
 
     with closing(database):
-        return _repeat(count, lambda: script.fetch(database.execute(sql)), after)
+        return repeat(count, lambda: database.execute(sql).fetchall(), after)
+
+
+def plan_ours(extension: Path, path: Path, sql: str, count: int) -> Runs:
+    """Each run creates a query table, which is not read."""
+    database = connect(extension)
+    database.execute(f"CREATE VIRTUAL TABLE temp.t USING parquet_gpu({literal(path)})")
+    create = f"CREATE VIRTUAL TABLE temp.answer USING parquet_gpu_query({literal(sql)})"
+
+    def after(_: Runs) -> None:
+        plan = str(database.execute("EXPLAIN QUERY PLAN SELECT * FROM answer").fetchall())
+        if "left to sqlite" in plan.lower() or "join" not in plan.lower():
+            raise RuntimeError(f"the engine did not plan it: {plan}")
+        database.execute("DROP TABLE answer")
+
+    with closing(database):
+        return repeat(count, lambda: database.execute(create).fetchall(), after)
 
 
 def query_and_peak(*arguments: Any) -> Runs:
@@ -215,39 +237,26 @@ def query_and_peak(*arguments: Any) -> Runs:
     return replace(runs, peak_resident=int(peak[1]) * 1024 if peak else None)
 
 
-def query_duckdb(path: Path, script: Script, count: int) -> Runs:
+def connect_duckdb(caches: bool) -> Any:
     database = importlib.import_module("duckdb").connect()
-    database.execute("SET enable_external_file_cache = false")
-    database.execute("SET parquet_metadata_cache = false")
-    database.execute(f"CREATE VIEW t AS FROM read_parquet({_literal(path / '*.parquet')})")
-    if script.prelude:
-        database.execute(script.prelude)
-    with closing(database):
-        return _repeat(count, lambda: script.fetch(database.execute(script.whole())))
+    database.execute("SET enable_progress_bar = false")
+    for cache in ("enable_external_file_cache", "cache_local_files", "parquet_metadata_cache"):
+        database.execute(f"SET {cache} = {caches}")
+    # With its default blocks of 16 KiB, the file cache makes DuckDB slower than no cache does.
+    database.execute(f"SET external_file_cache_local_max_block_size = {2 << 20}")
+    return database
 
 
-_LEAN_DUCKDB = """
-import os, sys
-sys.path += sys.argv[2:]
-try:
-    from _duckdb import connect
-except ImportError:
-    from duckdb import connect
-print(connect().execute(sys.argv[1]).fetchall(), flush=True)
-os._exit(0)
-"""
-
-
-def query_new_duckdb(path: Path, script: Script, count: int) -> Runs:
-    """Each run is a whole process: Python with no site set-up, which loads DuckDB's compiled module
-    and exits without cleaning up."""
-    sql = script.whole().replace("FROM t", f"FROM read_parquet({_literal(path / '*.parquet')})")
-    command = [sys.executable, "-I", "-S", "-c", _LEAN_DUCKDB, sql, *sys.path]
-    return _repeat(count, lambda: ast.literal_eval(_run_program(command).splitlines()[-1]))
+def query_duckdb(path: Path, script: Script, count: int) -> Runs:
+    with closing(connect_duckdb(caches=False)) as database:
+        database.execute(f"CREATE VIEW t AS FROM read_parquet({literal(path / '*.parquet')})")
+        if script.prelude:
+            database.execute(script.prelude)
+        return repeat(count, lambda: database.execute(script.whole()).fetchall())
 
 
 def query_pyarrow(path: Path, how: Computation, count: int) -> Runs:
-    return _repeat(count, lambda: how.combine([how.part(pq.read_table(path, columns=how.columns))]))
+    return repeat(count, lambda: how.combine([how.part(pq.read_table(path, columns=how.columns))]))
 
 
 def query_answer(path: Path, how: Computation) -> Runs:
@@ -257,26 +266,26 @@ def query_answer(path: Path, how: Computation) -> Runs:
 def first_rows(path: Path, count: int) -> Runs:
     file = pq.ParquetFile(datasets.files(path)[0], buffer_size=1 << 20, pre_buffer=False)
     batch = next(file.iter_batches(count))
-    return _repeat(1, lambda: [row.values() for row in batch.to_pylist()])
+    return repeat(1, lambda: [row.values() for row in batch.to_pylist()])
 
 
 def query_new_shell(
     shell: str, extension: Path, path: Path, device: str, script: Script, count: int
 ) -> Runs:
     """Each run is a whole sqlite3 process, from its start to its exit."""
-    options = _literal(", ".join(filter(None, [f"device={device}", script.options])))
-    sql = script.sql.replace("FROM t", f"FROM parquet_gpu({_literal(path)}, {options})")
+    options = literal(", ".join(filter(None, [f"device={device}", script.options])))
+    sql = script.sql.replace("FROM t", f"FROM parquet_gpu({literal(path)}, {options})")
     command = [shell, "-init", os.devnull, "-batch", "-bail", "-json", ":memory:"]
     command += [f'.load "{extension}"', _in_bulk(path, device, script) if script.outer else sql]
     command += [".mode list", ".headers off", "SELECT parquet_gpu_stats()"]
     stats = []
 
     def run() -> Rows:
-        rows, last_line = _run_program(command).rstrip().rsplit("\n", 1)
+        rows, last_line = run_program(command).decode().rstrip().rsplit("\n", 1)
         stats.append(json.loads(last_line))
         return [list(row.values()) for row in json.loads(rows)]
 
-    return _repeat(count, run, lambda runs: runs.stats.append(stats.pop()))
+    return repeat(count, run, lambda runs: runs.stats.append(stats.pop()))
 
 
 # ---- Whole sets. The answer is the row count, then a checksum of each column's sample.
@@ -286,7 +295,7 @@ def decode_ours(
     programs: Path, extension: Path, path: Path, device: str, count: int, flags: Sequence[str]
 ) -> Runs:
     options = ["--device", device, "--repeats", str(count), "--sample", str(SAMPLE_STEP), *flags]
-    output = json.loads(_run_program([programs / "decode_file", *options, path]))
+    output = json.loads(run_program([programs / "decode_file", *options, path]))
     stats = [run["stats"] for run in output["runs"]]
     answer = [sorted({run["rows_returned"] for run in stats}), output["checksums"]]
     return Runs([run["seconds"] for run in output["runs"]], answer, stats)

@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 
 import awkward
 import clicks
+import growth
+import load_alone
+import logs
 import matrix
 import memory
-import plain
+import planning
 import startup
+import tpch
 import workloads
 from trial import Case
 
@@ -25,8 +29,15 @@ class Part:
 
 PARTS = {
     "queries": Part(workloads.QUERIES, ("duckdb",)),
-    "clicks": Part(clicks.CASES, ("duckdb",), needs_duckdb=True),
-    "plain": Part(plain.CASES, ("duckdb",), needs_duckdb=True),
+    "clicks": Part(clicks.CASES, ("duckdb", "datafusion"), needs_duckdb=True),
+    "tpch": Part(tpch.CASES, ("duckdb", "datafusion"), needs_duckdb=True),
+    "logs": Part(logs.CASES, ("duckdb",), needs_duckdb=True),
+    "tpch100": Part(tpch.LARGE_CASES, ("duckdb",), all_devices=False, needs_duckdb=True),
+    "growth": Part(growth.CASES, needs_duckdb=True),
+    "load": Part(
+        load_alone.CASES, ("duckdb",), False, subsets=load_alone.SUBSETS, needs_duckdb=True
+    ),
+    "planning": Part(planning.CASES),
     "decode": Part(workloads.DECODES, ("pyarrow",)),
     "arrow": Part(workloads.EXPORTS, ("pyarrow",)),
     "startup": Part(startup.CASES, ("duckdb",)),

@@ -1,167 +1,160 @@
 """The benchmark's results for the docs: tables in Markdown, or a chart in SVG."""
 
 import argparse
-import json
+import re
 import sys
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+import chart
 import targets
-from targets import Result
+from results import Document, merge
+from targets import Check, Times
 
-# These colours, and the grey of the text, have a contrast of 3 or more on white and on near-black.
-ENGINES = {"gpu": ("GPU", "#1f9d6b"), "cpu": ("CPU", "#3d85d8"), "duckdb": ("DuckDB", "#c27c0e")}
-TEXT = "#777f89"
-HEADLINES = {
-    "needle": "LIKE, 64M short strings",
-    "long_text": "LIKE, long texts",
-    "top": "Top 10",
-    "nested": "Nested lists",
-    "query_filter": "Filter and sum *",
-    "query_group": "GROUP BY *",
-    "query_scan": "Sum of every row *",
-    "query_url_all": "url_decode *",
+COLUMNS = {
+    "First read": {"gpu": "GPU", "cpu": "CPU", "duckdb": "DuckDB", "datafusion": "DataFusion"},
+    "Repeated": {
+        "gpu repeated": "GPU",
+        "duckdb repeated": "DuckDB",
+        "duckdb tables": "DuckDB's tables",
+    },
 }
-LEFT, BAR_ROOM, WIDTH, BAR, GAP = 180, 450, 720, 13, 14
+SUITE_MODES = {"gpu": "GPU, first read", "gpu repeated": "GPU, repeated", "cpu": "CPU, first read"}
+# Each row's title, and a pattern for the checks that it stands for, as "case|engine|figure".
+TARGETS = {
+    **{
+        f"{suite}, {mode}, {which}: times DuckDB's speed": rf"{suite}\|{engine}\|({end}|queries)"
+        for suite in ("tpch", "clicks")
+        for engine, mode in SUITE_MODES.items()
+        for which, end in (("mean", ".*mean"), ("slowest query", ".*slowest"))
+    },
+    "`url_decode(url) LIKE`: times DuckDB's speed": r"logs_url_decode\|",
+    "The commonest values of `url_param`: times DuckDB's speed": r"logs_url_param\|",
+    "`GROUP BY` over `json_each`: times DuckDB's speed": r"logs_json_each\|",
+    "tpch at scale factor 100: times DuckDB's speed": r"tpch100\|gpu\|(times|queries)",
+    "tpch at scale factor 100: peak MiB of a budget": r"tpch100\|.*MiB",
+    "Ten times the rows, groups or build side: time ratio": r"growth_([a-z]+\|.*queries|.*fits)",
+    "The same, where it spills": r"growth_.*(spills|spilling.*queries)",
+    "A new process for each query of tpch: times DuckDB's speed": r"tpch\|auto new",
+    "A new process for each query of clicks: times DuckDB's speed": r"clicks\|auto new",
+    "`device=auto`: time over the better back end's": r".*over the better",
+    "Plain SQL: time over `parquet_gpu_query`'s": r".*parquet_gpu_query",
+    "Our prepare on a statement that reads no Parquet: µs more than SQLite's": r"prepare_",
+    "After `.load`, `SELECT DISTINCT`: times DuckDB's speed": r"load_distinct\|",
+    "After `.load`, `max()`: times DuckDB's speed": r"load_max\|",
+    "After `.load`, `ORDER BY` with `LIMIT`: times DuckDB's speed": r"load_top\|",
+    "After `.load`, `GROUP BY`: times the speed of commit bd958dd": r"load_group\|",
+    "After `.load`, tpch: times the speed of commit bd958dd": r"load_tpch\|",
+}
 
-Trials = dict[tuple[str, str], dict[str, Result]]
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2f}"
 
 
-def _trials(document: dict[str, Any]) -> Trials:
-    trials: Trials = {}
-    for result in document["results"]:
-        if "error" not in result:
-            trials.setdefault((result["case"], result["data"]), {})[result["engine"]] = result
-    return trials
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{int(seconds < 0.01)}f}"
 
 
-def _ms(result: Result | None) -> str:
-    if not result:
+def _markdown(lines: Sequence[Sequence[str]]) -> str:
+    rule = ["---", *["---:"] * (len(lines[0]) - 1)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in (lines[0], rule, *lines[1:]))
+
+
+def _losses(times: Times, suite: str) -> Iterator[str]:
+    rivals = [(engine, targets.rival(engine), mode) for engine, mode in SUITE_MODES.items()]
+    rivals.append(("gpu repeated", "duckdb tables", "GPU, repeated, against DuckDB's own tables"))
+    for engine, rival, mode in rivals:
+        ratios = times.ratios(targets.SUITES[suite], rival, engine)
+        if lost := [f"`{case.removeprefix(f'{suite}_')}`" for case, r in ratios.items() if r < 1]:
+            yield f"- {mode}: DuckDB is faster on {', '.join(lost)}."
+
+
+def _suite(document: Document, suite: str) -> str:
+    cases, times = targets.SUITES[suite], Times(document["results"])
+    cells = {
+        (result["case"], result["engine"]): "failed"
+        if "error" in result
+        else _ms(result["seconds"])
+        for result in document["results"]
+        if result["case"] in cases
+    }
+    engines: dict[str, str] = {}
+    for mode, titles in COLUMNS.items():
+        present = [engine for engine in titles if any((case, engine) in cells for case in cases)]
+        engines |= {e: f"{mode}: " * (e == present[0]) + titles[e] for e in present}
+    if not engines:
         return ""
-    ms = result["seconds"] * 1000
-    return f"{ms:,.0f}" if ms >= 10 else f"{ms:.1f}"
-
-
-def _text(x: float, y: float, text: str, more: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}"{more}>{escape(text)}</text>'
-
-
-def _bar(x: float, y: float, width: float, colour: str) -> str:
-    return f'<rect x="{x}" y="{y}" width="{width:.1f}" height="{BAR - 2}" rx="2" fill="{colour}"/>'
-
-
-def chart(document: dict[str, Any]) -> str:
-    """Each headline case on its first data set, with one linear scale for all."""
-    first = {case: engines for (case, _), engines in reversed(_trials(document).items())}
-    rows = {title: first[case] for case, title in HEADLINES.items() if case in first}
-    if not rows:
-        raise ValueError("the results hold none of the headline queries")
-    longest = max(row[e]["seconds"] for row in rows.values() for e in ENGINES if e in row)
-    shapes = [_text(LEFT - 10, 20, "Shorter is faster", ' text-anchor="end" font-style="italic"')]
-    for place, (name, colour) in enumerate(ENGINES.values()):
-        x = LEFT + 80 * place
-        shapes += [_bar(x, 10, BAR - 2, colour), _text(x + 16, 20, name)]
-    y = 38
-    for title, row in rows.items():
-        engines = [engine for engine in ENGINES if engine in row]
-        shapes.append(_text(LEFT - 10, y + BAR * len(engines) / 2 + 3, title, ' text-anchor="end"'))
-        for engine in engines:
-            width = max(1, BAR_ROOM * row[engine]["seconds"] / longest)
-            shapes.append(_bar(LEFT, y, width, ENGINES[engine][1]))
-            shapes.append(
-                _text(LEFT + width + 5, y + 10, f"{_ms(row[engine])} ms", ' font-size="11"')
-            )
-            y += BAR
-        y += GAP
-    machine = document["machine"]
-    hardware = ", ".join(filter(None, [machine["gpu"], f"{machine['cores']} cores"]))
-    note = f"* through parquet_gpu_query. {hardware}; warm process, medians."
-    shapes.append(_text(LEFT, y + 6, note, ' font-size="11"'))
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + 16}"'
-            f' viewBox="0 0 {WIDTH} {y + 16}" role="img" font-family="system-ui, sans-serif"'
-            f' font-size="13" fill="{TEXT}">',
-            "<title>Query times on the GPU, on the CPU and in DuckDB</title>",
-            *shapes,
-            "</svg>\n",
-        ]
-    )
-
-
-def _markdown(title: str, lines: Sequence[Sequence[str]], text_columns: int) -> str:
-    if len(lines) < 2:
-        return ""
-    rule = ["---" if i < text_columns else "---:" for i in range(len(lines[0]))]
-    rows = (f"| {' | '.join(line)} |" for line in (lines[0], rule, *lines[1:]))
-    return "\n".join([f"## {title}", "", *rows])
-
-
-def _queries(trials: Trials) -> str:
-    lines = [["Query", "Data", "DuckDB, ms", "GPU, ms", "Times DuckDB's speed", "Target"]]
-    lines[0] += ["Share of ceiling", "CPU, ms", "Times DuckDB's speed", "Host MiB", "GPU MiB"]
-    for (case, data), row in trials.items():
-        if case not in targets.TIMES_DUCKDB:
-            continue
-        duckdb, gpu, cpu = map(row.get, ("duckdb", "gpu", "cpu"))
-        times = [
-            f"{duckdb['seconds'] / r['seconds']:.1f}" if r and duckdb else "" for r in (gpu, cpu)
-        ]
-        share = gpu and targets.ceiling_share(gpu)
-        peaks = [f"{gpu[f'peak_{m}_memory'] / 2**20:,.0f}" if gpu else "" for m in ("host", "gpu")]
-        line = [f"`{case}`", data, _ms(duckdb), _ms(gpu), times[0], str(targets.TIMES_DUCKDB[case])]
-        lines.append([*line, f"{share:.0%}" if share else "", _ms(cpu), times[1], *peaks])
-    return _markdown("Queries", lines, 2)
-
-
-def _times(title: str, trials: Trials, prefixes: tuple[str, ...], engines: Sequence[str]) -> str:
-    lines = [["Case", "Data", *(f"{engine}, ms" for engine in engines)]]
-    for (case, data), row in trials.items():
-        if case.startswith(prefixes):
-            lines.append([f"`{case}`", data, *(_ms(row.get(engine)) for engine in engines)])
-    return _markdown(title, lines, 2)
-
-
-def _matrix(trials: Trials) -> str:
-    codecs, cases = ("none", "snappy", "zstd"), {"matrix_device": "device", "matrix": "file"}
-    lines = [["Column", *(f"{codec}, {where}" for where in cases.values() for codec in codecs)]]
-    for shape in dict.fromkeys(data.rpartition(" ")[0] for case, data in trials if case in cases):
-        cells = (
-            trials.get((case, f"{shape} {c}"), {}).get("gpu") for case in cases for c in codecs
+    lines = [["Milliseconds", *engines.values()]]
+    for case in cases:
+        name = f"`{case.removeprefix(f'{suite}_')}`"
+        lines.append([name, *(cells.get((case, engine), "") for engine in engines)])
+    lines.append(["**Times DuckDB's speed**"])
+    for engine in engines:
+        rival = "duckdb repeated" if engine == "duckdb tables" else targets.rival(engine)
+        ratios = times.ratios(cases, rival, engine) if engine != rival else {}
+        lines[-1].append(
+            f"**{_figure(targets.mean(ratios))}**" if len(ratios) == len(cases) else ""
         )
-        rates = [f"{r['bytes_per_second'] / 1e9:.0f}" if r else "" for r in cells]
-        lines += [[shape, *rates]] if any(rates) else []
-    return _markdown("The decode matrix on the GPU, in GB/s", lines, 1)
-
-
-def tables(document: dict[str, Any]) -> str:
-    trials, rivals = _trials(document), ("gpu", "cpu", "auto")
-    checks = [["Case", "Data", "Engine", "Figure", "Measured", "Target", "Met"]]
-    checks += [check.cells() for check in targets.check(document)]
-    processes = ("new_", "first_", "limit", "small_count", "duckdb_start")
-    parts = [
-        _queries(trials),
-        _times("Whole sets", trials, ("decode", "arrow"), ("gpu", "cpu", "pyarrow")),
-        _times("A new process, start to exit", trials, processes, ("auto", "duckdb")),
-        _times("The choice of back end", trials, ("auto_",), rivals),
-        _times("Awkward files", trials, ("awkward_",), rivals),
-        _matrix(trials),
-        _markdown("Targets", checks, 4),
-    ]
+    parts = [f"## {suite}", _markdown(lines), "\n".join(_losses(times, suite))]
     return "\n\n".join(filter(None, parts))
+
+
+def _target_cells(checks: Sequence[Check]) -> list[str]:
+    """Several checks are shown by the one that is furthest from being met."""
+    if not checks:
+        return ["", "", "not measured"]
+    if failed := [check for check in checks if check.figure == targets.FAILED]:
+        return [f"{failed[0].measured:.0f} failed", "", "**missed**"]
+    worst = max(checks, key=lambda c: c.measured / c.target * (1 if c.at_most else -1))
+    measured = _figure(worst.measured) + f" (worst of {len(checks)})" * (len(checks) > 1)
+    if "stopped" in worst.figure:
+        measured += f" ({worst.figure.partition('; ')[2]})"
+    target = "at most " * worst.at_most + f"{worst.target:,g}"
+    return [measured, target, "met" if worst.met else "**missed**"]
+
+
+def _targets(document: Document) -> str:
+    checks = targets.check(document)
+    lines, shown = [["Target", "Measured", "Needed", "Result"]], set()
+    for title, pattern in TARGETS.items():
+        found = [c for c in checks if re.match(pattern, f"{c.case}|{c.engine}|{c.figure}")]
+        lines.append([title, *_target_cells(found)])
+        shown |= set(found)
+    notes = []
+    if others := [check for check in checks if check not in shown]:
+        met = sum(check.met for check in others)
+        notes.append(f"Of the benchmark's other targets, {met} of {len(others)} measured were met.")
+        if missed := dict.fromkeys(f"`{check.case}`" for check in others if not check.met):
+            notes.append(f"Missed: {', '.join(missed)}.")
+    if failed := dict.fromkeys(f"`{r['case']}`" for r in document["results"] if "error" in r):
+        notes.append(f"Failed: {', '.join(failed)}.")
+    return "\n\n".join(filter(None, ["## Targets", _markdown(lines), " ".join(notes)]))
+
+
+def _machines(document: Document) -> str:
+    def describe(machine: Document) -> str:
+        return ", ".join(f"{name} {value}" for name, value in machine.items() if value)
+
+    lines = [f"Measured at scale {document['scale']:g} with {describe(document['machine'])}."]
+    lines += [f"Some results are with {describe(other)}." for other in document["other_machines"]]
+    return "\n".join(lines)
+
+
+def tables(document: Document) -> str:
+    suites = (_suite(document, suite) for suite in ("tpch", "clicks"))
+    return "\n\n".join(filter(None, [_machines(document), *suites, _targets(document)]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
+    parser.add_argument("results", type=Path, nargs="+", help="where they overlap, later ones win")
     parser.add_argument("--chart", type=Path, help="write this SVG instead of printing tables")
     arguments = parser.parse_args()
     try:
-        document = json.loads(arguments.results.read_text())
+        document = merge(arguments.results)
         if arguments.chart:
-            arguments.chart.write_text(chart(document))
+            arguments.chart.write_text(chart.draw(document))
         else:
             print(tables(document))
     except (OSError, ValueError) as error:

@@ -94,12 +94,19 @@ def _targets(document: dict[str, Any]) -> str:
     return f"{table(lines, 4)}\n{count}".strip()
 
 
-def render(document: dict[str, Any], suite_stages: bool) -> str:
-    of_suites = [result for result in document["results"] if result["case"] in suite_report.CASES]
-    others = [result for result in document["results"] if result["case"] not in suite_report.CASES]
-    good = [result for result in others if "error" not in result]
+def render(document: dict[str, Any], suite_stages: bool, suite_operators: bool) -> str:
+    of_suites = [
+        result for result in document["results"] if result["case"].startswith(suite_report.PREFIXES)
+    ]
+    others = [
+        result
+        for result in document["results"]
+        if not result["case"].startswith(suite_report.PREFIXES)
+    ]
+    good = [r for r in others if "error" not in r and not r["case"].startswith("prepare_")]
     ours = [result for result in good if "stats" in result]
     parts = ["; ".join(f"{name}: {value}" for name, value in document["machine"].items())]
+    parts += [f"Some results are from {other}." for other in document.get("other_machines", [])]
     if good:
         parts.append(
             "Medians. Noise is the relative standard deviation; x P is times P's speed.\n"
@@ -117,9 +124,11 @@ def render(document: dict[str, Any], suite_stages: bool) -> str:
             + _stages(ours)
         )
     if of_suites:
-        parts.append(suite_report.render(of_suites, suite_stages))
+        parts.append(suite_report.render(of_suites, suite_stages, suite_operators))
     spent = (f"{part} {seconds:.0f}" for part, seconds in document["part_seconds"].items())
     parts.append(f"Seconds spent: {', '.join(spent)}.")
+    if case := document.get("stopped_before"):
+        parts.append(f"The total time ran out before {case}.")
     parts += [
         f"FAILED {', '.join(_label(result))}: {result['error'][:600]}"
         for result in others

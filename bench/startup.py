@@ -10,9 +10,11 @@ import datasets
 import engines
 import numpy as np
 import pyarrow.parquet as pq
+import suite_engines
 import workers
 import workloads
 from engines import Runs, Script
+from suite_engines import Statement
 from trial import Case, Setup, Trial
 from workloads import Query
 
@@ -48,7 +50,8 @@ class NewShell(Case):
     def measure(self, trial: Trial) -> None:
         trial.columns = self.query.with_pyarrow.columns
         if not self.only_once:
-            trial.peer("duckdb", engines.query_new_duckdb, trial.path, self.query.script())
+            statement = Statement(self.query.script().whole())
+            trial.peer("duckdb", suite_engines.new_duckdb, trial.path, statement)
         self.query.find_answer(trial)
         count = 1 if self.only_once else trial.setup.runs
         trial.ours("auto", partial(_in_shell, trial, "auto", self.query.our_script(), count))
@@ -61,7 +64,7 @@ class DuckDbStart(Case):
     def run(self, name: str, setup: Setup) -> None:
         if importlib.util.find_spec("duckdb"):
             trial = Trial(setup, name, "nothing", setup.data / "nothing", 0)
-            trial.peer("duckdb", engines.query_new_duckdb, trial.path, Script("SELECT 1"))
+            trial.peer("duckdb", suite_engines.new_duckdb, None, Statement("SELECT 1"))
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,14 @@ from typing import Any
 
 import datasets
 import engines
+from answers import SavedAnswers
 from engines import Runs, Script
 from workers import in_worker
 
 Job = tuple[Callable[..., Any], tuple[Any, ...]]  # a function that writes files, and its arguments
 Result = dict[str, Any]
-PEERS = ("duckdb", "pyarrow")
+PEERS = ("duckdb", "pyarrow", "datafusion")
+MODES = ("first", "repeated", "tables", "query", "new")  # of the suites
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Setup:
     peer_runs: int
     say: Callable[[str], None]  # shows progress
     record: Callable[[Result], None]
+    modes: list[str]
+    cache: str | None  # our setting in the modes that use the cache; None is its default
+    saved_answers: SavedAnswers
     whole_reads: dict[Path, Runs] = field(default_factory=dict)  # pyarrow's, which cases share
     query_peers: dict[tuple[Path, str], dict[str, Runs]] = field(default_factory=dict)  # by SQL
     answers: dict[tuple[Path, str], dict[str, Runs]] = field(default_factory=dict)  # likewise
@@ -52,6 +57,8 @@ class Trial:
     peers: dict[str, Runs] = field(default_factory=dict)
     columns: list[str] | None = None  # those that a query needs
     allows_host_rows: bool = False  # on the GPU, rows that the host evaluates are no failure
+    keeps_last_stats: bool = False  # or else those of the median sample
+    facts: Result = field(default_factory=dict)  # these are added to each result
 
     def repeated(self, times: int) -> "Trial":
         """Over links to the same files, for an answer that is one number and grows with them."""
@@ -70,8 +77,8 @@ class Trial:
         except Exception as error:
             self.setup.record({**result, "error": str(error)})
             return None
-        first, samples = runs.seconds[0], runs.seconds[1:] or runs.seconds
-        result |= {
+        first, samples = runs.seconds[0], runs.seconds[runs.untimed :] or runs.seconds
+        result |= self.facts | {
             "stored_bytes": sum(file.stat().st_size for file in datasets.files(self.path)),
             "first_seconds": first,
             "samples": samples,
@@ -79,13 +86,16 @@ class Trial:
         }
         if self.columns:
             result["needed_bytes"] = datasets.column_bytes(self.path, tuple(self.columns))
+        if runs.was_stopped:
+            result["was_stopped"] = True
         if runs.peak_resident:
             result["peak_resident"] = runs.peak_resident
         if len(samples) > 1:
             result["noise"] = statistics.stdev(samples) / statistics.mean(samples)
         if runs.stats:
             stats = runs.stats[-len(samples) :]
-            result["stats"] = stats[samples.index(statistics.median_low(samples))]
+            median = samples.index(statistics.median_low(samples))
+            result["stats"] = stats[-1 if self.keeps_last_stats else median]
             stages = (stage for stage, ms in result["stats"].get("ms", {}).items() if ms)
             result["stage_samples"] = {s: [run["ms"][s] for run in stats] for s in stages}
             for peak in ("peak_host_memory", "peak_gpu_memory"):
@@ -142,13 +152,25 @@ class Trial:
         arguments = (self.setup.extension, self.path, device, script, count, idle)
         self.ours(device, partial(in_worker, worker or device, engines.query_ours, *arguments))
 
-    def ours(self, device: str, measure: Callable[[], Runs]) -> Runs | None:
-        def checked() -> Runs:
+    def checked(self, engine: str, measure: Callable[[], Runs]) -> Runs | None:
+        """As attempt(), where an answer other than the peers' is a failure."""
+
+        def compared() -> Runs:
             runs = measure()
             for name, peer in self.peers.items():
-                if not engines.same_rows(runs.answer, peer.answer):
+                if not runs.was_stopped and not engines.same_rows(runs.answer, peer.answer):
                     where = engines.difference(runs.answer, peer.answer)
                     raise RuntimeError(f"the answer differs from {name}'s: {where}")
+            return runs
+
+        return self.attempt(engine, compared)
+
+    def ours(self, engine: str, measure: Callable[[], Runs]) -> Runs | None:
+        """As checked(), and the work must be done on the device that starts the engine's name."""
+        device = engine.split()[0]
+
+        def on_device() -> Runs:
+            runs = measure()
             other = {"gpu": "host_pages", "cpu": "gpu_pages"}.get(device)
             if other and any(stats[other] for stats in runs.stats):
                 raise RuntimeError(f"not every page was decoded on the {device}")
@@ -161,7 +183,7 @@ class Trial:
                 raise RuntimeError("over 1% of the rows were not evaluated on the gpu")
             return runs
 
-        return self.attempt(device, checked)
+        return self.checked(engine, on_device)
 
 
 @dataclass(frozen=True)
@@ -169,6 +191,9 @@ class Case:
     data_set: str
     share: float = 1.0  # of the set's rows
     codecs: tuple[str, ...] = ()  # where not all of the set's
+    modes: tuple[
+        str, ...
+    ] = ()  # those that it runs in, if they are asked for; none: it always runs
 
     def jobs(self, setup: Setup) -> list[Job]:
         """What to write before anything is timed. Equal jobs run once."""

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-TIME_LIMIT = 400  # seconds for all the runs of one workload on one engine
+LONG_LIMIT = 400  # seconds
+TIME_LIMIT = LONG_LIMIT  # for all the runs of one workload on one engine
 
 
 def _serve(pipe: Connection) -> None:
@@ -28,11 +29,13 @@ class Worker:
         self.process.start()
         other_end.close()
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, function: Callable[..., Any], *arguments: Any, limit: float = 0) -> Any:
+        limit = limit or TIME_LIMIT
         try:
             self.pipe.send((function, arguments))
-            if not self.pipe.poll(TIME_LIMIT):
-                raise RuntimeError(f"no answer within {TIME_LIMIT} s")
+            if not self.pipe.poll(limit):
+                self.process.kill()
+                raise RuntimeError(f"no answer within {limit} s")
             succeeded, result = self.pipe.recv()
         except (EOFError, ConnectionError):
             self.process.join()
@@ -50,21 +53,21 @@ class Worker:
 _workers: dict[str, Worker] = {}
 
 
-def in_worker(engine: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def in_worker(engine: str, function: Callable[..., Any], *arguments: Any, limit: float = 0) -> Any:
     """Each engine keeps its process from case to case, until something fails in it."""
     if engine not in _workers:
         _workers[engine] = Worker()
     try:
-        return _workers[engine].call(function, *arguments)
+        return _workers[engine].call(function, *arguments, limit=limit)
     except Exception:
         close(engine)
         raise
 
 
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_new_process(function: Callable[..., Any], *arguments: Any, limit: float = 0) -> Any:
     worker = Worker()
     try:
-        return worker.call(function, *arguments)
+        return worker.call(function, *arguments, limit=limit)
     finally:
         worker.close()
 

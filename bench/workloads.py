@@ -331,10 +331,6 @@ _ONLY_IN_BULK = {
     "query_distinct": _bulk_query(
         "orders", "SELECT count(DISTINCT id) FROM t", aggregates.DISTINCT
     ),
-    "tpch_q1": _bulk_query(
-        "lineitem", aggregates.tpch_sql("q1"), aggregates.Q1, "SELECT * FROM {} ORDER BY 1, 2"
-    ),
-    "tpch_q6": _bulk_query("lineitem", aggregates.tpch_sql("q6"), aggregates.Q6),
 }
 
 _ALL: dict[str, list[Case]] = {

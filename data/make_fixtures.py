@@ -1,6 +1,6 @@
 """Writes the files in this folder, each with the library that it is named after.
 
-python3 data/make_fixtures.py [orders] [baskets] [hits] [duckdb] [bloom] [spark]
+python3 data/make_fixtures.py [orders] [carriers] [baskets] [hits] [duckdb] [bloom] [spark]
 """
 
 import argparse
@@ -8,7 +8,6 @@ import datetime
 import decimal
 import importlib
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -25,6 +24,12 @@ import datasets  # noqa: E402
 
 def write_orders() -> None:
     pq.write_table(datasets.orders(np.random.default_rng(1), 5000), FOLDER / "orders.parquet")
+
+
+def write_carriers() -> None:
+    modes = ["AIR", "FOB", "MAIL", "RAIL", "REG AIR", "SHIP", "TRUCK"]
+    carriers = ["Albatross", "Cormorant", "Albatross", "Bison", "Albatross", "Cormorant", "Bison"]
+    pq.write_table(pa.table({"mode": modes, "carrier": carriers}), FOLDER / "carriers.parquet")
 
 
 def write_baskets(rows: int = 200) -> None:
@@ -152,22 +157,15 @@ def write_spark() -> None:
     spark.stop()
 
 
-def write_lineitem() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        options = ["--scale-factor=0.0003", "--tables=lineitem", f"--output-dir={scratch}"]
-        subprocess.run(["tpchgen-cli", "parquet", *options], check=True)
-        shutil.copyfile(f"{scratch}/lineitem.parquet", FOLDER / "lineitem.parquet")
-
-
 def main() -> None:
     writers = {
         "orders": write_orders,
+        "carriers": write_carriers,
         "baskets": write_baskets,
         "hits": write_hits,
         "duckdb": write_duckdb,
         "bloom": write_bloom,
         "spark": write_spark,
-        "lineitem": write_lineitem,
     }
     parser = argparse.ArgumentParser(description="Write the fixtures.")
     parser.add_argument("names", nargs="*", metavar="|".join(writers), help="default: all")

@@ -26,8 +26,8 @@ typedef struct pq_backend {
   bool is_gpu;
   pq_need (*need)(const struct pq_backend *self, const pq_cost *cost);
 
-  /* Read and decode a job that has pages, and leave its arrays in job->output. PQ_SPLIT asks for
-   * it again in halves. PQ_GPU says that the GPU failed, not the file. */
+  /* Read and decode a job that has pages or cached leaves, and leave its arrays in job->output.
+   * PQ_SPLIT asks for it again in halves. PQ_GPU says that the GPU failed, not the file. */
   pq_status (*decode)(struct pq_backend *self, pq_job *job, pq_error *error);
 
   /* Likewise for a job that has no pages, but gathers from arrays that this back end can reach. */

@@ -2,7 +2,7 @@
  *
  *   sqlite3_auto_extension((void (*)(void))sqlite3_parquetgpu_init);
  *
- * The two Arrow calls need no connection. */
+ * The Arrow streams of files need no connection. */
 #ifndef PARQUET_GPU_H
 #define PARQUET_GPU_H
 
@@ -108,11 +108,19 @@ struct ArrowDeviceArrayStream {
 
 struct sqlite3;
 struct sqlite3_api_routines;
+struct sqlite3_stmt;
 
 /* The SQLite entry point, for sqlite3_load_extension() or sqlite3_auto_extension() to call.
  * It starts no thread and does not touch the GPU. A second call keeps the connection's settings. */
 PARQUET_GPU_API int sqlite3_parquetgpu_init(struct sqlite3 *db, char **error,
                                             const struct sqlite3_api_routines *api);
+
+/* As sqlite3_prepare_v3(), but the statement runs on the query engine where that is faster. Use
+ * SQLite's own calls on *out. On a connection that has not loaded the extension it is just
+ * sqlite3_prepare_v3(), and until some connection has, it gives SQLITE_MISUSE. */
+PARQUET_GPU_API int parquet_gpu_prepare(struct sqlite3 *db, const char *sql, int size,
+                                        unsigned flags, struct sqlite3_stmt **out,
+                                        const char **tail);
 
 /* Read a file, a folder or a glob as record batches in host memory. `options` are those of a table,
  * or NULL; settings come from the environment. Gives 0, or an errno value with out->release NULL
@@ -130,7 +138,37 @@ PARQUET_GPU_API int parquet_gpu_arrow_device_stream(const char *path, const char
                                                     struct ArrowDeviceArrayStream *out, char *error,
                                                     size_t error_size);
 
-/* The JSON of parquet_gpu_stats() for a stream from one of the two calls above that has not been
+/* The value of a parameter. */
+typedef struct parquet_gpu_parameter {
+  const char *name; /* without its `:`, `@` or `$`; NULL if values are given by their places */
+  int type;         /* SQLITE_INTEGER, SQLITE_FLOAT, SQLITE_TEXT, SQLITE_BLOB or SQLITE_NULL */
+  int64_t integer;
+  double real;
+  const void *bytes; /* of a blob, or of a text in UTF-8 */
+  size_t size;
+} parquet_gpu_parameter;
+
+/* Only `sql` must be set. */
+typedef struct parquet_gpu_select {
+  const char *sql;
+  const char *options; /* for the paths that it names, as in parquet_gpu_query */
+  const parquet_gpu_parameter *parameters;
+  size_t parameter_count;
+} parquet_gpu_select;
+
+/* Run a SELECT, and give its result as the two calls above give a file. *select is copied. `db` has
+ * loaded the extension, and the stream uses it as a statement would, until its last batch, a
+ * failure or its release. With NULL, the stream opens a connection of its own; some other one must
+ * have loaded the extension before. */
+PARQUET_GPU_API int parquet_gpu_arrow_query(struct sqlite3 *db, const parquet_gpu_select *select,
+                                            struct ArrowArrayStream *out, char *error,
+                                            size_t error_size);
+PARQUET_GPU_API int parquet_gpu_arrow_device_query(struct sqlite3 *db,
+                                                   const parquet_gpu_select *select,
+                                                   struct ArrowDeviceArrayStream *out, char *error,
+                                                   size_t error_size);
+
+/* The JSON of parquet_gpu_stats() for a stream from one of the calls above that has not been
  * released. It is valid until the next call on the stream; NULL for any other stream. */
 PARQUET_GPU_API const char *parquet_gpu_arrow_stats(struct ArrowArrayStream *stream);
 PARQUET_GPU_API const char *parquet_gpu_arrow_device_stats(struct ArrowDeviceArrayStream *stream);

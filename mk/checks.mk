@@ -1,7 +1,7 @@
 # make test, corpus, lint and bundle. docs/testing.md lists the variables.
 
 .PHONY: test test-inputs test-sanitized sanitized-inputs test-install bundle
-.PHONY: test-statements corpus corpus-sim corpus-arrow cases cases-sim
+.PHONY: test-statements test-selects corpus corpus-sim corpus-arrow corpus-remote cases cases-sim
 .PHONY: lint-includes lint-links
 .PHONY: lint lint-format lint-python lint-tidy lint-warnings compile-everything kernels format
 
@@ -23,31 +23,35 @@ endif
 SANITIZER_ENV = $(if $(SANITIZE),UBSAN_OPTIONS="print_stacktrace=1:$$UBSAN_OPTIONS" \
   ASAN_OPTIONS="allocator_may_return_null=1:intercept_tls_get_addr=0:protect_shadow_gap=0:$$ASAN_OPTIONS")
 
-test-inputs: testfixture python-env other-sqlites $(if $(filter 1,$(REQUIRE_GPU)),cupy) $(EXTENSION) \
-  $(if $(with_sim),$(SIM_EXTENSION) $(SIM_SELFTEST))
+test-inputs: testfixture python-env other-sqlites s3-server $(if $(filter 1,$(REQUIRE_GPU)),cupy) $(EXTENSION) \
+  $(COMMAND) $(if $(with_sim),$(SIM_EXTENSION) $(SIM_SELFTEST))
 
+test: export PQ_TEST_S3_SERVER = $(S3_SERVER)
 test: test-inputs
 	@$(SANITIZER_ENV) $(TESTFIXTURE_HOME)/testfixture test/tools/run.tcl --extension $(EXTENSION) \
 	  $(if $(with_sim),--sim-extension $(SIM_EXTENSION) --programs $(SIM_SELFTEST)) \
-	  --python $(PYTHON) --shells 'sqlite3 $(NEWEST_SQLITE)' --preload '$(PRELOAD)' \
+	  --python $(PYTHON) --dask-python $(DASK_PYTHON) \
+	  --shells 'sqlite3 $(NEWEST_SQLITE)' --preload '$(PRELOAD)' \
 	  --libraries '$(SQLITE_LIBRARIES)' --too-old-library $(call sqlite_library,$(TOO_OLD_SQLITE)) \
 	  --tests '$(TESTS)' --backends '$(BACKENDS)' --jobs '$(JOBS)' --timeout '$(TIMEOUT)' \
 	  --wrapper '$(WRAPPER)' $(if $(filter 1,$(REQUIRE_GPU)),--require-gpu) \
 	  $(if $(filter 1,$(V)),--verbose)
 
-test-statements: python-env other-sqlites $(EXTENSION)
-	@test/tools/compare-statements $(PYTHON) $(abspath $(EXTENSION)) '$(SQLITE_LIBRARIES)' \
-	  --count $(or $(COUNT),100000) --seed $(or $(SEED),1) --device $(or $(DEVICE),cpu)
+test-statements test-selects: test-%s: python-env other-sqlites $(EXTENSION)
+	@test/tools/compare-statements $* $(PYTHON) $(abspath $(EXTENSION)) '$(SQLITE_LIBRARIES)' \
+	  --count $(or $(COUNT),100000) --seed $(or $(SEED),1) --device $(or $(DEVICE),cpu) \
+	  $(if $(WAY),--way $(WAY))
 
 # gcc warns falsely about instrumented code, so this build never has warnings as errors.
 SANITIZED = --no-print-directory CUDA=0 BUILD=$(BUILD)/sanitize SANITIZE=address,undefined WERROR=0
 sanitized-inputs:
-	@$(MAKE) $(SANITIZED) $(addprefix $(BUILD)/sanitize/,parquet_gpu.so sim/parquet_gpu.so sim/selftest)
+	@$(MAKE) $(SANITIZED) $(addprefix $(BUILD)/sanitize/,parquet_gpu.so parquet-gpu sim/parquet_gpu.so sim/selftest)
 test-sanitized:
 	@$(MAKE) $(SANITIZED) test
 
-test-install: $(STATIC_LIB) wheel install-packages python-env
-	@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' test/install/run $(PYTHON) $(BUILD)/dist/*.whl
+test-install: $(STATIC_LIB) wheel install-packages python-env programs-env
+	@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' test/install/run $(PYTHON) $(BUILD)/dist/*.whl \
+	  $(PROGRAMS_HOME)/bin
 
 CORPUS ?= ../shared/corpus
 need_corpus = [ -x $(CORPUS)/check ] || { echo "There is no $(CORPUS)/check: set CORPUS=FOLDER." >&2; exit 1; }
@@ -64,6 +68,11 @@ corpus-arrow: $(EXTENSION) python-env
 	@$(need_corpus)
 	PATH="$(dir $(PYTHON)):$$PATH" test/tools/check-arrow $(abspath $(EXTENSION)) $(CORPUS) \
 	  $(CORPUS_ARROW_FLAGS)
+
+corpus-remote: $(EXTENSION) python-env s3-server
+	@$(need_corpus)
+	PYTHONPATH=test/lib:ext/python PARQUET_GPU_LIBRARY=$(abspath $(EXTENSION)) \
+	  PARQUET_GPU_DEVICE=$(or $(DEVICE),cpu) $(PYTHON) -B test/tools/check-remote $(S3_SERVER) $(CORPUS)
 
 CASES ?= ../shared/cases
 need_cases = [ -x $(CASES)/check ] || { echo "There is no $(CASES)/check: set CASES=FOLDER." >&2; exit 1; }
@@ -82,7 +91,7 @@ find_sources = $(sort $(shell find $(wildcard $(1)) -type f \
 C_SOURCES = $(call find_sources,ext test bench,c)
 FORMATTED_SOURCES = $(call find_sources,ext test bench,c h cc cu cuh)
 PYTHON_SOURCES = $(call find_sources,ext test bench mk data sql,py)
-TYPED_PYTHON_SOURCES = $(call find_sources,ext bench mk test/tools data sql,py)
+TYPED_PYTHON_SOURCES = $(call find_sources,ext bench mk test/tools data sql,py) test/lib/s3_server.py
 BUILD_HOOKS := ext/python/build_hooks.py
 
 lint: lint-includes lint-links lint-format lint-python lint-tidy lint-warnings
@@ -107,9 +116,11 @@ lint-python: lint-env python-env wheel-env
 # A file is checked again when it, a header that it includes or the list of checks has changed.
 TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/tidy/%.ok,$(C_SOURCES))
 TIDY_FLAGS = -std=c11 -D_GNU_SOURCE -Iext $(CPPFLAGS)
+# The analyser gives up on a function after so many steps. Its default takes four times as long.
+ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=50000 -fno-caret-diagnostics
 lint-tidy: $(TIDY_STAMPS)
 $(BUILD)/lint/tidy/%.ok: % .clang-tidy | lint-packages
-	$(call say,TIDY,$<) clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	$(call say,TIDY,$<) clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_FLAGS)
 	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $< && touch $@
 -include $(TIDY_STAMPS:.ok=.d)
 
@@ -122,7 +133,7 @@ lint-warnings:
 	@$(MAKE) --no-print-directory compile-everything kernels BUILD=$(BUILD)/lint WERROR=1 \
 	  CUDA_ARCHS=$(lastword $(CUDA_ARCHS))
 endif
-compile-everything: $(EXTENSION) $(SIM_EXTENSION) $(SIM_SELFTEST) $(BENCH_PROGRAMS) \
+compile-everything: $(EXTENSION) $(COMMAND) $(SIM_EXTENSION) $(SIM_SELFTEST) $(BENCH_PROGRAMS) \
   $(call objects,host,$(wildcard ext/cuda/*.c))
 
 ifeq ($(CUDA),1)
@@ -139,6 +150,6 @@ format: lint-env
 
 # ---- The bundle
 
-bundle: $(EXTENSION) $(BENCH_PROGRAMS) testfixture other-sqlites
+bundle: $(EXTENSION) $(COMMAND) $(BENCH_PROGRAMS) testfixture other-sqlites
 	@mk/make-bundle $(BUILD)/bundle $(EXTENSION) $(TESTFIXTURE_HOME) $(TOOLS) \
 	  $(BENCH_PROGRAMS) $(HOST_PROGRAM)

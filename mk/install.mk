@@ -3,6 +3,7 @@
 .PHONY: install uninstall static wheel
 
 PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 OBJCOPY ?= objcopy
@@ -11,12 +12,11 @@ STATIC_LIB := $(BUILD)/libparquet_gpu.a
 
 # ---- The static library
 
-# One object that holds the codecs and the CUDA runtime too, with all but the public names made
+# One object that holds the codecs, PCRE2 and the CUDA runtime too, with all but the public names made
 # local, so that a program may have its own copies of those and its own sqlite3_api. Section groups
 # are dissolved, or the linker would drop ours for a program's copy, which local names cannot reach.
 # objcopy makes a "unique" C++ symbol local only once it is weak.
-$(BUILD)/static/parquet_gpu.o: $(SQLITE_OBJECTS) $(filter-out %/capsule.c.o,$(CORE_OBJECTS)) \
-    $(LINK_INPUTS)
+$(BUILD)/static/parquet_gpu.o: $(SQLITE_OBJECTS) $(CORE_OBJECTS) $(LINK_INPUTS)
 	$(call say,LINK,$@) $(CC) $(filter -L%,$(LDFLAGS)) -r -nostdlib -Wl,--force-group-allocation \
 	  $(filter %.o,$^) $(if $(filter 1,$(CUDA)),$(CUDA_LDLIBS)) \
 	  $$(grep '^-l:' $(BUILD)/static.libs | grep -v stdc++) -o $@
@@ -31,8 +31,12 @@ static: $(STATIC_LIB)
 # ---- Installing
 
 lib = $(DESTDIR)$(LIBDIR)
-install: $(EXTENSION) $(STATIC_LIB)
+install: $(EXTENSION) $(COMMAND) $(STATIC_LIB)
 	install -D -m 755 $(EXTENSION) '$(lib)/parquet_gpu.so'
+	install -D -m 755 -t '$(lib)/parquet_gpu' $(COMMAND) $(PRELOAD_LIB)
+	ln -sf ../parquet_gpu.so '$(lib)/parquet_gpu/parquet_gpu.so'
+	install -d '$(DESTDIR)$(BINDIR)'
+	ln -sfr '$(lib)/parquet_gpu/parquet-gpu' '$(DESTDIR)$(BINDIR)/parquet-gpu'
 	install -D -m 644 $(STATIC_LIB) '$(lib)/libparquet_gpu.a'
 	install -D -m 644 ext/parquet_gpu.h '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu' LICENSE docs/notices.md
@@ -47,15 +51,17 @@ install: $(EXTENSION) $(STATIC_LIB)
 
 uninstall:
 	rm -f '$(lib)/parquet_gpu.so' '$(lib)/libparquet_gpu.a' '$(lib)/pkgconfig/parquet_gpu.pc' \
-	  '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h'
-	rm -rf '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu'
+	  '$(DESTDIR)$(INCLUDEDIR)/parquet_gpu.h' '$(DESTDIR)$(BINDIR)/parquet-gpu'
+	rm -rf '$(lib)/parquet_gpu' '$(DESTDIR)$(PREFIX)/share/doc/parquet_gpu'
 
 # ---- The wheel. ext/python/build_hooks.py calls back for the target after it.
 
-wheel: $(EXTENSION) wheel-env
+wheel: $(EXTENSION) $(COMMAND) wheel-env
 	@rm -f $(BUILD)/dist/*.whl
 	+@$(WHEEL_PYTHON) -B -m hatchling build --target wheel --directory $(BUILD)/dist
 
-.PHONY: wheel-extension
-wheel-extension: $(EXTENSION)
-	@$(OBJCOPY) --strip-unneeded $< '$(WHEEL_EXTENSION)'
+.PHONY: wheel-files
+wheel-files: $(EXTENSION) $(COMMAND)
+	@$(OBJCOPY) --strip-unneeded $(EXTENSION) '$(WHEEL_FOLDER)/parquet_gpu.so'
+	@$(OBJCOPY) --strip-unneeded $(PRELOAD_LIB) '$(WHEEL_FOLDER)/parquet_gpu_preload.so'
+	@cp $(COMMAND) '$(WHEEL_FOLDER)'

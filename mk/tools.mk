@@ -2,14 +2,19 @@
 # may share. Each script returns at once when its work is done, and runs under a lock.
 
 .PHONY: build-packages shell-packages test-packages lint-packages python-packages install-packages
-.PHONY: nvcomp cupy python-env lint-env wheel-env testfixture other-sqlites
+.PHONY: nvcomp cupy python-env lint-env wheel-env programs-env dask-env testfixture
+.PHONY: other-sqlites s3-server
 
 # The distribution's Python comes first: many others are built without SQLite extension loading.
 SYSTEM_PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 PYTHON = $(abspath $(TOOLS))/python/bin/python
 LINT_PYTHON = $(abspath $(TOOLS))/lint/bin/python
 WHEEL_PYTHON = $(abspath $(TOOLS))/wheel/bin/python
+DASK_PYTHON = $(abspath $(TOOLS))/dask/bin/python
+PROGRAMS_HOME = $(abspath $(TOOLS))/programs
 TESTFIXTURE_HOME = $(abspath $(TOOLS))/testfixture
+S3_HOME = $(abspath $(TOOLS))/s3
+S3_SERVER = $(S3_HOME)/bin/weed
 NEWEST_SQLITE = $(abspath $(TOOLS))/sqlite-newest/bin/sqlite3
 
 # The tests run on these besides the system's: Ubuntu 22.04's, Ubuntu 24.04's and the newest.
@@ -48,12 +53,25 @@ lint-env: lint-packages
 wheel-env: python-packages
 	@$(call locked,wheel) mk/make-venv $(TOOLS)/wheel mk/requirements-wheel.txt
 
+# Other people's programs, which make test-install runs under parquet-gpu.
+programs-env: python-packages
+	@$(call locked,programs) mk/make-venv $(PROGRAMS_HOME) mk/requirements-programs.txt
+
+# Until this has been made, the tests of parquet_gpu.dask are skipped.
+dask-env: python-packages
+	@$(call locked,dask) mk/make-venv $(TOOLS)/dask mk/requirements-dask.txt
+
 testfixture: test-packages
 	@$(call locked,testfixture) mk/build-testfixture $(TESTFIXTURE_HOME) $(SQLITE_SRC)
 
 # Where one cannot be fetched, the tests that use it are skipped, unless REQUIRE_SQLITES=1.
 other-sqlites:
 	@for version in $(TOO_OLD_SQLITE) $(SQLITE_VERSIONS); do \
-	  $(call locked,sqlite) mk/fetch-sqlite $(abspath $(TOOLS))/sqlite-$$version $$version || \
+	  $(call locked,sqlite) mk/fetch-conda $(abspath $(TOOLS))/sqlite-$$version sqlite3 \
+	    $$(echo sqlite=$$version | sed s/=newest//) || \
 	    [ '$(REQUIRE_SQLITES)' != 1 ] || exit 1; \
 	done
+
+# Likewise, unless REQUIRE_S3=1.
+s3-server:
+	@$(call locked,s3) mk/fetch-conda $(S3_HOME) weed seaweedfs || [ '$(REQUIRE_S3)' != 1 ]

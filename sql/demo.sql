@@ -1,4 +1,5 @@
--- A first query. Run it from the top of the checkout: sqlite3 < sql/demo.sql
+-- A first query, after .load; join.sql has one for the parquet-gpu command.
+-- Run it from the top of the checkout: sqlite3 < sql/demo.sql
 .load ./parquet_gpu
 .mode box
 

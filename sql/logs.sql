@@ -1,14 +1,28 @@
--- A web log with percent-encoded URLs. From the top of the checkout: sqlite3 < sql/logs.sql
+-- A web log with percent-encoded URLs. From the top of the checkout: ./parquet-gpu < sql/logs.sql
 .load ./parquet_gpu
 .mode box
 
--- What people search for. In a query string, + is a space.
-SELECT substr(url_decode(url, 'form'), length('/search?q=') + 1) AS search, count(*) AS times
+-- What people search for.
+SELECT url_param(url, 'q') AS search, count(*) AS times
 FROM 'data/hits.parquet'
-WHERE url GLOB '/search[?]q=*'
+WHERE url_path(url) = '/search'
 GROUP BY search
 ORDER BY times DESC
 LIMIT 3;
+
+-- The traffic of each section of the site.
+SELECT '/' || split_part(url_path(url), '/', 2) AS section, count(*) AS hits
+FROM 'data/hits.parquet'
+GROUP BY section
+ORDER BY hits DESC, section;
+
+-- The shop's products, and how often their pages were not found.
+SELECT regexp_extract(url_decode(url), '^/shop/([\w ]+)', 1) AS product,
+       count(*) AS hits, sum(status = 404) AS missing
+FROM 'data/hits.parquet'
+WHERE product IS NOT NULL
+GROUP BY product
+ORDER BY product;
 
 -- Requests that climb out of their folder, however they spell it.
 SELECT url_decode(url) AS path, count(*) AS hits, count(DISTINCT url) AS spellings
@@ -16,10 +30,3 @@ FROM 'data/hits.parquet'
 WHERE url_decode(url) LIKE '%../%'
 GROUP BY path
 ORDER BY path;
-
--- Where the encoded text is not needed, the table can decode the column itself.
-SELECT url, count(*) AS hits, sum(status = 404) AS missing
-FROM parquet_gpu('data/hits.parquet', 'url_decode=url')
-WHERE url LIKE '/shop/%'
-GROUP BY url
-ORDER BY url;

@@ -144,6 +144,11 @@ proc connect {name {file :memory:}} {
   return
 }
 
+# For a file that counts what scans read and decode. It holds for all connections made after it.
+proc without_cache {} {
+  set ::env(PARQUET_GPU_CACHE) off
+}
+
 proc data_path {name} {
   file join $::root data $name
 }

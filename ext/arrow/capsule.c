@@ -92,30 +92,43 @@ static void end_stream(pq_capsule_source *source) {
   pthread_mutex_unlock(&source->lock);
 }
 
-int pq_capsule_open(const char *path, const char *options, bool on_device, pq_capsule_source **out,
-                    char *error, size_t error_size) {
+/* One that has no stream yet. */
+static pq_status create_source(pq_capsule_source **out, pq_error *error) {
   *out = NULL;
-  if (!has_python()) {
-    (void)snprintf(error, error_size, "this Python does not export the PyCapsule functions");
-    return ENOSYS;
-  }
-  pq_capsule_source *source = pq_calloc(1, sizeof *source);
-  if (!source) {
-    (void)snprintf(error, error_size, "out of memory");
-    return ENOMEM;
-  }
-  int code =
-      on_device ? parquet_gpu_arrow_device_stream(path, options, &source->device, error, error_size)
-                : parquet_gpu_arrow_stream(path, options, &source->host, error, error_size);
-  if (code != 0) {
-    pq_free(source);
-    return code;
-  }
+  if (!has_python())
+    return pq_fail(error, PQ_UNSUPPORTED, "this Python does not export the PyCapsule functions");
+  pq_capsule_source *source = *out = pq_calloc(1, sizeof *source);
+  if (!source) return pq_no_memory(error);
   pthread_mutex_init(&source->lock, NULL);
   source->fork_count = pq_fork_count();
   source->owners = 1;
-  *out = source;
-  return 0;
+  return PQ_OK;
+}
+
+int pq_capsule_open(const char *path, const char *options, pq_shard_step *step, bool on_device,
+                    pq_capsule_source **out, char *error, size_t error_size) {
+  *out = NULL;
+  pq_stream *stream = NULL;
+  int code = pq_scan_stream_open(path, options, step, on_device, &stream, error, error_size);
+  if (code != 0) return code;
+  pq_error failure = {0};
+  pq_status status = pq_capsule_adopt(stream, on_device, out, &failure);
+  return pq_stream_report(status, &failure, error, error_size);
+}
+
+void pq_capsule_free_step(pq_shard_step *step) { pq_shard_step_free(step); }
+
+pq_status pq_capsule_adopt(pq_stream *stream, bool on_device, pq_capsule_source **out,
+                           pq_error *error) {
+  pq_status status = create_source(out, error);
+  if (status != PQ_OK) {
+    stream->close(stream);
+  } else if (on_device) {
+    pq_stream_export_device(stream, &(*out)->device);
+  } else {
+    pq_stream_export(stream, &(*out)->host);
+  }
+  return status;
 }
 
 size_t pq_capsule_stats(pq_capsule_source *source, char *text, size_t size) {

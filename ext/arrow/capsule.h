@@ -6,13 +6,20 @@
 
 #include <stdbool.h>
 
-#include "parquet_gpu.h"
+#include "arrow/scan_stream.h"
 
 typedef struct pq_capsule_source pq_capsule_source;
 
-/* As parquet_gpu_arrow_stream() or its device form. The caller closes *out. */
-PARQUET_GPU_API int pq_capsule_open(const char *path, const char *options, bool on_device,
-                                    pq_capsule_source **out, char *error, size_t error_size);
+/* As parquet_gpu_arrow_stream() or its device form. `step` may be NULL. The caller closes *out. */
+PARQUET_GPU_API int pq_capsule_open(const char *path, const char *options, pq_shard_step *step,
+                                    bool on_device, pq_capsule_source **out, char *error,
+                                    size_t error_size);
+
+PARQUET_GPU_API void pq_capsule_free_step(pq_shard_step *step);
+
+/* For the extension's own use: likewise over a stream, which this takes over. */
+pq_status pq_capsule_adopt(pq_stream *stream, bool on_device, pq_capsule_source **out,
+                           pq_error *error);
 
 /* Hand the stream over, once. It then lives until its consumer or its capsule releases it. */
 PARQUET_GPU_API void *pq_capsule_stream(pq_capsule_source *source);

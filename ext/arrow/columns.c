@@ -3,6 +3,7 @@
 #include "arrow/export.h"
 #include "base/memory.h"
 #include "catalog/catalog.h"
+#include "catalog/manifest.h"
 
 typedef struct describer {
   pq_exporter *exporter;
@@ -43,14 +44,14 @@ static pq_status add_files(describer *self, const pq_paths *paths, pq_error *err
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < paths->count; i++) {
     pq_file *file = NULL;
-    status = pq_table_open_file(self->table, paths->items[i], &file, error);
+    status = pq_file_open(paths, i, self->table->roots, self->table->cache_size, &file, error);
     if (status == PQ_OK) {
       status = add_file(self, file, error);
     } else if (self->read_count > 0 ? status != PQ_NO_MEMORY
                                     : pq_table_skips(self->table, status)) {
       status = PQ_OK; /* the scan reports the failure when it reaches that file */
     }
-    pq_table_return_file(self->table, file);
+    pq_file_release(file);
     if (self->read_count > 0 && self->untyped_count == 0) break;
   }
   return status;
@@ -79,10 +80,9 @@ pq_status pq_exporter_describe(pq_exporter *self, const pq_table *table, pq_erro
 
   describer found = {self, table, pq_calloc(table->column_count, sizeof(const pq_node *)), 0, 0};
   pq_paths paths = {0};
-  pq_status status = found.nodes
-                         ? pq_paths_find(table->path, table->roots, table->options.table_log,
-                                         &(pq_watch){0}, &paths, error)
-                         : pq_no_memory(error);
+  pq_search search = pq_table_search(table, &(pq_watch){0});
+  pq_status status =
+      found.nodes ? pq_manifest_find(table->manifest, &search, &paths, error) : pq_no_memory(error);
   if (status == PQ_OK) status = add_files(&found, &paths, error);
   for (uint32_t i = 0; status == PQ_OK && i < root->child_count; i++) {
     if (!root->children[i].name) root->children[i].name = table->columns[i].spelling;

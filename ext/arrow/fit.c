@@ -161,9 +161,9 @@ static bool says_the_same(pq_bytes a, pq_bytes b) {
 static const char *extension_in_words(const pq_arrow_field *field, words *out) {
   enum { MOST_SHOWN = 150 };
   pq_bytes name = pq_metadata_find(field->metadata, PQ_EXTENSION_NAME), rest = parameters_of(field);
-  say(out, "%.*s", (int)PQ_MIN(name.size, MOST_SHOWN), (const char *)name.data);
+  say(out, "%.*s", pq_shown_size(name.data, name.size, MOST_SHOWN), (const char *)name.data);
   if (rest.size > 0)
-    say(out, "(%.*s)", (int)PQ_MIN(rest.size, MOST_SHOWN), (const char *)rest.data);
+    say(out, "(%.*s)", pq_shown_size(rest.data, rest.size, MOST_SHOWN), (const char *)rest.data);
   return out->text;
 }
 

@@ -65,3 +65,7 @@ pq_status pq_tree_make(pq_backing *backing, uint32_t length, uint32_t buffer_cou
   for (uint32_t i = 0; i < child_count; i++) out->children[i] = &own->children[i];
   return PQ_OK;
 }
+
+pq_backing *pq_tree_backing(const struct ArrowArray *array) {
+  return ((const parts *)array->private_data)->backing;
+}

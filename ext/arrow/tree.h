@@ -25,4 +25,6 @@ void pq_backing_release(pq_backing *backing); /* accepts NULL */
 pq_status pq_tree_make(pq_backing *backing, uint32_t length, uint32_t buffer_count,
                        uint32_t child_count, struct ArrowArray *out, pq_error *error);
 
+pq_backing *pq_tree_backing(const struct ArrowArray *array); /* of such an array */
+
 #endif

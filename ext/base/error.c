@@ -4,13 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/secrets.h"
+
 /* Room for two paths of the longest kind, and the words around them. */
 enum { DRAFT_SIZE = 12288 };
 
 static int continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
-/* The cause comes last in a message, so a long one is cut in the middle. */
-static void keep(pq_error *error, const char *draft) {
+int pq_shown_size(const void *text, size_t size, size_t most) {
+  if (size <= most) return (int)size;
+  while (most > 0 && continues_character(((const char *)text)[most])) most--;
+  return (int)most;
+}
+
+/* The cause comes last in a message, so a long one is cut in the middle. Any message may quote what
+ * the user wrote, and so is searched for the secrets of URLs. */
+static void keep(pq_error *error, char *draft) {
+  pq_hide_secrets(draft);
   size_t length = strlen(draft);
   if (length < sizeof error->message) {
     memcpy(error->message, draft, length + 1);

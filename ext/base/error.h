@@ -2,6 +2,8 @@
 #ifndef PQ_BASE_ERROR_H
 #define PQ_BASE_ERROR_H
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -20,6 +22,7 @@ typedef enum pq_status {
   /* A batch has rows that only the host can evaluate. Never leaves ext/scan. */
   PQ_FOR_HOST,
   PQ_EXHAUSTED, /* no descriptor is left: not the fault of the file */
+  PQ_DECLINED,  /* the engine leaves a statement, or a part of one, to SQLite */
   PQ_REPLAN,    /* SQLite must compile the statement again; never leaves ext/sqlite */
 } pq_status;
 
@@ -37,6 +40,9 @@ void pq_error_add_cause(pq_error *error, int code);
 
 /* Put context, such as "column \"a\", page 3: ", before the message. */
 void pq_error_prefix(pq_error *error, const char *format, ...) PQ_PRINTF(2, 3);
+
+/* For "%.*s": how many of a text's bytes to show, at most `most`, without cutting a character. */
+int pq_shown_size(const void *text, size_t size, size_t most);
 
 /* Set the message and give the status: `return pq_fail(error, PQ_CORRUPT, "...", ...);`
  * A macro, so that the static analyser sees which status comes back. */

@@ -1,5 +1,5 @@
-/* Hashes that are never stored or sent outside the process. Each call folds one more thing into
- * `hash`. */
+/* Hashes that are never stored, and so may change between versions. Each call folds one more thing
+ * into `hash`. */
 #ifndef PQ_BASE_MIX_H
 #define PQ_BASE_MIX_H
 

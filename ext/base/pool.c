@@ -12,6 +12,7 @@ enum { MOST_KEPT = 1024, HUGE_PAGE = 2 << 20 };
 
 typedef struct pool_state {
   uint64_t reserved, in_use, kept_size;
+  uint64_t cached, pinned;   /* the second is part of the first, and of `reserved` */
   pq_buffer kept[MOST_KEPT]; /* oldest first */
   size_t kept_count;
 } pool_state;
@@ -19,6 +20,7 @@ typedef struct pool_state {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pool_state pools[2];
 static bool keeps_buffers;
+static bool (*reclaim_cached)(void);
 
 /* What a pool keeps for later work, however large its budget. */
 static const uint64_t most_kept_size[] = {[PQ_HOST_POOL] = 2ULL << 30, [PQ_GPU_POOL] = 16ULL << 30};
@@ -61,10 +63,17 @@ static uint64_t shortfall(const pq_account *account, uint64_t size) {
   return account->used + size > account->reserved ? account->used + size - account->reserved : 0;
 }
 
+static uint64_t held_by(const pool_state *pool) {
+  return pool->in_use + pool->kept_size + pool->cached;
+}
+
+static bool has_room(const pq_budget *budget, uint64_t size) {
+  return pools[budget->pool].reserved + size <= budget->limit - budget->limit / 4;
+}
+
 static bool fits(const pq_account *account, uint64_t size) {
-  const pq_budget *budget = account->budget;
   uint64_t more = shortfall(account, size);
-  return more == 0 || pools[budget->pool].reserved + more <= budget->limit - budget->limit / 4;
+  return more == 0 || has_room(account->budget, more);
 }
 
 static void reserve(pq_account *account, uint64_t size) {
@@ -96,6 +105,15 @@ static pq_buffer remove_kept(pool_state *pool, size_t index) {
   pool->kept_count--;
   memmove(pool->kept + index, pool->kept + index + 1, (pool->kept_count - index) * sizeof buffer);
   return buffer;
+}
+
+/* So that a flood of small chunks does not push out the buffers that cost most to get. */
+static pq_buffer remove_smallest(pool_state *pool) {
+  size_t smallest = 0;
+  for (size_t i = 1; i < pool->kept_count; i++) {
+    if (pool->kept[i].size < pool->kept[smallest].size) smallest = i;
+  }
+  return remove_kept(pool, smallest);
 }
 
 /* Take the smallest kept buffer that is large enough and not about twice as large. Of equal ones
@@ -174,9 +192,9 @@ static void keep_or_free(pq_pool pool, uint64_t limit, const pq_buffer *buffer) 
   bool is_over = state->kept_size + buffer->size > most_kept_size[pool];
   pq_buffer unwanted = *buffer;
   /* One huge buffer is not worth the many that it would push out. */
-  if (keeps_buffers && state->in_use + state->kept_size + buffer->size <= limit &&
+  if (keeps_buffers && held_by(state) + buffer->size <= limit &&
       (!is_over || buffer->size <= most_kept_size[pool] / 16)) {
-    unwanted = state->kept_count == MOST_KEPT ? remove_kept(state, 0) : (pq_buffer){0};
+    unwanted = state->kept_count == MOST_KEPT ? remove_smallest(state) : (pq_buffer){0};
     state->kept[state->kept_count++] = *buffer;
     state->kept_size += buffer->size;
   }
@@ -211,6 +229,52 @@ void pq_buffer_disown(pq_account *account, const pq_buffer *buffer) {
   pthread_mutex_unlock(&lock);
 }
 
+void pq_buffer_cache(pq_account *account, const pq_buffer *buffer) {
+  pthread_mutex_lock(&lock);
+  remove_use(account, buffer->size);
+  account->reserved -= buffer->size;
+  pools[PQ_GPU_POOL].cached += buffer->size;
+  pools[PQ_GPU_POOL].pinned += buffer->size;
+  pthread_mutex_unlock(&lock);
+}
+
+bool pq_buffer_pin(const pq_budget *budget, const pq_buffer *buffer) {
+  pthread_mutex_lock(&lock);
+  uint64_t size = has_room(budget, buffer->size) ? buffer->size : 0;
+  pools[PQ_GPU_POOL].reserved += size;
+  pools[PQ_GPU_POOL].pinned += size;
+  pthread_mutex_unlock(&lock);
+  return size > 0;
+}
+
+void pq_buffer_unpin(const pq_buffer *buffer) {
+  pthread_mutex_lock(&lock);
+  pools[PQ_GPU_POOL].reserved -= buffer->size;
+  pools[PQ_GPU_POOL].pinned -= buffer->size;
+  pthread_mutex_unlock(&lock);
+}
+
+void pq_buffer_uncache(const pq_buffer *buffer, bool may_keep) {
+  pthread_mutex_lock(&lock);
+  pools[PQ_GPU_POOL].cached -= buffer->size;
+  keep_or_free(PQ_GPU_POOL, may_keep ? UINT64_MAX : 0, buffer);
+}
+
+void pq_pool_set_reclaimer(bool (*reclaim)(void)) {
+  pthread_mutex_lock(&lock);
+  reclaim_cached = reclaim;
+  pthread_mutex_unlock(&lock);
+}
+
+bool pq_budget_is_crowded(const pq_budget *budget) {
+  const pool_state *pool = &pools[budget->pool];
+  pthread_mutex_lock(&lock);
+  bool is_crowded =
+      pool->cached > pool->pinned && pool->reserved + pool->cached - pool->pinned > budget->limit;
+  pthread_mutex_unlock(&lock);
+  return is_crowded;
+}
+
 uint64_t pq_account_used(const pq_account *account) {
   pthread_mutex_lock(&lock);
   uint64_t used = account->used;
@@ -235,7 +299,7 @@ uint64_t pq_budget_unreserved(const pq_budget *budget) {
 void pq_pool_measure(pq_pool pool, uint64_t *in_use, uint64_t *held) {
   pthread_mutex_lock(&lock);
   *in_use = pools[pool].in_use;
-  *held = pools[pool].in_use + pools[pool].kept_size;
+  *held = held_by(&pools[pool]);
   pthread_mutex_unlock(&lock);
 }
 
@@ -243,11 +307,15 @@ void pq_pool_trim(pq_pool pool, uint64_t limit) {
   pool_state *state = &pools[pool];
   for (;;) {
     pthread_mutex_lock(&lock);
-    bool is_over = state->kept_count > 0 && (state->in_use + state->kept_size > limit ||
-                                             state->kept_size > most_kept_size[pool]);
-    pq_buffer oldest = is_over ? remove_kept(state, 0) : (pq_buffer){0};
+    bool is_over = held_by(state) > limit;
+    bool frees = state->kept_count > 0 && (is_over || state->kept_size > most_kept_size[pool]);
+    pq_buffer oldest = frees ? remove_kept(state, 0) : (pq_buffer){0};
+    bool (*reclaim)(void) = is_over && state->cached > state->pinned ? reclaim_cached : NULL;
     pthread_mutex_unlock(&lock);
-    if (!is_over) return;
-    oldest.allocator->release(oldest.allocator, oldest.data);
+    if (frees) {
+      oldest.allocator->release(oldest.allocator, oldest.data);
+    } else if (!reclaim || !reclaim()) {
+      return;
+    }
   }
 }

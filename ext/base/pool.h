@@ -72,13 +72,27 @@ void pq_buffer_transfer(pq_account *from, pq_account *to, const pq_buffer *buffe
 void pq_buffer_disown(pq_account *account, const pq_buffer *buffer);
 void pq_buffer_adopt(pq_pool pool, uint64_t limit, const pq_buffer *buffer);
 
+/* For base/cache.h, in the GPU's pool. A cached buffer is held but in no account. It is reserved
+ * while it is pinned, as it is at first; pinning is refused as reserving is. */
+void pq_buffer_cache(pq_account *account, const pq_buffer *buffer);
+bool pq_buffer_pin(const pq_budget *budget, const pq_buffer *buffer);
+void pq_buffer_unpin(const pq_buffer *buffer);
+void pq_buffer_uncache(const pq_buffer *buffer, bool may_keep); /* for reuse; else it is freed */
+
+/* The pool calls this when it needs memory that is cached. False if none could be given up. */
+void pq_pool_set_reclaimer(bool (*reclaim)(void));
+
+/* Whether what is reserved could be taken only by evicting from the cache. */
+bool pq_budget_is_crowded(const pq_budget *budget);
+
 uint64_t pq_account_used(const pq_account *account);
 uint64_t pq_budget_peak(const pq_budget *budget);
 uint64_t pq_budget_unreserved(const pq_budget *budget);
 
 void pq_pool_measure(pq_pool pool, uint64_t *in_use, uint64_t *held);
 
-/* Free kept buffers until the pool holds no more than `limit`, or keeps none. */
+/* Free kept buffers, and then cached ones, until the pool holds no more than `limit` or has none.
+ */
 void pq_pool_trim(pq_pool pool, uint64_t limit);
 
 #ifdef __cplusplus

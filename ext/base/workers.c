@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/turns.h"
 
@@ -82,6 +83,7 @@ static void *serve(void *unused) {
     while (work && !(has_tasks(work) && work->helpers + 1 < work->crew->threads)) work = work->next;
     if (work) {
       work->helpers++;
+      (void)pq_interrupt_set((pq_interrupt){.stop = work->crew->stop});
       run_next(work);
       if (--work->helpers == 0) pthread_cond_signal(&work->helpers_left);
     } else {

@@ -18,9 +18,7 @@ typedef struct pq_leaf_type {
 
 /* ---- What statistics show */
 
-/* False if the leaf is known to have only nulls, or no rows. Its type then says little: pandas
- * stores such a column as doubles, and DuckDB as integers. */
-static bool has_values(const pq_file *file, const pq_node *leaf) {
+bool pq_leaf_has_values(const pq_file *file, const pq_node *leaf) {
   for (uint32_t i = 0; leaf->logical.kind != PQ_LOGICAL_NULL && i < file->row_group_count; i++) {
     const pq_column_chunk_info *chunk = &file->row_groups[i].chunks[leaf->first_leaf];
     if (file->row_groups[i].row_count == 0) continue;
@@ -150,7 +148,7 @@ static pq_status learn_leaves(pq_table_column *column, pq_typed_file *source, co
   bool takes_all = known_count == 0 || source->options->union_by_name;
   for (uint32_t i = 0; i < top->leaf_count; i++) {
     pq_node element = element_of(source, top, i);
-    pq_leaf_type leaf = {.is_provisional = !has_values(source->file, &element)};
+    pq_leaf_type leaf = {.is_provisional = !pq_leaf_has_values(source->file, &element)};
     if (!hash_path(top, source->file->schema.leaves[element.first_leaf], &leaf.path)) continue;
     pq_rule rule;
     pq_status status = own_rule(source, &element, true, &rule, error);
@@ -211,6 +209,29 @@ static pq_status fit_leaves(const pq_table_column *column, pq_typed_file *source
 
 /* ---- Columns */
 
+static const pq_node *moved(const pq_node *node, const pq_node *from, const pq_node *to) {
+  return node ? to + (node - from) : NULL;
+}
+
+/* A field and all under it, without its parent or its siblings. NULL if memory is short. */
+static const pq_node *copy_nodes(const pq_node *top, pq_arena *arena) {
+  const pq_node *last = top;
+  while (last->first_child) {
+    for (last = last->first_child; last->next_sibling;) last = last->next_sibling;
+  }
+  pq_node *copy = pq_arena_alloc(arena, (size_t)(last - top) + 1, sizeof *copy);
+  for (const pq_node *node = top; copy && node <= last; node++) {
+    pq_node *own = &copy[node - top];
+    *own = *node;
+    own->name = pq_arena_text(arena, node->name, node->name_size);
+    if (!own->name) return NULL;
+    own->first_child = moved(node->first_child, top, copy);
+    own->parent = node == top ? NULL : moved(node->parent, top, copy);
+    own->next_sibling = node == top ? NULL : moved(node->next_sibling, top, copy);
+  }
+  return copy;
+}
+
 static pq_status learn_type(pq_table_column *column, pq_typed_file *source, const pq_node *node,
                             bool is_first, pq_error *error) {
   bool is_union = source->options->union_by_name;
@@ -244,13 +265,16 @@ pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, 
   if (!is_union && !pq_table_column_is_open(column)) return PQ_OK;
   const pq_file *file = source->file;
   bool is_nested = pq_rule_for(node, &source->options->mapping).kind == PQ_RULE_NESTED;
-  bool counts = is_nested ? file->row_count > 0 : has_values(file, node);
+  bool counts = is_nested ? file->row_count > 0 : pq_leaf_has_values(file, node);
   bool is_first = column->type.kind == PQ_TYPE_NULL || (column->is_provisional && counts);
   if (!is_first && !counts) return PQ_OK;
   if (!source->path) source->path = pq_arena_text(source->arena, file->path, strlen(file->path));
   if (!source->path) return pq_no_memory(error);
 
   column->is_provisional = !counts;
+  if (is_first || (is_union && !is_nested))
+    column->schema = is_nested ? copy_nodes(node, source->arena) : NULL;
+  if (is_first && is_nested && !column->schema) return pq_no_memory(error);
   pq_status status =
       is_first || is_union ? learn_type(column, source, node, is_first, error) : PQ_OK;
   return status == PQ_OK && is_nested ? learn_leaves(column, source, node, error) : status;

@@ -22,6 +22,10 @@ static inline bool pq_table_column_is_open(const pq_table_column *column) {
          column->has_provisional_leaf;
 }
 
+/* False if the leaf is known to have only nulls, or no rows. Its type then says little: pandas
+ * stores such a column as doubles, and DuckDB as integers. */
+bool pq_leaf_has_values(const pq_file *file, const pq_node *leaf);
+
 /* Update the column's type from the file's `node`. Without union_by_name, the first file that has
  * values in the column decides. The type of a file that has none stands only until then. */
 pq_status pq_table_column_learn(pq_table_column *column, pq_typed_file *source, const pq_node *node,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "format/footers_ahead.h"
 
 pq_status pq_file_set_open(pq_file_set *set, const pq_table *table, pq_snapshot *snapshot,
                            const pq_watch *watch, pq_error *error) {
@@ -23,6 +24,11 @@ void pq_file_set_close(pq_file_set *set) {
   pthread_mutex_destroy(&set->lock);
 }
 
+void pq_file_set_narrow(pq_file_set *set, uint32_t first, uint32_t end) {
+  set->count = PQ_MIN(set->count, end);
+  if (first > set->first) set->first += (uint32_t)pq_round_up(first - set->first, set->step);
+}
+
 uint32_t pq_file_set_left(const pq_file_set *set, uint64_t index) {
   if (set->left && index < set->count) return set->left[index];
   return index < set->count ? (set->count - 1 - (uint32_t)index) / set->step + 1 : 0;
@@ -30,6 +36,18 @@ uint32_t pq_file_set_left(const pq_file_set *set, uint64_t index) {
 
 bool pq_file_set_is_pruned(const pq_file_set *set, uint64_t index) {
   return pq_file_set_left(set, index) == pq_file_set_left(set, index + set->step);
+}
+
+void pq_file_set_ask_footers(const pq_file_set *set, const pq_table *table, uint64_t index,
+                             uint32_t most, uint64_t cache_size, uint64_t *asked) {
+  const pq_paths *paths = &set->snapshot->paths;
+  most = PQ_MIN(most, pq_footers_ahead_count(paths, set->host_memory));
+  for (*asked = PQ_MAX(*asked, index);
+       *asked < set->count && pq_file_set_left(set, index) - pq_file_set_left(set, *asked) < most;
+       *asked += set->step) {
+    if (!pq_file_set_is_pruned(set, *asked))
+      pq_footers_ahead_ask(paths, (uint32_t)*asked, table->roots, cache_size);
+  }
 }
 
 pq_status pq_file_set_skip(pq_file_set *set, uint32_t index, pq_error *error) {

@@ -9,9 +9,10 @@
 typedef struct pq_file_set {
   pq_snapshot *snapshot; /* the caller's snapshot, or else `own` */
   pq_snapshot own;
-  uint32_t count;       /* the number of files in the snapshot */
+  uint32_t count;       /* the number of files in the snapshot, unless it is narrowed */
   uint32_t first, step; /* the shard: the scan reads first, first + step, ... */
   pq_watch watch;
+  uint64_t host_memory; /* the scan's budget; set by the owner */
   /* For each file of the shard, how many files from it on were not pruned. May be NULL. */
   uint32_t *left;
   uint32_t pruned_count;
@@ -29,12 +30,20 @@ pq_status pq_file_set_open(pq_file_set *set, const pq_table *table, pq_snapshot 
                            const pq_watch *watch, pq_error *error);
 void pq_file_set_close(pq_file_set *set);
 
+/* Before it is pruned: keep only the files from number `first` up to `end`. */
+void pq_file_set_narrow(pq_file_set *set, uint32_t first, uint32_t end);
+
 /* How many of the scan's files there are from number `index` on, which is one of them or past
  * the end. Those that were pruned do not count. */
 uint32_t pq_file_set_left(const pq_file_set *set, uint64_t index);
 
 /* Whether the scan's conditions rule out one of the shard's files. */
 bool pq_file_set_is_pruned(const pq_file_set *set, uint64_t index);
+
+/* Where the files are at URLs, ask for the footers of up to `most` of them from `index` on.
+ * *asked, which starts as 0, is how far a pass has come with that. */
+void pq_file_set_ask_footers(const pq_file_set *set, const pq_table *table, uint64_t index,
+                             uint32_t most, uint64_t cache_size, uint64_t *asked);
 
 /* Note, on any thread, that a file is left out for the reason in *error. */
 pq_status pq_file_set_skip(pq_file_set *set, uint32_t index, pq_error *error);

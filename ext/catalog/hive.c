@@ -32,6 +32,13 @@ bool pq_hive_next(const char **path, pq_hive_pair *out) {
   return false;
 }
 
+bool pq_hive_repeats(const char *path) {
+  for (pq_hive_pair pair, inner; pq_hive_next(&path, &pair);) {
+    if (pq_hive_find(path, pair.key, &inner)) return true;
+  }
+  return false;
+}
+
 bool pq_hive_find(const char *path, const char *key, pq_hive_pair *out) {
   bool found = false;
   for (pq_hive_pair pair; pq_hive_next(&path, &pair);) {

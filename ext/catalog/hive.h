@@ -18,6 +18,9 @@ typedef struct pq_hive_pair {
 /* Read the next pair from *path on, and move past it. False if there is none. */
 bool pq_hive_next(const char **path, pq_hive_pair *out);
 
+/* Whether the path has some key twice, in any letter case. */
+bool pq_hive_repeats(const char *path);
+
 /* The innermost pair of `path` with this key, in any letter case. */
 bool pq_hive_find(const char *path, const char *key, pq_hive_pair *out);
 

@@ -24,7 +24,7 @@ static bool is_same(pq_bytes a, pq_bytes b) {
 
 static bool list_values(const pq_paths *paths, const char *key, bool skips_blanks,
                         key_values *out) {
-  for (uint32_t i = 0; i < paths->count; i++) {
+  for (uint32_t i = 0; i < paths->count + paths->folder_count; i++) {
     pq_hive_pair pair;
     if (!pq_hive_find(paths->items[i], key, &pair) || pair.is_null ||
         (pair.is_blank && skips_blanks))
@@ -154,4 +154,20 @@ pq_status pq_key_type(const pq_paths *paths, const char *key, pq_hive hive, pq_t
   pq_free(values.items);
   pq_arena_free(&values.arena);
   return is_listed ? PQ_OK : pq_no_memory(error);
+}
+
+pq_status pq_key_types_are_sure(const pq_paths *sample, pq_hive hive, bool *out, pq_error *error) {
+  *out = true;
+  if (sample->folder_count == 0 || hive == PQ_HIVE_NO) return PQ_OK;
+  const pq_paths listed = {.items = sample->items, .count = sample->count};
+  const char *path = sample->items[0];
+  pq_status status = PQ_OK;
+  for (pq_hive_pair pair; status == PQ_OK && *out && pq_hive_next(&path, &pair);) {
+    pq_type narrow = {0}, wide = {0};
+    status = pq_key_type(&listed, pair.key, hive, &narrow, error);
+    if (status == PQ_OK) status = pq_key_type(sample, pair.key, hive, &wide, error);
+    *out = !pair.is_null && !pair.is_blank && narrow.kind == wide.kind &&
+           narrow.keeps_spelling == wide.keeps_spelling;
+  }
+  return status;
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/mix.h"
 #include "io/allowed.h"
+#include "io/remote/store.h"
 #include "io/resolver.h"
 
 typedef struct pq_place {
@@ -12,7 +13,11 @@ typedef struct pq_place {
   uint32_t index;
 } place;
 
-static uint64_t hash_text(const char *text) { return pq_mix_bytes(0, text, strlen(text)); }
+/* URLs that differ only in their queries may be different files. */
+static uint64_t hash_text(const pq_snapshot *self, const char *text) {
+  const pq_store *store = self->paths.store;
+  return pq_mix_bytes(store ? store->identity.words[1] : 0, text, strlen(text));
+}
 
 static int compare_places(const void *left, const void *right) {
   uint64_t a = ((const place *)left)->hash, b = ((const place *)right)->hash;
@@ -29,15 +34,23 @@ static pq_status spell(const char *path, char out[static PATH_MAX], pq_error *er
   return PQ_IO;
 }
 
+/* A list in braces may be longer than any one path. */
+static pq_status hash_path(pq_snapshot *self, const char *path, pq_error *error) {
+  char text[PATH_MAX];
+  self->spelling = self->target = hash_text(self, path);
+  pq_status status = pq_allowed_spell(path, text, error);
+  if (status != PQ_OK) return error->system_code == ENAMETOOLONG ? PQ_OK : status;
+  self->spelling = hash_text(self, text);
+  if (!realpath(path, text)) status = spell(path, text, error);
+  if (status == PQ_OK) self->target = hash_text(self, text);
+  return status;
+}
+
 static pq_status find_places(pq_snapshot *self, const char *path, pq_error *error) {
   if (self->places) return PQ_OK;
   char text[PATH_MAX];
-  pq_status status = pq_allowed_spell(path, text, error);
+  pq_status status = hash_path(self, path, error);
   if (status != PQ_OK) return status;
-  self->spelling = hash_text(text);
-  if (!realpath(path, text)) status = spell(path, text, error);
-  if (status != PQ_OK) return status;
-  self->target = hash_text(text);
 
   const pq_paths *paths = &self->paths;
   place *places = pq_calloc(paths->count, sizeof *places);
@@ -50,7 +63,7 @@ static pq_status find_places(pq_snapshot *self, const char *path, pq_error *erro
       pq_free(places);
       return status;
     }
-    places[i] = (place){hash_text(text), i};
+    places[i] = (place){hash_text(self, text), i};
   }
   qsort(places, paths->count, sizeof *places, compare_places);
   self->places = places;
@@ -67,6 +80,9 @@ static pq_status share_mark(pq_snapshot *self, uint32_t index, uint64_t *mark, p
   uint64_t known = __atomic_load_n(pq_snapshot_mark(self, index), __ATOMIC_RELAXED);
   uint64_t other = __atomic_load_n(mark, __ATOMIC_RELAXED);
   if (!known) self->shared_marks[index] = mark;
+  if (known && self->paths.store) /* its listing has the version that the other is yet to open */
+    (void)__atomic_compare_exchange_n(mark, &(uint64_t){0}, known, false, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED);
   if (!known || !other || known == other) return PQ_OK;
   return pq_snapshot_fail(self, self->paths.items[index], "file", error);
 }

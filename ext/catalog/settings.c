@@ -16,6 +16,7 @@ typedef enum setting_id {
   THREADS,
   HOST_MEMORY,
   GPU_MEMORY,
+  CACHE,
   PROGRESS,
   ROOTS, /* last, so that no failure can follow its allocation */
   SETTING_COUNT
@@ -29,6 +30,7 @@ static const struct {
     [THREADS] = {"threads", "PARQUET_GPU_THREADS"},
     [HOST_MEMORY] = {"host_memory", "PARQUET_GPU_HOST_MEMORY"},
     [GPU_MEMORY] = {"gpu_memory", "PARQUET_GPU_GPU_MEMORY"},
+    [CACHE] = {"cache", "PARQUET_GPU_CACHE"},
     [PROGRESS] = {"progress", "PARQUET_GPU_PROGRESS"},
     [ROOTS] = {"roots", "PARQUET_GPU_ROOTS"},
 };
@@ -126,7 +128,9 @@ static pq_status parse_count(const char *name, const char *text, int least, int 
   return refuse(name, text, wanted, error);
 }
 
-static pq_status parse_budget(const char *name, const char *text, uint64_t *out, pq_error *error) {
+/* `others` completes the message with the words that may stand for a size. */
+static pq_status parse_budget(const char *name, const char *text, const char *others, uint64_t *out,
+                              pq_error *error) {
   static const char *const units[][3] = {{"", "b", "bytes"},
                                          {"k", "kb", "kib"},
                                          {"m", "mb", "mib"},
@@ -144,7 +148,25 @@ static pq_status parse_budget(const char *name, const char *text, uint64_t *out,
     }
     value *= 1024;
   }
-  return refuse(name, text, "a size such as 512MB or 1.5GB", error);
+  char wanted[LIST_SIZE];
+  (void)snprintf(wanted, sizeof wanted, "a size such as 512MB or 1.5GB%s", others);
+  return refuse(name, text, wanted, error);
+}
+
+static pq_status parse_cache(const char *name, const char *text, uint64_t *out, pq_error *error) {
+  bool is_on = true;
+  if (!is_word(text, "auto") &&
+      (is_word(text, "1") || pq_parse_switch(name, text, &is_on, error) != PQ_OK))
+    return parse_budget(name, text, ", or auto or off", out, error);
+  *out = is_on ? PQ_AUTO_SIZE : 0;
+  return PQ_OK;
+}
+
+static pq_setting_value size_value(uint64_t size) {
+  return (pq_setting_value){size == PQ_AUTO_SIZE ? "auto"
+                            : size == 0          ? "off"
+                                                 : NULL,
+                            (int64_t)size};
 }
 
 size_t pq_setting_count(void) { return SETTING_COUNT; }
@@ -177,9 +199,11 @@ pq_setting_value pq_setting_get(const pq_settings *settings, size_t setting) {
     case ROOTS:
       return (pq_setting_value){.text = pq_roots_text(&settings->roots)};
     case HOST_MEMORY:
-      return (pq_setting_value){.number = (int64_t)settings->host_memory};
+      return size_value(settings->host_memory);
+    case CACHE:
+      return size_value(settings->cache);
     default:
-      return (pq_setting_value){.number = (int64_t)settings->gpu_memory};
+      return size_value(settings->gpu_memory);
   }
 }
 
@@ -202,9 +226,14 @@ static pq_status set(pq_settings *settings, size_t setting, const char *name, co
     case ROOTS:
       return pq_roots_narrow(&settings->roots, name, text, error);
     case HOST_MEMORY:
-      return parse_budget(name, text, &settings->host_memory, error);
+      return parse_budget(name, text, "", &settings->host_memory, error);
+    case CACHE:
+      return parse_cache(name, text, &settings->cache, error);
     default:
-      return parse_budget(name, text, &settings->gpu_memory, error);
+      if (!is_word(text, "auto"))
+        return parse_budget(name, text, ", or auto", &settings->gpu_memory, error);
+      settings->gpu_memory = PQ_AUTO_SIZE;
+      return PQ_OK;
   }
 }
 
@@ -258,7 +287,8 @@ pq_status pq_settings_init(pq_settings *settings, pq_error *error) {
       .device = PQ_DEVICE_AUTO,
       .threads = usable_cores(),
       .host_memory = PQ_MAX(usable_memory() / 4 >> 20 << 20, PQ_MIN_BUDGET),
-      .gpu_memory = (uint64_t)32 << 30,
+      .gpu_memory = PQ_AUTO_SIZE,
+      .cache = PQ_AUTO_SIZE,
   };
   pq_status status = PQ_OK;
   for (size_t i = 0; status == PQ_OK && i < SETTING_COUNT; i++) {
@@ -266,6 +296,21 @@ pq_status pq_settings_init(pq_settings *settings, pq_error *error) {
     if (text && *text) status = set(settings, i, known[i].variable, text, error);
   }
   return status;
+}
+
+uint64_t pq_settings_gpu_budget(const pq_settings *settings, uint64_t free_memory) {
+  uint64_t most = settings->gpu_memory == PQ_AUTO_SIZE ? free_memory / 2 : free_memory / 10 * 9;
+  return PQ_MIN(settings->gpu_memory, PQ_MAX(most, PQ_MIN_BUDGET));
+}
+
+uint64_t pq_settings_gpu_cache(const pq_settings *settings, uint64_t gpu_budget) {
+  return settings->cache == PQ_AUTO_SIZE ? gpu_budget / 2
+                                         : PQ_MIN(settings->cache, gpu_budget / 4 * 3);
+}
+
+uint64_t pq_settings_host_cache(const pq_settings *settings) {
+  const uint64_t most = 256 << 20;
+  return PQ_MIN(PQ_MIN(settings->host_memory / 32, most), settings->cache);
 }
 
 void pq_settings_free(pq_settings *settings) { pq_roots_free(&settings->roots); }

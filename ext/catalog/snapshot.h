@@ -12,7 +12,8 @@ typedef struct pq_snapshot {
   /* For each file, its mark: a hash of its inode, size and modification time when it was first
    * opened, or 0 before that. Atomic. */
   uint64_t *marks;
-  bool has_changed; /* atomic: a scan has failed because a file changed */
+  struct pq_key_tree *tree; /* what has been listed of a URL, which may be there before `paths` */
+  bool has_changed;         /* atomic: a scan has failed because a file changed */
 
   /* The fields below are set only once it has been compared with another snapshot: see
    * catalog/overlap.h. */
@@ -33,10 +34,13 @@ pq_status pq_snapshot_fail(pq_snapshot *self, const char *path, const char *what
 pq_status pq_snapshot_list(pq_snapshot *self, const pq_table *table, const pq_watch *watch,
                            pq_error *error);
 
-/* Open file `index` as pq_table_open_file() does, on any thread. *is_skipped is set if the
+/* Likewise, by a search of the caller's own, for a table that has no manifest. */
+pq_status pq_snapshot_find(pq_snapshot *self, const pq_search *search, pq_error *error);
+
+/* Open file `index` as pq_file_open() does, on any thread. *is_skipped is set if the
  * bad_files option ignores the failure, which it never does for a file that has changed. */
-pq_status pq_snapshot_open(pq_snapshot *self, const pq_table *table, uint32_t index, pq_file **out,
-                           bool *is_skipped, pq_error *error);
+pq_status pq_snapshot_open(pq_snapshot *self, const pq_table *table, uint32_t index,
+                           uint64_t cache_size, pq_file **out, bool *is_skipped, pq_error *error);
 
 void pq_snapshot_free(pq_snapshot *self);
 

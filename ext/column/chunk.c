@@ -41,6 +41,59 @@ void pq_chunk_own(pq_chunk *self, pq_account *account, const pq_buffer *buffer) 
   pq_chunk_place(self, buffer->data);
 }
 
+static void *moved(const pq_chunk *self, const void *place, uint8_t *data) {
+  return place ? data + ((const uint8_t *)place - self->data) : NULL;
+}
+
+void pq_chunk_move(pq_chunk *self, uint8_t *data) {
+  self->starts = moved(self, self->starts, data);
+  self->bytes = moved(self, self->bytes, data);
+  for (pq_column *column = self->columns; column < self->columns + self->column_count; column++) {
+    column->words = moved(self, column->words, data);
+    column->sizes = moved(self, column->sizes, data);
+    column->types = moved(self, column->types, data);
+    column->base = (uintptr_t)self->bytes;
+  }
+  self->data = data;
+}
+
+pq_chunk *pq_chunk_borrow(const pq_chunk *chunk) {
+  size_t size = chunk->column_count * sizeof(pq_column);
+  pq_chunk *self = pq_malloc(sizeof *self + size);
+  if (!self) return NULL;
+  *self = *chunk;
+  self->columns = memcpy(self + 1, chunk->columns, size);
+  self->next = NULL;
+  self->account = NULL;
+  return self;
+}
+
+void pq_chunk_trim(pq_chunk *self, uint32_t first, uint32_t count) {
+  for (uint32_t i = 0; i < self->column_count; i++)
+    self->columns[i] = pq_column_from(self->columns[i], first);
+  self->byte_count = (uint64_t)((double)self->byte_count / self->row_count * count);
+  self->row_count = count;
+}
+
+uint64_t pq_chunk_row_size(const pq_chunk *self) {
+  uint64_t size = self->byte_count / self->row_count + 1;
+  for (uint32_t i = 0; i < self->column_count; i++) size += pq_column_row_size(&self->columns[i]);
+  return size;
+}
+
+void pq_chunks_transfer(pq_chunk *first, pq_account *account) {
+  for (; first; first = first->next) {
+    if (!first->account || first->account == account || first->is_on_gpu) continue;
+    pq_buffer_transfer(first->account, account, &first->buffer);
+    first->account = account;
+  }
+}
+
+pq_chunk **pq_chunks_end(pq_chunk **list) {
+  while (*list) list = &(*list)->next;
+  return list;
+}
+
 void pq_chunks_free(pq_chunk *first) {
   while (first) {
     pq_chunk *next = first->next;

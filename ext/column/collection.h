@@ -18,7 +18,7 @@ typedef struct pq_collection {
   pq_buffer *blocks;
   size_t block_count, block_capacity;
   size_t block_used; /* of the last */
-  uint64_t in_memory;
+  uint64_t in_memory, adopted;
   pq_spill spill;
   uint64_t read_size; /* since the spilled chunks last rested */
 } pq_collection;
@@ -30,6 +30,15 @@ void pq_collection_free(pq_collection *self);             /* accepts NULL */
 pq_status pq_collection_place(pq_collection *self, pq_chunk *chunk, pq_error *error);
 void pq_collection_add(pq_collection *self, pq_chunk *chunk);
 
+/* Memory for any other use, which lasts as long as the collection. It is aligned to 16. */
+pq_status pq_collection_take(pq_collection *self, size_t size, void **out, pq_error *error);
+
+/* Count a block that a chunk owns among those of the collections; or if they have no room, move it
+ * to the file. The chunk is not added. pq_collection_disown() ends the counting of all such blocks.
+ */
+pq_status pq_collection_adopt(pq_collection *self, pq_chunk *chunk, pq_error *error);
+void pq_collection_disown(pq_collection *self);
+
 /* The chunks that it has now. They stay as they are while more are added. */
 typedef struct pq_collection_view {
   pq_collection *collection;
@@ -38,6 +47,9 @@ typedef struct pq_collection_view {
 } pq_collection_view;
 
 pq_collection_view pq_collection_look(pq_collection *self);
+
+/* The rows in some partitions, if its chunks are partitioned. */
+uint64_t pq_partition_rows(const pq_collection_view *view, uint32_t first, uint32_t end);
 
 /* Say that so many of its rows have been read. Pages of the file that were read count as memory of
  * the process, so from time to time this lets go of them. */

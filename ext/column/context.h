@@ -41,4 +41,10 @@ static inline void pq_context_give(pq_context *self, pq_buffer *buffer) {
   pq_account_settle(&self->on_host);
 }
 
+/* Give up what is reserved for buffers that have been freed. */
+static inline void pq_context_settle(pq_context *self) {
+  pq_account_settle(&self->on_host);
+  pq_account_settle(&self->on_gpu);
+}
+
 #endif

@@ -70,4 +70,18 @@ pq_chunk *pq_pack_describe(const pq_column *columns, uint32_t column_count, cons
 /* Copy the same rows to that chunk, once it has been placed. */
 void pq_pack_fill(const pq_column *columns, const uint32_t *order, pq_chunk *chunk);
 
+/* Both of those, in a block that the statement pays for. The caller frees *out. */
+pq_status pq_pack_chunk(pq_context *context, const pq_column *columns, uint32_t column_count,
+                        const uint32_t *order, uint32_t count, pq_chunk **out, pq_error *error);
+
+/* Copy the strings of a column, whose words count from `base`, to `bytes` from `used` on. Its words
+ * then count from `bytes`. Gives the new `used`. */
+uint64_t pq_pack_strings(const pq_column *column, uintptr_t base, size_t count, uint8_t *bytes,
+                         uint64_t used);
+
+/* A stable order of rows by PQ_PARTITION_BITS of their hashes: the top ones at level 0, and then
+ * the next. `starts` is as in a chunk. */
+void pq_order_by_partition(const uint64_t *hashes, uint32_t count, uint32_t level, uint32_t *starts,
+                           uint32_t *order);
+
 #endif

@@ -5,15 +5,18 @@
 #include "base/pool.h"
 #include "cpu/vector.h"
 #include "job/reduction.h"
+#include "job/regex.h"
 
-/* A dictionary this small, or dates this close together, are evaluated once for each value. */
+/* A dictionary this small, or dates this close together, are evaluated once for each value. So is a
+ * larger dictionary, but only by the steps that cost the most. */
 enum { PQ_MEMO_ENTRIES = 8192, PQ_MEMOS = 24 };
 
 /* What one step has made of each code so far in this stretch. */
 typedef struct pq_memo {
-  pq_cell entries[PQ_MEMO_ENTRIES + 1]; /* the last in use is for NULL */
-  uint8_t is_known[PQ_MEMO_ENTRIES + 1];
-  uint32_t types;
+  pq_buffer memory;
+  pq_cell *entries; /* the last is for NULL */
+  uint8_t *is_known;
+  uint32_t unknown_count, types;
   uint64_t edition;
 } pq_memo;
 
@@ -41,9 +44,10 @@ typedef struct pq_evaluator {
   pq_stepper passing, lasting; /* for the chunk's text, and for that of the notes */
   size_t lasting_size;
   pq_step_notes *notes;
+  pq_regex **patterns; /* for each step: the last that it compiled, or NULL */
   int64_t *first_days; /* for each reader of dates: the day of code 0, or INT64_MAX */
   bool calls_on_days;  /* it has a date function of a DATE column, for which codes beat counts */
-  pq_buffer memos[PQ_MEMOS];
+  pq_memo memos[PQ_MEMOS];
   uint32_t memo_count; /* in use */
   uint64_t edition;
 } pq_evaluator;
@@ -64,7 +68,8 @@ static inline uint32_t pq_evaluator_slot(const pq_evaluator *self, size_t row) {
 
 /* load.c. Each gives false, with nothing made, if the chunk does not have that form. */
 bool pq_load_numbers(pq_evaluator *self, const pq_reader *reader, pq_register *out);
-bool pq_load_codes(pq_evaluator *self, uint32_t index, pq_register *out); /* without entries */
+/* Without entries, of which a dictionary may have `most`. */
+bool pq_load_codes(pq_evaluator *self, uint32_t index, uint32_t most, pq_register *out);
 bool pq_load_ticks(pq_evaluator *self, const pq_reader *reader, pq_register *out);
 bool pq_load_strings(pq_evaluator *self, const pq_reader *reader, pq_register *out);
 

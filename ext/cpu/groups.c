@@ -109,7 +109,7 @@ typedef struct table_share {
 static uint32_t capacity_of(const pq_groups *self) {
   uint32_t sums = 0;
   for (uint32_t i = 0; i < self->shape->state_count; i++)
-    sums += self->shape->states[i].kind == PQ_STATE_SUM;
+    sums += pq_state_is_sum(self->shape->states[i].kind);
   return pq_group_table_capacity(self->shape, sums, self->table_size);
 }
 
@@ -188,6 +188,11 @@ pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping
   pq_cpu_sink_init(&self->sink, &methods, context,
                    pq_group_table_most_rows(shape, capacity_of(self)));
   return self->partials ? PQ_OK : pq_no_memory(error);
+}
+
+void pq_groups_discard(pq_groups *self) {
+  pq_collection_free(self->partials);
+  self->partials = NULL;
 }
 
 void pq_groups_close(pq_groups *self) {

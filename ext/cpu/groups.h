@@ -31,4 +31,7 @@ void pq_groups_close(pq_groups *self);
 /* Once the sink has been finished: merge the partials, and visit every group once. */
 pq_status pq_groups_drain(pq_groups *self, pq_group_visitor *visit, void *context, pq_error *error);
 
+/* Free the partials at once. After this it can only be closed. */
+void pq_groups_discard(pq_groups *self);
+
 #endif

@@ -59,14 +59,111 @@ PQ_VECTORISED static bool load_reals(const pq_evaluator *self, const pq_reader *
   return !odd;
 }
 
-/* A chunk's column of integers or of reals is a vector as it is. */
-static bool load_outcomes(const pq_evaluator *self, const pq_outcome_source *source,
-                          pq_register *out) {
-  if (source->kind != PQ_OUTCOME_VALUE || self->slots || !pq_column_is_plain(&source->column))
+/* ---- The columns of chunks */
+
+/* The rows of the column that the vector has; NULL if those are the ones from first_slot on. */
+static const uint32_t *outcome_rows(const pq_evaluator *self, const pq_outcome_source *source,
+                                    uint32_t *spare) {
+  if (!source->rows) return self->slots;
+  return stored(self, &(pq_view){.values = (const uint8_t *)source->rows}, 4, spare);
+}
+
+/* Whether there are any. */
+PQ_VECTORISED static bool find_missing(const uint32_t *restrict rows, size_t count,
+                                       uint8_t *restrict nulls) {
+  uint8_t any = 0;
+  EACH_ROW any |= nulls[i] = rows[i] == PQ_MISSING_ROW;
+  return any;
+}
+
+/* A missing row reads the column's first. */
+PQ_VECTORISED static const uint32_t *replace_missing(const uint32_t *rows, size_t count,
+                                                     uint32_t *out) {
+  EACH_ROW out[i] = rows[i] == PQ_MISSING_ROW ? 0 : rows[i];
+  return out;
+}
+
+PQ_VECTORISED static void fill_with_ones(int64_t *out, size_t count) { EACH_ROW out[i] = 1; }
+
+/* A column of one type, read in order, is a vector as it is. */
+static bool load_outcomes(pq_evaluator *self, const pq_outcome_source *source, pq_register *out) {
+  const pq_column *column = &source->column;
+  bool is_presence = source->kind == PQ_OUTCOME_PRESENCE;
+  uint32_t types = column->type_mask & ~PQ_TYPE_BIT(PQ_CELL_NULL);
+  bool is_real = types == PQ_TYPE_BIT(PQ_CELL_REAL);
+  if (!is_presence &&
+      (source->kind != PQ_OUTCOME_VALUE || !(is_real || types == PQ_TYPE_BIT(PQ_CELL_INTEGER)))) {
     return false;
-  *out = pq_vector_over(&source->column, self->first_slot);
+  }
+  size_t count = self->bench.count;
+  uint32_t spare[PQ_CHUNK];
+  const uint32_t *rows = outcome_rows(self, source, spare);
+  if (!rows && !column->types) {
+    *out = pq_vector_over(column, self->first_slot);
+    return true;
+  }
+  *out = pq_vector_new(&self->bench, is_real ? PQ_FORM_REALS : PQ_FORM_INTEGERS);
+  uint8_t *restrict nulls = out->slab->nulls;
+  bool has_missing = rows && find_missing(rows, count, nulls);
+  if (has_missing) out->nulls = nulls;
+  if (is_presence) {
+    fill_with_ones(out->slab->values, count);
+    return true;
+  }
+  if (has_missing) rows = replace_missing(rows, count, spare);
+  if (rows) {
+    pq_cpu_gather((const uint8_t *)column->words, rows, count, 8, out->slab->values);
+  } else {
+    out->values = column->words + self->first_slot;
+  }
+  if (!column->types) return true;
+  const uint8_t *row_types = column->types + (rows ? 0 : self->first_slot);
+  if (rows) {
+    EACH_ROW nulls[i] |= row_types[rows[i]] == PQ_CELL_NULL;
+  } else {
+    EACH_ROW nulls[i] = row_types[i] == PQ_CELL_NULL;
+  }
+  if (memchr(nulls, 1, count)) out->nulls = nulls;
   return true;
 }
+
+static bool load_outcome_cells(pq_evaluator *self, const pq_outcome_source *source,
+                               pq_register *out) {
+  if (source->kind != PQ_OUTCOME_VALUE || !source->column.sizes) return false;
+  size_t count = self->bench.count, first = self->first_slot;
+  uint32_t spare[PQ_CHUNK];
+  const uint32_t *rows = outcome_rows(self, source, spare);
+  const pq_column column = source->column;
+  *out = pq_vector_new(&self->bench, PQ_FORM_CELLS);
+  pq_cell *restrict cells = out->slab->values;
+  uint32_t types = 0;
+  EACH_ROW {
+    size_t row = rows ? rows[i] : first + i;
+    cells[i] = row == PQ_MISSING_ROW ? pq_cell_null() : pq_column_at(&column, row);
+    types |= PQ_TYPE_BIT(cells[i].type);
+  }
+  out->types = types;
+  return true;
+}
+
+/* The rows of a small table of strings are their codes, if the stretch has each several times. */
+static bool load_outcome_codes(pq_evaluator *self, const pq_outcome_source *source,
+                               pq_register *out) {
+  if (!source->rows || !source->column.sizes || source->row_count > PQ_MEMO_ENTRIES ||
+      source->row_count > self->stretch->row_count / 8) {
+    return false;
+  }
+  size_t count = self->bench.count;
+  uint32_t spare[PQ_CHUNK], null_code = source->row_count;
+  const uint32_t *rows = outcome_rows(self, source, spare);
+  *out = pq_vector_new(&self->bench, PQ_FORM_CODES);
+  uint32_t *restrict codes = out->slab->values;
+  EACH_ROW codes[i] = PQ_MIN(rows[i], null_code);
+  out->entry_count = null_code + 1;
+  return true;
+}
+
+/* ---- Any reader */
 
 static bool load_rowids(pq_evaluator *self, const pq_reader *reader, pq_register *out) {
   *out = pq_vector_new(&self->bench, PQ_FORM_INTEGERS);
@@ -160,12 +257,16 @@ PQ_VECTORISED static bool code_days(const int32_t *days, const uint8_t *nulls, s
   return true;
 }
 
-bool pq_load_codes(pq_evaluator *self, uint32_t index, pq_register *out) {
+bool pq_load_codes(pq_evaluator *self, uint32_t index, uint32_t most, pq_register *out) {
   const pq_reader *reader = &self->reduction->readers[self->stretch->first_reader + index];
   const pq_view *view = &reader->view;
+  if (reader->kind == PQ_READ_OUTCOME) {
+    if (!load_outcome_codes(self, &reader->outcome, out)) return false;
+    out->reader = index;
+    return true;
+  }
   bool is_date = reader->kind == PQ_READ_DATE && view->width == 4;
-  if (!is_date &&
-      (reader->kind != PQ_READ_STRING || !view->values || view->entry_count > PQ_MEMO_ENTRIES)) {
+  if (!is_date && (reader->kind != PQ_READ_STRING || !view->values || view->entry_count > most)) {
     return false;
   }
   size_t count = self->bench.count;
@@ -189,7 +290,8 @@ bool pq_load_codes(pq_evaluator *self, uint32_t index, pq_register *out) {
 }
 
 bool pq_load_strings(pq_evaluator *self, const pq_reader *reader, pq_register *out) {
-  if (reader->kind != PQ_READ_STRING) return false;
+  if (reader->kind == PQ_READ_OUTCOME) return load_outcome_cells(self, &reader->outcome, out);
+  if (reader->kind != PQ_READ_STRING || reader->ends_at_nul) return false;
   size_t count = self->bench.count;
   const pq_view view = reader->view;
   uint32_t type = reader->type;

@@ -14,19 +14,6 @@ enum {
 
 /* ---- Writing */
 
-static void order_by_partition(const uint64_t *hashes, uint32_t count, uint32_t level,
-                               uint32_t *starts, uint32_t *order) {
-  uint32_t shift = 64 - (level + 1) * PQ_PARTITION_BITS;
-  uint32_t places[PQ_PARTITIONS] = {0};
-  for (uint32_t i = 0; i < count; i++) places[(hashes[i] >> shift) % PQ_PARTITIONS]++;
-  starts[0] = 0;
-  for (uint32_t i = 0; i < PQ_PARTITIONS; i++) {
-    starts[i + 1] = starts[i] + places[i];
-    places[i] = starts[i];
-  }
-  for (uint32_t i = 0; i < count; i++) order[places[(hashes[i] >> shift) % PQ_PARTITIONS]++] = i;
-}
-
 /* The hashes are written too where keys are strings. */
 pq_status pq_write_partials(void *context, const pq_column *columns, uint32_t count,
                             pq_error *error) {
@@ -41,7 +28,8 @@ pq_status pq_write_partials(void *context, const pq_column *columns, uint32_t co
   pq_status status = pq_context_take(to->collection->context, 4ULL * count, &order, error);
   if (status == PQ_OK) status = pq_collection_place(to->collection, chunk, error);
   if (status == PQ_OK) {
-    order_by_partition(columns[width].words, count, to->level, chunk->starts, (void *)order.data);
+    pq_order_by_partition(columns[width].words, count, to->level, chunk->starts,
+                          (void *)order.data);
     pq_pack_fill(columns, (void *)order.data, chunk);
     pq_collection_add(to->collection, chunk);
   } else {
@@ -52,13 +40,6 @@ pq_status pq_write_partials(void *context, const pq_column *columns, uint32_t co
 }
 
 /* ---- Merging */
-
-uint64_t pq_partition_rows(const pq_collection_view *partials, uint32_t first, uint32_t end) {
-  uint64_t rows = 0;
-  for (const pq_chunk *chunk = partials->chunks; chunk; chunk = chunk->next)
-    rows += chunk->starts[end] - chunk->starts[first];
-  return rows;
-}
 
 /* Move a table's groups to the finer partitions. */
 static pq_status overflow(pq_group_table *table, pq_partial_writer *finer, pq_error *error) {
@@ -138,7 +119,7 @@ static pq_status run_next_task(void *context, size_t unused, pq_error *error) {
 static uint32_t capacity_for(const pq_merge *self, size_t size) {
   uint32_t wide_sums = 0;
   for (uint32_t i = 0; i < self->shape->state_count; i++) {
-    if (self->shape->states[i].kind != PQ_STATE_SUM) continue;
+    if (!pq_state_is_sum(self->shape->states[i].kind)) continue;
     const pq_chunk *chunk = self->partials.chunks;
     while (chunk && chunk->columns[self->shape->key_count + i].width == 1) chunk = chunk->next;
     wide_sums += chunk != NULL;

@@ -19,8 +19,6 @@ typedef struct pq_partial_writer {
 /* Add a chunk to the collection. The context is a pq_partial_writer. */
 pq_group_visitor pq_write_partials;
 
-uint64_t pq_partition_rows(const pq_collection_view *partials, uint32_t first, uint32_t end);
-
 /* A merge of partial groups, as tasks that any thread may take. */
 typedef struct pq_merge {
   pq_collection_view partials;

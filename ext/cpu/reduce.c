@@ -80,10 +80,11 @@ static uint32_t rows_that_fit(const pq_view *view, const uint32_t *slots, uint32
   return count;
 }
 
-static uint32_t sizes_that_fit(const uint32_t *sizes, uint32_t count) {
+static uint32_t sizes_that_fit(const pq_outcome_source *source, uint32_t first, uint32_t count) {
   uint64_t size = 0;
   for (uint32_t i = 0; i < count; i++) {
-    size += sizes[i];
+    uint32_t row = source->rows ? source->rows[first + i] : first + i;
+    if (row != PQ_MISSING_ROW) size += source->column.sizes[row];
     if (size > VECTOR_BYTES) return PQ_MAX(i, 1);
   }
   return count;
@@ -97,7 +98,7 @@ static uint32_t vector_rows(const reducer *self, const morsel *rows) {
     if (readers[i].kind == PQ_READ_STRING)
       count = rows_that_fit(&readers[i].view, rows->stretch->slots, rows->first, count);
     if (readers[i].kind == PQ_READ_OUTCOME && readers[i].outcome.column.sizes)
-      count = sizes_that_fit(readers[i].outcome.column.sizes + rows->first, count);
+      count = sizes_that_fit(&readers[i].outcome, rows->first, count);
   }
   return count;
 }
@@ -105,7 +106,7 @@ static uint32_t vector_rows(const reducer *self, const morsel *rows) {
 static pq_status reduce_morsel(const reducer *self, pq_evaluator *evaluator, pq_share **shares,
                                morsel rows, pq_error *error) {
   const pq_reduction *reduction = self->reduction;
-  pq_status status = PQ_OK;
+  pq_status status = pq_context_check(self->sinks[0]->context, error);
   while (status == PQ_OK && rows.first < rows.end) {
     if (pq_crew_stopped(&self->job->crew)) return pq_fail(error, PQ_STOPPED, "interrupted");
     uint32_t count = vector_rows(self, &rows);
@@ -121,7 +122,9 @@ static pq_status reduce_morsel(const reducer *self, pq_evaluator *evaluator, pq_
       shares[i]->is_fresh = false;
     }
   }
-  return status;
+  pq_cpu_sink *sink = self->sinks[0];
+  return status == PQ_OK && sink->keeps_order ? sink->methods->flush(sink, shares[0], error)
+                                              : status;
 }
 
 static pq_status run_task(void *context, size_t index, pq_error *error) {

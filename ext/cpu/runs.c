@@ -125,7 +125,6 @@ pq_status pq_runs_open(pq_runs *self, pq_context *context, const pq_ordering *or
   uint64_t capacity = size / (column_count * PQ_BUILDER_CELL_SIZE + PQ_SORT_ROW_SIZE);
   if (ordering->limit < capacity)
     capacity = PQ_MIN(capacity, 4 * ordering->limit + FEWEST_FOR_A_LIMIT);
-  if (ordering->term_count == 0) capacity = size = 1;
   *self = (pq_runs){.ordering = ordering,
                     .column_count = column_count,
                     .capacity = (uint32_t)PQ_MAX(capacity, FEWEST_ROWS),

@@ -31,7 +31,8 @@ typedef struct pq_sink_methods {
   void (*close)(pq_share *share);                                         /* also after a failure */
   pq_status (*add)(pq_cpu_sink *sink, pq_share *share, const pq_output_rows *rows, pq_error *error);
 
-  /* For an operator: take rows of a chunk that the GPU has made; and hand on all that is held. */
+  /* Take rows of a chunk that the GPU has made, which only an operator does; and hand on all that
+   * is held. */
   pq_status (*absorb)(pq_cpu_sink *sink, pq_share *share, const pq_chunk *chunk, uint32_t first,
                       uint32_t count, pq_error *error);
   pq_status (*flush)(pq_cpu_sink *sink, pq_share *share, pq_error *error);
@@ -41,6 +42,7 @@ struct pq_cpu_sink {
   const pq_sink_methods *methods;
   pq_context *context;
   uint32_t most_rows; /* that it takes at once */
+  bool keeps_order;   /* a share is flushed after each morsel, so its rows are always consecutive */
   pthread_mutex_t lock;
   pq_share *idle;
 };

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cpu/group_table.h"
 #include "expr/order.h"
+#include "expr/variance.h"
 
 #define EACH_ROW for (size_t i = 0; i < count; i++)
 #define EACH_LANE \
@@ -151,7 +152,11 @@ static pq_status add_integers(const vector_rows *self, uint32_t state, const int
 /* Reals are added to a window of four digits, as a high and a low integer of two digits each.
  * Adding a bias of 1.5 * 2^52 units rounds a real to whole units, and leaves their number in the
  * low bits of the result. What the low integer misses is the real's residue, nearly always 0. */
-enum { WINDOW = 4, LOWEST_WINDOW = 4, HIGHEST_WINDOW = PQ_INFINITY_DIGIT - WINDOW };
+enum {
+  WINDOW = 4,
+  LOWEST_WINDOW = PQ_UNIT_DIGIT - 38,
+  HIGHEST_WINDOW = PQ_INFINITY_DIGIT - WINDOW
+};
 
 typedef struct window {
   uint32_t first_digit;
@@ -301,6 +306,66 @@ static pq_status add_reals(const vector_rows *self, uint32_t state, const double
   return status;
 }
 
+/* ---- Squares. Those of usual numbers are exactly one integer, or the sum of two reals. */
+
+PQ_VECTORISED static bool square_integers(const int64_t *integers, size_t count,
+                                          int64_t *restrict out) {
+  uint64_t ignored = 0;
+  if (!are_within(integers, count, 31, &ignored)) return false;
+  EACH_ROW out[i] = (int64_t)(int32_t)integers[i] * (int32_t)integers[i];
+  return true;
+}
+
+/* Dekker's product: each real is split in halves, whose products are exact. False if one is so
+ * large or so small that they might not be. */
+PQ_VECTORISED static bool square_reals(const double *reals, size_t count, double *restrict rounded,
+                                       double *restrict errors) {
+  int64_t is_extreme = 0;
+  EACH_ROW {
+    double real = reals[i], scaled = real * (0x1p27 + 1), square = real * real;
+    double high = scaled - (scaled - real), low = real - high;
+    rounded[i] = square;
+    errors[i] = high * high - square + 2 * high * low + low * low;
+    is_extreme |= (square > 0x1p900) | ((square < 0x1p-900) & (real != 0));
+  }
+  return !is_extreme;
+}
+
+static pq_status add_square(const vector_rows *self, uint32_t state, size_t row, pq_cell cell,
+                            pq_error *error) {
+  pq_digits digits = pq_cell_digits(cell);
+  pq_status status = PQ_OK;
+  for (int half = 0; status == PQ_OK && half < 2; half++) {
+    status =
+        add_digits(self->table, state, self->numbers[row], pq_square_digits(digits, half), error);
+  }
+  return status;
+}
+
+static pq_status add_squares(const vector_rows *self, uint32_t state, const pq_register *numbers,
+                             pq_error *error) {
+  size_t count = self->count;
+  union {
+    int64_t integers[PQ_CHUNK];
+    double reals[2][PQ_CHUNK];
+  } squares;
+  pq_status status = PQ_OK;
+  if (numbers->form == PQ_FORM_INTEGERS &&
+      square_integers(numbers->integers, count, squares.integers)) {
+    return add_integers(self, state, squares.integers, error);
+  }
+  if (numbers->form == PQ_FORM_REALS &&
+      square_reals(numbers->reals, count, squares.reals[0], squares.reals[1])) {
+    status = add_reals(self, state, squares.reals[0], error);
+    return status == PQ_OK ? add_reals(self, state, squares.reals[1], error) : status;
+  }
+  for (size_t i = 0; status == PQ_OK && i < count; i++)
+    status = add_square(self, state, i, pq_vector_at(numbers, i), error);
+  return status;
+}
+
+/* ---- Either kind of sum */
+
 PQ_VECTORISED static void zero_nulls(const pq_register *numbers, size_t count,
                                      uint8_t *restrict out) {
   const uint8_t *values = numbers->values, *nulls = numbers->nulls;
@@ -316,7 +381,9 @@ static pq_status add_sum(const vector_rows *self, uint32_t state, pq_bench *benc
                          const pq_register *input, pq_error *error) {
   size_t count = self->count;
   pq_status status = PQ_OK;
+  bool is_squared = self->table->shape->states[state].kind == PQ_STATE_SQUARES;
   if (!pq_vector_is_uniform(input)) {
+    if (is_squared) return add_squares(self, state, input, error);
     for (size_t i = 0; status == PQ_OK && i < count; i++) {
       status = add_digits(self->table, state, self->numbers[i],
                           pq_cell_digits(pq_vector_at(input, i)), error);
@@ -328,8 +395,9 @@ static pq_status add_sum(const vector_rows *self, uint32_t state, pq_bench *benc
     zero_nulls(&numbers, count, (uint8_t *)self->table->spare);
     numbers.values = self->table->spare;
   }
-  status = numbers.form == PQ_FORM_REALS ? add_reals(self, state, numbers.reals, error)
-                                         : add_integers(self, state, numbers.integers, error);
+  status = is_squared                      ? add_squares(self, state, &numbers, error)
+           : numbers.form == PQ_FORM_REALS ? add_reals(self, state, numbers.reals, error)
+                                           : add_integers(self, state, numbers.integers, error);
   pq_vector_drop(bench, &numbers);
   return status;
 }
@@ -423,7 +491,7 @@ pq_status pq_states_add(pq_group_table *self, const pq_grouping *feed, pq_bench 
     if (state.input == PQ_NO_ROW) continue;
     if (state.input == PQ_EVERY_ROW) {
       add_count(&rows, i, NULL, 1);
-    } else if (state.kind == PQ_STATE_SUM) {
+    } else if (pq_state_is_sum(state.kind)) {
       status = add_sum(&rows, i, bench, &outputs[state.input], error);
     } else if (state.kind <= PQ_STATE_MAX) {
       add_extreme(&rows, i, &outputs[state.input]);

@@ -12,8 +12,9 @@ static pq_status size_tile(void *context, size_t index, pq_error *error) {
   if (!leaf->url_decode) return PQ_OK;
   size_t size = 0;
   for (uint32_t i = tile.first_entry; i < tile.end_entry; i++) {
-    size += pq_url_decoded_size(leaf->bytes + leaf->offsets[i],
-                                leaf->offsets[i + 1] - leaf->offsets[i]);
+    size +=
+        pq_url_decoded_size(leaf->bytes + leaf->offsets[i], leaf->offsets[i + 1] - leaf->offsets[i],
+                            leaf->byte_count - leaf->offsets[i]);
   }
   leaf->tile_starts[tile.index] = (uint32_t)size;
   return PQ_OK;
@@ -28,8 +29,9 @@ static pq_status write_tile(void *context, size_t index, pq_error *error) {
   size_t end = leaf->tile_starts[tile.index + 1];
   if (tile.index == 0) leaf->decoded_offsets[0] = 0;
   for (uint32_t i = tile.first_entry; i < tile.end_entry; i++) {
-    at += pq_url_decode(leaf->bytes + leaf->offsets[i], leaf->offsets[i + 1] - leaf->offsets[i],
-                        leaf->url_decode, leaf->decoded_bytes + at, end - at);
+    at += pq_url_decode_among(
+        leaf->bytes + leaf->offsets[i], leaf->offsets[i + 1] - leaf->offsets[i],
+        leaf->byte_count - leaf->offsets[i], leaf->url_decode, leaf->decoded_bytes + at, end - at);
     leaf->decoded_offsets[i + 1] = (uint32_t)at;
   }
   return PQ_OK;

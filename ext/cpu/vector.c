@@ -2,6 +2,9 @@
  * not a number, is left to expr/apply.h for the whole chunk. */
 #include "cpu/vector.h"
 
+#include <float.h>
+#include <math.h>
+
 #define EACH_ROW for (size_t i = 0; i < count; i++)
 
 PQ_VECTORISED static void repeat(pq_cell cell, size_t count, pq_slab *slab) {
@@ -269,17 +272,32 @@ PQ_VECTORISED static bool transform(pq_bench *bench, uint32_t op, const pq_regis
   return odd >= 0;
 }
 
-static bool changes_nothing(uint32_t op, const pq_register *a) {
+PQ_VECTORISED static bool are_finite(const double *reals, size_t count) {
+  int64_t has_other = 0;
+  EACH_ROW has_other |= !(fabs(reals[i]) <= DBL_MAX);
+  return !has_other;
+}
+
+/* It may say no although they are. */
+static bool are_observations(const pq_register *a, size_t count) {
+  if (a->types & ~(PQ_TYPE_BIT(PQ_CELL_TEXT) - 1)) return false;
+  if (pq_vector_is(a, PQ_CELL_INTEGER)) return true;
+  return a->form == PQ_FORM_REALS && are_finite(a->reals, count);
+}
+
+static bool changes_nothing(uint32_t op, const pq_register *a, size_t count) {
+  if (op == PQ_OP_OBSERVE) return are_observations(a, count);
   if (op == PQ_OP_NUMBER || op == PQ_OP_SUMMAND || op == PQ_OP_AS_NUMERIC)
     return a->types < PQ_TYPE_BIT(PQ_CELL_TEXT);
-  if (op == PQ_OP_WHOLE || op == PQ_OP_TIME_KEY) return pq_vector_is(a, PQ_CELL_INTEGER);
+  if (op == PQ_OP_WHOLE || op == PQ_OP_TIME_KEY || op == PQ_OP_SORT_KEY)
+    return pq_vector_is(a, PQ_CELL_INTEGER);
   return op == PQ_OP_AS_TEXT && pq_vector_is(a, PQ_CELL_TEXT);
 }
 
 bool pq_vector_apply(pq_bench *bench, const pq_step *step, const pq_register operands[3],
                      pq_register *out) {
   uint32_t op = step->op;
-  if (changes_nothing(op, &operands[0])) {
+  if (changes_nothing(op, &operands[0], bench->count)) {
     *out = pq_vector_share(&operands[0]);
     return true;
   }

@@ -40,6 +40,7 @@ typedef struct pq_register {
   const pq_cell *entries;
   uint32_t entry_count;
   uint32_t reader;  /* vectors of one reader have the same codes */
+  bool is_read;     /* cells: they are the strings of that reader, which may have codes */
   uint64_t edition; /* while this stays the same, so do the entries */
 } pq_register;
 

@@ -5,6 +5,7 @@
 #include "cuda/exec/operators.cuh"
 #include "cuda/stages.cuh"
 #include "cuda/upload.cuh"
+#include "job/cached.h"
 
 namespace {
 
@@ -30,27 +31,14 @@ class decoder : pq_runner {
     check(scope.result);
     if (ok()) status = pq_lane_take(gpu, &lane, error);
     if (ok()) status = pq_job_seal(job, &gpu->pinned_memory, error);
-    if (ok()) take_workspace();
-    if (ok() && !size()) {
-      /* The host's library decides whether the page is damaged, and words it. */
-      __atomic_store_n(&backend->inflates_zstd, false, __ATOMIC_RELAXED);
-      has_zstd = false;
-      size();
-    }
-    if (ok()) status = pq_job_measure(job, PQ_GPU_TILING.bytes, error);
-    if (ok()) fill();
-    if (ok()) status = pq_job_check(job, error);
-    drain();
-    pq_buffer_give(&job->gpu, &workspace);
-    if (ok()) {
-      pq_job_publish(job, stays() ? output.data : job->output.data);
-      count();
-    }
+    if (ok() && job->plan.page_count > 0) decode_pages();
+    if (ok() && stays()) pq_job_use_cache(job, &output);
     if (ok() && job->selection) pq_select(*this);
     if (job->stays_on_gpu) {
       job->gpu_output = output;
     } else {
       pq_buffer_give(&job->gpu, &output);
+      pq_job_leave_cache(job);
     }
     pq_lane_give(gpu, lane);
     return outcome();
@@ -69,6 +57,24 @@ class decoder : pq_runner {
   bool stays() const { return job->selection || job->stays_on_gpu; }
   void send_plan() { send(workspace.data, job->sealed.data, job->sealed_size); }
   void fetch_plan() { fetch(job->sealed.data, workspace.data, job->sealed_size); }
+
+  void decode_pages() {
+    take_workspace();
+    if (ok() && !size()) {
+      /* The host's library decides whether the page is damaged, and words it. */
+      __atomic_store_n(&backend->inflates_zstd, false, __ATOMIC_RELAXED);
+      has_zstd = false;
+      size();
+    }
+    if (ok()) status = pq_job_measure(job, PQ_GPU_TILING.bytes, error);
+    if (ok()) fill();
+    if (ok()) status = pq_job_check(job, error);
+    drain();
+    pq_buffer_give(&job->gpu, &workspace);
+    if (!ok()) return;
+    pq_job_publish(job, stays() ? output.data : job->output.data);
+    count();
+  }
 
   void count() {
     job->work.gpu_pages = job->plan.page_count;

@@ -35,6 +35,7 @@ struct pq_gpu {
   unsigned long long context_id; /* of the life in which our resources were made */
   pq_allocator device_memory, pinned_memory;
   pq_lane *idle_lanes;
+  int upload_count; /* atomic: the batches whose pages are being read */
 };
 
 /* Start it if need be. The error says why it cannot be used. */

@@ -47,9 +47,15 @@ struct pq_runner {
     if (ok()) check(cudaEventRecord(lane->marks[point], lane->stream));
   }
 
+  /* Waking from sleep takes longer than many kernels do, so a thread sleeps only while its core is
+   * wanted for reading. */
   void wait() {
-    if (ok()) check(cudaEventRecord(lane->idle, lane->stream));
-    if (ok()) check(cudaEventSynchronize(lane->idle));
+    if (__atomic_load_n(&gpu->upload_count, __ATOMIC_RELAXED) > 0) {
+      if (ok()) check(cudaEventRecord(lane->idle, lane->stream));
+      if (ok()) check(cudaEventSynchronize(lane->idle));
+    } else if (ok()) {
+      check(cudaStreamSynchronize(lane->stream));
+    }
     job->work.waits++;
     if (ok() && pq_crew_stopped(&job->crew)) status = pq_fail(error, PQ_STOPPED, "interrupted");
   }

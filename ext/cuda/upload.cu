@@ -64,6 +64,7 @@ struct uploader {
   pq_job *job;
   bool inflates_zstd;
   cudaStream_t stream;
+  uint32_t *starts; /* each task's first piece, and then the number of pieces */
 
   /* Copy `size` bytes to `device`, a slot at a time. fill(start, size, out) supplies them. */
   template <class Fill>
@@ -156,26 +157,67 @@ struct uploader {
     return false;
   }
 
-  pq_status send_piece(const pq_piece *piece, pq_error *error) const {
-    const pq_page *first = job->plan.pages + piece->first_page;
-    const pq_stored_page &stored = first->stored;
-    bool is_whole = piece->size <= ring->slot_size;
-    bool inflates = needs_inflating(piece);
-    if (inflates || (!is_whole && stored.has_crc)) {
-      return send_through_host(piece, inflates, error);
+  const uint8_t *place_of(const pq_piece *piece) const {
+    return job->plan.pages[piece->first_page].input;
+  }
+
+  /* On the device, from the start of one piece to the end of a later one. */
+  size_t extent(const pq_piece *first, const pq_piece *last) const {
+    return place_of(last) - place_of(first) + last->size;
+  }
+
+  /* A copy costs the driver the same whatever its size, and its threads take turns. So small pieces
+   * share a slot, as long as that leaves every thread a task. Gives the number of tasks. */
+  uint32_t share_out() const {
+    const pq_piece *pieces = job->pieces;
+    size_t share = extent(pieces, pieces + job->piece_count - 1) / job->crew.threads;
+    size_t most = PQ_MIN(share, ring->slot_size);
+    uint32_t count = 0;
+    bool may_join = false;
+    for (uint32_t i = 0; i < job->piece_count; i++) {
+      bool is_as_stored = !needs_inflating(&pieces[i]);
+      if (!may_join || !is_as_stored || extent(&pieces[starts[count - 1]], &pieces[i]) > most)
+        starts[count++] = i;
+      may_join = is_as_stored;
     }
-    return send(first->input, piece->size, error, [&](size_t start, size_t part, uint8_t *out) {
-      pq_status status = pq_job_read(job, piece, start, part, out, error);
-      return status == PQ_OK && is_whole ? check_pages(piece, out, error) : status;
+    starts[count] = job->piece_count;
+    return count;
+  }
+
+  pq_status read_pieces(const pq_piece *first, const pq_piece *last, uint8_t *out,
+                        pq_error *error) const {
+    pq_status status = PQ_OK;
+    for (const pq_piece *piece = first; status == PQ_OK && piece <= last; piece++) {
+      uint8_t *bytes = out + (place_of(piece) - place_of(first));
+      status = pq_job_read(job, piece, 0, piece->size, bytes, error);
+      if (status == PQ_OK) status = check_pages(piece, bytes, error);
+    }
+    return status;
+  }
+
+  pq_status send_pieces(const pq_piece *first, const pq_piece *last, pq_error *error) const {
+    size_t size = extent(first, last);
+    if (needs_inflating(first)) return send_through_host(first, true, error);
+    if (size <= ring->slot_size) {
+      return send(place_of(first), size, error, [&](size_t, size_t, uint8_t *out) {
+        return read_pieces(first, last, out, error);
+      });
+    }
+    if (job->plan.pages[first->first_page].stored.has_crc)
+      return send_through_host(first, false, error);
+    return send(place_of(first), size, error, [&](size_t start, size_t part, uint8_t *out) {
+      return pq_job_read(job, first, start, part, out, error);
     });
   }
 };
 
-pq_status upload_piece(void *context, size_t index, pq_error *error) {
+pq_status run_task(void *context, size_t index, pq_error *error) {
   const uploader *self = static_cast<const uploader *>(context);
+  const pq_piece *pieces = self->job->pieces;
   pq_device_scope scope(self->ring->gpu->index);
   if (scope.result != cudaSuccess) return pq_gpu_check(self->ring->gpu, scope.result, error);
-  return self->send_piece(&self->job->pieces[index], error);
+  return self->send_pieces(pieces + self->starts[index], pieces + self->starts[index + 1] - 1,
+                           error);
 }
 
 }  // namespace
@@ -185,10 +227,10 @@ pq_ring *pq_ring_create(pq_gpu *gpu, const pq_gpu_request *request) {
   if (!ring) return nullptr;
   ring->gpu = gpu;
   ring->account.budget = request->host;
-  ring->slot_size = request->piece_size;
+  ring->slot_size = 2 * (size_t)request->piece_size;
   ring->last = &ring->first;
-  size_t affordable = request->host->limit / 8 / request->piece_size;
-  ring->most = (unsigned)PQ_MAX(2, PQ_MIN(2 * request->threads, affordable));
+  size_t affordable = request->host->limit / 8 / ring->slot_size;
+  ring->most = (unsigned)PQ_MAX(2, PQ_MIN(request->threads + request->threads / 4 + 1, affordable));
   pthread_mutex_init(&ring->lock, nullptr);
   pthread_cond_init(&ring->has_slot, nullptr);
   return ring;
@@ -211,6 +253,12 @@ void pq_ring_free(pq_ring *ring) {
 
 pq_status pq_upload(pq_ring *ring, pq_job *job, bool inflates_zstd, cudaStream_t stream,
                     pq_error *error) {
-  uploader self = {ring, job, inflates_zstd, stream};
-  return pq_parallel_for(&job->crew, job->piece_count, upload_piece, &self, error);
+  uploader self = {ring, job, inflates_zstd, stream,
+                   static_cast<uint32_t *>(pq_calloc(job->piece_count + 1, sizeof(uint32_t)))};
+  if (!self.starts) return pq_no_memory(error);
+  PQ_ADD(ring->gpu->upload_count, 1);
+  pq_status status = pq_parallel_for(&job->crew, self.share_out(), run_task, &self, error);
+  PQ_ADD(ring->gpu->upload_count, -1);
+  pq_free(self.starts);
+  return status;
 }

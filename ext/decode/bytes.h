@@ -14,8 +14,10 @@
 
 #ifdef __CUDACC__
 #define PQ_SHARED static inline __host__ __device__
+#define PQ_SHARED_APART static inline __host__ __device__ __noinline__
 #else
 #define PQ_SHARED static inline
+#define PQ_SHARED_APART static inline
 #endif
 
 /* This many bytes after any page may be read, so that loads need not be cut to size. What they

@@ -2,247 +2,258 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "exec/footers.h"
-#include "exec/sink.h"
-#include "scan/scan.h"
+#include "cpu/builder.h"
+#include "exec/group_stage.h"
+#include "exec/join_source.h"
+#include "exec/partial_source.h"
+#include "exec/plain_source.h"
+#include "exec/scan_source.h"
+#include "exec/span_runner.h"
+#include "exec/transfer.h"
+#include "plan/shards/step.h"
 
-struct pq_execution {
+typedef struct execution {
+  pq_producer base;
+  pq_plan_run *run;
   const pq_query *query;
-  pq_context context;
-  pq_query_device device;
+  bool is_counted; /* it is one of the plan's queries, and has statistics */
   pq_ordering ordering;
   pq_operator *operators; /* operator i is read by stage i; there is none for stage 0 */
-  pq_operator *sort;      /* the one after those; NULL if the rows come in stored order */
+  pq_operator *sort;      /* the one after those; NULL if there are no terms */
   pq_stage_run *stages;
+  pq_producer *source; /* gives the product of stage 0; NULL once it has ended */
 
-  pq_query_sink sink;
-  pq_footers footers;
-  pq_scan *scan;  /* NULL once it has ended */
-  pq_stats stats; /* of the scan, by then */
-  uint64_t merge_ns;
-
-  /* Where the result is being read from: a batch's product, the host's runs, or the device. */
-  const pq_chunk *streamed;
+  /* The result, if the source does not give it: chunks, or the host's sorted runs. */
+  pq_materialized groups; /* may hold the blocks of those chunks */
+  pq_chunk *ready;
   pq_run_reader *reader;
-  pq_chunk *on_gpu, *fetched;
-  pq_job fetch_job;
   uint64_t position; /* the rows before it have been given or skipped */
-  uint32_t places[]; /* see pq_query_sink */
-};
 
-/* ---- Opening */
+  pq_chunk *shown; /* the chunk of the last window, and those that are to follow it */
+} execution;
 
-static pq_status open_operators(pq_execution *self, pq_error *error) {
+static bool streams(const pq_query *query) {
+  return query->stage_count == 1 && query->term_count == 0;
+}
+
+/* ---- Running */
+
+static pq_status run_source(execution *self, pq_error *error) {
+  pq_status status = self->source->next(self->source, &self->ready, error);
+  pq_producer_close(&self->source);
+  return status;
+}
+
+pq_status pq_execution_feed_groups(pq_producer *base, pq_operator **operators, pq_error *error) {
+  execution *self = (execution *)base;
+  *operators = self->operators;
+  return run_source(self, error);
+}
+
+static pq_status run_stages(execution *self, pq_error *error) {
   const pq_query *query = self->query;
+  pq_status status = run_source(self, error);
+  uint64_t clock = pq_now_ns();
+  if (status == PQ_OK && !self->sort)
+    status = pq_materialized_open(&self->groups, &self->run->device, error);
+  for (uint32_t i = 1; status == PQ_OK && i < query->stage_count; i++)
+    status = pq_run_group_stage(&self->stages[i], &self->operators[i], &self->groups, error);
+  if (status == PQ_OK && !self->sort) self->ready = pq_materialized_take(&self->groups);
+  if (status == PQ_OK && self->sort) status = pq_operator_finish(self->sort, &self->ready, error);
+  if (status == PQ_OK && self->sort && !self->ready) {
+    self->position = query->offset;
+    status = pq_run_reader_open(self->sort->runs.sorted, &self->ordering, query->offset,
+                                &self->reader, error);
+  }
+  self->run->merge_ns += pq_lap_ns(&clock);
+  return status;
+}
+
+static void count_rows(execution *self, uint64_t count) {
+  self->position += count;
+  if (self->is_counted) self->run->operators[self->query->number].rows_out += count;
+}
+
+/* Leave out of a list the rows before the offset, and those past the limit. */
+static void clip(execution *self, pq_chunk **list) {
+  while (*list) {
+    pq_chunk *chunk = *list;
+    uint64_t offset = self->query->offset, limit = self->ordering.limit;
+    uint64_t first = PQ_MIN(offset - PQ_MIN(offset, self->position), chunk->row_count);
+    self->position += first;
+    uint64_t count = PQ_MIN(chunk->row_count - first, limit - self->position);
+    count_rows(self, count);
+    if (count > 0) {
+      if (count < chunk->row_count) pq_chunk_trim(chunk, (uint32_t)first, (uint32_t)count);
+      list = &chunk->next;
+    } else {
+      *list = chunk->next;
+      chunk->next = NULL;
+      pq_chunks_free(chunk);
+    }
+  }
+}
+
+static pq_status next_sorted(execution *self, pq_window *out, pq_error *error) {
+  uint64_t clock = pq_now_ns();
+  pq_status status = pq_run_reader_next(self->reader, out, error);
+  self->run->merge_ns += pq_lap_ns(&clock);
+  out->end =
+      out->first + (uint32_t)PQ_MIN(out->end - out->first, self->ordering.limit - self->position);
+  count_rows(self, out->end - out->first);
+  return status;
+}
+
+/* The next rows: as chunks, or if the host has sorted them as a window. */
+static pq_status produce(execution *self, pq_chunk **chunks, pq_window *window, pq_error *error) {
+  pq_status status = self->source && !streams(self->query) ? run_stages(self, error) : PQ_OK;
+  if (status != PQ_OK || self->position >= self->ordering.limit) return status;
+  if (self->reader) return next_sorted(self, window, error);
+  *chunks = self->ready;
+  self->ready = NULL;
+  clip(self, chunks);
+  while (status == PQ_OK && !*chunks && self->source) {
+    status = self->source->next(self->source, chunks, error);
+    bool has_ended = !*chunks;
+    clip(self, chunks);
+    if (has_ended || self->position >= self->ordering.limit) pq_producer_close(&self->source);
+  }
+  return status;
+}
+
+static pq_status produce_timed(execution *self, pq_chunk **chunks, pq_window *window,
+                               pq_error *error) {
+  *chunks = NULL;
+  *window = (pq_window){0};
+  uint32_t caller = pq_plan_run_switch(self->run, self->query->number);
+  pq_status status = produce(self, chunks, window, error);
+  pq_plan_run_switch(self->run, caller);
+  return status;
+}
+
+static pq_status next(pq_producer *base, pq_chunk **out, pq_error *error) {
+  execution *self = (execution *)base;
+  pq_window sorted;
+  pq_status status = produce_timed(self, out, &sorted, error);
+  if (status != PQ_OK || sorted.first == sorted.end) return status;
+  return pq_pack_chunk(&self->run->context, sorted.columns, self->query->column_count,
+                       sorted.order + sorted.first, sorted.end - sorted.first, out, error);
+}
+
+pq_status pq_execution_next_window(pq_producer *base, pq_window *out, pq_error *error) {
+  execution *self = (execution *)base;
+  pq_chunk *last = self->shown;
+  if (last) {
+    self->shown = last->next;
+    last->next = NULL;
+    pq_chunks_free(last);
+    pq_context_settle(&self->run->context);
+  }
+  *out = (pq_window){0};
+  pq_status status = self->shown ? PQ_OK : produce_timed(self, &self->shown, out, error);
+  if (status != PQ_OK || !self->shown) return status;
+  status = pq_fetch_first_chunk(&self->run->device, &self->shown, error);
+  if (status == PQ_OK) *out = (pq_window){self->shown->columns, NULL, 0, self->shown->row_count};
+  return status;
+}
+
+/* ---- Opening and closing */
+
+static void close_execution(pq_producer *base) {
+  execution *self = (execution *)base;
+  pq_producer_close(&self->source);
+  pq_run_reader_close(self->reader);
+  pq_chunks_free(self->shown);
+  pq_chunks_free(self->ready);
+  pq_materialized_close(&self->groups);
+  for (uint32_t i = 0; self->stages && i < self->query->stage_count; i++)
+    pq_stage_close(&self->stages[i]);
+  for (uint32_t i = 0; self->operators && i <= self->query->stage_count; i++)
+    pq_operator_close(&self->operators[i]);
+  pq_context_settle(&self->run->context);
+  pq_free(self->stages);
+  pq_free(self->operators);
+  pq_free(self);
+}
+
+static pq_status open_operators(execution *self, pq_error *error) {
+  const pq_query *query = self->query;
+  pq_query_device *device = &self->run->device;
   const pq_stage *last = &query->stages[query->stage_count - 1];
   pq_status status = PQ_OK;
   for (const pq_stage *stage = query->stages; stage < last; stage++) {
     for (uint32_t i = 0; status == PQ_OK && i < stage->grouping_count; i++) {
       pq_operator *target = &self->operators[stage->groupings[i].target];
       if (target->sink) continue;
-      status = pq_operator_open_groups(target, &self->device, &stage->groupings[i],
-                                       query->stage_count - 1, error);
+      status = pq_operator_open_groups(target, device, &stage->groupings[i], query->stage_count - 1,
+                                       error);
     }
   }
-  if (status != PQ_OK || (query->stage_count == 1 && query->term_count == 0)) return status;
+  if (status != PQ_OK || query->term_count == 0) return status;
   self->sort = &self->operators[query->stage_count];
-  return pq_operator_open_sort(self->sort, &self->device, &self->ordering,
-                               last->program.output_count, error);
+  return pq_operator_open_sort(self->sort, device, &self->ordering, last->program.output_count,
+                               error);
 }
 
-/* An input and its url_decode share a column of the scan. */
-static pq_status open_scan(pq_execution *self, pq_scan_request request, pq_error *error) {
+static pq_status open_stages(execution *self, pq_error *error) {
   const pq_query *query = self->query;
-  uint32_t all = query->table->column_count;
-  uint32_t *columns = pq_calloc(2ULL * all, sizeof *columns);
-  uint8_t *url_copies = pq_calloc(all, 1);
-  pq_query_sink_init(&self->sink, query, self->stages, self->places);
-  request.table = query->table;
-  request.columns = columns;
-  request.url_copies = url_copies;
-  request.conditions = query->conditions;
-  request.condition_count = query->condition_count;
-  request.top = query->top;
-  request.sink = &self->sink.base;
-  request.sink->cannot_judge = query->stages->program.first_unfiltered == 0;
-  request.footer_sink = pq_footers_init(&self->footers, query, self->stages);
-  request.host_budget = &self->context.host;
-  request.gpu_budget = &self->context.gpu;
-  pq_status status = columns && url_copies ? PQ_OK : pq_no_memory(error);
-  for (uint32_t i = 0; status == PQ_OK && i < query->stages->program.reader_count; i++) {
-    const pq_query_input *input = &query->inputs[i];
-    if (input->column >= PQ_COLUMN_FILE) continue;
-    uint32_t *number = &columns[all + input->column]; /* from 1 */
-    if (*number == 0) {
-      columns[request.column_count++] = input->column;
-      *number = request.column_count;
-    }
-    self->places[i] = *number - 1;
-    url_copies[input->column] |= input->url_mode;
-  }
-  if (status == PQ_OK) status = pq_scan_open(&request, &self->scan, error);
-  pq_free(columns);
-  pq_free(url_copies);
-  return status;
-}
-
-pq_status pq_execution_open(const pq_query *query, const pq_scan_request *request,
-                            pq_fallback *fallback, pq_execution **out, pq_error *error) {
-  const pq_settings *settings = &request->settings;
-  pq_execution *self = *out =
-      pq_calloc(1, sizeof *self + query->stages->program.reader_count * sizeof(uint32_t));
-  if (!self) return pq_no_memory(error);
-  self->query = query;
-  pq_context_init(&self->context, settings->host_memory, settings->gpu_memory, settings->threads,
-                  &request->watch);
-  self->device.context = &self->context;
-  pthread_mutex_init(&self->device.lock, NULL);
-  pq_device_begin(&self->device, &self->fetch_job);
-  self->ordering = (pq_ordering){query->terms, query->term_count,
-                                 query->offset + PQ_MIN(query->limit, PQ_NO_LIMIT - query->offset)};
-  if (query->limit == 0) return PQ_OK;
-
   self->operators = pq_calloc(query->stage_count + 1, sizeof *self->operators);
   self->stages = pq_calloc(query->stage_count, sizeof *self->stages);
   pq_status status =
       self->operators && self->stages ? open_operators(self, error) : pq_no_memory(error);
   for (uint32_t i = 0; status == PQ_OK && i < query->stage_count; i++) {
-    status = pq_stage_open(&self->stages[i], &query->stages[i], self->operators, self->sort,
-                           &self->device, fallback, error);
+    status = pq_stage_open(&self->stages[i], self->run, &query->stages[i],
+                           i == 0 && query->source != PQ_SOURCE_SCAN, error);
+    if (status == PQ_OK)
+      status = pq_stage_aim(&self->stages[i], self->operators, self->sort, error);
   }
-  return status == PQ_OK ? open_scan(self, *request, error) : status;
-}
-
-static void end_scan(pq_execution *self) {
-  if (self->scan) pq_scan_stats(self->scan, &self->stats);
-  pq_scan_close(self->scan);
-  self->scan = NULL;
-  self->streamed = NULL;
-}
-
-void pq_execution_close(pq_execution *self) {
-  if (!self) return;
-  __atomic_store_n(&self->context.is_stopped, true, __ATOMIC_RELAXED);
-  pq_scan_close(self->scan);
-  pq_run_reader_close(self->reader);
-  pq_chunks_free(self->on_gpu);
-  pq_chunks_free(self->fetched);
-  for (uint32_t i = 0; self->stages && i < self->query->stage_count; i++)
-    pq_stage_close(&self->stages[i]);
-  for (uint32_t i = 0; self->operators && i <= self->query->stage_count; i++)
-    pq_operator_close(&self->operators[i]);
-  pq_device_end(&self->device, &self->fetch_job);
-  pq_account_settle(&self->context.on_host);
-  pq_account_settle(&self->context.on_gpu);
-  pthread_mutex_destroy(&self->device.lock);
-  pq_free(self->stages);
-  pq_free(self->operators);
-  pq_free(self);
-}
-
-/* ---- Running */
-
-/* Wait for a batch that has a product, or for the end of the scan. */
-static pq_status scan_on(pq_execution *self, pq_error *error) {
-  while (self->scan && !self->streamed) {
-    pq_batch *batch = NULL;
-    pq_status status = pq_scan_next_batch(self->scan, &batch, error);
-    if (status == PQ_OK && batch && !batch->product)
-      status = pq_context_check(&self->context, error);
-    if (status != PQ_OK) return status;
-    if (batch) {
-      self->streamed = batch->product;
-    } else {
-      end_scan(self);
-    }
-  }
-  return PQ_OK;
-}
-
-static pq_status run_stages(pq_execution *self, pq_error *error) {
-  pq_status status = scan_on(self, error);
-  uint64_t clock = pq_now_ns();
-  for (uint32_t i = 1; status == PQ_OK && i < self->query->stage_count; i++)
-    status = pq_stage_run_groups(&self->stages[i], &self->operators[i], error);
-  if (status == PQ_OK) status = pq_operator_finish(self->sort, &self->on_gpu, error);
-  if (status == PQ_OK && !self->on_gpu) {
-    status = pq_run_reader_open(self->sort->runs.sorted, &self->ordering, self->query->offset,
-                                &self->reader, error);
-  }
-  self->position = self->query->offset;
-  self->merge_ns += pq_lap_ns(&clock);
   return status;
 }
 
-static pq_status next_streamed(pq_execution *self, pq_window *out, pq_error *error) {
-  while (out->first == out->end) {
-    pq_status status = scan_on(self, error);
-    if (status != PQ_OK || !self->streamed) return status;
-    const pq_chunk *chunk = self->streamed;
-    self->streamed = chunk->next;
-    uint64_t skipped = self->query->offset - PQ_MIN(self->query->offset, self->position);
-    *out = (pq_window){chunk->columns, NULL, (uint32_t)PQ_MIN(skipped, chunk->row_count),
-                       chunk->row_count};
-    self->position += out->first;
+/* It takes over `rows`. */
+static pq_status open_source(execution *self, pq_demand demand, pq_span_producer *rows,
+                             pq_error *error) {
+  const pq_query *query = self->query;
+  pq_plan_run *run = self->run;
+  demand.wants_all = !streams(query) || (demand.wants_all && query->limit == PQ_NO_LIMIT);
+  if (query->source == PQ_SOURCE_SCAN)
+    return pq_scan_source_open(run, query, self->stages, demand, &self->source, error);
+  if (query->source == PQ_SOURCE_PARTIALS)
+    return pq_partial_source_open(query, self->stages, &self->source, error);
+  self->stages->first_position = pq_first_position(query);
+  pq_status status = rows ? PQ_OK
+                     : query->source == PQ_SOURCE_JOIN
+                         ? pq_join_source_open(run, query, demand.wants_all, &rows, error)
+                         : pq_plain_source_open(run, query, demand.wants_all, &rows, error);
+  if (status == PQ_OK) {
+    return pq_span_source_open(self->stages, rows, demand.wants_all,
+                               &run->operators[query->number].on_gpu, &self->source, error);
   }
-  return PQ_OK;
-}
-
-static pq_status next_from_gpu(pq_execution *self, pq_window *out, pq_error *error) {
-  const pq_chunk *sorted = self->on_gpu;
-  pq_chunks_free(self->fetched);
-  self->fetched = NULL;
-  if (self->position >= sorted->row_count) return PQ_OK;
-  pq_gpu_call call = pq_device_call(&self->device, &self->fetch_job);
-  pq_status status =
-      self->device.operators->fetch(&call, sorted, (uint32_t)self->position,
-                                    pq_device_window(&self->device), &self->fetched, error);
-  if (status == PQ_OK)
-    *out = (pq_window){self->fetched->columns, NULL, 0, self->fetched->row_count};
+  pq_span_producer_close(&rows);
   return status;
 }
 
-pq_status pq_execution_next(pq_execution *self, pq_window *out, pq_error *error) {
-  *out = (pq_window){0};
-  __atomic_store_n(&self->context.caller, pthread_self(), __ATOMIC_RELAXED);
-  if (self->query->limit == 0 || self->position >= self->ordering.limit) {
-    end_scan(self);
-    return PQ_OK;
+pq_status pq_execution_open(pq_plan_run *run, const pq_query *query, pq_demand demand,
+                            pq_span_producer *rows, pq_producer **out, pq_error *error) {
+  execution *self = pq_malloc(sizeof *self);
+  *out = (pq_producer *)self;
+  if (!self) {
+    pq_span_producer_close(&rows);
+    return pq_no_memory(error);
   }
-  pq_status status = self->sort && self->scan ? run_stages(self, error) : PQ_OK;
-  if (status != PQ_OK) return status;
-  uint64_t clock = pq_now_ns();
-  status = !self->sort    ? next_streamed(self, out, error)
-           : self->on_gpu ? next_from_gpu(self, out, error)
-                          : pq_run_reader_next(self->reader, out, error);
-  if (self->sort) self->merge_ns += pq_lap_ns(&clock);
-  uint64_t count = PQ_MIN(out->end - out->first, self->ordering.limit - self->position);
-  out->end = out->first + (uint32_t)count;
-  self->position += count;
+  uint64_t end = query->offset + PQ_MIN(query->limit, PQ_NO_LIMIT - query->offset);
+  *self = (execution){.base = {next, close_execution},
+                      .run = run,
+                      .query = query,
+                      .is_counted = !rows,
+                      .ordering = {query->terms, query->term_count, end}};
+  uint32_t caller = pq_plan_run_switch(run, query->number);
+  pq_status status = query->limit > 0 ? open_stages(self, error) : PQ_OK;
+  if (status == PQ_OK && query->limit > 0) {
+    status = open_source(self, demand, rows, error);
+  } else {
+    pq_span_producer_close(&rows);
+  }
+  pq_plan_run_switch(run, caller);
   return status;
-}
-
-bool pq_execution_relies_on_gpu(pq_execution *self) {
-  pthread_mutex_lock(&self->device.lock);
-  bool is_attached = self->device.operators != NULL;
-  pthread_mutex_unlock(&self->device.lock);
-  return is_attached && self->sort;
-}
-
-void pq_execution_stats(pq_execution *self, pq_stats *out) {
-  pq_context *context = &self->context;
-  *out = self->stats;
-  if (self->scan) pq_scan_stats(self->scan, out);
-  pthread_mutex_lock(&self->device.lock);
-  pq_work_add(&out->work, &self->device.work);
-  pthread_mutex_unlock(&self->device.lock);
-  pq_work_add(&out->work, &self->fetch_job.work);
-  if (self->sort && self->query->stage_count == 1)
-    out->rows_ranked = out->work.host_evaluated_rows + out->work.gpu_evaluated_rows;
-  out->work.merge_ns = self->merge_ns;
-  out->work.allocate_ns += __atomic_load_n(&context->host.allocate_ns, __ATOMIC_RELAXED) +
-                           __atomic_load_n(&context->gpu.allocate_ns, __ATOMIC_RELAXED);
-  out->peak_host_memory = pq_budget_peak(&context->host);
-  out->peak_gpu_memory = pq_budget_peak(&context->gpu);
-  out->bytes_spilled = __atomic_load_n(&context->spilled, __ATOMIC_RELAXED);
 }

@@ -1,26 +1,22 @@
-/* One execution of a query's stages, from the scan to the rows of the result. */
+/* One execution of a query: from its source through its stages to the rows of its result. */
 #ifndef PQ_EXEC_EXECUTION_H
 #define PQ_EXEC_EXECUTION_H
 
 #include "cpu/run_reader.h"
-#include "plan/query.h"
-#include "scan/request.h"
+#include "exec/operator.h"
+#include "exec/plan_run.h"
 
-typedef struct pq_execution pq_execution;
+/* A plan's `open_query`. A query that groups or sorts does all of that when it is first asked for
+ * rows. */
+pq_status pq_execution_open(pq_plan_run *run, const pq_query *query, pq_demand demand,
+                            pq_span_producer *rows, pq_producer **out, pq_error *error);
 
-/* The request says what does not depend on the query: the snapshot, the settings, the length limit,
- * the watch and `avoids_gpu`. Close *out also after a failure. */
-pq_status pq_execution_open(const pq_query *query, const pq_scan_request *request,
-                            pq_fallback *fallback, pq_execution **out, pq_error *error);
-void pq_execution_close(pq_execution *self); /* accepts NULL */
+/* In place of `next`: the next rows on the host, which last until the next call; none at the end.
+ * Sorted rows are not copied. */
+pq_status pq_execution_next_window(pq_producer *base, pq_window *out, pq_error *error);
 
-/* The next rows of the result, which last until the next call; none at the end. A query that groups
- * or sorts does all of that in the first call. */
-pq_status pq_execution_next(pq_execution *self, pq_window *out, pq_error *error);
-
-/* Whether its operators may have held rows on the GPU, which are lost if that fails. */
-bool pq_execution_relies_on_gpu(pq_execution *self);
-
-void pq_execution_stats(pq_execution *self, pq_stats *out);
+/* In place of either, for a query that groups and whose limit is not 0: run only its first stage.
+ * (*operators)[i] then has what that stage made for stage i, and is yet to be finished. */
+pq_status pq_execution_feed_groups(pq_producer *base, pq_operator **operators, pq_error *error);
 
 #endif

@@ -84,15 +84,18 @@ static pq_status take(pq_footer_sink *base, const pq_footer_rows *rows, bool *is
 
 static bool is_in_footers(const pq_query *query, pq_state state) {
   if (state.input == PQ_EVERY_ROW) return true;
-  if (state.kind == PQ_STATE_SUM || state.kind == PQ_STATE_COUNT_REALS) return false;
+  if (pq_state_is_sum(state.kind) || state.kind == PQ_STATE_COUNT_REALS) return false;
   origin from = find_origin(&query->stages->program, state.input);
-  return from.read && query->inputs[from.read->index].column < PQ_COLUMN_FILE;
+  const pq_query_input *input = from.read ? &query->inputs[from.read->index] : NULL;
+  return input && input->column < PQ_COLUMN_FILE && !input->url_mode;
 }
 
 pq_footer_sink *pq_footers_init(pq_footers *self, const pq_query *query,
                                 const pq_stage_run *stage) {
   const pq_stage *first = query->stages;
-  if (first->grouping_count != 1 || first->groupings->key_count > 0) return NULL;
+  if (first->grouping_count != 1 || first->groupings->key_count > 0 ||
+      pq_table_is_unnested(query->table))
+    return NULL;
   for (uint32_t i = first->program.first_unfiltered; i < first->program.step_count; i++) {
     if (first->program.steps[i].op == PQ_OP_KEEP) return NULL;
   }

@@ -73,8 +73,7 @@ static bool fits(const pq_operator *self, const pq_chunk *on_host) {
          held + all.scratch <= context->gpu.limit / 8 * 7;
 }
 
-static pq_status absorb(void *sink, const pq_chunk *window, uint32_t first, pq_error *error) {
-  (void)first;
+static pq_status absorb(void *sink, const pq_chunk *window, pq_error *error) {
   return pq_cpu_sink_absorb(sink, window, error);
 }
 
@@ -97,7 +96,7 @@ static pq_status combine(pq_operator *self, pq_error *error) {
   const pq_gpu_operators *gpu = self->device->operators;
   pq_job job;
   pq_device_begin(self->device, &job);
-  pq_gpu_call call = pq_device_call(self->device, &job);
+  pq_backend_call call = pq_device_call(self->device, &job);
   pq_chunk *combined = NULL;
   pq_status status = self->shape
                          ? gpu->merge(&call, self->shape, self->chunks, &combined, error)
@@ -136,19 +135,14 @@ pq_status pq_operator_add(pq_operator *self, pq_chunk *chunk, pq_error *error) {
 }
 
 static pq_status send(pq_operator *self, const pq_chunk *chunks, pq_error *error) {
-  pq_job job;
-  pq_device_begin(self->device, &job);
-  pq_gpu_call call = pq_device_call(self->device, &job);
-  pq_status status = PQ_OK;
-  for (const pq_chunk *chunk = chunks; status == PQ_OK && chunk; chunk = chunk->next) {
+  for (const pq_chunk *chunk = chunks; chunk; chunk = chunk->next) {
     pq_chunk *copy = NULL;
-    status = self->device->operators->send(&call, chunk, &copy, error);
-    if (status != PQ_OK) break;
+    pq_status status = pq_device_send(self->device, chunk, &copy, error);
+    if (status != PQ_OK) return status;
     copy->next = self->chunks;
     self->chunks = copy;
   }
-  pq_device_end(self->device, &job);
-  return status;
+  return PQ_OK;
 }
 
 pq_status pq_operator_finish(pq_operator *self, pq_chunk **out, pq_error *error) {

@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "exec/answer.h"
+#include "scan/prune/folders.h"
 #include "scan/row_group.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
 typedef struct ordered_scan {
   pq_feed feed;
   pq_scan_request request;
+  pq_snapshot narrow; /* see scan/prune/folders.h */
   pq_scan_order order;
   pq_repeat *repeat;
   pq_run_shape shape;
@@ -61,7 +63,8 @@ static pq_status start_round(ordered_scan *self, pq_error *error) {
   pq_status status =
       pq_scan_query_make(request, &self->order, self->served, limit, &self->query, error);
   if (status != PQ_OK) return status;
-  return pq_answer_open(&self->query, request->snapshot, &request->settings, request->length_limit,
+  pq_table_access tables = pq_access_to_one_table(request->snapshot);
+  return pq_answer_open(&self->query, &tables, true, &request->settings, request->length_limit,
                         NULL, &request->watch, &self->answer, error);
 }
 
@@ -147,6 +150,7 @@ static void close_feed(pq_feed *feed) {
   end_round(self);
   pq_repeat_charge(self->repeat, &self->stats);
   pq_run_shape_free(&self->shape);
+  pq_snapshot_free(&self->narrow);
   pq_free(self->conditions);
   pq_free(self);
 }
@@ -164,6 +168,7 @@ pq_status pq_ordered_scan_open(const pq_scan_request *request, const pq_scan_ord
   repeat->is_sorted = order->count > 0;
   pq_status status = pq_run_shape_init(&self->shape, request, error);
   self->request.columns = self->shape.columns;
+  if (status == PQ_OK) status = pq_prune_folders(&self->request, &self->narrow, error);
   if (status == PQ_OK) {
     *out = &self->feed;
   } else {

@@ -11,11 +11,12 @@ typedef struct pq_query_sink {
   const pq_query *query;
   pq_stage_run *stage;
   const uint32_t *places; /* for each of the query's inputs: its place among the scan's columns */
+  bool wants_host;
   unsigned batch_count,
       host_count; /* of those on the GPU, and those mostly left to the host; atomic */
 } pq_query_sink;
 
 void pq_query_sink_init(pq_query_sink *self, const pq_query *query, pq_stage_run *stage,
-                        const uint32_t *places);
+                        const uint32_t *places, pq_demand demand);
 
 #endif

@@ -1,41 +1,67 @@
 #include "exec/stage.h"
 
 #include "base/memory.h"
+#include "exec/stream.h"
 
-/* The program that gives what each reader gives. */
-static bool list_inputs(pq_stage_run *self) {
-  const pq_program *program = &self->stage->program;
-  uint32_t count = program->reader_count;
-  pq_step *steps = pq_arena_alloc(&self->arena, 2ULL * count + 1, sizeof *steps);
+static bool add_guard(pq_stage_run *self) {
+  pq_program *program = &self->program;
+  pq_step *steps =
+      pq_arena_alloc(&self->arena, program->step_count + PQ_GUARD_STEPS, sizeof *steps);
   if (!steps) return false;
-  for (size_t i = 0; i < count; i++) {
-    steps[2 * i] = (pq_step){.op = PQ_OP_READ, .index = (uint32_t)i};
-    steps[2 * i + 1] = (pq_step){.op = PQ_OP_OUTPUT, .index = (uint32_t)i};
-  }
-  for (const pq_step *step = program->steps; step < program->steps + program->step_count; step++) {
-    if (step->op > PQ_OP_READ_URL) continue;
-    steps[2ULL * step->index] = *step;
-    steps[2ULL * step->index].out = 0;
-  }
-  self->inputs = (pq_program){.steps = steps,
-                              .step_count = 2 * count,
-                              .register_count = 1,
-                              .reader_count = count,
-                              .output_count = count};
+  steps[0] = (pq_step){.op = PQ_OP_READ, .index = program->reader_count++};
+  steps[1] = (pq_step){.op = PQ_OP_KEEP};
+  for (uint32_t i = 0; i < program->step_count; i++) steps[PQ_GUARD_STEPS + i] = program->steps[i];
+  program->steps = steps;
+  program->step_count += PQ_GUARD_STEPS;
+  program->register_count = PQ_MAX(program->register_count, 1);
   return true;
 }
 
-pq_status pq_stage_open(pq_stage_run *self, const pq_stage *stage, pq_operator *operators,
-                        pq_operator *sort, pq_query_device *device, pq_fallback *fallback,
-                        pq_error *error) {
+bool pq_identity_program(pq_arena *arena, uint32_t count, pq_program *out) {
+  pq_step *steps = pq_arena_alloc(arena, 2ULL * count + 1, sizeof *steps);
+  for (size_t i = 0; steps && i < count; i++) {
+    steps[2 * i] = (pq_step){.op = PQ_OP_READ, .index = (uint32_t)i};
+    steps[2 * i + 1] = (pq_step){.op = PQ_OP_OUTPUT, .index = (uint32_t)i};
+  }
+  *out = (pq_program){.steps = steps,
+                      .step_count = 2 * count,
+                      .register_count = 1,
+                      .reader_count = count,
+                      .output_count = count};
+  return steps != NULL;
+}
+
+pq_status pq_stage_open(pq_stage_run *self, pq_plan_run *run, const pq_stage *stage,
+                        bool is_guarded, pq_error *error) {
   *self = (pq_stage_run){.stage = stage,
-                         .device = device,
-                         .reduction = {.program = &stage->program,
+                         .device = &run->device,
+                         .program = stage->program,
+                         .is_guarded = is_guarded,
+                         .published = &run->filters,
+                         .reduction = {.program = &self->program,
                                        .inputs = &self->inputs,
                                        .groupings = stage->groupings,
                                        .grouping_count = stage->grouping_count,
-                                       .fallback = fallback}};
-  if (!list_inputs(self)) return pq_no_memory(error);
+                                       .fallback = run->fallback}};
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < stage->program.step_count; i++) {
+    const pq_step *step = &stage->program.steps[i];
+    if (step->op == PQ_OP_MAY_JOIN) count = PQ_MAX(count, step->index + 1);
+  }
+  self->reduction.filter_count = count;
+  if (count > 0) {
+    self->filters[0] = pq_calloc(2ULL * count, sizeof(pq_key_filter));
+    if (!self->filters[0]) return pq_no_memory(error);
+    self->filters[1] = self->filters[0] + count;
+  }
+  bool is_made = (!is_guarded || add_guard(self)) &&
+                 pq_identity_program(&self->arena, self->program.reader_count, &self->inputs);
+  return is_made ? PQ_OK : pq_no_memory(error);
+}
+
+pq_status pq_stage_aim(pq_stage_run *self, pq_operator *operators, pq_operator *sort,
+                       pq_error *error) {
+  const pq_stage *stage = self->stage;
   if (stage->grouping_count == 0 && !sort) return PQ_OK;
   if (stage->grouping_count == 0) self->reduction.ordering = sort->runs.ordering;
   uint32_t count = pq_reduction_sink_count(&self->reduction);
@@ -49,162 +75,113 @@ pq_status pq_stage_open(pq_stage_run *self, const pq_stage *stage, pq_operator *
   return PQ_OK;
 }
 
-void pq_stage_close(pq_stage_run *self) { pq_arena_free(&self->arena); }
-
-/* ---- Rows that are columns */
-
-/* A reduction over some rows of columns. */
-typedef struct column_rows {
-  pq_reduction reduction;
-  pq_stretch stretch;
-  pq_reader readers[];
-} column_rows;
-
-/* With no outcomes, reader i reads column i as it is. NULL if memory is short. */
-static column_rows *read_columns(const pq_stage_run *self, const pq_outcome *outcomes,
-                                 const pq_column *columns, uint32_t first, uint32_t count) {
-  uint32_t reader_count = self->stage->program.reader_count;
-  column_rows *rows = pq_calloc(1, sizeof *rows + reader_count * sizeof(pq_reader));
-  if (!rows) return NULL;
-  for (uint32_t i = 0; i < reader_count; i++) {
-    pq_outcome outcome = outcomes ? outcomes[i] : (pq_outcome){PQ_OUTCOME_VALUE, i, 0, 0};
-    pq_reader *reader = &rows->readers[i];
-    reader->kind = PQ_READ_OUTCOME;
-    reader->is_decoded = true;
-    reader->outcome = (pq_outcome_source){pq_column_from(columns[outcome.column], first),
-                                          columns[outcome.count].words + first,
-                                          columns[outcome.reals].words + first, outcome.kind};
-  }
-  rows->stretch.row_count = count;
-  rows->reduction = self->reduction;
-  rows->reduction.stretches = &rows->stretch;
-  rows->reduction.readers = rows->readers;
-  rows->reduction.stretch_count = 1;
-  rows->reduction.row_count = count;
-  return rows;
+void pq_stage_close(pq_stage_run *self) {
+  pq_free(self->filters[0]);
+  pq_arena_free(&self->arena);
 }
 
-/* ---- The GPU */
+/* ---- Running */
 
-pq_status pq_stage_reduce_on_gpu(pq_stage_run *self, pq_job *job, const pq_reduction *reduction,
-                                 pq_gpu_product *out, pq_error *error) {
-  *out =
-      (pq_gpu_product){.chunks = pq_calloc(pq_reduction_sink_count(reduction), sizeof(pq_chunk *)),
-                       .room_per_row = __atomic_load_n(&self->room_per_row, __ATOMIC_RELAXED)};
-  if (!out->chunks) return pq_no_memory(error);
-  pq_gpu_call call = pq_device_call(self->device, job);
-  pq_status status = self->device->operators->reduce(&call, reduction, out, error);
-  __atomic_store_n(&self->room_per_row, out->room_per_row, __ATOMIC_RELAXED);
+static pq_status reduce_on_host(pq_stage_run *self, pq_job *job, const pq_reduction *reduction,
+                                pq_stage_product *out, pq_error *error) {
+  out->has_delivered = self->targets != NULL;
+  if (self->targets) return pq_cpu_reduce(job, reduction, self->sinks, error);
+  pq_stream stream;
+  pq_stream_open(&stream, self->device->context, job, self->program.output_count,
+                 reduction->row_count);
+  pq_status status = pq_cpu_reduce(job, reduction, &(pq_cpu_sink *){&stream.sink}, error);
+  out->chunks = pq_stream_close(&stream);
   return status;
-}
-
-void pq_stage_free_product(const pq_stage_run *self, pq_gpu_product *product) {
-  for (uint32_t i = 0; product->chunks && i < pq_reduction_sink_count(&self->reduction); i++)
-    pq_chunks_free(product->chunks[i]);
-  pq_free((void *)product->chunks);
-  pq_chunks_free(product->deferred);
-  pq_account_settle(&self->device->context->on_gpu);
 }
 
 typedef struct deferral {
   pq_stage_run *stage;
   pq_job *job;
-  pq_cpu_sink *const *sinks;
+  pq_chunk **end; /* of the product's list */
 } deferral;
 
-static pq_status run_deferred(void *context, const pq_chunk *window, uint32_t first,
-                              pq_error *error) {
-  const deferral *own = context;
-  column_rows *rows = read_columns(own->stage, NULL, window->columns, 0, window->row_count);
-  if (!rows) return pq_no_memory(error);
-  rows->stretch.first_row = first;
-  pq_status status = pq_cpu_reduce(own->job, &rows->reduction, own->sinks, error);
-  pq_free(rows);
+static pq_status run_deferred(void *context, const pq_chunk *window, pq_error *error) {
+  deferral *own = context;
+  pq_stage_product part;
+  pq_status status = pq_stage_reduce_columns(own->stage, own->job, NULL, window, 0,
+                                             window->row_count, &part, error);
+  *own->end = part.chunks;
+  own->end = pq_chunks_end(own->end);
   return status;
 }
 
-pq_status pq_stage_deliver(pq_stage_run *self, pq_job *job, pq_gpu_product *product,
-                           pq_cpu_sink *const *sinks, pq_error *error) {
+/* Give the GPU's chunks to the targets, if there are any, and run its deferred rows on the host. */
+static pq_status deliver(pq_stage_run *self, pq_job *job, pq_gpu_product *made,
+                         pq_stage_product *out, pq_error *error) {
   pq_status status = PQ_OK;
-  uint32_t count = self->targets ? pq_reduction_sink_count(&self->reduction) : 0;
-  for (uint32_t i = 0; status == PQ_OK && i < count; i++) {
-    if (product->chunks[i]) status = pq_operator_add(self->targets[i], product->chunks[i], error);
-    product->chunks[i] = NULL;
+  out->has_delivered = self->targets != NULL;
+  for (uint32_t i = 0; status == PQ_OK && i < pq_reduction_sink_count(&self->reduction); i++) {
+    if (!self->targets) out->chunks = made->chunks[i];
+    if (self->targets && made->chunks[i])
+      status = pq_operator_add(self->targets[i], made->chunks[i], error);
+    made->chunks[i] = NULL;
   }
-  if (status != PQ_OK || !product->deferred) return status;
-  job->work.gpu_evaluated_rows -= product->deferred->row_count;
-  return pq_device_visit(self->device, product->deferred, run_deferred,
-                         &(deferral){self, job, sinks}, error);
+  if (status != PQ_OK || !made->deferred) return status;
+  job->work.gpu_evaluated_rows -= made->deferred->row_count;
+  return pq_device_visit(self->device, made->deferred, run_deferred,
+                         &(deferral){self, job, pq_chunks_end(&out->chunks)}, error);
 }
 
-/* ---- Later stages */
-
-/* As many groups at once as an eighth of gpu_memory has room for, with their text and results. */
-static pq_status run_on_gpu(pq_stage_run *self, const pq_chunk *groups, pq_error *error) {
-  enum { MOST_ROWS = 1 << 24 };
-  uint64_t row_size = PQ_GPU_ROW_SIZE + 2 * (groups->byte_count / groups->row_count) +
-                      2ULL * self->stage->program.output_count * PQ_GPU_OUTPUT_SIZE;
-  uint32_t most = (uint32_t)PQ_MIN(self->device->context->gpu.limit / 8 / row_size + 1, MOST_ROWS);
-  pq_job job;
-  pq_device_begin(self->device, &job);
-  pq_status status = PQ_OK;
-  for (uint32_t first = 0; status == PQ_OK && first < groups->row_count; first += most) {
-    column_rows *rows = read_columns(self, self->stage->outcomes, groups->columns, first,
-                                     PQ_MIN(most, groups->row_count - first));
-    pq_gpu_product product = {0};
-    status = rows ? pq_stage_reduce_on_gpu(self, &job, &rows->reduction, &product, error)
-                  : pq_no_memory(error);
-    if (status == PQ_OK) status = pq_stage_deliver(self, &job, &product, self->sinks, error);
-    if (status == PQ_OK) status = pq_context_check(self->device->context, error);
-    pq_stage_free_product(self, &product);
-    pq_free(rows);
-  }
-  pq_device_end(self->device, &job);
+static pq_status reduce_on_gpu(pq_stage_run *self, pq_job *job, const pq_reduction *reduction,
+                               pq_stage_product *out, pq_error *error) {
+  uint32_t count = pq_reduction_sink_count(reduction);
+  pq_gpu_product made = {.chunks = pq_calloc(count, sizeof(pq_chunk *)),
+                         .room_per_row = __atomic_load_n(&self->room_per_row, __ATOMIC_RELAXED)};
+  if (!made.chunks) return pq_no_memory(error);
+  pq_backend_call call = pq_device_call(self->device, job);
+  pq_status status = self->device->operators->reduce(&call, reduction, &made, error);
+  __atomic_store_n(&self->room_per_row, made.room_per_row, __ATOMIC_RELAXED);
+  out->fallback_count = made.fallback_count;
+  if (status == PQ_OK) status = deliver(self, job, &made, out, error);
+  for (uint32_t i = 0; i < count; i++) pq_chunks_free(made.chunks[i]);
+  pq_free((void *)made.chunks);
+  pq_chunks_free(made.deferred);
+  pq_account_settle(call.keeper);
   return status;
 }
 
-/* A pq_group_visitor. The threads are busy with other partitions, so it uses only its own. */
-static pq_status run_on_host(void *context, const pq_column *columns, uint32_t count,
-                             pq_error *error) {
-  pq_stage_run *self = context;
-  column_rows *rows = read_columns(self, self->stage->outcomes, columns, 0, count);
-  if (!rows) return pq_no_memory(error);
-  pq_job job;
-  pq_device_begin(self->device, &job);
-  job.crew.threads = 1;
-  pq_status status = pq_cpu_reduce(&job, &rows->reduction, self->sinks, error);
-  pq_device_end(self->device, &job);
-  pq_free(rows);
+pq_status pq_stage_reduce(pq_stage_run *self, pq_job *job, const pq_reduction *reduction,
+                          bool is_on_gpu, pq_stage_product *out, pq_error *error) {
+  *out = (pq_stage_product){0};
+  pq_reduction own = *reduction;
+  own.filters = self->filters[is_on_gpu];
+  pq_status status = pq_key_filters_get(self->published, &self->program, is_on_gpu,
+                                        self->filters[is_on_gpu], error);
+  if (status == PQ_OK)
+    status = (is_on_gpu ? reduce_on_gpu : reduce_on_host)(self, job, &own, out, error);
+  if (status == PQ_OK) return PQ_OK;
+  pq_chunks_free(out->chunks);
+  out->chunks = NULL;
   return status;
 }
 
-/* With no keys, even no rows are a group. */
-static pq_status run_empty_group(pq_stage_run *self, const pq_grouping *shape, pq_error *error) {
-  uint64_t zero = 0;
-  pq_column *columns = pq_calloc(shape->state_count, sizeof *columns);
-  if (!columns) return pq_no_memory(error);
-  for (uint32_t i = 0; i < shape->state_count; i++) {
-    bool is_extreme = shape->states[i].kind <= PQ_STATE_MAX;
-    columns[i] = pq_column_for(PQ_TYPE_BIT(is_extreme ? PQ_CELL_NULL : PQ_CELL_INTEGER));
-    columns[i].words = &zero;
+pq_status pq_stage_reduce_columns(pq_stage_run *self, pq_job *job, const pq_outcome *outcomes,
+                                  const pq_chunk *chunk, uint32_t first, uint32_t count,
+                                  pq_stage_product *out, pq_error *error) {
+  const pq_column *columns = chunk->columns;
+  pq_reader *readers = pq_calloc(self->program.reader_count, sizeof *readers);
+  *out = (pq_stage_product){0};
+  if (!readers) return pq_no_memory(error);
+  for (uint32_t i = 0; i < self->program.reader_count; i++) {
+    pq_outcome outcome = outcomes ? outcomes[i] : (pq_outcome){PQ_OUTCOME_VALUE, i, 0, 0};
+    readers[i].kind = PQ_READ_OUTCOME;
+    readers[i].outcome =
+        (pq_outcome_source){.column = pq_column_from(columns[outcome.column], first),
+                            .counts = columns[outcome.count].words + first,
+                            .other = pq_column_sum(&columns[outcome.other], first),
+                            .kind = outcome.kind};
   }
-  pq_status status = run_on_host(self, columns, 1, error);
-  pq_free(columns);
-  return status;
-}
-
-pq_status pq_stage_run_groups(pq_stage_run *self, pq_operator *source, pq_error *error) {
-  pq_chunk *on_gpu = NULL;
-  pq_status status = pq_operator_finish(source, &on_gpu, error);
-  if (status == PQ_OK && on_gpu) {
-    status = run_on_gpu(self, on_gpu, error);
-  } else if (status == PQ_OK && source->shape->key_count == 0 && !source->groups.partials->chunks) {
-    status = run_empty_group(self, source->shape, error);
-  } else if (status == PQ_OK) {
-    status = pq_groups_drain(&source->groups, run_on_host, self, error);
-  }
-  pq_chunks_free(on_gpu);
-  pq_operator_close(source);
-  pq_account_settle(&self->device->context->on_gpu);
+  pq_reduction reduction = self->reduction;
+  reduction.stretches = &(pq_stretch){.row_count = count};
+  reduction.readers = readers;
+  reduction.stretch_count = 1;
+  reduction.row_count = count;
+  pq_status status = pq_stage_reduce(self, job, &reduction, chunk->is_on_gpu, out, error);
+  pq_free(readers);
   return status;
 }

@@ -44,6 +44,7 @@ static pq_status add_block(pq_store *store, size_t needed, pq_error *error) {
   } else if (store->may_spill) {
     void *memory = NULL;
     status = pq_spill_take(&store->spill, needed, &memory, error);
+    if (status == PQ_OK) pq_spill_prepare(memory, needed);
     block = (pq_buffer){.data = memory, .size = needed};
   } else {
     status = pq_fail(error, PQ_TOO_BIG, "no room to keep the rows");

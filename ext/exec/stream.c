@@ -3,19 +3,23 @@
 #include "base/memory.h"
 #include "cpu/builder.h"
 
+enum { MOST_ROWS = 32 << 10, MOST_SIZE = 2 << 20, USUAL_STRING = 256 };
+
 typedef struct stream_share {
   pq_share base;
+  uint64_t position; /* of its first row */
   pq_builder rows;
 } stream_share;
 
 static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
-  return pq_builder_open(&((stream_share *)share)->rows, sink->context,
-                         ((pq_stream *)sink)->column_count, sink->most_rows, 0, error);
+  const pq_stream *self = (pq_stream *)sink;
+  return pq_builder_open(&((stream_share *)share)->rows, sink->context, self->column_count,
+                         self->capacity, self->text_capacity, error);
 }
 
 static void close_share(pq_share *share) { pq_builder_close(&((stream_share *)share)->rows); }
 
-/* Until the last rows have come, the batch can still be made again in halves. */
+/* Until the last rows have come, the job can still be done again in halves. */
 static pq_status place(const pq_stream *self, pq_chunk *chunk, pq_error *error) {
   pq_job *job = self->job;
   size_t size = pq_chunk_measure(chunk);
@@ -29,7 +33,7 @@ static pq_status place(const pq_stream *self, pq_chunk *chunk, pq_error *error) 
   return status;
 }
 
-/* The threads' vectors come nearly in order, so a list with the latest first is quick to keep. */
+/* The threads' chunks come nearly in order, so a list with the latest first is quick to keep. */
 static void insert(pq_stream *self, pq_chunk *chunk) {
   pthread_mutex_lock(&self->sink.lock);
   pq_chunk **link = &self->chunks;
@@ -39,32 +43,52 @@ static void insert(pq_stream *self, pq_chunk *chunk) {
   pthread_mutex_unlock(&self->sink.lock);
 }
 
-static pq_status add(pq_cpu_sink *sink, pq_share *share, const pq_output_rows *rows,
-                     pq_error *error) {
+static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
   pq_stream *self = (pq_stream *)sink;
-  pq_builder *own = &((stream_share *)share)->rows;
-  uint32_t count = rows->bench->count;
-  pq_builder_clear(own);
-  for (uint32_t k = 0; k < self->column_count; k++)
-    pq_builder_append(own, k, &rows->outputs[k], NULL, count);
-  pq_chunk *chunk = pq_pack_describe(own->columns, self->column_count, NULL, count);
+  stream_share *own = (stream_share *)share;
+  if (own->rows.count == 0) return PQ_OK;
+  pq_chunk *chunk = pq_pack_describe(own->rows.columns, self->column_count, NULL, own->rows.count);
   pq_status status = chunk ? place(self, chunk, error) : pq_no_memory(error);
   if (status != PQ_OK) {
     pq_chunks_free(chunk);
     return status;
   }
-  pq_pack_fill(own->columns, NULL, chunk);
-  chunk->position = rows->position;
+  pq_pack_fill(own->rows.columns, NULL, chunk);
+  chunk->position = own->position;
   insert(self, chunk);
+  pq_builder_clear(&own->rows);
   return PQ_OK;
 }
 
-void pq_stream_open(pq_stream *self, pq_context *context, pq_job *job, uint32_t column_count) {
-  static const pq_sink_methods methods = {
-      .share_size = sizeof(stream_share), .open = open_share, .close = close_share, .add = add};
-  *self = (pq_stream){.job = job, .column_count = column_count, .decoded = job->output_size};
-  size_t rows = pq_context_working_size(context, column_count * PQ_BUILDER_CELL_SIZE) + 1;
-  pq_cpu_sink_init(&self->sink, &methods, context, (uint32_t)PQ_MIN(rows, PQ_CHUNK));
+static pq_status add(pq_cpu_sink *sink, pq_share *share, const pq_output_rows *rows,
+                     pq_error *error) {
+  stream_share *own = (stream_share *)share;
+  uint32_t count = rows->bench->count;
+  pq_status status = pq_builder_is_full(&own->rows, count) ? flush(sink, share, error) : PQ_OK;
+  if (status != PQ_OK) return status;
+  if (own->rows.count == 0) own->position = rows->position;
+  for (uint32_t k = 0; k < own->rows.column_count; k++)
+    pq_builder_append(&own->rows, k, &rows->outputs[k], NULL, count);
+  own->rows.count += count;
+  return pq_builder_check(&own->rows, error);
+}
+
+void pq_stream_open(pq_stream *self, pq_context *context, pq_job *job, uint32_t column_count,
+                    uint32_t row_count) {
+  static const pq_sink_methods methods = {.share_size = sizeof(stream_share),
+                                          .open = open_share,
+                                          .close = close_share,
+                                          .add = add,
+                                          .flush = flush};
+  size_t size = PQ_MIN(pq_context_working_size(context, 2), MOST_SIZE);
+  size_t rows = PQ_MIN(size / (column_count * PQ_BUILDER_CELL_SIZE) + 1, MOST_ROWS);
+  *self = (pq_stream){.job = job,
+                      .column_count = column_count,
+                      .capacity = (uint32_t)PQ_MIN(rows, row_count),
+                      .text_capacity = PQ_MIN(size, (size_t)row_count * USUAL_STRING),
+                      .decoded = job->output_size};
+  pq_cpu_sink_init(&self->sink, &methods, context, PQ_MIN(self->capacity, PQ_CHUNK));
+  self->sink.keeps_order = true;
 }
 
 pq_chunk *pq_stream_close(pq_stream *self) {

@@ -4,10 +4,14 @@
 
 #include "expr/collating.h"
 #include "expr/date_calls.h"
+#include "expr/observations.h"
 #include "expr/patterns.h"
 #include "expr/real_functions.h"
+#include "expr/regex_step.h"
+#include "expr/tags.h"
 #include "expr/text.h"
 #include "expr/time_keys.h"
+#include "expr/urls.h"
 
 /* Of two cells, one at least of which is no value, the one to pass on. */
 PQ_SHARED pq_cell pq_worse_cell(pq_cell a, pq_cell b) { return b.type > a.type ? b : a; }
@@ -68,8 +72,11 @@ PQ_SHARED pq_cell pq_apply_to_bytes(const pq_step *step, pq_cell a, pq_cell b, p
     case PQ_OP_LOWER:
     case PQ_OP_UPPER:
       return pq_change_case(a, step->op == PQ_OP_LOWER ? 'A' : 'a', room);
-    case PQ_OP_URL_DECODE:
-      return pq_decode_url(a, step->index == PQ_URL_FORM, room);
+    case PQ_OP_SPLIT_PART:
+      if (b.type == PQ_CELL_NULL || c.type == PQ_CELL_NULL) return pq_cell_null();
+      return pq_split_part(a, b, c.integer);
+    case PQ_OP_REGEXP:
+      return pq_screen_regex(step, a, b, c);
     case PQ_OP_CONCATENATE:
       return b.type == PQ_CELL_NULL ? b : pq_concatenate(a, b, room);
     case PQ_OP_TRIM:
@@ -89,19 +96,24 @@ PQ_SHARED pq_cell pq_apply_to_value(const pq_step *step, pq_cell a, pq_cell b, p
                                     pq_room *room) {
   uint32_t op = step->op;
   if (op == PQ_OP_TYPEOF) return pq_type_name(a, room);
+  if (op == PQ_OP_TAG) return pq_tag(step->index, a, b.integer, c, room);
   if (a.type == PQ_CELL_NULL) return a;
+  if (op == PQ_OP_UNTAG) return pq_untag(a);
+  if (op == PQ_OP_OBSERVE) return pq_is_observation(a) ? a : pq_cell_fallback();
   if (op == PQ_OP_CAST) return pq_cast_to_number(a, step->index);
   if (op == PQ_OP_TIME_KEY)
     return a.type == PQ_CELL_INTEGER ? a : pq_time_key_of(step, a, b, *room);
-  if (op == PQ_OP_TIME_TEXT) return pq_time_key_text(step, a.integer, b, room);
+  if (op == PQ_OP_TIME_TEXT)
+    return a.type == PQ_CELL_TEXT ? a : pq_time_key_text(step, a.integer, b, room);
   if (op == PQ_OP_ROUND) return pq_round(a, b);
   if (op == PQ_OP_MATH) return pq_apply_math(step->index, a, b);
   if (op == PQ_OP_DATE_CALL) return pq_apply_date_call(step, a, b, c, room);
   return b.type == PQ_CELL_NULL ? b : pq_cell_integer(pq_combine_bits(op, a.integer, b.integer));
 }
 
-/* For those after it. PQ_CELL_FALLBACK wherever SQLite's answer is not certain: it varies with its
- * version or its build, or is an error, or needs a REAL to be read from text or written as text. */
+/* For those after it, but for the steps of pq_apply_to_url(). PQ_CELL_FALLBACK wherever SQLite's
+ * answer is not certain: it varies with its version or its build, or is an error, or needs a REAL
+ * to be read from text or written as text. */
 PQ_SHARED pq_cell pq_apply_other(const pq_step *step, pq_cell a, pq_cell b, pq_cell c,
                                  pq_room *room) {
   uint32_t op = step->op;

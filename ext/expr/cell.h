@@ -12,7 +12,7 @@ typedef enum pq_cell_type {
   PQ_CELL_REAL, /* never NaN */
   PQ_CELL_TEXT,
   PQ_CELL_BLOB,
-  PQ_CELL_OVERFLOW, /* the query fails with "integer overflow" */
+  PQ_CELL_OVERFLOW, /* the query fails: with its bytes as the message, or "integer overflow" */
   PQ_CELL_FALLBACK, /* only the fallback knows */
   PQ_CELL_NO_ROOM,  /* to be tried again with `size` bytes of room */
 } pq_cell_type;
@@ -26,7 +26,7 @@ typedef struct __attribute__((aligned(16))) pq_cell {
     double real;
     const uint8_t *bytes; /* never NULL */
   };
-  uint32_t size; /* of a text or blob; else 0 */
+  uint32_t size; /* of a text, a blob or a message; else 0 */
   uint32_t type;
 } pq_cell;
 
@@ -112,6 +112,13 @@ PQ_SHARED uint64_t pq_hash_word(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 32;
 }
 
+/* The INTEGER that a REAL is equal to, if there is one; else the cell as it is. */
+PQ_SHARED pq_cell pq_cell_whole(pq_cell cell) {
+  bool is_whole = cell.type == PQ_CELL_REAL && cell.real >= -9223372036854775808.0 &&
+                  cell.real < 9223372036854775808.0 && (double)(int64_t)cell.real == cell.real;
+  return is_whole ? pq_cell_integer((int64_t)cell.real) : cell;
+}
+
 /* Add a value to a hash. Values that are equal, as 1 and 1.0 are, add the same. */
 PQ_SHARED uint64_t pq_cell_hash(uint64_t hash, pq_cell cell) {
   if (pq_cell_has_bytes(cell)) {
@@ -120,10 +127,7 @@ PQ_SHARED uint64_t pq_cell_hash(uint64_t hash, pq_cell cell) {
       hash = pq_hash_word(hash, pq_load_at_most(cell.bytes + i, cell.size - i));
     return cell.size > 0 ? hash : pq_hash_word(hash, 0);
   }
-  if (cell.type == PQ_CELL_REAL && cell.real >= -9223372036854775808.0 &&
-      cell.real < 9223372036854775808.0 && (double)(int64_t)cell.real == cell.real) {
-    cell.integer = (int64_t)cell.real;
-  }
+  cell = pq_cell_whole(cell);
   return pq_hash_word(hash,
                       cell.type == PQ_CELL_NULL ? 0x6E756C6C6E756C6CU : (uint64_t)cell.integer);
 }

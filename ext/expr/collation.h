@@ -14,8 +14,12 @@ typedef enum pq_collation {
   PQ_COLLATION_TIMESTAMP, /* dates too */
   PQ_COLLATION_TIME,
   PQ_COLLATION_NUMBER,
+  PQ_COLLATION_NOCASE, /* these two are SQLite's own, and no Parquet column has them */
+  PQ_COLLATION_RTRIM,
   PQ_COLLATION_COUNT,
 } pq_collation;
+
+enum { PQ_DAY_OF_2000 = 10957 }; /* the date of a time that has none */
 
 /* A key is at most this much longer than its text. That of a time or a number holds no NUL. */
 enum { PQ_SORT_KEY_HEAD = 32 };
@@ -55,9 +59,9 @@ PQ_SHARED void pq_key_add_signed(pq_sort_key *key, uint8_t mark, int64_t number)
 /* A year outside 0000 to 9999, or an hour outside 00 to 99, starts below or above every digit. The
  * byte after that is in no valid text. */
 PQ_SHARED void pq_key_of_time(pq_collation collation, pq_parsed_time time, pq_sort_key *key) {
-  enum { DAY_OF_2000 = 10957, FIRST_DAY = -719528, LAST_DAY = 2932896, MOST_HOURS = 99 };
+  enum { FIRST_DAY = -719528, LAST_DAY = 2932896, MOST_HOURS = 99 };
   bool has_date = collation == PQ_COLLATION_TIMESTAMP;
-  int64_t days = time.days + (has_date - time.has_date) * (int64_t)DAY_OF_2000;
+  int64_t days = time.days + (has_date - time.has_date) * (int64_t)PQ_DAY_OF_2000;
   int64_t hour = time.second / 3600 + (has_date ? 0 : days * 24);
   bool is_before = days < (has_date ? FIRST_DAY : 0);
   if (is_before || days > LAST_DAY || hour > MOST_HOURS) {

@@ -8,6 +8,9 @@
 #define PQ_TYPE_BIT(type) (1U << (type))
 #define PQ_BYTES_BITS (PQ_TYPE_BIT(PQ_CELL_TEXT) | PQ_TYPE_BIT(PQ_CELL_BLOB))
 
+/* In a list of row numbers: a row that is not there, as on one side of an outer join. */
+#define PQ_MISSING_ROW UINT32_MAX
+
 /* It does not own its arrays. A column of sums is of INTEGERs, and has `width` digits a row. */
 typedef struct pq_column {
   uint64_t *words;    /* an integer, the bits of a real, or where a string is after `base` */
@@ -42,6 +45,11 @@ PQ_SHARED pq_column pq_column_for_both(const pq_column *column, const pq_column 
 PQ_SHARED size_t pq_column_row_size(const pq_column *column) {
   return column->width * sizeof(uint64_t) + pq_types_vary(column->type_mask) +
          (column->type_mask & PQ_BYTES_BITS ? sizeof(uint32_t) : 0);
+}
+
+/* Whether every row is NULL or of this type. */
+PQ_SHARED bool pq_column_has_only(const pq_column *column, uint32_t type) {
+  return !(column->type_mask & ~(PQ_TYPE_BIT(type) | PQ_TYPE_BIT(PQ_CELL_NULL)));
 }
 
 PQ_SHARED uint32_t pq_column_type_at(const pq_column *column, size_t row) {

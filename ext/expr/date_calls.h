@@ -4,6 +4,7 @@
 #define PQ_EXPR_DATE_CALLS_H
 
 #include "expr/date_format.h"
+#include "expr/date_trunc.h"
 #include "expr/number_text.h"
 
 typedef enum pq_date_function {
@@ -13,6 +14,7 @@ typedef enum pq_date_function {
   PQ_STRFTIME_OF,
   PQ_JULIANDAY_OF,
   PQ_UNIXEPOCH_OF,
+  PQ_DATE_TRUNC_OF, /* ours, with one modifier. SQLite is never asked for it */
   PQ_DATE_FUNCTION_COUNT,
 } pq_date_function;
 
@@ -33,6 +35,7 @@ typedef enum pq_modifier_kind {
   PQ_MODIFIER_SECONDS,
   PQ_MODIFIER_MONTHS,
   PQ_MODIFIER_WEEKDAY,
+  PQ_MODIFIER_TRUNCATE, /* to a pq_calendar_unit */
 } pq_modifier_kind;
 
 /* Its kind in the low byte, and its amount above that. */
@@ -218,6 +221,11 @@ PQ_SHARED bool pq_modify(pq_instant *time, pq_modifier modifier, pq_date_call ca
 PQ_SHARED bool pq_find_instant(pq_cell a, pq_cell blob, pq_cell varying, uint32_t tick,
                                pq_instant *out) {
   pq_date_call call = pq_date_call_in(blob);
+  if (call.function == PQ_DATE_TRUNC_OF) {
+    out->nanos = 0;
+    out->is_in_millis = true;
+    return pq_truncate_time(a, tick, (uint32_t)(pq_modifier_in(blob, 0) >> 8), &out->seconds);
+  }
   bool is_unix = call.modifier_count > 0 && pq_modifier_in(blob, 0) == PQ_MODIFIER_UNIXEPOCH;
   if (call.needs_sqlite || !pq_instant_of(a, tick, is_unix, call.millis_rule, out)) return false;
   for (uint32_t i = is_unix; pq_is_usual_instant(out->seconds, out->nanos, call.millis_rule); i++) {
@@ -285,6 +293,7 @@ PQ_SHARED pq_cell pq_apply_date_call(const pq_step *step, pq_cell a, pq_cell blo
   pq_date_call call = pq_date_call_in(blob);
   pq_instant time;
   if (!pq_find_instant(a, blob, varying, step->index, &time)) {
+    if (call.function == PQ_DATE_TRUNC_OF) return pq_cell_null();
     bool is_julian =
         !pq_cell_has_bytes(a) && step->index == PQ_TICK_NONE && call.modifier_count == 0;
     bool is_none =

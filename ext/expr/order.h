@@ -68,16 +68,20 @@ PQ_SHARED uint64_t pq_number_sort_word(pq_cell cell, uint32_t depth) {
   return (uint64_t)1 << 62 | (depth == 0 ? bits >> 3 << 1 | (rest != 0) : rest << 1);
 }
 
+PQ_SHARED uint64_t pq_swap_bytes(uint64_t word) {
+  word = word >> 32 | word << 32;
+  word = (word >> 16 & 0x0000FFFF0000FFFFU) | (word & 0x0000FFFF0000FFFFU) << 16;
+  return (word >> 8 & 0x00FF00FF00FF00FFU) | (word & 0x00FF00FF00FF00FFU) << 8;
+}
+
 /* Word number `depth` of a value, which must have so many. */
 PQ_SHARED uint64_t pq_sort_word(pq_cell cell, uint32_t depth) {
   if (cell.type == PQ_CELL_NULL) return 0;
   if (!pq_cell_has_bytes(cell)) return pq_number_sort_word(cell, depth);
   uint32_t rest = cell.size - depth * PQ_BYTES_IN_SORT_WORD;
   uint32_t size = rest < PQ_BYTES_IN_SORT_WORD ? rest : (uint32_t)PQ_BYTES_IN_SORT_WORD;
-  uint64_t word = pq_load_at_most(cell.bytes + (size_t)depth * PQ_BYTES_IN_SORT_WORD, size);
-  word = word >> 32 | word << 32;
-  word = (word >> 16 & 0x0000FFFF0000FFFFU) | (word & 0x0000FFFF0000FFFFU) << 16;
-  word = (word >> 8 & 0x00FF00FF00FF00FFU) | (word & 0x00FF00FF00FF00FFU) << 8;
+  uint64_t word =
+      pq_swap_bytes(pq_load_at_most(cell.bytes + (size_t)depth * PQ_BYTES_IN_SORT_WORD, size));
   return (uint64_t)(cell.type - 1) << 62 | word >> 2 | size << 1 | (rest > size);
 }
 

@@ -10,10 +10,10 @@
 typedef enum pq_op {
   /* The evaluator's own. */
   PQ_OP_READ,     /* the row's value in reader `index` */
-  PQ_OP_READ_URL, /* url_decode of that; the reader may have it ready */
   PQ_OP_KEEP,     /* drop the row unless a, which is NULL or an INTEGER, is true. No register is
                      read after this that was written before it, and no output comes before it */
   PQ_OP_OUTPUT,   /* a is the row's output `index` */
+  PQ_OP_MAY_JOIN, /* 0 if key filter `index` shows that a has no match; else 1. See plan/join.h */
 
   /* Those of pq_apply() that make no text and look at none but to compare it. */
   PQ_OP_ADD,
@@ -46,10 +46,14 @@ typedef enum pq_op {
   PQ_OP_INSTR,
   PQ_OP_LOWER,
   PQ_OP_UPPER,
-  PQ_OP_URL_DECODE, /* `index` is a pq_url_mode */
+  PQ_OP_URL_DECODE, /* of a, which is no number. `index` is a pq_url_mode */
+  PQ_OP_URL_PART,   /* the pq_url_part `index` of a; b names a parameter. Neither is a number */
+  PQ_OP_SPLIT_PART, /* split_part(a, b, c), where only c is a number, and that an INTEGER */
+  PQ_OP_REGEXP,     /* see regex_step.h. b is a literal of `count` bytes, and then the pattern */
   PQ_OP_LIKE,       /* a LIKE b, or with `count` 3, a LIKE b ESCAPE c */
   PQ_OP_GLOB,       /* a GLOB b */
-  PQ_OP_SORT_KEY,   /* a, or if it is text, its key under the pq_collation `index` */
+  PQ_OP_SORT_KEY,   /* a, or if it is text, its key under the pq_collation `index`. If `count` is a
+                       pq_tick, a time that is a whole number of those becomes that INTEGER */
   PQ_OP_RANK, /* likewise, for a column's value, in a form that PQ_OP_UNRANK turns back into a:
                  the key, a NUL and the text; or a usual timestamp as it is */
   PQ_OP_UNRANK,
@@ -76,6 +80,10 @@ typedef enum pq_op {
    * NUL. A time that has no such form gives PQ_CELL_OVERFLOW. */
   PQ_OP_TIME_KEY,
   PQ_OP_TIME_TEXT,
+
+  PQ_OP_TAG, /* a, with the position b and the key c of its row: see tags.h */
+  PQ_OP_UNTAG,
+  PQ_OP_OBSERVE, /* a, which must be NULL or a finite number. b names the aggregate */
   PQ_OP_COUNT,
 } pq_op;
 

@@ -16,7 +16,7 @@ typedef enum pq_reader_kind {
   PQ_READ_FLOAT,
   PQ_READ_STRING,      /* a BYTE_ARRAY, as a cell of `type` */
   PQ_READ_FIXED,       /* likewise */
-  PQ_READ_UNSIGNED,    /* `scale` is its bits */
+  PQ_READ_UNSIGNED,    /* `scale` is its bits. With `type` REAL, only the host reads a large one */
   PQ_READ_DECIMAL,     /* little-endian; with `type` REAL it is over `scale`, a power of ten */
   PQ_READ_BIG_DECIMAL, /* likewise, big-endian, in either kind of byte array */
   PQ_READ_DATE, /* these three are text; or with `type` INTEGER, a count of `out_scale` a second */
@@ -30,7 +30,7 @@ typedef struct pq_reader {
   pq_cell constant;
   pq_view view;
   uint8_t kind, type;
-  bool is_decoded;         /* `view` has the strings after url_decode */
+  bool ends_at_nul;        /* a string is cut at its first NUL */
   uint8_t fraction_digits; /* of a timestamp as text; 0 for as few as it needs */
   uint8_t tick; /* with a pq_tick, a time is a count of those, and text only if it has none */
   int64_t scale, out_scale;
@@ -124,13 +124,17 @@ PQ_SHARED pq_cell pq_read(const pq_reader *reader, uint32_t slot, pq_room *room)
     case PQ_READ_STRING:
     case PQ_READ_FIXED: {
       pq_span string = pq_stored_bytes(view, slot);
+      for (uint32_t i = 0; reader->ends_at_nul && i < string.size; i++) {
+        if (string.at[i] == 0) string.size = i;
+      }
       return pq_cell_bytes(reader->type, string.at, string.size);
     }
     case PQ_READ_UNSIGNED: {
       uint64_t number =
           (uint64_t)pq_stored_integer(view, slot) & ~(uint64_t)0 >> (64 - reader->scale);
-      return number <= INT64_MAX ? pq_cell_integer((int64_t)number)
-                                 : pq_digits_text(number, false, room);
+      if (number <= INT64_MAX) return pq_cell_integer((int64_t)number);
+      return reader->type == PQ_CELL_REAL ? pq_cell_fallback()
+                                          : pq_digits_text(number, false, room);
     }
     case PQ_READ_DECIMAL:
     case PQ_READ_BIG_DECIMAL:

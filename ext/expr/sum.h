@@ -16,7 +16,7 @@
 enum {
   PQ_DIGIT_BITS = 26,
   PQ_DIGIT_MASK = (1 << PQ_DIGIT_BITS) - 1,
-  PQ_UNIT_DIGIT = 42,                    /* low enough for 2^-1074 */
+  PQ_UNIT_DIGIT = 84,                    /* leaves room for the square of 2^-1074 */
   PQ_INFINITY_DIGIT = PQ_UNIT_DIGIT + 3, /* counts +Inf, and the next one counts -Inf */
   PQ_HUGE_SHIFT = 4,
 };

@@ -1,9 +1,8 @@
-/* SQLite's functions of a text or a blob, and url_decode. The text may be any bytes. A result may
+/* SQLite's functions of a text or a blob, and split_part. The text may be any bytes. A result may
  * be a part of its operand. */
 #ifndef PQ_EXPR_TEXT_H
 #define PQ_EXPR_TEXT_H
 
-#include "decode/url.h"
 #include "expr/numbers.h"
 #include "expr/text_edits.h"
 
@@ -101,36 +100,26 @@ PQ_SHARED pq_cell pq_change_case(pq_cell a, uint32_t first, pq_room *room) {
   return text;
 }
 
-PQ_SHARED pq_cell pq_decode_url(pq_cell a, bool is_form, pq_room *room) {
-  uint32_t same = 0;
-  for (; same < a.size; same += 8) {
-    uint64_t word = pq_word_at(a, same);
-    if (pq_mark_equal(word, '%') || (is_form && pq_mark_equal(word, '+'))) break;
+/* Of the parts between separators, the one with this number: from 1, or from -1 for the last. With
+ * an empty separator each character is a part. A part that does not exist is empty. */
+PQ_SHARED pq_cell pq_split_part(pq_cell a, pq_cell separator, int64_t number) {
+  pq_cell none = pq_cell_bytes(PQ_CELL_TEXT, a.bytes, 0);
+  a.type = PQ_CELL_TEXT;
+  if (number == 0 || number < -INT32_MAX || number > INT32_MAX) return none;
+  if (separator.size == 0) return pq_substr(a, pq_cell_integer(number), pq_cell_integer(1));
+  if (number < 0) {
+    number += 2;
+    for (uint32_t at = 0; (at = pq_find_bytes(a, at, separator)) != PQ_NOWHERE; number++)
+      at += separator.size;
   }
-  if (same >= a.size) return a;
-  pq_cell text;
-  uint8_t *out = pq_room_take(room, a.size, &text);
-  if (!out) return text;
-
-  pq_text_writer writer = pq_write_at(out);
-  for (uint32_t at = 0; at < a.size;) {
-    uint64_t word = pq_word_at(a, at);
-    uint32_t high = word >> 8 & 0xFF, low = word >> 16 & 0xFF;
-    if ((word & 0xFF) == '%' && pq_is_hex(high) && pq_is_hex(low)) {
-      pq_write_bytes(&writer, pq_hex_value(high) << 4 | pq_hex_value(low), 1);
-      text.size -= 2;
-      at += 3;
-      continue;
-    }
-    if (is_form) word ^= (pq_mark_equal(word, '+') >> 7) * ('+' ^ ' ');
-    uint64_t escapes = pq_mark_equal(word, '%') >> 8 << 8;
-    uint32_t count = escapes ? pq_first_mark(escapes) : a.size - at < 8 ? a.size - at : 8;
-    pq_write_bytes(&writer, word & ~(uint64_t)0 >> (64 - 8 * count), count);
-    at += count;
+  for (uint32_t from = 0; number > 0; number--) {
+    uint32_t to = pq_find_bytes(a, from, separator);
+    if (number == 1)
+      return pq_cell_bytes(PQ_CELL_TEXT, a.bytes + from, (to == PQ_NOWHERE ? a.size : to) - from);
+    if (to == PQ_NOWHERE) break;
+    from = to + separator.size;
   }
-  pq_write_end(&writer);
-  text.type = a.type;
-  return text;
+  return none;
 }
 
 #endif

@@ -9,6 +9,7 @@ enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20 };
 
 typedef struct pq_arena_block {
   struct pq_arena_block *next;
+  size_t size;
   uint64_t words[];
 } pq_arena_block;
 
@@ -23,6 +24,7 @@ void *pq_arena_alloc(pq_arena *arena, size_t count, size_t item_size) {
     pq_arena_block *block = pq_malloc(sizeof *block + (alone ? size : capacity));
     if (!block) return NULL;
     pq_arena_block **link = alone && arena->blocks ? &arena->blocks->next : &arena->blocks;
+    block->size = sizeof *block + (alone ? size : capacity);
     block->next = *link;
     *link = block;
     if (alone) return block->words;
@@ -40,6 +42,25 @@ char *pq_arena_text(pq_arena *arena, const void *bytes, size_t size) {
   if (size) memcpy(copy, bytes, size);
   copy[size] = '\0';
   return copy;
+}
+
+void *pq_arena_append(pq_arena *arena, void *items, uint32_t *count, size_t item_size) {
+  enum { LEAST = 4 };
+  uint8_t *all = NULL;
+  memcpy((void *)&all, items, sizeof all);
+  if (!all || (*count >= LEAST && (*count & (*count - 1)) == 0)) {
+    uint8_t *larger = pq_arena_alloc(arena, PQ_MAX(2 * (size_t)*count, LEAST), item_size);
+    if (!larger) return NULL;
+    all = all ? memcpy(larger, all, *count * item_size) : larger;
+    memcpy(items, (void *)&all, sizeof all);
+  }
+  return memset(all + (*count)++ * item_size, 0, item_size);
+}
+
+size_t pq_arena_size(const pq_arena *arena) {
+  size_t size = 0;
+  for (const pq_arena_block *block = arena->blocks; block; block = block->next) size += block->size;
+  return size;
 }
 
 void pq_arena_reset(pq_arena *arena) {

@@ -7,7 +7,7 @@
 #include "format/spark.h"
 #include "format/thrift.h"
 
-enum { BLOCK_SIZE = 32, LONGEST_HEADER = 256 };
+enum { BLOCK_SIZE = 32, LONGEST_HEADER = 256, LARGEST_GUESS = (2 << 20) + LONGEST_HEADER };
 
 bool pq_bloom_open(const pq_file *file, const pq_column_chunk_info *chunk, pq_bloom *out) {
   uint64_t offset = chunk->bloom_filter_offset;
@@ -42,6 +42,22 @@ bool pq_bloom_open(const pq_file *file, const pq_column_chunk_info *chunk, pq_bl
   *out =
       (pq_bloom){&file->source, offset + header_size, (uint32_t)bytes / BLOCK_SIZE, chunk->rebase};
   return whole <= room && (chunk->bloom_filter_size == 0 || chunk->bloom_filter_size == whole);
+}
+
+uint64_t pq_bloom_extent(const pq_file *file, const pq_row_group_info *group,
+                         const pq_column_chunk_info *chunk) {
+  uint64_t offset = chunk->bloom_filter_offset;
+  uint64_t size = chunk->bloom_filter_size ? chunk->bloom_filter_size : LARGEST_GUESS;
+  const pq_row_group_info *end = PQ_MIN(group + 2, file->row_groups + file->row_group_count);
+  for (; !chunk->bloom_filter_size && group < end; group++) {
+    for (uint32_t i = 0; group->row_count > 0 && i < file->schema.leaf_count; i++) {
+      const pq_column_chunk_info *other = &group->chunks[i];
+      if (other->offset > offset) size = PQ_MIN(size, other->offset - offset);
+      if (other->bloom_filter_offset > offset)
+        size = PQ_MIN(size, other->bloom_filter_offset - offset);
+    }
+  }
+  return PQ_MAX(size, LONGEST_HEADER);
 }
 
 static bool may_hold_stored(const pq_bloom *bloom, const void *value, size_t size) {

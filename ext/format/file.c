@@ -4,9 +4,12 @@
 
 #include <string.h>
 
+#include "base/cache.h"
 #include "base/memory.h"
 #include "format/footer.h"
+#include "format/footer_cache.h"
 #include "format/sniff.h"
+#include "io/remote/object.h"
 
 enum {
   MAGIC_SIZE = 4,
@@ -45,7 +48,7 @@ static pq_status refuse(const pq_source *source, bool ends_well, pq_error *error
   return pq_fail(error, PQ_CORRUPT, "not a Parquet file: it neither starts nor ends with PAR1");
 }
 
-/* `tail` is the file's last `tail_size` bytes. */
+/* `tail` is the file's last `tail_size` bytes. An object's first mark is not worth a request. */
 static pq_status check_marks(const pq_source *source, const uint8_t *tail, size_t tail_size,
                              pq_error *error) {
   if (tail_size < MAGIC_SIZE + TRAILER_SIZE) return refuse(source, false, error);
@@ -54,6 +57,7 @@ static pq_status check_marks(const pq_source *source, const uint8_t *tail, size_
   if (memcmp(end, "PAR1", MAGIC_SIZE) != 0) return refuse(source, false, error);
 
   uint8_t start[MAGIC_SIZE];
+  if (source->object && source->object->tail.offset > 0) return PQ_OK;
   memcpy(start, tail, sizeof start);
   if (tail_size < source->size) {
     pq_status status = pq_source_read(source, 0, sizeof start, start, error);
@@ -67,7 +71,14 @@ static pq_status load_footer(pq_file *file, pq_bytes *out, pq_error *error) {
   const pq_source *source = &file->source;
   uint8_t tail[TAIL_SIZE];
   size_t tail_size = PQ_MIN(source->size, sizeof tail);
-  pq_status status = pq_source_read(source, source->size - tail_size, tail_size, tail, error);
+  pq_status status = PQ_OK;
+  if (source->object) {
+    pq_object *object = source->object;
+    status = pq_object_ask_tail(object, pq_store_tail_size(object->pin.store), error);
+    tail_size = PQ_MIN(tail_size, PQ_MAX(object->tail.size, MAGIC_SIZE + TRAILER_SIZE));
+  }
+  if (status == PQ_OK)
+    status = pq_source_read(source, source->size - tail_size, tail_size, tail, error);
   if (status == PQ_OK) status = check_marks(source, tail, tail_size, error);
   if (status != PQ_OK) return status;
 
@@ -91,7 +102,9 @@ static pq_status load_footer(pq_file *file, pq_bytes *out, pq_error *error) {
   return pq_source_read(source, source->size - TRAILER_SIZE - size, size - held, footer, error);
 }
 
-pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, pq_error *error) {
+pq_status pq_file_open(const pq_paths *paths, uint32_t index, const pq_roots *roots,
+                       uint64_t cache_size, pq_file **out, pq_error *error) {
+  const char *path = paths->items[index];
   pq_bytes footer = {0};
   pq_file *file = pq_calloc(1, sizeof *file);
   if (file) {
@@ -101,9 +114,13 @@ pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, p
   }
   pq_status status = file && file->path ? PQ_OK : pq_no_memory(error);
 
-  if (status == PQ_OK) status = pq_source_open(path, roots, &file->source, error);
-  if (status == PQ_OK) status = load_footer(file, &footer, error);
-  if (status == PQ_OK) status = pq_footer_parse(footer, file, error);
+  if (status == PQ_OK) status = pq_source_open_listed(paths, index, roots, &file->source, error);
+  if (status == PQ_OK && !pq_footer_cache_find(file, cache_size)) {
+    status = load_footer(file, &footer, error);
+    if (status == PQ_OK) status = pq_footer_parse(footer, file, error);
+    if (status == PQ_OK) pq_footer_cache_add(file, cache_size);
+  }
+  if (status == PQ_OK && paths->store) pq_store_note_footer(paths->store, file->footer_size);
   if (status != PQ_OK) {
     pq_error_prefix(error, "%s: ", path);
     pq_file_release(file);
@@ -111,31 +128,6 @@ pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, p
   }
   *out = file;
   return status;
-}
-
-static bool holds(const pq_source *source, uint64_t offset, const void *bytes, size_t size) {
-  uint8_t found[TAIL_SIZE];
-  pq_error ignored;
-  for (size_t done = 0; done < size; done += sizeof found) {
-    size_t part = PQ_MIN(size - done, sizeof found);
-    if (pq_source_read(source, offset + done, part, found, &ignored) != PQ_OK ||
-        memcmp(found, (const uint8_t *)bytes + done, part) != 0) {
-      return false;
-    }
-  }
-  return true;
-}
-
-bool pq_file_reopen(pq_file *file, const pq_roots *roots) {
-  pq_source *source = &file->source;
-  uint64_t size = source->size;
-  uint64_t trailer = size - TRAILER_SIZE;
-  pq_error ignored;
-  return pq_source_open(file->path, roots, source, &ignored) == PQ_OK && source->size == size &&
-         holds(source, 0, "PAR1", MAGIC_SIZE) &&
-         holds(source, size - MAGIC_SIZE, "PAR1", MAGIC_SIZE) &&
-         holds(source, trailer, &file->footer_size, sizeof file->footer_size) &&
-         holds(source, trailer - file->footer_size, file->footer, file->footer_size);
 }
 
 pq_file *pq_file_retain(pq_file *file) {
@@ -147,5 +139,6 @@ void pq_file_release(pq_file *file) {
   if (!file || atomic_fetch_sub_explicit(&file->references, 1, memory_order_acq_rel) != 1) return;
   pq_source_close(&file->source);
   pq_arena_free(&file->arena);
+  pq_cache_unpin(file->cached);
   pq_free(file);
 }

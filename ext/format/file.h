@@ -5,14 +5,11 @@
 #include "base/error.h"
 #include "format/metadata.h"
 
-/* Open path and parse its footer. The message of a failure starts with the path.
- * The caller gives *out back with pq_file_release(). */
-pq_status pq_file_open(const char *path, const pq_roots *roots, pq_file **out, pq_error *error);
-
-/* Open again, without parsing it, a file that is not shared and whose source has been closed.
- * Returns false unless its size and its footer are exactly as before; the file can then only be
- * released. */
-bool pq_file_reopen(pq_file *file, const pq_roots *roots);
+/* Open a file of a listing, and parse its footer or find it in a cache of `cache_size` bytes, which
+ * may be 0. The message of a failure starts with the path. The caller gives *out back with
+ * pq_file_release(). */
+pq_status pq_file_open(const pq_paths *paths, uint32_t index, const pq_roots *roots,
+                       uint64_t cache_size, pq_file **out, pq_error *error);
 
 pq_file *pq_file_retain(pq_file *file);
 void pq_file_release(pq_file *file); /* accepts NULL */

@@ -150,3 +150,26 @@ bool pq_page_index_next(pq_page_index *index, pq_indexed_page *out) {
 }
 
 void pq_page_index_close(pq_page_index *index) { pq_free(index->bytes); }
+
+pq_page_location *pq_offset_index_read(const pq_file *file, const pq_column_chunk_info *chunk,
+                                       uint64_t row_count, uint32_t *count) {
+  uint32_t size = chunk->offset_index_size;
+  uint8_t *bytes = is_readable(file, chunk->offset_index_offset, size) ? pq_malloc(size) : NULL;
+  pq_page_index index = {.row_count = row_count};
+  pq_error ignored;
+  *count = 0;
+  if (bytes &&
+      pq_source_read(&file->source, chunk->offset_index_offset, size, bytes, &ignored) == PQ_OK) {
+    *count = parse_offsets(pq_thrift_over(bytes, size), chunk, &index);
+  }
+  pq_page_location *pages = *count > 0 ? pq_calloc(*count, sizeof *pages) : NULL;
+  for (uint32_t i = 0; pages && i < *count; i++) {
+    location page = read_location(&index.locations);
+    uint64_t first = (uint64_t)page.first_row;
+    pages[i] = (pq_page_location){(uint64_t)page.offset, (uint64_t)page.size, first,
+                                  row_count - first, false};
+    if (i > 0) pages[i - 1].row_count = first - pages[i - 1].first_row;
+  }
+  pq_free(bytes);
+  return pages;
+}

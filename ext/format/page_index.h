@@ -31,4 +31,15 @@ bool pq_page_index_next(pq_page_index *index, pq_indexed_page *out);
 
 void pq_page_index_close(pq_page_index *index);
 
+typedef struct pq_page_location {
+  uint64_t offset, size; /* with its header; within the chunk */
+  uint64_t first_row, row_count;
+  bool is_wanted; /* for the caller */
+} pq_page_location;
+
+/* The data pages by the OffsetIndex alone. The caller frees them. NULL if there is no such index,
+ * or it is damaged or too large, or memory is short. */
+pq_page_location *pq_offset_index_read(const pq_file *file, const pq_column_chunk_info *chunk,
+                                       uint64_t row_count, uint32_t *count);
+
 #endif

@@ -10,8 +10,11 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "io/braces.h"
 #include "io/glob.h"
+#include "io/locator.h"
 #include "io/roots.h"
+#include "io/url.h"
 
 static pq_status fail_system(const char *path, const char *action, int code, pq_error *error) {
   pq_error_set(error, "%s: cannot %s", path, action);
@@ -22,6 +25,10 @@ static pq_status fail_system(const char *path, const char *action, int code, pq_
 /* The working folder's path has no links, so a leading ".." can simply remove its last name. */
 pq_status pq_allowed_spell(const char *path, char out[static PATH_MAX], pq_error *error) {
   *out = '\0';
+  if (pq_is_url(path) || (pq_braces_are_absolute(path) && !pq_path_is_literal(path))) {
+    bool fits = snprintf(out, PATH_MAX, "%s", path) < PATH_MAX;
+    return fits ? PQ_OK : fail_system(path, "open the file", ENAMETOOLONG, error);
+  }
   if (*path != '/' && !getcwd(out, PATH_MAX))
     return fail_system(path, "open the file", errno, error);
   size_t length = strcmp(out, "/") == 0 ? 0 : strlen(out);

@@ -13,7 +13,7 @@
 
 /* Spell a path as the other functions take it: absolute, with no "." and no doubled slash. Links
  * are not resolved, so that a path such as /data/current is still allowed when it points to newer
- * files. */
+ * files. The path is that of a pq_locator, so a URL has no secrets; it stays as it is. */
 pq_status pq_allowed_spell(const char *path, char out[static PATH_MAX], pq_error *error);
 
 pq_status pq_allowed_find(const char *path, bool *found, pq_error *error);

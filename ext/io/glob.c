@@ -3,6 +3,9 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Hadoop adds this to a name until the copy is complete. */
+#define COPYING "._COPYING_"
+
 /* Read one UTF-8 character and move past it. Its bytes are packed from the top of the result, which
  * keeps their order. */
 static uint32_t take(const char **text) {
@@ -54,4 +57,23 @@ bool pq_glob_matches(const char *pattern, const char *name) {
     }
   }
   return pattern + strspn(pattern, "*") == end;
+}
+
+bool pq_glob_is_deep(const char *pattern) {
+  return strcspn(pattern, "/") == 2 && strspn(pattern, "*") == 2;
+}
+
+static bool is_being_copied(const char *name, size_t size) {
+  size_t suffix = strlen(COPYING);
+  return size >= suffix && memcmp(name + size - suffix, COPYING, suffix) == 0;
+}
+
+bool pq_glob_takes(const char *pattern, const char *name, bool is_file) {
+  size_t size = strcspn(pattern, "/");
+  if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) return false;
+  if (name[0] == '.' && pattern[0] != '.') return false;
+  if (is_being_copied(name, strlen(name)) && !is_being_copied(pattern, size)) return false;
+  if (size > 0 && strspn(pattern, "*") == size)
+    return name[0] != '_' || (!is_file && strchr(name, '='));
+  return pq_glob_matches(pattern, name);
 }

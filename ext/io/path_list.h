@@ -11,6 +11,12 @@ typedef struct pq_paths {
   bool has_folder_links; /* below the folder that all share there may be a link, or a ".." */
   bool has_file_links;   /* one of the files may itself be a symbolic link */
   char *block;
+
+  /* Only for URLs. */
+  struct pq_store *store;
+  struct pq_listed_object *objects; /* for each item */
+  /* In a sample: the folders that were not listed. They follow the files in `items`. */
+  uint32_t folder_count;
 } pq_paths;
 
 #endif

@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "io/braces.h"
 #include "io/duplicates.h"
 #include "io/glob.h"
+#include "io/remote/listing.h"
 #include "io/table_log.h"
+#include "io/url.h"
 
 enum { ENTRIES_PER_CHECK = 256 };
-
-/* Hadoop adds this to a name until the copy is complete. */
-#define COPYING "._COPYING_"
 
 /* Names one after another, each with its NUL. */
 typedef struct name_list {
@@ -24,12 +24,13 @@ typedef struct name_list {
 } name_list;
 
 typedef struct search {
-  const char *asked; /* what the user wrote */
+  const char *asked; /* what the user wrote, or one of its alternatives */
   const pq_roots *roots;
   const pq_watch *watch;
   pq_error *error;
   pq_log_search *logs; /* NULL if they are ignored */
   bool is_folder;      /* the user named a folder, not a glob */
+  bool is_absolute;    /* of a path with braces: its alternatives are */
   unsigned steps;
   name_list found;
   bool has_file_links;
@@ -82,7 +83,7 @@ static pq_status add_name(name_list *list, const char *name, pq_error *error) {
 }
 
 static pq_status add_file(search *self, const entry *file) {
-  if (self->found.count == PQ_MAX_FILES) {
+  if (self->found.count >= PQ_MAX_FILES) {
     return pq_fail(self->error, PQ_TOO_BIG, "%s: there are more than %d files", self->asked,
                    PQ_MAX_FILES);
   }
@@ -135,29 +136,6 @@ static const char *next_part(const char *pattern) {
 
 static bool is_last(const char *pattern) { return pattern[part_size(pattern)] == '\0'; }
 
-static bool is_deep(const char *pattern) {
-  return part_size(pattern) == 2 && strspn(pattern, "*") == 2;
-}
-
-static bool is_all_stars(const char *pattern) { return strspn(pattern, "*") == part_size(pattern); }
-
-static bool is_being_copied(const char *name, size_t size) {
-  size_t suffix = strlen(COPYING);
-  return size >= suffix && memcmp(name + size - suffix, COPYING, suffix) == 0;
-}
-
-/* Match a name against one part of the pattern. A part that is only stars leaves out names that
- * start with "_", unless they may be key=value folders. */
-static bool part_matches(const char *pattern, const char *name) {
-  if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) return false;
-  if (name[0] == '.' && pattern[0] != '.') return false;
-  if (is_being_copied(name, strlen(name)) && !is_being_copied(pattern, part_size(pattern))) {
-    return false;
-  }
-  if (is_all_stars(pattern)) return name[0] != '_' || strchr(name, '=');
-  return pq_glob_matches(pattern, name);
-}
-
 /* Take the entry that self->path names, if the pattern wants it: a file if the pattern is at its
  * last part; a folder if it is not, or if the part is `**`. */
 static pq_status take_entry(search *self, const struct dirent *listed, const char *pattern,
@@ -166,10 +144,10 @@ static pq_status take_entry(search *self, const struct dirent *listed, const cha
   entry found = {0};
   pq_status status = examine(self, listed->d_type, &found);
   if (status != PQ_OK) return status;
-  if (found.kind == ENTRY_FILE && is_last(pattern) && !(name[0] == '_' && is_all_stars(pattern))) {
+  if (found.kind == ENTRY_FILE && is_last(pattern) && pq_glob_takes(pattern, name, true)) {
     return add_file(self, &found);
   }
-  if (found.kind != ENTRY_FOLDER || (is_last(pattern) && !is_deep(pattern))) return PQ_OK;
+  if (found.kind != ENTRY_FOLDER || (is_last(pattern) && !pq_glob_is_deep(pattern))) return PQ_OK;
   return add_name(found.is_link ? &out->linked_folders : &out->folders, name, self->error);
 }
 
@@ -189,7 +167,7 @@ static pq_status read_folder(search *self, size_t length, const char *pattern, c
     }
     out->may_have_log |= pq_table_log_is_name(listed->d_name);
     status = check_watch(self);
-    if (status != PQ_OK || !part_matches(pattern, listed->d_name)) continue;
+    if (status != PQ_OK || !pq_glob_takes(pattern, listed->d_name, false)) continue;
     status = set_path(self, length, listed->d_name, strlen(listed->d_name));
     if (status == PQ_OK) status = take_entry(self, listed, pattern, out);
   }
@@ -256,8 +234,9 @@ static pq_status follow_name(search *self, size_t length, const char *pattern,
 /* Find what `pattern` matches below the folder whose path takes `length` bytes. */
 static pq_status walk(search *self, size_t length, const char *pattern, const visit *parent) {
   if (!*pattern) pattern = "**";
-  while (is_deep(pattern) && is_deep(next_part(pattern))) pattern = next_part(pattern);
-  if (is_deep(pattern) && !*next_part(pattern)) pattern = "**";
+  while (pq_glob_is_deep(pattern) && pq_glob_is_deep(next_part(pattern)))
+    pattern = next_part(pattern);
+  if (pq_glob_is_deep(pattern) && !*next_part(pattern)) pattern = "**";
   pq_status status = check_watch(self);
   if (status != PQ_OK) return status;
   if (strcspn(pattern, PQ_GLOB_CHARACTERS) >= part_size(pattern)) {
@@ -267,18 +246,20 @@ static pq_status walk(search *self, size_t length, const char *pattern, const vi
   visit here = {.parent = parent};
   struct stat facts;
   self->path[length] = '\0';
-  if (is_deep(pattern) && pq_roots_stat(self->roots, length ? self->path : ".", &facts) == 0) {
+  if (pq_glob_is_deep(pattern) &&
+      pq_roots_stat(self->roots, length ? self->path : ".", &facts) == 0) {
     here.device = facts.st_dev;
     here.inode = facts.st_ino;
     for (const visit *above = parent; above; above = above->parent) {
       if (above->device == here.device && above->inode == here.inode) return PQ_OK;
     }
   }
-  if (is_deep(pattern) && !is_last(pattern)) status = walk(self, length, next_part(pattern), NULL);
+  if (pq_glob_is_deep(pattern) && !is_last(pattern))
+    status = walk(self, length, next_part(pattern), NULL);
 
   contents inside = {0};
   size_t before = self->found.count;
-  const char *rest = is_deep(pattern) ? pattern : next_part(pattern);
+  const char *rest = pq_glob_is_deep(pattern) ? pattern : next_part(pattern);
   if (status == PQ_OK) status = read_folder(self, length, pattern, &inside);
   self->has_folder_links |= inside.linked_folders.count > 0;
   if (status == PQ_OK) status = enter_each(self, length, &inside.folders, rest, &here, NULL);
@@ -312,14 +293,26 @@ static pq_status walk_glob(search *self) {
       break;
     }
   }
+  size_t before = self->found.count;
   pq_status status = walk(self, length, glob + length, NULL);
-  return status == PQ_OK ? check_logs(self, length, 0, pq_table_log_check_path) : status;
+  return status == PQ_OK ? check_logs(self, length, before, pq_table_log_check_path) : status;
 }
 
-static pq_status find(search *self) {
-  const char *path = self->asked;
+static pq_status fail_empty(const search *self, const char *path) {
+  pq_error_set(self->error, "%s: %s", path,
+               self->is_folder ? "the folder holds no files" : "no file matches");
+  self->error->system_code = ENOENT;
+  return PQ_IO;
+}
+
+/* Add the files of one file, folder or glob. Only a glob may have none. */
+static pq_status find_plain(search *self, const char *path) {
   struct stat facts;
+  size_t before = self->found.count;
   pq_status status = PQ_OK;
+  self->asked = path;
+  self->is_folder = false;
+  if (self->logs) self->logs->asked = path;
   if (pq_roots_stat(self->roots, path, &facts) != 0) {
     if (errno == PQ_OUTSIDE || !strpbrk(path, PQ_GLOB_CHARACTERS))
       return fail_system(self, path, "open the file");
@@ -334,23 +327,49 @@ static pq_status find(search *self) {
     status = add_name(&self->found, path, self->error);
     if (status == PQ_OK && self->logs) status = pq_table_log_check_path(self->logs, path);
   }
-  if (status != PQ_OK || self->found.count > 0) return status;
-  pq_error_set(self->error, "%s: %s", path,
-               self->is_folder ? "the folder holds no files" : "no file matches");
-  self->error->system_code = ENOENT;
-  return PQ_IO;
+  bool is_empty = status == PQ_OK && self->is_folder && self->found.count == before;
+  return is_empty ? fail_empty(self, path) : status;
+}
+
+/* Were some alternatives relative and others not, "./" before the braces would change what they
+ * mean, and io/allowed.h would take two different paths for one. */
+static pq_status find_alternative(void *context, const char *path, pq_error *error) {
+  search *self = context;
+  if (pq_locator_is_prefixed(path)) {
+    return pq_fail(error, PQ_INVALID,
+                   "%s: a ~ or a URL's start must come before the braces, as in ~/{a,b}", path);
+  }
+  if ((*path == '/') != self->is_absolute) {
+    return pq_fail(error, PQ_INVALID,
+                   "%s: the paths in braces must all start with a slash, or none of them", path);
+  }
+  self->has_folder_links = true;
+  pq_status status = check_watch(self);
+  return status == PQ_OK ? find_plain(self, path) : status;
+}
+
+/* Braces hold alternatives only if the path finds nothing as it stands. */
+static pq_status find(search *self, const char *path) {
+  pq_status status = find_plain(self, path);
+  bool is_missing = status == PQ_OK || (status == PQ_IO && !self->is_folder &&
+                                        !pq_errno_is_fault(self->error->system_code));
+  if (is_missing && self->found.count == 0 && pq_has_braces(path)) {
+    self->is_absolute = *path == '/' || pq_braces_are_absolute(path);
+    status = pq_braces_expand(path, find_alternative, self, self->error);
+  }
+  return status == PQ_OK && self->found.count == 0 ? fail_empty(self, path) : status;
 }
 
 static int compare_paths(const void *left, const void *right) {
   return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-pq_status pq_paths_find(const char *path, const pq_roots *roots, pq_table_log table_log,
-                        const pq_watch *watch, pq_paths *out, pq_error *error) {
-  pq_log_search logs = {.asked = path, .roots = roots, .error = error};
-  search self = {.asked = path, .roots = roots, .watch = watch, .error = error};
-  if (table_log == PQ_TABLE_LOG_ERROR) self.logs = &logs;
-  pq_status status = find(&self);
+pq_status pq_paths_find(const pq_search *request, pq_paths *out, pq_error *error) {
+  if (pq_is_url(request->locator.path)) return pq_listing_find(request, out, error);
+  pq_log_search logs = {.roots = request->roots, .error = error};
+  search self = {.roots = request->roots, .watch = request->watch, .error = error};
+  if (request->table_log == PQ_TABLE_LOG_ERROR) self.logs = &logs;
+  pq_status status = find(&self, request->locator.path);
   *out = (pq_paths){.has_folder_links = self.has_folder_links,
                     .has_file_links = self.has_file_links,
                     .block = self.found.bytes};
@@ -367,10 +386,18 @@ pq_status pq_paths_find(const char *path, const pq_roots *roots, pq_table_log ta
     }
   }
   bool may_repeat = out->count > 1 && (self.has_file_links || self.has_folder_links);
-  return may_repeat ? pq_duplicates_drop(out, watch, error) : PQ_OK;
+  return may_repeat ? pq_duplicates_drop(out, request->watch, error) : PQ_OK;
+}
+
+bool pq_paths_may_overlap(const char *left, const char *right) {
+  if (!pq_is_url(left) && !pq_is_url(right)) return true;
+  size_t plain =
+      PQ_MIN(strcspn(left, PQ_GLOB_CHARACTERS "{"), strcspn(right, PQ_GLOB_CHARACTERS "{"));
+  return pq_is_url(left) && pq_is_url(right) && strncmp(left, right, plain) == 0;
 }
 
 void pq_paths_free(pq_paths *paths) {
+  pq_listing_free(paths);
   pq_free((void *)paths->items);
   pq_free(paths->block);
   *paths = (pq_paths){0};

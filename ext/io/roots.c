@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "io/locator.h"
+#include "io/url.h"
 
 enum { MOST_LINKS = 40 }; /* as in Linux */
 
@@ -63,6 +65,23 @@ static bool is_above(const root_list *list, const char *path) {
   const char *root = next_folder(list, NULL);
   while (root && !is_under(root, path)) root = next_folder(list, root);
   return root != NULL;
+}
+
+static bool holds_url(const root_list *list, const char *url) {
+  if (!list) return true;
+  if (pq_url_climbs(url)) return false;
+  for (const char *root = next_folder(list, NULL); root; root = next_folder(list, root)) {
+    size_t size = strlen(root);
+    if (size > 0 && strncmp(url, root, size) == 0 &&
+        (!url[size] || url[size] == '/' || (url[size] == '?' && !pq_url_is_s3(url)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool pq_roots_allow_url(const pq_roots *roots, const char *url) {
+  return holds_url(list_of(roots), url);
 }
 
 /* ---- Following a path. These give 0 or an errno value. */
@@ -231,36 +250,74 @@ void pq_roots_explain(const pq_roots *roots, pq_error *error) {
 
 /* ---- Setting the roots */
 
+static pq_status append(root_list *list, const char *root, size_t size, pq_error *error) {
+  if (!pq_grow((void *)&list->folders, &list->capacity, list->size + size + 1, 1)) {
+    return pq_no_memory(error);
+  }
+  *(char *)mempcpy(list->folders + list->size, root, size) = '\0';
+  list->size += size + 1;
+  return PQ_OK;
+}
+
+static pq_status fail_wider(const char *name, const char *path, pq_error *error) {
+  return pq_fail(error, PQ_INVALID, "%s can only be narrowed, and \"%s\" leads outside them", name,
+                 path);
+}
+
+static pq_status add_url(root_list *list, const char *name, const char *text, pq_error *error) {
+  pq_locator url;
+  pq_status status = pq_locator_parse(text, &url, error);
+  if (status == PQ_OK && (*url.user || *url.query || pq_url_climbs(url.path))) {
+    status =
+        pq_fail(error, PQ_INVALID, "%s cannot hold a URL with a user, a query or a \"..\"", name);
+  }
+  if (status == PQ_OK && !holds_url(list->wider, url.path))
+    status = fail_wider(name, url.path, error);
+  if (status == PQ_OK) {
+    size_t size = strlen(url.path);
+    status = append(list, url.path, size - (url.path[size - 1] == '/'), error);
+  }
+  pq_locator_free(&url);
+  return status;
+}
+
 static pq_status add_folder(root_list *list, const char *name, const char *path, pq_error *error) {
   if (!*path) return pq_fail(error, PQ_INVALID, "%s cannot hold an empty path", name);
+  if (pq_is_url(path)) return add_url(list, name, path, error);
   trail way;
   int descriptor = follow(&way, list->wider, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
   int code = errno;
-  if (descriptor < 0 && code == PQ_OUTSIDE) {
-    return pq_fail(error, PQ_INVALID, "%s can only be narrowed, and \"%s\" leads outside them",
-                   name, path);
-  }
+  if (descriptor < 0 && code == PQ_OUTSIDE) return fail_wider(name, path, error);
   if (descriptor < 0) {
     pq_error_set(error, "%s must be folders, and \"%s\" cannot be opened as one", name, path);
     pq_error_add_cause(error, code);
     return PQ_INVALID;
   }
   close(descriptor);
-  size_t size = strlen(way.at) + 1;
-  if (!pq_grow((void *)&list->folders, &list->capacity, list->size + size, 1)) {
-    return pq_no_memory(error);
-  }
-  memcpy(list->folders + list->size, way.at, size);
-  list->size += size;
-  return PQ_OK;
+  return append(list, way.at, strlen(way.at), error);
+}
+
+/* The bytes of a root's scheme, host and port, in which a colon needs no escape. A user is taken
+ * along, so that it is refused and its password is not shown as a folder. */
+static size_t size_of_origin(const char *text) {
+  const char *at = text + pq_url_scheme_size(text);
+  if (at == text) return 0;
+  const char *sign = memrchr(at, '@', strcspn(at, "/"));
+  if (sign) at = sign + 1;
+  at += strcspn(at, *at == '[' ? "]/" : ":/");
+  at += *at == ']';
+  size_t digits = *at == ':' && !pq_url_is_s3(text) ? strspn(at + 1, "0123456789") : 0;
+  if (digits > 0 && strchr(":/", at[digits + 1])) at += digits + 1;
+  return (size_t)(at - text);
 }
 
 static pq_status parse(root_list *list, const char *name, const char *text, pq_error *error) {
   char *path = pq_malloc(strlen(text) + 1);
   pq_status status = path ? PQ_OK : pq_no_memory(error);
   while (status == PQ_OK) {
-    size_t size = 0;
-    for (; *text && *text != ':'; text++) {
+    size_t size = size_of_origin(text);
+    memcpy(path, text, size);
+    for (text += size; *text && *text != ':'; text++) {
       if (*text == '\\' && text[1]) text++;
       path[size++] = *text;
     }
@@ -277,7 +334,8 @@ static pq_status spell(root_list *list, pq_error *error) {
   if (!out) return pq_no_memory(error);
   for (const char *root = next_folder(list, NULL); root; root = next_folder(list, root)) {
     if (out != list->text) *out++ = ':';
-    for (const char *at = *root ? root : "/"; *at; at++) {
+    out = mempcpy(out, root, size_of_origin(root));
+    for (const char *at = *root ? root + size_of_origin(root) : "/"; *at; at++) {
       if (*at == ':' || *at == '\\') *out++ = '\\';
       *out++ = *at;
     }
@@ -324,6 +382,14 @@ pq_status pq_roots_confine(pq_roots *roots, const char *folder, pq_error *error)
     free_list(list);
   }
   return status;
+}
+
+pq_status pq_roots_copy(const pq_roots *roots, pq_roots *out, pq_error *error) {
+  const root_list *list = list_of(roots);
+  if (!list) return PQ_OK;
+  out->current = pq_calloc(1, sizeof *list);
+  if (!out->current) return pq_no_memory(error);
+  return list->size > 0 ? append(out->current, list->folders, list->size - 1, error) : PQ_OK;
 }
 
 const char *pq_roots_text(const pq_roots *roots) {

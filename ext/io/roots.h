@@ -1,5 +1,5 @@
-/* The `roots` setting: the only folders that may be read. Every look at a path that a user gave
- * goes through here, and is the plain system call while no roots are set. */
+/* The `roots` setting: the only folders and URLs that may be read. Every look at a path that a user
+ * gave goes through here, and is the plain system call while no roots are set. */
 #ifndef PQ_IO_ROOTS_H
 #define PQ_IO_ROOTS_H
 
@@ -29,8 +29,8 @@ static inline bool pq_errno_is_fault(int code) {
 }
 
 /* Replace the roots with the folders in `text`, each of which must be within the present roots.
- * Colons separate the folders, and a backslash escapes the next character. `name` is for the
- * message. */
+ * Colons separate the folders, but for those of a URL's scheme and port, and a backslash escapes
+ * the next character. `name` is for the message. */
 pq_status pq_roots_narrow(pq_roots *roots, const char *name, const char *text, pq_error *error);
 
 /* Confine roots that have no folders to this one, or with "" allow nothing. As soon as
@@ -44,7 +44,13 @@ const pq_roots *pq_roots_setting(const pq_roots *roots);
  * set. */
 const char *pq_roots_text(const pq_roots *roots);
 
+/* Make *out, which is all zeros, allow what `roots` allows now. */
+pq_status pq_roots_copy(const pq_roots *roots, pq_roots *out, pq_error *error);
+
 void pq_roots_free(pq_roots *roots);
+
+/* Whether a URL lies at or below one of the roots. Its query does not count. */
+bool pq_roots_allow_url(const pq_roots *roots, const char *url);
 
 /* As open(), stat(), lstat() and opendir(). */
 int pq_roots_open(const pq_roots *roots, const char *path, int flags);

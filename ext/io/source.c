@@ -2,10 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "io/remote/object.h"
+
+enum { SECOND = 1000000000 };
 
 static pq_status fail_system(const char *action, pq_error *error) {
   int code = errno;
@@ -18,9 +24,8 @@ static pq_status fail_changed(pq_error *error) {
   return pq_fail(error, PQ_IO, "the file changed while it was being read");
 }
 
-static int64_t modified(const struct stat *facts) {
-  return (int64_t)((uint64_t)facts->st_mtim.tv_sec * 1000000000U +
-                   (uint64_t)facts->st_mtim.tv_nsec);
+static int64_t nanoseconds(struct timespec time) {
+  return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
 }
 
 pq_status pq_source_open(const char *path, const pq_roots *roots, pq_source *source,
@@ -45,10 +50,37 @@ pq_status pq_source_open(const char *path, const pq_roots *roots, pq_source *sou
   } else {
     source->inode = facts.st_ino;
     source->size = (uint64_t)facts.st_size;
-    source->modified = modified(&facts);
+    source->modified = nanoseconds(facts.st_mtim);
+    source->changed = nanoseconds(facts.st_ctim);
+    uint64_t known[] = {facts.st_dev, source->inode, source->size, (uint64_t)source->modified,
+                        (uint64_t)source->changed};
+    pq_version_add(&source->version, known, sizeof known);
   }
   if (status != PQ_OK) pq_source_close(source);
   return status;
+}
+
+pq_status pq_source_open_listed(const pq_paths *paths, uint32_t index, const pq_roots *roots,
+                                pq_source *source, pq_error *error) {
+  if (!paths->store) return pq_source_open(paths->items[index], roots, source, error);
+  pq_listed_object *listed = &paths->objects[index];
+  *source = (pq_source){.descriptor = -1};
+  if (!pq_roots_allow_url(roots, listed->url)) {
+    pq_roots_explain(roots, error);
+    return PQ_EXHAUSTED;
+  }
+  pq_object *object = __atomic_exchange_n(&listed->ahead, NULL, __ATOMIC_ACQ_REL);
+  if (!object) object = pq_object_create(paths->store, listed);
+  pq_status status = object ? pq_object_open(object, error) : pq_no_memory(error);
+  if (status != PQ_OK) {
+    pq_object_free(object);
+    return status;
+  }
+  source->object = object;
+  source->size = object->pin.size;
+  source->inode = pq_object_stamp(object);
+  source->version = pq_object_version(paths->store, listed->url, object->pin.etag, source->size);
+  return PQ_OK;
 }
 
 pq_status pq_source_read(const pq_source *source, uint64_t offset, size_t size, void *out,
@@ -56,6 +88,7 @@ pq_status pq_source_read(const pq_source *source, uint64_t offset, size_t size, 
   if (offset > source->size || size > source->size - offset) {
     return pq_fail(error, PQ_CORRUPT, "data lies past the end of the file");
   }
+  if (source->object) return pq_object_read(source->object, offset, size, out, error);
   for (size_t done = 0; done < size;) {
     ssize_t got =
         pread(source->descriptor, (char *)out + done, size - done, (off_t)(offset + done));
@@ -66,14 +99,37 @@ pq_status pq_source_read(const pq_source *source, uint64_t offset, size_t size, 
   return PQ_OK;
 }
 
+/* A write in the same tick of the file system's clock leaves the times as they are. So can a
+ * program that has the file open for writing, through a long write() or a mapping. Linux refuses a
+ * read lease exactly then; but it gives leases only to the file's owner, and not on every file
+ * system. */
+bool pq_source_is_settled(const pq_source *source) {
+  if (source->object) return true;
+  const int64_t tick = SECOND / 25, coarse_tick = 2LL * SECOND + tick;
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  int64_t age = nanoseconds(now) - source->changed;
+  if (age < tick) return false;
+  /* A writer that comes while the lease is held raises this signal, which is ignored by default. */
+  if (fcntl(source->descriptor, F_SETSIG, SIGURG) != 0) return age >= coarse_tick;
+  if (fcntl(source->descriptor, F_SETLEASE, F_RDLCK) != 0)
+    return errno != EAGAIN && age >= coarse_tick;
+  (void)fcntl(source->descriptor, F_SETLEASE, F_UNLCK);
+  return source->changed % SECOND != 0 || age >= coarse_tick;
+}
+
 pq_status pq_source_check(const pq_source *source, pq_error *error) {
+  if (source->object) return PQ_OK; /* each of its reads is pinned to its version */
   struct stat facts;
   if (fstat(source->descriptor, &facts) != 0) return fail_system("read", error);
-  bool same = (uint64_t)facts.st_size == source->size && modified(&facts) == source->modified;
+  bool same =
+      (uint64_t)facts.st_size == source->size && nanoseconds(facts.st_mtim) == source->modified;
   return same ? PQ_OK : fail_changed(error);
 }
 
 void pq_source_close(pq_source *source) {
   if (source->descriptor >= 0) close(source->descriptor);
+  pq_object_free(source->object);
   source->descriptor = -1;
+  source->object = NULL;
 }

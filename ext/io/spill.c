@@ -9,6 +9,7 @@
 #include "io/temporary.h"
 
 enum { MAPPING_UNIT = 1 << 20, ALIGNMENT = 64 };
+enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which glibc names only from 2.35 */
 
 typedef struct pq_spill_mapping {
   struct pq_spill_mapping *next;
@@ -68,10 +69,14 @@ pq_status pq_spill_take(pq_spill *self, size_t size, void **out, pq_error *error
   return PQ_OK;
 }
 
-void pq_spill_rest(const void *memory, size_t size) {
+static void advise(const void *memory, size_t size, int advice) {
   size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
-  (void)madvise((uint8_t *)memory - before, before + size, MADV_DONTNEED);
+  (void)madvise((uint8_t *)memory - before, before + size, advice);
 }
+
+void pq_spill_prepare(const void *memory, size_t size) { advise(memory, size, POPULATE_WRITE); }
+
+void pq_spill_rest(const void *memory, size_t size) { advise(memory, size, MADV_DONTNEED); }
 
 void pq_spill_rest_all(const pq_spill *self) {
   for (const pq_spill_mapping *mapping = self->mappings; mapping; mapping = mapping->next)

@@ -21,6 +21,10 @@ typedef struct pq_spill {
  * cannot be made or cannot grow. */
 pq_status pq_spill_take(pq_spill *self, size_t size, void **out, pq_error *error);
 
+/* Map the pages of bytes that are about to be written. One call costs much less than a fault for
+ * each page. Any thread may call this and pq_spill_rest(). */
+void pq_spill_prepare(const void *memory, size_t size);
+
 /* Stop counting these bytes of a spill as memory of the process. They keep their contents. */
 void pq_spill_rest(const void *memory, size_t size);
 void pq_spill_rest_all(const pq_spill *self);

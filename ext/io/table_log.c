@@ -4,23 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
-
 #define DIGITS "0123456789"
-#define ICEBERG_LOG "metadata"
 
-static const struct {
-  const char *name, *kind;
-} logs[] = {
-    {"_delta_log", "a Delta table"},
-    {".hoodie", "a Hudi table"},
-    {"_spark_metadata", "the output of a Spark stream"},
-    {ICEBERG_LOG, "an Iceberg table"},
+const pq_log_kind pq_log_kinds[] = {
+    {"_delta_log", "a Delta table", false},
+    {".hoodie", "a Hudi table", false},
+    {"_spark_metadata", "the output of a Spark stream", false},
+    {"metadata", "an Iceberg table", true},
+    {0},
 };
 
 bool pq_table_log_is_name(const char *name) {
-  for (size_t i = 0; i < PQ_COUNT(logs); i++) {
-    if (name[0] == logs[i].name[0] && strcmp(name, logs[i].name) == 0) return true;
+  for (const pq_log_kind *kind = pq_log_kinds; kind->name; kind++) {
+    if (name[0] == kind->name[0] && strcmp(name, kind->name) == 0) return true;
   }
   return false;
 }
@@ -42,11 +38,18 @@ static bool starts_with_version(const char *name) {
 
 /* Many folders are called "metadata". Iceberg's has a *.metadata.json that is numbered, or that
  * lies beside Avro manifests or a version hint. */
+bool pq_iceberg_note(pq_iceberg_signs *signs, const char *name) {
+  bool is_json = strstr(name, ".metadata.json") != NULL;
+  signs->has_json |= is_json;
+  signs->has_other |= (is_json && starts_with_version(name)) || strstr(name, ".avro") ||
+                      strcmp(name, "version-hint.text") == 0;
+  return signs->has_json && signs->has_other;
+}
+
 static pq_status find_iceberg_log(const pq_log_search *search, const char *path, bool *found) {
   DIR *folder = pq_roots_opendir(pq_roots_setting(search->roots), path);
   if (!folder) return check_errno(search);
-  bool has_json = false;
-  bool has_other_sign = false;
+  pq_iceberg_signs signs = {0};
   pq_status status = PQ_OK;
   while (!*found) {
     errno = 0;
@@ -55,23 +58,18 @@ static pq_status find_iceberg_log(const pq_log_search *search, const char *path,
       status = check_errno(search);
       break;
     }
-    const char *name = entry->d_name;
-    bool is_json = strstr(name, ".metadata.json") != NULL;
-    has_json |= is_json;
-    has_other_sign |= (is_json && starts_with_version(name)) || strstr(name, ".avro") ||
-                      strcmp(name, "version-hint.text") == 0;
-    *found = has_json && has_other_sign;
+    *found = pq_iceberg_note(&signs, entry->d_name);
   }
   closedir(folder);
   return status;
 }
 
-static pq_status find_log(const pq_log_search *search, const char *folder, const char *name,
+static pq_status find_log(const pq_log_search *search, const char *folder, const pq_log_kind *kind,
                           bool *found) {
   char path[PATH_MAX];
   struct stat facts;
-  if (snprintf(path, sizeof path, "%s%s", folder, name) >= (int)sizeof path) return PQ_OK;
-  if (strcmp(name, ICEBERG_LOG) == 0) return find_iceberg_log(search, path, found);
+  if (snprintf(path, sizeof path, "%s%s", folder, kind->name) >= (int)sizeof path) return PQ_OK;
+  if (kind->is_iceberg) return find_iceberg_log(search, path, found);
   if (pq_roots_lstat(pq_roots_setting(search->roots), path, &facts) != 0) {
     return check_errno(search);
   }
@@ -79,16 +77,20 @@ static pq_status find_log(const pq_log_search *search, const char *folder, const
   return PQ_OK;
 }
 
+pq_status pq_table_log_refuse(const char *asked, const char *folder, const pq_log_kind *kind,
+                              pq_error *error) {
+  return pq_fail(error, PQ_UNSUPPORTED,
+                 "%s: %s is %s, whose files may hold deleted or uncommitted rows; to read them "
+                 "anyway, use the option table_log=ignore",
+                 asked, *folder ? folder : "./", kind->table);
+}
+
 pq_status pq_table_log_check_folder(pq_log_search *search, const char *folder) {
-  for (size_t i = 0; i < PQ_COUNT(logs); i++) {
+  for (const pq_log_kind *kind = pq_log_kinds; kind->name; kind++) {
     bool found = false;
-    pq_status status = find_log(search, folder, logs[i].name, &found);
+    pq_status status = find_log(search, folder, kind, &found);
     if (status != PQ_OK) return status;
-    if (!found) continue;
-    return pq_fail(search->error, PQ_UNSUPPORTED,
-                   "%s: %s is %s, whose files may hold deleted or uncommitted rows; to read them "
-                   "anyway, use the option table_log=ignore",
-                   search->asked, *folder ? folder : "./", logs[i].kind);
+    if (found) return pq_table_log_refuse(search->asked, folder, kind, search->error);
   }
   return PQ_OK;
 }

@@ -9,6 +9,25 @@
 
 #include "io/roots.h"
 
+typedef struct pq_log_kind {
+  const char *name; /* of the log's folder */
+  const char *table;
+  bool is_iceberg; /* that name alone is not enough */
+} pq_log_kind;
+
+extern const pq_log_kind pq_log_kinds[]; /* the last has no name */
+
+/* What the names in a folder called "metadata" have shown so far. All zeros at first. */
+typedef struct pq_iceberg_signs {
+  bool has_json, has_other;
+} pq_iceberg_signs;
+
+/* Note one more name. Returns whether the folder is now known to be Iceberg's. */
+bool pq_iceberg_note(pq_iceberg_signs *signs, const char *name);
+
+pq_status pq_table_log_refuse(const char *asked, const char *folder, const pq_log_kind *kind,
+                              pq_error *error);
+
 /* The state of the checks for one listing. The caller sets the first three fields and zeroes the
  * rest. */
 typedef struct pq_log_search {

@@ -11,16 +11,29 @@ typedef struct pq_fallback {
    * padding, are kept in the arena. An error of SQLite's, but for an overflow, is PQ_INVALID. */
   pq_status (*apply)(struct pq_fallback *self, const pq_step *step, const pq_cell operands[3],
                      pq_arena *arena, pq_cell *out, pq_error *error);
+
+  /* Likewise, the SQL value of a JSON text. */
+  pq_status (*read_json)(struct pq_fallback *self, pq_cell text, pq_arena *arena, pq_cell *out,
+                         pq_error *error);
 } pq_fallback;
+
+/* How SQLite reads JSON. */
+typedef struct pq_json_dialect {
+  bool strings_end_at_nul; /* the SQL value of a string is cut at its first NUL */
+  bool names_end_at_nul;   /* a path finds a name that goes on after a NUL */
+  bool rounds_correctly;   /* a number becomes the nearest REAL, and never its neighbour */
+} pq_json_dialect;
 
 /* What versions of SQLite do in different ways, and a program must be compiled for. */
 typedef struct pq_dialect {
   uint8_t millis_rule;     /* a pq_millis_rule */
   bool derives_logarithms; /* log10() and log2() are not those of the math library */
+  bool fuses_percentiles;  /* its own interpolate with a fused multiply-add, so round otherwise */
 
   /* `a IN ()` becomes the word FALSE, which changes the meaning of an IS before it. The index is
    * whether `a` calls a function. */
   bool folds_empty_in[2];
+  pq_json_dialect json;
 } pq_dialect;
 
 /* Steps on the host, for one thread. All zeros but for the fallback is a fresh one. */

@@ -9,10 +9,15 @@
 typedef enum pq_state_kind {
   PQ_STATE_MIN,
   PQ_STATE_MAX,
-  PQ_STATE_SUM, /* exact; its input is NULL, an INTEGER or a REAL */
+  PQ_STATE_SUM,     /* exact; its input is NULL, an INTEGER or a REAL */
+  PQ_STATE_SQUARES, /* likewise, the sum of their squares; none is infinite */
   PQ_STATE_COUNT,
   PQ_STATE_COUNT_REALS,
 } pq_state_kind;
+
+PQ_SHARED bool pq_state_is_sum(uint32_t kind) {
+  return kind == PQ_STATE_SUM || kind == PQ_STATE_SQUARES;
+}
 
 /* The types of value that one of the two kinds of count takes. */
 PQ_SHARED uint32_t pq_state_counted_types(uint32_t kind) {
@@ -40,5 +45,11 @@ typedef struct pq_grouping {
   uint32_t key_count, state_count;
   uint32_t target; /* the stage of the query that reads the finished groups */
 } pq_grouping;
+
+/* Percentiles are taken from *counted values*: groups whose last key is a number or NULL, and whose
+ * one state says how often that number counts, which is never for NULL. Ranking gives each these
+ * two columns more. Among the values that agree in all the other keys, they hold the sum of the
+ * counts of the lesser ones, and that of all. */
+enum { PQ_RANK_OF_VALUE, PQ_TOTAL_OF_GROUP, PQ_RANK_COLUMNS };
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "format/file.h"
+#include "io/byte_ranges.h"
 #include "job/selection_state.h"
 
 /* Headers lie between pages. Anything longer that does is not worth reading. */
@@ -66,12 +67,20 @@ static const pq_origin *origin_of(const pq_job *job, const pq_page *page) {
   return &job->origins[page->leaf];
 }
 
+/* Of a file at a URL, a gap that has not been downloaded would take a request of its own. */
+static uint64_t longest_gap(const pq_job *job, const pq_origin *first, const pq_origin *next) {
+  uint64_t gap = PQ_MIN(LONGEST_GAP, job->piece_size / 64);
+  if (!first->file->source.object) return gap;
+  return first->row_group == next->row_group ? PQ_MIN(gap, PQ_FREE_GAP) : 0;
+}
+
 static bool continues(const pq_job *job, const pq_piece *piece, const pq_page *page) {
   const pq_page *first = &job->plan.pages[piece->first_page];
   uint64_t end = piece->offset + piece->size;
   return origin_of(job, first)->file == origin_of(job, page)->file &&
          first->stored.codec == page->stored.codec && page->stored.offset >= end &&
-         page->stored.offset - end <= PQ_MIN(LONGEST_GAP, job->piece_size / 64) &&
+         page->stored.offset - end <=
+             longest_gap(job, origin_of(job, first), origin_of(job, page)) &&
          page->stored.offset + page->stored.size - piece->offset <= job->piece_size;
 }
 
@@ -116,7 +125,7 @@ pq_status pq_job_seal(pq_job *job, const pq_allocator *allocator, pq_error *erro
   pq_status status = pq_buffer_take(&job->host, allocator, job->sealed_size, &job->sealed, error);
   if (status != PQ_OK) return status;
   pq_page_plan sealed = pq_job_plan_at(job, job->sealed.data);
-  memcpy(sealed.pages, plan->pages, plan->page_count * sizeof(pq_page));
+  if (plan->pages) memcpy(sealed.pages, plan->pages, plan->page_count * sizeof(pq_page));
   memcpy(sealed.leaves, plan->leaves, plan->leaf_count * sizeof(pq_leaf));
   if (plan->levels) memcpy(sealed.levels, plan->levels, plan->level_count * sizeof(pq_level));
   memset(sealed.slots, 0, plan->slot_count * sizeof(uint32_t));
@@ -206,8 +215,19 @@ static void free_selection(pq_job *job) {
   job->selection = NULL;
 }
 
+void pq_job_leave_cache(pq_job *job) {
+  for (uint32_t i = 0; job->cached_count > 0 && i < job->plan.leaf_count; i++) {
+    pq_origin *origin = &job->origins[i];
+    if (origin->cached) pq_cache_unpin(origin->cached->item);
+    origin->cached = NULL;
+  }
+  pq_cache_unpin(job->added);
+  job->added = NULL;
+}
+
 void pq_job_clear(pq_job *job) {
   free_selection(job);
+  pq_job_leave_cache(job);
   if (!job->is_sealed) free_unsealed(&job->plan);
   pq_buffer_give(&job->host, &job->sealed);
   pq_buffer_give(&job->host, &job->output);

@@ -8,8 +8,8 @@
 #ifndef PQ_JOB_JOB_H
 #define PQ_JOB_JOB_H
 
+#include "base/cache.h"
 #include "base/error.h"
-#include "base/pool.h"
 #include "base/workers.h"
 #include "decode/array.h"
 #include "decode/page.h"
@@ -29,7 +29,20 @@ typedef struct pq_origin {
   uint32_t row_group;
   uint8_t url_decode; /* these two are as in pq_leaf */
   bool keeps_encoded;
+
+  /* For job/cached.h. */
+  bool is_for_cache;            /* all its rows are to be decoded, and offered */
+  uint64_t first_row;           /* in the row group */
+  uint64_t read_at;             /* when its column chunk was last read; 0 if that is not known */
+  const pq_cache_entry *cached; /* if not NULL, it has no pages */
 } pq_origin;
+
+/* How a job may use the GPU's cache. All zeros is not at all. */
+typedef struct pq_leaf_cache {
+  pq_cache_access access;
+  uint8_t gpu;
+  bool skips_checksums;
+} pq_leaf_cache;
 
 /* Neighbouring pages of one file, read by one call. */
 typedef struct pq_piece {
@@ -48,6 +61,7 @@ typedef struct pq_cost {
   uint64_t zstd;    /* the part of `scratch` that zstd pages inflate to */
   uint64_t huge;    /* pages too large for a GPU to inflate: stored and inflated */
   uint64_t descriptors; /* the part of `stored` that is the plan */
+  uint64_t cached; /* roughly, the arrays that the cache has; only for choosing a batch's size */
 } pq_cost;
 
 typedef struct pq_job {
@@ -56,13 +70,15 @@ typedef struct pq_job {
   pq_account host, gpu;
   uint32_t piece_size; /* a piece is no larger, unless it is one page */
   bool may_split;      /* it has more than one row */
-  bool stays_on_gpu;   /* the arrays are wanted in `gpu_output`, and not on the host */
+  bool stays_on_gpu;   /* the arrays are wanted on the device, and not on the host */
   bool counts_nulls;   /* with that: each level's valid_count is wanted too */
+  pq_leaf_cache cache;
 
   struct pq_selection *selection; /* NULL if every row is wanted; the job frees it */
   pq_page_plan plan;
   pq_origin *origins; /* for each leaf */
   pq_cost cost;
+  uint32_t cached_count; /* of the leaves that were found in the cache */
   size_t page_capacity, leaf_capacity, level_capacity, origin_capacity;
 
   /* From pq_job_seal() on. */
@@ -79,6 +95,7 @@ typedef struct pq_job {
   const void **array_levels;
   pq_buffer output; /* on the host; taken by the back end */
   pq_buffer gpu_output;
+  pq_cache_item *added;  /* holds that instead, if the cache has taken it */
   uint64_t unplanned[2]; /* by pq_pool */
   pq_work work;
 } pq_job;
@@ -141,6 +158,9 @@ void pq_origin_prefix(const pq_origin *origin, int64_t page_number, pq_error *er
 
 pq_status pq_fail_page(const pq_origin *origin, const pq_stored_page *page, pq_fault fault,
                        pq_error *error);
+
+/* Unpin all that the job has found in the cache, or added to it. */
+void pq_job_leave_cache(pq_job *job);
 
 /* Free everything and leave the job empty, with the scan's fields as they were. */
 void pq_job_clear(pq_job *job);

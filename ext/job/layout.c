@@ -152,13 +152,14 @@ pq_status pq_job_measure(pq_job *job, uint32_t tile_size, pq_error *error) {
   pq_status status = pq_job_check(job, error);
   for (uint32_t i = 0; status == PQ_OK && i < job->plan.leaf_count; i++) {
     pq_leaf *leaf = &job->plan.leaves[i];
+    leaf->first_tile = job->plan.tile_count;
+    if (job->origins[i].cached) continue;
     totals sum;
     add_up(job, leaf, &sum);
     if (leaf->max_repetition > 0) status = check_joins(job, i, error);
     if (status == PQ_OK) status = check_totals(job, i, &sum, error);
     if (status == PQ_OK) mark_arrays(job, i, &sum);
     if (status == PQ_OK && leaf->physical == PQ_BYTE_ARRAY) mark_strings(job, i, &sum, tile_size);
-    leaf->first_tile = job->plan.tile_count;
     job->plan.tile_count += leaf->tile_count;
   }
   job->work.bytes_decoded = job->served_size + job->bitmaps_size;

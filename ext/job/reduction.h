@@ -1,9 +1,10 @@
 /* One stage of a query over some of its rows: run the program, and give the rows that it keeps to
- * the stage's sinks. The rows are those of a decoded batch, or the groups of an earlier stage. */
+ * the stage's sinks. The rows are those of a decoded batch, of chunks, or the pairs of a join. */
 #ifndef PQ_JOB_REDUCTION_H
 #define PQ_JOB_REDUCTION_H
 
 #include "column/chunk.h"
+#include "expr/key_filter.h"
 #include "expr/order.h"
 #include "expr/reader.h"
 #include "job/fallback.h"
@@ -27,6 +28,8 @@ typedef struct pq_reduction {
   const pq_stretch *stretches;
   const pq_reader *readers;
   uint32_t stretch_count, row_count; /* at least 1 */
+  const pq_key_filter *filters;      /* by their numbers */
+  uint32_t filter_count;
 
   /* There is a sink for each grouping. With none there is one sink, which takes the outputs as they
    * are: to sort them, or with `ordering` NULL to keep them in the order of the rows. */

@@ -1,5 +1,6 @@
 /* Leaving out the pages that hold none of the rows already chosen. */
 #include "base/memory.h"
+#include "job/cached.h"
 #include "job/selection.h"
 
 typedef struct page_skipper {
@@ -7,6 +8,7 @@ typedef struct page_skipper {
   pq_selection *selection;
   size_t slot_capacity;
   uint32_t page_count; /* kept so far */
+  pq_cost cost;        /* of those */
 } page_skipper;
 
 static uint32_t *add_slots(page_skipper *self, uint32_t count) {
@@ -17,6 +19,22 @@ static uint32_t *add_slots(page_skipper *self, uint32_t count) {
   }
   selection->slot_count += count;
   return selection->slots + selection->slot_count - count;
+}
+
+static void keep_page(page_skipper *self, const pq_leaf *leaf, const pq_page *page) {
+  pq_cost_add_page(&self->cost, leaf, page);
+  self->job->plan.pages[self->page_count++] = *page;
+}
+
+/* For a leaf that is in the cache, or is to go there. */
+static bool keep_leaf(page_skipper *self, pq_leaf *leaf, const pq_selection_part *part,
+                      uint32_t *slots) {
+  uint32_t first = leaf->first_page;
+  leaf->first_page = self->page_count;
+  for (uint32_t i = 0; i < leaf->page_count; i++)
+    keep_page(self, leaf, &self->job->plan.pages[first + i]);
+  for (uint32_t i = 0; i < part->kept; i++) slots[i] = part->positions[i];
+  return true;
 }
 
 /* Write where each row lies once the pages without any are gone. True if none before one is. */
@@ -40,8 +58,7 @@ static bool skip_leaf_pages(page_skipper *self, pq_leaf *leaf, const pq_selectio
       }
       leaf->row_count += pages[i].take;
     }
-    pages[self->page_count++] = pages[i];
-    pq_cost_add_page(&self->job->cost, leaf, &pages[i]);
+    keep_page(self, leaf, &pages[i]);
   }
   leaf->page_count = self->page_count - leaf->first_page;
   return row == leaf->row_count;
@@ -52,7 +69,6 @@ pq_status pq_job_skip_pages(pq_job *job, pq_error *error) {
   page_skipper self = {.job = job, .selection = selection};
   selection->leaf_slots = pq_calloc(job->plan.leaf_count, sizeof *selection->leaf_slots);
   if (!selection->leaf_slots) return pq_no_memory(error);
-  job->cost = (pq_cost){0};
 
   for (const pq_selection_part *part = selection->parts;
        part < selection->parts + selection->part_count; part++) {
@@ -61,11 +77,17 @@ pq_status pq_job_skip_pages(pq_job *job, pq_error *error) {
       selection->leaf_slots[i] = selection->slot_count;
       uint32_t *slots = add_slots(&self, part->kept);
       if (!slots) return pq_no_memory(error);
-      if (!skip_leaf_pages(&self, &job->plan.leaves[i], part, slots)) continue;
+      pq_leaf *leaf = &job->plan.leaves[i];
+      uint32_t row_count = leaf->row_count;
+      bool is_whole = job->origins[i].cached || (part->kept > 0 && pq_job_wants_whole(job, i));
+      bool is_unmoved = (is_whole ? keep_leaf : skip_leaf_pages)(&self, leaf, part, slots);
+      job->origins[i].is_for_cache &= leaf->row_count == row_count;
+      if (!is_unmoved) continue;
       if (unmoved != SIZE_MAX) selection->slot_count -= part->kept;
       unmoved = selection->leaf_slots[i] = PQ_MIN(unmoved, selection->leaf_slots[i]);
     }
   }
   job->plan.page_count = self.page_count;
+  job->cost = self.cost;
   return PQ_OK;
 }

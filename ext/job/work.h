@@ -4,21 +4,23 @@
 
 #include <stdint.h>
 
-#define PQ_WORK_COUNTERS(X)                                                     \
-  X(gpu_pages)               /* pages decoded by kernels */                     \
-  X(host_pages)              /* pages decoded by the CPU back end */            \
-  X(host_decompressed_pages) /* of gpu_pages, those inflated by the CPU */      \
-  X(bytes_decoded)           /* the size of the arrays */                       \
-  X(sizing_passes)           /* pages whose levels were decoded */              \
-  X(counting_passes)         /* list pages whose rows had to be counted */      \
-  X(trimming_passes)         /* list pages searched for a row's start */        \
-  X(url_decode_gpu_rows)     /* cells that kernels percent-decoded */           \
-  X(url_decode_bytes)        /* percent-decoded in bulk, as they were before */ \
-  X(gpu_evaluated_rows)      /* that kernels ran a query's program on */        \
-  X(host_evaluated_rows)     /* that the CPU did */                             \
-  X(bytes_copied_back)       /* from the GPU, descriptors included */           \
-  X(launches)                                                                   \
-  X(copies)                                                                     \
+#define PQ_WORK_COUNTERS(X)                                                       \
+  X(gpu_pages)               /* pages decoded by kernels */                       \
+  X(host_pages)              /* pages decoded by the CPU back end */              \
+  X(host_decompressed_pages) /* of gpu_pages, those inflated by the CPU */        \
+  X(cache_hits)              /* column chunks that the GPU had decoded already */ \
+  X(cache_misses)            /* those that it looked for and had to decode */     \
+  X(bytes_decoded)           /* the size of the arrays */                         \
+  X(sizing_passes)           /* pages whose levels were decoded */                \
+  X(counting_passes)         /* list pages whose rows had to be counted */        \
+  X(trimming_passes)         /* list pages searched for a row's start */          \
+  X(url_decode_gpu_rows)     /* cells that kernels percent-decoded */             \
+  X(url_decode_bytes)        /* percent-decoded in bulk, as they were before */   \
+  X(gpu_evaluated_rows)      /* that kernels ran a query's program on */          \
+  X(host_evaluated_rows)     /* that the CPU did */                               \
+  X(bytes_copied_back)       /* from the GPU, descriptors included */             \
+  X(launches)                                                                     \
+  X(copies)                                                                       \
   X(waits)
 
 /* Stages overlap, and each is summed over all batches, so together they can pass the scan's time.

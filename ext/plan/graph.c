@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 #include "expr/date_calls.h"
+#include "expr/observations.h"
 #include "expr/real_functions.h"
+#include "expr/regex_step.h"
 #include "sql/query_limits.h"
 
 enum { FIRST_BUCKETS = 256, MOST_COST = 1 << 24 };
@@ -16,9 +18,22 @@ void *pq_graph_allocate(const pq_graph *self, pq_arena *arena, size_t count, siz
   return memset(memory + (uintptr_t)memory % _Alignof(pq_cell), 0, size);
 }
 
+void *pq_graph_append(pq_graph *self, void *items, uint32_t *count, size_t item_size) {
+  if (!pq_report_is_clean(self->report)) return NULL;
+  void *item = pq_arena_append(&self->scratch, items, count, item_size);
+  pq_report_allocation(self->report, item != NULL);
+  return item;
+}
+
+bool pq_graph_spend(pq_graph *self, size_t effort) {
+  if ((self->effort += effort) > PQ_QUERY_MOST_EFFORT)
+    pq_report_limit(self->report, NULL, "steps of planning", PQ_QUERY_MOST_EFFORT);
+  return pq_report_is_clean(self->report);
+}
+
 /* ---- What is known of a result */
 
-static unsigned types_of_cell(pq_cell cell) {
+unsigned pq_types_of_cell(pq_cell cell) {
   static const uint8_t types[] = {0, PQ_MAY_BE_INTEGER, PQ_MAY_BE_REAL, PQ_MAY_BE_TEXT,
                                   PQ_MAY_BE_BLOB};
   bool is_boolean = cell.type == PQ_CELL_INTEGER && (uint64_t)cell.integer <= 1;
@@ -44,13 +59,20 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
   unsigned b = self->vertices[vertex->operands[1]].types;
   switch (vertex->op) {
     case PQ_VERTEX_CONSTANT:
-      return types_of_cell(*vertex->cells);
+      return pq_types_of_cell(*vertex->cells);
     case PQ_VERTEX_AGGREGATE:
       if (vertex->index <= PQ_AGGREGATE_MAX) return a;
+      if (pq_aggregate_is_statistic(vertex->index)) return PQ_MAY_BE_REAL;
       return vertex->index >= PQ_AGGREGATE_COUNT ? PQ_MAY_BE_INTEGER : PQ_MAY_BE_NUMBER;
     case PQ_OP_READ:
+    case PQ_OP_UNTAG:
       return vertex->count;
+    case PQ_OP_OBSERVE:
+      return a & PQ_MAY_BE_NUMBER;
+    case PQ_OP_TAG:
+      return PQ_MAY_BE_BLOB;
     case PQ_OP_SORT_KEY:
+      return vertex->count ? a | PQ_MAY_BE_INTEGER : a;
     case PQ_OP_RANK:
     case PQ_OP_UNRANK:
       return a;
@@ -74,7 +96,6 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
     case PQ_OP_AS_TEXT:
     case PQ_OP_SUBSTR:
     case PQ_OP_URL_DECODE:
-    case PQ_OP_READ_URL:
       return (a & PQ_MAY_BE_BLOB) | PQ_MAY_BE_TEXT;
     case PQ_OP_LENGTH:
     case PQ_OP_INSTR:
@@ -84,6 +105,8 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
     case PQ_OP_SHIFT_LEFT:
     case PQ_OP_SHIFT_RIGHT:
       return PQ_MAY_BE_INTEGER;
+    case PQ_OP_URL_PART:
+    case PQ_OP_SPLIT_PART:
     case PQ_OP_LOWER:
     case PQ_OP_UPPER:
     case PQ_OP_CONCATENATE:
@@ -91,6 +114,8 @@ static unsigned types_of(const pq_graph *self, const pq_vertex *vertex) {
     case PQ_OP_TYPEOF:
     case PQ_OP_TIME_TEXT:
       return PQ_MAY_BE_TEXT;
+    case PQ_OP_REGEXP:
+      return pq_regex_call_of(vertex->index) == PQ_REGEX_LIKE ? PQ_MAY_BE_BOOLEAN : PQ_MAY_BE_TEXT;
     case PQ_OP_REPLACE:
       return (a & PQ_MAY_BE_NUMBER) | PQ_MAY_BE_TEXT; /* see pq_replace() */
     case PQ_OP_CAST:
@@ -110,7 +135,9 @@ static uint32_t cost_of(const pq_graph *self, const pq_vertex *vertex) {
   if (vertex->op == PQ_VERTEX_CONSTANT) return 0;
   bool walks_text =
       (vertex->op >= PQ_OP_LENGTH && vertex->op <= PQ_OP_REPLACE) || vertex->op == PQ_OP_DATE_CALL;
-  uint32_t cost = walks_text || vertex->op == PQ_OP_READ_URL ? 16 : 1;
+  uint32_t cost = walks_text ? 16 : vertex->op == PQ_OP_MAY_JOIN ? 4 : 1;
+  if (vertex->op == PQ_OP_REGEXP)
+    cost = 256; /* so that filters which the GPU can finish go first */
   for (int i = 0; i < 3; i++) cost += self->vertices[vertex->operands[i]].cost;
   return PQ_MIN(cost, MOST_COST);
 }
@@ -173,6 +200,7 @@ static uint32_t intern(pq_graph *self, pq_vertex vertex) {
   if (*bucket) return *bucket;
   vertex.types = (uint8_t)types_of(self, &vertex);
   vertex.cost = cost_of(self, &vertex);
+  vertex.stamp = 0;
   self->vertices[self->count] = vertex;
   return *bucket = self->count++;
 }
@@ -204,13 +232,14 @@ static unsigned unchanged_by(const pq_vertex *vertex) {
   if (op == PQ_OP_CAST) return types_after_cast(vertex->index);
   if (op == PQ_OP_TRUTH) return PQ_MAY_BE_BOOLEAN;
   if (op == PQ_OP_NUMBER || op == PQ_OP_SUMMAND) return PQ_MAY_BE_NUMBER;
-  if (op == PQ_OP_WHOLE || op == PQ_OP_TIME_KEY) return PQ_MAY_BE_INTEGER;
+  if (op == PQ_OP_WHOLE || op == PQ_OP_TIME_KEY || op == PQ_OP_OBSERVE) return PQ_MAY_BE_INTEGER;
   if (op == PQ_OP_AS_NUMERIC || op == PQ_OP_SORT_KEY) return PQ_MAY_BE_NUMBER | PQ_MAY_BE_BLOB;
   return op == PQ_OP_AS_TEXT ? PQ_MAY_BE_TEXT | PQ_MAY_BE_BLOB : 0;
 }
 
-/* An overflow is not folded: it is an error only if a row gets to it. */
+/* An overflow is not folded: it is an error only if a row gets to it. Nor is a bad observation. */
 static uint32_t fold(pq_graph *self, const pq_vertex *vertex, const pq_cell *const values[3]) {
+  if (vertex->op == PQ_OP_OBSERVE && !pq_is_observation(*values[0])) return intern(self, *vertex);
   pq_step step = {.op = vertex->op, .index = vertex->index, .count = vertex->count};
   pq_cell result = pq_cell_null();
   self->report->status = pq_stepper_apply(&self->stepper, &step, vertex->cells, *values[0],
@@ -219,13 +248,34 @@ static uint32_t fold(pq_graph *self, const pq_vertex *vertex, const pq_cell *con
   return pq_cell_is_value(result) ? pq_graph_constant(self, result) : intern(self, *vertex);
 }
 
+/* Whether it may take a blob for text or for a number, or make one of those into a blob. */
+static bool may_recode(const pq_graph *self, const pq_vertex *vertex) {
+  unsigned op = vertex->op;
+  if (op == PQ_OP_CAST && vertex->index == PQ_CAST_TO_BLOB) return true;
+  bool reads_text = (op >= PQ_OP_TRUTH && op <= PQ_OP_SUMMAND) || op == PQ_OP_ABS ||
+                    (op >= PQ_OP_SUBSTR && op <= PQ_OP_UPPER) || op == PQ_OP_LIKE ||
+                    op == PQ_OP_GLOB ||
+                    (op >= PQ_OP_CONCATENATE && op <= PQ_OP_DATE_CALL && op != PQ_OP_TYPEOF);
+  for (int i = op == PQ_OP_SUBSTR; reads_text && i < 3; i++) {
+    bool describes_call = op == PQ_OP_DATE_CALL && i == 1;
+    if (!describes_call && pq_graph_may_be(self, vertex->operands[i], PQ_MAY_BE_BLOB)) return true;
+  }
+  return false;
+}
+
 /* No rule here looks inside an operand, which may be a key of GROUP BY. */
 uint32_t pq_graph_add(pq_graph *self, pq_vertex vertex) {
   if (!pq_report_is_clean(self->report)) return 0;
-  if (vertex.op == PQ_OP_READ || vertex.op == PQ_VERTEX_AGGREGATE) return intern(self, vertex);
+  if (vertex.op == PQ_OP_READ || vertex.op == PQ_OP_MAY_JOIN || vertex.op == PQ_OP_TAG ||
+      vertex.op >= PQ_VERTEX_CONSTANT)
+    return intern(self, vertex);
   const uint32_t *operands = vertex.operands;
   unsigned unchanged = unchanged_by(&vertex);
   if (unchanged && !pq_graph_may_be(self, operands[0], ~unchanged)) return operands[0];
+  if (self->is_utf16 && may_recode(self, &vertex)) {
+    pq_report_refusal(self->report, NULL, "converting to or from a blob in a UTF-16 database");
+    return 0;
+  }
 
   const pq_cell *values[3];
   for (int i = 0; i < 3; i++) values[i] = pq_graph_value(self, operands[i]);
@@ -244,5 +294,6 @@ void pq_graph_free(pq_graph *self) {
   pq_stepper_clear(&self->stepper);
   pq_free(self->vertices);
   pq_free(self->buckets);
+  pq_free(self->walked);
   pq_arena_free(&self->scratch);
 }

@@ -1,67 +1,96 @@
 #include "plan/scan_query.h"
 
-#include "plan/compiler.h"
+#include "plan/rel.h"
+#include "plan/stages/outline.h"
 
-/* Groups the rows by all their columns, and gives the least rowid of a group. */
-static pq_operand add_distinct(pq_compiler *self, const pq_operand *columns, uint32_t count,
-                               pq_operand rowid) {
-  pq_operand least = {.vertex = pq_graph_aggregate(&self->graph, PQ_AGGREGATE_MIN, rowid.vertex)};
-  pq_add_grouping(self, columns, count, true);
-  return least;
+typedef struct drafter {
+  pq_graph graph;
+  const pq_table *table;
+  pq_clauses clauses;
+  pq_source_column *sources;
+  uint32_t source_count;
+} drafter;
+
+static pq_key read_column(drafter *self, uint32_t number) {
+  const pq_table_column *column = pq_table_column_at(self->table, number);
+  pq_vertex read = {.op = PQ_OP_READ, .index = number, .count = pq_table_column_types(column)};
+  pq_key key = {pq_graph_add(&self->graph, read), pq_type_collation(&column->type),
+                .has_one_spelling = !column->type.keeps_spelling};
+  pq_source_column *source =
+      pq_graph_append(&self->graph, &self->sources, &self->source_count, sizeof *source);
+  if (source) *source = (pq_source_column){key.vertex, number, &column->type};
+  return key;
 }
 
-typedef struct ordered_request {
-  const pq_scan_request *request;
-  const pq_scan_order *order;
-} ordered_request;
-
-static void draft(pq_compiler *self, const void *context) {
-  const pq_scan_request *request = ((const ordered_request *)context)->request;
-  const pq_scan_order *order = ((const ordered_request *)context)->order;
-  pq_query *query = self->query;
-  uint32_t count = request->column_count;
-  pq_operand *columns = pq_compiler_borrow(self, count, sizeof *columns);
-  bool *defers_faults = pq_compiler_keep(self, query->table->column_count, sizeof *defers_faults);
-  query->defers_faults = defers_faults;
-  query->stages = pq_compiler_keep(self, PQ_MOST_STAGES, sizeof *query->stages);
-  if (!pq_report_is_clean(&self->report)) return;
-  query->stage_count = 1;
-  for (uint32_t i = 0; i < count; i++) {
-    columns[i] = pq_lower_column(self, request->columns[i], NULL);
+/* Without terms, the rows are grouped by all their columns, and a group has its least rowid. */
+static void draft(drafter *self, const pq_scan_request *request, const pq_scan_order *order,
+                  bool *defers_faults) {
+  pq_graph *graph = &self->graph;
+  pq_clauses *clauses = &self->clauses;
+  clauses->is_aggregate = order->count == 0;
+  for (uint32_t i = 0; i < request->column_count; i++) {
+    pq_key column = read_column(self, request->columns[i]);
+    pq_vertex_list_append(graph, &clauses->outputs, column.vertex);
+    if (clauses->is_aggregate) pq_key_list_append(graph, &clauses->keys, column);
     defers_faults[request->columns[i]] = true;
   }
-  pq_operand rowid = pq_lower_column(self, PQ_COLUMN_ROWID, NULL);
-  if (order->count == 0) rowid = add_distinct(self, columns, count, rowid);
-
-  pq_operand terms[PQ_MOST_ORDER_TERMS] = {0};
-  for (uint32_t i = 0; i < order->count; i++) {
-    pq_order_term term = order->terms[i];
-    terms[i] = pq_lower_column(self, term.column, NULL);
-    self->syntax.order[i].is_descending = term.is_descending;
-    if (term.column != PQ_COLUMN_ROWID) defers_faults[term.column] = false;
+  pq_key rowid = read_column(self, PQ_COLUMN_ROWID);
+  if (clauses->is_aggregate) {
+    rowid.vertex = pq_graph_aggregate(graph, PQ_AGGREGATE_MIN, rowid.vertex);
+    pq_key_list_append(graph, &clauses->ties, rowid);
   }
-  pq_vertex_list *outputs = &pq_compiler_last_draft(self)->outputs;
-  for (uint32_t i = 0; i < count; i++) pq_vertex_list_append(self, outputs, columns[i].vertex);
-  pq_vertex_list_append(self, outputs, rowid.vertex);
-  if (pq_report_is_clean(&self->report)) pq_add_sort(self, terms, &rowid, 1);
+  pq_vertex_list_append(graph, &clauses->outputs, rowid.vertex);
+  for (const pq_order_term *term = order->terms; term < order->terms + order->count; term++) {
+    pq_key key = read_column(self, term->column);
+    key.is_descending = term->is_descending;
+    pq_key_list_append(graph, &clauses->order, key);
+    if (term->column != PQ_COLUMN_ROWID) defers_faults[term->column] = false;
+  }
+}
+
+/* Gives whether the plan takes risks. */
+static bool make_plan(drafter *self, const pq_scan_request *request, bool is_cautious,
+                      pq_query *query) {
+  static const pq_query_host host = {0};
+  pq_outline outline = {&self->graph,
+                        &host,
+                        &self->clauses,
+                        self->sources,
+                        self->source_count,
+                        .is_root = true,
+                        .is_cautious = is_cautious};
+  query->table = self->table;
+  query->keeps_order = true;
+  query->description = "scan, sort";
+  query->all = pq_graph_allocate(&self->graph, self->graph.arena, 1, sizeof(pq_query *));
+  if (!pq_report_is_clean(self->graph.report)) return false;
+  query->all[query->query_count++] = query;
+  bool takes_risks = pq_make_stages(&outline, query);
+  query->conditions = (pq_condition *)request->conditions;
+  query->condition_count = request->condition_count;
+  return takes_risks;
 }
 
 pq_status pq_scan_query_make(const pq_scan_request *request, const pq_scan_order *order,
                              uint64_t offset, uint64_t limit, pq_query *out, pq_error *error) {
-  static const pq_query_host host = {0};
-  *out = (pq_query){.table = (pq_table *)request->table,
-                    .column_count = request->column_count + 1,
-                    .conditions = (pq_condition *)request->conditions,
-                    .condition_count = request->condition_count,
-                    .offset = offset,
-                    .limit = limit};
-  pq_order_item items[PQ_MOST_ORDER_TERMS] = {0};
-  pq_compiler self = {.report = {.text = "", .error = error},
-                      .host = &host,
-                      .syntax = {.order = items, .order_count = order->count},
-                      .query = out};
-  pq_make_plans(&self, draft, &(ordered_request){request, order});
-  return self.report.status;
+  *out = (pq_query){0};
+  pq_report report = {.text = "", .error = error};
+  drafter self = {{.report = &report, .arena = &out->arena},
+                  request->table,
+                  .clauses = {.offset = offset, .limit = limit}};
+  pq_graph_start(&self.graph);
+  bool *defers_faults =
+      pq_graph_allocate(&self.graph, &out->arena, request->table->column_count, sizeof(bool));
+  out->defers_faults = defers_faults;
+  if (pq_report_is_clean(&report)) draft(&self, request, order, defers_faults);
+  if (make_plan(&self, request, false, out))
+    out->cautious_plan = pq_graph_allocate(&self.graph, &out->arena, 1, sizeof *out);
+  if (out->cautious_plan) {
+    out->cautious_plan->defers_faults = defers_faults;
+    make_plan(&self, request, true, out->cautious_plan);
+  }
+  pq_graph_free(&self.graph);
+  return report.status;
 }
 
-void pq_scan_query_free(pq_query *query) { pq_free_plans(query); }
+void pq_scan_query_free(pq_query *query) { pq_arena_free(&query->arena); }

@@ -1,4 +1,4 @@
-"""Hatchling's hook: make builds the extension, and the wheel is tagged by what that file needs."""
+"""Hatchling's hook: make builds the package's files, and the wheel is tagged by what they need."""
 
 import os
 import re
@@ -30,11 +30,11 @@ def _make(root: str, *arguments: str) -> None:
         raise SystemExit("The extension could not be built: make's messages above say why.")
 
 
-def _platform_tag(library: str) -> str:
-    """manylinux, at the newest glibc that the library asks for, if it asks for nothing else."""
+def _platform_tag(libraries: list[str]) -> str:
+    """manylinux, at the newest glibc that the libraries ask for, if they ask for nothing else."""
     machine = sysconfig.get_platform().removeprefix("linux-").replace("-", "_")
     text = subprocess.check_output(
-        ["readelf", "--wide", "--dynamic", "--version-info", library],
+        ["readelf", "--wide", "--dynamic", "--version-info", *libraries],
         env={**os.environ, "LC_ALL": "C"},
         text=True,
     )
@@ -54,11 +54,13 @@ class ExtensionHook(BuildHookInterface[Any]):
                 "the path of parquet_gpu.so in PARQUET_GPU_LIBRARY."
             )
         self._folder = tempfile.TemporaryDirectory()
-        library = os.path.join(self._folder.name, "parquet_gpu.so")
-        _make(self.root, "wheel-extension", f"WHEEL_EXTENSION={library}")
-        build_data["force_include"][library] = "parquet_gpu/parquet_gpu.so"
+        _make(self.root, "wheel-files", f"WHEEL_FOLDER={self._folder.name}")
+        paths = sorted(entry.path for entry in os.scandir(self._folder.name))
+        for path in paths:
+            build_data["force_include"][path] = f"parquet_gpu/{os.path.basename(path)}"
+        libraries = [path for path in paths if path.endswith(".so")]
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-{_platform_tag(library)}"
+        build_data["tag"] = f"py3-none-{_platform_tag(libraries)}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._folder.cleanup()

@@ -36,10 +36,21 @@ static bool has_nested_column(const pq_batch *batch) {
   return false;
 }
 
+static bool has_routes(const pq_batch *batch) {
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    if (batch->segments[i].group->input->routes) return true;
+  }
+  return false;
+}
+
 static bool may_stay_on_gpu(const pq_batch *batch) {
   const pq_sink *sink = batch->scan_state->sink;
   return sink && batch->backend->is_gpu && !batch->is_for_host &&
          __atomic_load_n(&sink->stays_on_gpu, __ATOMIC_RELAXED);
+}
+
+const pq_leaf_cache *pq_batch_cache(const pq_batch *batch) {
+  return may_stay_on_gpu(batch) ? &batch->scan_state->gpu_cache : NULL;
 }
 
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows) {
@@ -53,14 +64,16 @@ pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq
   if (batch->segment_count == 0) return PQ_OK;
   const pq_sink *sink = batch->scan_state->sink;
   bool stays = may_stay_on_gpu(batch);
-  batch->is_in_place =
-      sink && (sink->takes_leaves || ((stays || !batch->backend->is_gpu) &&
-                                      !has_nested_column(batch) && !pq_batch_keeps_few(batch)));
+  batch->is_in_place = sink && (sink->takes_leaves || has_routes(batch) ||
+                                ((stays || !batch->backend->is_gpu) && !has_nested_column(batch) &&
+                                 !pq_batch_keeps_few(batch)));
   for (int role = 0; role < PQ_JOB_COUNT; role++) {
     batch->jobs[role].may_split = batch->segment_count > 1 || batch->segments[0].row_count > 1;
     batch->jobs[role].stays_on_gpu = stays && batch->is_in_place;
     batch->jobs[role].counts_nulls =
         batch->jobs[role].stays_on_gpu && batch->scan_state->sink->takes_leaves;
+    if (batch->backend->is_gpu && (role != PQ_JOB_WHOLE || batch->jobs[role].stays_on_gpu))
+      batch->jobs[role].cache = batch->scan_state->gpu_cache;
   }
   batch->roles = pq_calloc(batch->segment_count, batch->projection->column_count);
   pq_status status = batch->roles ? PQ_OK : pq_no_memory(error);
@@ -113,7 +126,10 @@ bool pq_batch_reserve(pq_batch *batch, double underestimate, uint64_t most, bool
   batch->reserved_size = 0;
   for (int role = 0; role < PQ_JOB_COUNT; role++)
     batch->reserved_size += batch->jobs[role].host.reserved;
-  granted = granted && (force || batch->reserved_size <= most);
+  /* Reading ahead is no reason to evict. */
+  granted = granted &&
+            (force || (batch->reserved_size <= most &&
+                       !(batch->backend->is_gpu && pq_budget_is_crowded(&batch->scan_state->gpu))));
   if (!granted) settle(batch);
   return granted;
 }
@@ -164,7 +180,7 @@ static void count(const pq_batch *batch) {
     pq_work_add(&part.work, &job->work);
     for (uint32_t i = 0; i < job->piece_count; i++) part.bytes_read += job->pieces[i].size;
   }
-  part.on_gpu = part.work.gpu_pages > 0;
+  part.on_gpu = part.work.gpu_pages > 0 || part.work.cache_hits > 0;
   for (uint32_t i = 0; i < batch->segment_count; i++) {
     part.row_groups_read += batch->segments[i].starts_group;
     part.rows_decoded += batch->segments[i].row_count;
@@ -174,7 +190,7 @@ static void count(const pq_batch *batch) {
 
 static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
   pq_job *job = &batch->jobs[role];
-  if (job->plan.page_count == 0) return PQ_OK;
+  if (job->plan.page_count == 0 && job->cached_count == 0) return PQ_OK;
   pq_status status = pq_job_check_claims(job, error);
   if (status == PQ_OK) status = batch->backend->decode(batch->backend, job, error);
   status = check_files(batch, status, error);
@@ -183,7 +199,8 @@ static pq_status decode(pq_batch *batch, pq_job_role role, pq_error *error) {
   }
   if (!batch->scan_state->sink) pq_buffer_give(&job->host, &job->sealed);
   if (is_filtered_on_gpu(batch, role) &&
-      (status == PQ_SPLIT || job->output.size > job->cost.output / FEW)) {
+      (status == PQ_SPLIT ||
+       (job->cached_count == 0 && job->output.size > job->cost.output / FEW))) {
     __atomic_store_n(&batch->scan_state->keeps_many, true, __ATOMIC_RELAXED);
   }
   return status;

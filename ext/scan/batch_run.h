@@ -8,6 +8,9 @@
 /* Make the job from the segments. Only the thread that plans may call this. */
 pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq_error *error);
 
+/* The cache that its leaves may be found in, or NULL. */
+const pq_leaf_cache *pq_batch_cache(const pq_batch *batch);
+
 /* What its sink, if any, needs for that many rows. */
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "scan/batch_run.h"
+#include "scan/page_cache.h"
 #include "scan/prune/summary.h"
 
 enum {
@@ -62,6 +63,8 @@ static pq_status next_file(pq_batcher *batcher, const pq_crew *crew, pq_error *e
       batcher->bytes_left += estimate(batcher->input, &file->row_groups[i]);
   }
   batcher->file_bytes = batcher->bytes_left;
+  batcher->seen_bytes += (double)batcher->file_bytes;
+  batcher->seen_count++;
   return status;
 }
 
@@ -80,9 +83,10 @@ static const pq_row_group_info *pass_group(pq_batcher *batcher) {
 pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
                           const pq_projection *projection, const pq_range *range, pq_error *error) {
   *batcher = (pq_batcher){.scan_state = scan_state, .is_one_row = range->is_one_row};
+  if (scan_state->files->snapshot->paths.store) batcher->ahead.scan_state = scan_state;
   pq_pruner_open(&batcher->pruner, projection);
-  pq_status status =
-      pq_inputs_open(projection, scan_state->files, range->input, &batcher->inputs, error);
+  pq_status status = pq_inputs_open(projection, scan_state->files, range->input,
+                                    scan_state->host_cache.limit, &batcher->inputs, error);
   if (status == PQ_OK) status = next_file(batcher, &(pq_crew){.threads = 1}, error);
   if (status != PQ_OK || !batcher->input) return status;
   if (!range->input) count_file(batcher);
@@ -106,6 +110,7 @@ static void drop_groups(pq_row_group **link) {
 }
 
 void pq_batcher_close(pq_batcher *batcher) {
+  pq_read_ahead_clear(&batcher->ahead);
   drop_groups(&batcher->queue);
   pq_input_release(batcher->input);
   pq_inputs_close(batcher->inputs);
@@ -115,8 +120,10 @@ void pq_batcher_close(pq_batcher *batcher) {
 
 uint64_t pq_batcher_bytes_left(const pq_batcher *batcher) {
   if (batcher->is_one_row) return 0;
-  double bytes = (double)batcher->bytes_left +
-                 (double)batcher->file_bytes * (double)pq_inputs_left(batcher->inputs);
+  double bytes = (double)batcher->bytes_left + batcher->seen_bytes /
+                                                   PQ_MAX(batcher->seen_count, 1) *
+                                                   (double)pq_inputs_left(batcher->inputs);
+  bytes += (double)batcher->ahead.held.decoded;
   for (const pq_row_group *group = batcher->queue; group; group = group->next) {
     uint64_t rows = group->info->row_count;
     uint64_t left = 0;
@@ -147,8 +154,10 @@ static double load(const filler *self, const pq_cost *cost, uint64_t rows) {
   const pq_backend *backend = self->batch->backend;
   pq_need need = backend->need(backend, cost);
   pq_need more = pq_batch_sink_need(self->batch, rows);
-  return PQ_MAX((double)(need.host + more.host) / (double)self->size->target.host,
-                (double)(need.gpu + more.gpu) / (double)self->size->target.gpu);
+  /* A batch of cached leaves may yet have to be decoded for the host. */
+  double cached = (double)cost->cached * 8 / (double)self->batcher->scan_state->host.limit;
+  return PQ_MAX((double)(need.host + more.host) / (double)self->size->target.host + cached,
+                (double)(need.gpu + more.gpu + cost->cached) / (double)self->size->target.gpu);
 }
 
 static bool is_uncounted(const filler *self, const pq_input *input, const pq_row_group_info *info) {
@@ -179,8 +188,11 @@ static pq_status take_group(filler *self, pq_row_group **out, pq_error *error) {
     pq_row_group_release(group);
     return pq_no_memory(error);
   }
+  group->is_new = is_new;
   group->is_started = first_row > 0;
-  group->is_indexed = batcher->prospects[index] == PQ_PROSPECT_INDEXED;
+  const pq_leaf_cache *cache = pq_batch_cache(self->batch);
+  group->is_cached = cache && pq_row_group_is_cached(group, cache);
+  group->is_indexed = batcher->prospects[index] == PQ_PROSPECT_INDEXED && !group->is_cached;
   self->indexed_count += group->is_indexed;
   *out = self->unpruned[self->unpruned_count++] = group;
   return PQ_OK;
@@ -211,6 +223,52 @@ static pq_status queue_groups(filler *self, pq_error *error) {
   return PQ_OK;
 }
 
+/* For files at URLs: queue as many as there is room for ahead, and start on their indexes. */
+static pq_status queue_far(filler *self, pq_error *error) {
+  pq_batcher *batcher = self->batcher;
+  pq_reach room = pq_read_ahead_room(&batcher->ahead);
+  pq_reach queued = {0};
+  pq_row_group *last = NULL;
+  pq_status status = PQ_OK;
+  for (unsigned groups = 0; status == PQ_OK && batcher->input && room.files > 0 &&
+                            (queued.bytes < room.bytes || groups < batcher->least_groups) &&
+                            !(last && batcher->is_one_row);) {
+    if (batcher->next_group == batcher->input->file->row_group_count) {
+      if (queued.files >= room.files) break;
+      status = next_file(batcher, self->tools->crew, error);
+      count_file(batcher);
+      continue;
+    }
+    pq_row_group **link = last ? &last->next : &batcher->queue;
+    status = take_group(self, link, error);
+    if (!*link) continue;
+    pq_reach_add(&queued, *link, last);
+    last = *link;
+    groups++;
+  }
+  batcher->ahead.met_files += queued.files;
+  pq_read_ahead_fetch_indexes(&batcher->ahead, &batcher->pruner, batcher->queue);
+  return status;
+}
+
+static bool has_prospects(const pq_batcher *batcher) {
+  for (uint32_t i = 0; i < batcher->input->file->row_group_count; i++) {
+    if (batcher->prospects[i] >= PQ_PROSPECT_SOME) return true;
+  }
+  return false;
+}
+
+void pq_batcher_skip_files(pq_batcher *batcher, const pq_column_chunk_tools *tools) {
+  filler self = {.batcher = batcher, .tools = tools, .counted_to = batcher->scan_state->counted_to};
+  while (batcher->failure == PQ_OK && batcher->input && !has_prospects(batcher)) {
+    for (pq_row_group *none = NULL; batcher->next_group < batcher->input->file->row_group_count;)
+      (void)take_group(&self, &none, &batcher->error);
+    batcher->failure = next_file(batcher, tools->crew, &batcher->error);
+    count_file(batcher);
+  }
+  pq_scan_state_count(batcher->scan_state, &self.skipped);
+}
+
 static pq_status prune_group(void *context, size_t index, pq_error *error) {
   const filler *self = context;
   pq_status status = pq_prune_rows(&self->batcher->pruner, self->unpruned[index], error);
@@ -235,7 +293,7 @@ static void prune_queue(filler *self) {
       link = &group->next;
       continue;
     }
-    self->skipped.row_groups_skipped += is_uncounted(self, group->input, group->info);
+    self->skipped.row_groups_skipped += group->is_new;
     *link = group->next;
     pq_row_group_release(group);
     dropped++;
@@ -248,30 +306,36 @@ static pq_status list_chunk(void *context, size_t index, pq_error *error) {
   const filler *self = context;
   pq_column_chunk *chunk = self->unlisted[index];
   const pq_file *file = chunk->origin.file;
-  pq_status status = pq_column_chunk_list_pages(
-      chunk, self->batcher->scan_state->table->options.skip_checksums, error);
+  const pq_scan_state *scan_state = self->batcher->scan_state;
+  bool skip_checksums = scan_state->table->options.skip_checksums;
+  pq_status status = pq_column_chunk_list_pages(chunk, skip_checksums, error);
+  if (status == PQ_OK) pq_page_cache_add(&scan_state->host_cache, chunk, skip_checksums);
   if (status == PQ_OK || pq_source_check(&file->source, error) == PQ_OK) return status;
   pq_error_prefix(error, "%s: ", file->path);
   return PQ_IO;
 }
 
 static bool is_listed(const pq_row_group *group) {
-  for (uint32_t i = 0; i < group->input->leaf_count; i++) {
+  for (uint32_t i = 0; !group->is_cached && i < group->input->leaf_count; i++) {
     if (!group->chunks[i].is_listed) return false;
   }
   return true;
 }
 
 static pq_status list_queue(filler *self, pq_error *error) {
+  const pq_scan_state *scan_state = self->batcher->scan_state;
   self->unlisted_count = 0;
   for (pq_row_group *group = self->batcher->queue; group; group = group->next) {
-    uint32_t leaves = group->input->leaf_count;
-    if (!pq_grow(&self->unlisted, &self->unlisted_capacity, self->unlisted_count + leaves,
+    uint32_t leaves = group->is_cached ? 0 : group->input->leaf_count;
+    if (!pq_grow(&self->unlisted, &self->unlisted_capacity, self->unlisted_count + leaves + 1,
                  sizeof(pq_column_chunk *))) {
       return pq_no_memory(error);
     }
-    for (uint32_t i = 0; i < leaves; i++)
-      self->unlisted[self->unlisted_count++] = &group->chunks[i];
+    for (pq_column_chunk *chunk = group->chunks; chunk < group->chunks + leaves; chunk++) {
+      if (!pq_page_cache_find(&scan_state->host_cache, chunk,
+                              scan_state->table->options.skip_checksums))
+        self->unlisted[self->unlisted_count++] = chunk;
+    }
   }
   /* Waking a worker costs about as much as listing a few small chunks. */
   pq_crew crew = *self->tools->crew;
@@ -283,18 +347,25 @@ static pq_status list_queue(filler *self, pq_error *error) {
 static void refill(filler *self) {
   pq_batcher *batcher = self->batcher;
   bool has_conditions = batcher->pruner.filter.condition_count > 0;
-  while (!batcher->queue && batcher->input && batcher->failure == PQ_OK) {
+  pq_read_ahead *ahead = &batcher->ahead;
+  while (!batcher->queue && (ahead->first || (batcher->input && batcher->failure == PQ_OK))) {
     self->unpruned_count = self->indexed_count = 0;
     if (has_conditions) self->counted_to = batcher->scan_state->counted_to;
-    batcher->failure = queue_groups(self, &batcher->error);
-    if (has_conditions) prune_queue(self);
-    pq_status status = list_queue(self, &batcher->error);
-    if (status != PQ_OK) batcher->failure = status;
+    if (batcher->failure == PQ_OK)
+      batcher->failure = (ahead->scan_state ? queue_far : queue_groups)(self, &batcher->error);
+    if (has_conditions && batcher->queue) prune_queue(self);
+    pq_status status = PQ_OK;
+    if (ahead->scan_state) status = pq_read_ahead_exchange(ahead, &batcher->queue, &batcher->error);
+    if (status == PQ_OK) status = list_queue(self, &batcher->error);
+    if (status != PQ_OK) {
+      batcher->failure = status;
+      pq_read_ahead_clear(ahead);
+    }
 
     pq_row_group **link = &batcher->queue;
     for (; *link && is_listed(*link); link = &(*link)->next) {
-      uint64_t pages = has_conditions ? pq_row_group_settle_rows(*link) : 0;
-      if (is_uncounted(self, (*link)->input, (*link)->info)) self->skipped.pages_skipped += pages;
+      uint64_t pages = has_conditions && !(*link)->is_cached ? pq_row_group_settle_rows(*link) : 0;
+      if ((*link)->is_new) self->skipped.pages_skipped += pages;
     }
     drop_groups(link);
   }
@@ -304,11 +375,12 @@ static pq_row_span *next_span(const pq_row_group *group) {
   return &group->rows.items[group->next_span];
 }
 
-static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_count, double *out,
-                       pq_error *error) {
+/* Cuts are weighed as if nothing were cached, so that they fall where they did before. */
+static pq_status weigh(const filler *self, pq_segment *segment, uint64_t row_count,
+                       const pq_leaf_cache *cache, double *out, pq_error *error) {
   pq_cost cost = {0};
   segment->row_count = (uint32_t)row_count;
-  pq_status status = pq_segment_cost(segment, self->tools, &cost, error);
+  pq_status status = pq_segment_cost(segment, self->tools, cache, &cost, error);
   *out = load(self, &cost, row_count);
   return status;
 }
@@ -321,21 +393,21 @@ static pq_status cut(const filler *self, pq_segment *segment, pq_error *error) {
   uint64_t left = PQ_MIN(next_span(group)->end - segment->first_row, PQ_MAX_SEGMENT_ROWS);
   double least = 0;
   double found = 0;
-  pq_status status = weigh(self, segment, 1, &least, error);
+  pq_status status = weigh(self, segment, 1, NULL, &least, error);
   double allowed = PQ_MAX(1, PQ_MIN(2 * least, PQ_MAX(least, self->size->budget / 1.25)));
 
   pq_cost whole = pq_row_group_estimate(group->input, group->info);
   double guess = (double)group->info->row_count * allowed /
                  (load(self, &whole, group->info->row_count) + 1e-9);
   uint64_t rows = guess * 1.25 >= (double)left ? left : (uint64_t)guess + 1;
-  if (status == PQ_OK) status = weigh(self, segment, rows, &found, error);
+  if (status == PQ_OK) status = weigh(self, segment, rows, NULL, &found, error);
   while (status == PQ_OK && found < allowed / 2 && rows < left) {
     rows = PQ_MIN(rows * 2, left);
-    status = weigh(self, segment, rows, &found, error);
+    status = weigh(self, segment, rows, NULL, &found, error);
   }
   while (status == PQ_OK && found > allowed * 1.25 && rows > 1) {
     rows = PQ_MAX(1, (uint64_t)((double)rows * PQ_MAX(0.5, allowed / found)));
-    status = weigh(self, segment, rows, &found, error);
+    status = weigh(self, segment, rows, NULL, &found, error);
   }
   return status;
 }
@@ -348,6 +420,7 @@ static void advance(pq_batcher *batcher, const pq_segment *segment) {
   batcher->is_cut = span->first < span->end;
   if (batcher->is_one_row) {
     drop_groups(&batcher->queue);
+    pq_read_ahead_clear(&batcher->ahead);
     pq_input_release(batcher->input);
     batcher->input = NULL;
   } else if (!batcher->is_cut && ++group->next_span == group->rows.count) {
@@ -376,7 +449,8 @@ static pq_status fill(filler *self, pq_batch *batch, pq_error *error) {
     double weight = self->size->stretch + 1;
     if (!batcher->is_one_row && !batcher->is_cut &&
         span->end - span->first <= PQ_MAX_SEGMENT_ROWS) {
-      status = weigh(self, &segment, span->end - span->first, &weight, error);
+      status =
+          weigh(self, &segment, span->end - span->first, pq_batch_cache(batch), &weight, error);
     }
     if (!is_first && filled + weight > 1.25) break;
     if (status == PQ_OK && !batcher->is_one_row && weight > self->size->stretch) {

@@ -5,6 +5,7 @@
 
 #include "scan/batch.h"
 #include "scan/prune/cutoff.h"
+#include "scan/read_ahead.h"
 
 /* The part of a table to scan. All zeros is the whole. */
 typedef struct pq_range {
@@ -27,9 +28,12 @@ typedef struct pq_batcher {
   uint64_t first_row;  /* in that row group: where the scan's range starts */
   uint8_t *prospects;  /* a pq_prospect for each of the file's row groups */
   size_t prospect_capacity;
-  uint64_t file_bytes;   /* estimated bytes of all the file's row groups that may be read */
+  uint64_t file_bytes; /* estimated bytes of all the file's row groups that may be read */
+  double seen_bytes;   /* those of all the files so far */
+  uint32_t seen_count;
   uint64_t bytes_left;   /* estimated bytes of those that are not yet queued */
   pq_row_group *queue;   /* row groups with their pages listed */
+  pq_read_ahead ahead;   /* of files at URLs: the row groups that come after those */
   bool is_cut;           /* part of the first queued row group's next span has been taken */
   unsigned least_groups; /* how many to queue at once; it grows while indexes rule them out */
   pq_pruner pruner;
@@ -43,6 +47,10 @@ typedef struct pq_batcher {
 pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
                           const pq_projection *projection, const pq_range *range, pq_error *error);
 void pq_batcher_close(pq_batcher *batcher);
+
+/* Go on to the first file that has anything to decode, so that the estimate below is of some use.
+ */
+void pq_batcher_skip_files(pq_batcher *batcher, const pq_column_chunk_tools *tools);
 
 /* Roughly how many bytes there are still to decode. */
 uint64_t pq_batcher_bytes_left(const pq_batcher *batcher);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "scan/batch_run.h"
 
 #define START_NS UINT64_C(500000000) /* the time to start CUDA, and to stop it at exit */
 #define CPU_NS_A_BYTE 2              /* what one thread takes to read, decode and test */
@@ -11,11 +12,20 @@
 #define LEAST_BATCH ((uint64_t)256 << 10)
 #define LARGE_PAGE ((uint64_t)2 << 20) /* twice what writers aim for */
 
-static bool is_worth_sending(const pq_scan_state *scan_state, const pq_outlook *outlook) {
+static bool may_send(const pq_scan_state *scan_state, const pq_outlook *outlook) {
   return (outlook->is_bulk || outlook->is_wanted) &&
-         !__atomic_load_n(&scan_state->gpu_failed, __ATOMIC_RELAXED) &&
-         (scan_state->gpu_backend ||
-          outlook->bytes_left / scan_state->settings.threads >= WORTH_SENDING);
+         !__atomic_load_n(&scan_state->gpu_failed, __ATOMIC_RELAXED);
+}
+
+static bool is_large(const pq_scan_state *scan_state) {
+  return scan_state->whole_size / scan_state->settings.threads >= WORTH_SENDING;
+}
+
+/* A smaller scan is worth trying too, if what it reads could be in the cache. */
+static bool is_worth_sending(const pq_scan_state *scan_state, const pq_outlook *outlook) {
+  bool may_be_cached =
+      scan_state->sink && scan_state->settings.cache > 0 && scan_state->whole_size >= LEAST_BATCH;
+  return may_send(scan_state, outlook) && (is_large(scan_state) || may_be_cached);
 }
 
 pq_backend *pq_choose_backend(pq_scan_state *scan_state, const pq_outlook *outlook) {
@@ -32,9 +42,23 @@ pq_backend *pq_choose_backend(pq_scan_state *scan_state, const pq_outlook *outlo
   return scan_state->gpu_backend ? scan_state->gpu_backend : pq_cpu_backend();
 }
 
-/* Whether a batch suits the GPU. It does not if the host would decompress most of it anyway, or if
- * its pages are few and large: a block of GPU threads is no faster over one page than a CPU thread
- * is. */
+/* Whether the batch is in the cache; or has been read before and fits there, so that the GPU has to
+ * decode it only once, however slowly. */
+static bool is_familiar(const pq_batch *batch) {
+  const pq_scan_state *scan_state = batch->scan_state;
+  bool fits = scan_state->whole_size <= scan_state->gpu_cache.access.limit / 2;
+  for (uint32_t i = 0; i < batch->segment_count; i++) {
+    const pq_row_group *group = batch->segments[i].group;
+    for (uint32_t k = 0; !group->is_cached && k < group->input->leaf_count; k++) {
+      if (!fits || group->chunks[k].origin.read_at == 0) return false;
+    }
+  }
+  return pq_batch_cache(batch) != NULL;
+}
+
+/* Whether the GPU would decode a batch sooner. It would not if the host had to decompress most of
+ * it anyway, or if its pages are few and large: a block of GPU threads is no faster over one page
+ * than a CPU thread is. */
 static bool suits_gpu(const pq_batch *batch) {
   uint64_t all = 0;
   uint64_t on_host = 0;
@@ -43,6 +67,7 @@ static bool suits_gpu(const pq_batch *batch) {
       PQ_MAX(batch->scan_state->whole_size / batch->scan_state->settings.threads / 2, LARGE_PAGE);
   for (uint32_t i = 0; i < batch->segment_count; i++) {
     const pq_row_group *group = batch->segments[i].group;
+    if (group->is_cached) all += pq_row_group_estimate(group->input, group->info).output;
     for (const pq_column_chunk *chunk = group->chunks;
          chunk < group->chunks + group->input->leaf_count; chunk++) {
       for (uint32_t k = 0; k < chunk->page_count; k++) {
@@ -53,7 +78,8 @@ static bool suits_gpu(const pq_batch *batch) {
       }
     }
   }
-  return all >= LEAST_BATCH && on_host < all / 2 && in_large_pages < all / 4;
+  return is_large(batch->scan_state) && all >= LEAST_BATCH && on_host < all / 2 &&
+         in_large_pages < all / 4;
 }
 
 void pq_confirm_backend(pq_batch *batch, const pq_outlook *outlook) {
@@ -64,7 +90,8 @@ void pq_confirm_backend(pq_batch *batch, const pq_outlook *outlook) {
   const pq_row_group *group = batch->segments[0].group;
   int64_t sole =
       batch->segment_count == 1 ? pq_rowid(group->input->index, group->info->first_row) : 0;
-  if (!sole || sole != scan_state->judged) scan_state->is_unsuited = !suits_gpu(batch);
+  if (!sole || sole != scan_state->judged)
+    scan_state->is_unsuited = !is_familiar(batch) && !suits_gpu(batch);
   scan_state->judged = sole;
   if (scan_state->is_unsuited) batch->backend = pq_cpu_backend();
   if (scan_state->is_unsuited || scan_state->gpu_backend) return;

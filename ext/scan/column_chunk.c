@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cpu/cpu.h"
 #include "format/file.h"
+#include "job/cached.h"
 #include "job/claims.h"
 
 static bool is_flat(const pq_column_chunk *chunk) {
@@ -155,7 +156,9 @@ static pq_status visit(pq_column_chunk *chunk, uint64_t first, uint64_t end,
                        pq_error *error) {
   pq_position from;
   pq_position to;
-  pq_status status = find_row(chunk, first, job != NULL, tools, &from, error);
+  pq_status status =
+      chunk->is_listed ? PQ_OK : pq_column_chunk_list_pages(chunk, tools->skips_checksums, error);
+  if (status == PQ_OK) status = find_row(chunk, first, job != NULL, tools, &from, error);
   if (status == PQ_OK) status = find_row(chunk, end, job != NULL, tools, &to, error);
   if (status != PQ_OK) return status;
   uint32_t end_page = to.page + (to.level > 0);
@@ -185,8 +188,14 @@ pq_status pq_column_chunk_cost(pq_column_chunk *chunk, uint64_t first, uint64_t 
 pq_status pq_column_chunk_add_to_job(pq_column_chunk *chunk, uint64_t first, uint64_t end,
                                      const pq_column_chunk_tools *tools, pq_job *job,
                                      pq_error *error) {
-  pq_status status = pq_job_add_leaf(job, &chunk->origin, (uint32_t)(end - first), error);
-  return status == PQ_OK ? visit(chunk, first, end, tools, job, NULL, error) : status;
+  pq_origin origin = chunk->origin;
+  origin.first_row = first;
+  pq_status status = pq_job_add_leaf(job, &origin, (uint32_t)(end - first), error);
+  if (status != PQ_OK || pq_job_find_cached(job)) return status;
+  return visit(chunk, first, end, tools, job, NULL, error);
 }
 
-void pq_column_chunk_free(pq_column_chunk *chunk) { pq_free(chunk->pages); }
+void pq_column_chunk_free(pq_column_chunk *chunk) {
+  pq_free(chunk->pages);
+  pq_free(chunk->locations);
+}

@@ -6,6 +6,7 @@
 #ifndef PQ_SCAN_COLUMN_CHUNK_H
 #define PQ_SCAN_COLUMN_CHUNK_H
 
+#include "format/page_index.h"
 #include "job/job.h"
 
 typedef struct pq_column_chunk_page {
@@ -22,6 +23,10 @@ typedef struct pq_position {
 
 typedef struct pq_column_chunk {
   pq_origin origin; /* set by the owner; the rest starts as zeros */
+  /* NULL, or from scan/page_ranges.h. A page that is not wanted is then listed without a size, and
+   * must not be read. */
+  pq_page_location *locations;
+  uint32_t location_count;
   bool is_listed;
   uint64_t row_count;
   bool has_dictionary, has_symbols;
@@ -37,11 +42,13 @@ typedef struct pq_column_chunk {
 /* list_pages.c: read and check the headers. */
 pq_status pq_column_chunk_list_pages(pq_column_chunk *chunk, bool skip_checksums, pq_error *error);
 
-/* What the calls below work with. Only one thread at a time may make those calls. */
+/* What the calls below work with. Only one thread at a time may make those calls. They list the
+ * pages if that has not been done. */
 typedef struct pq_column_chunk_tools {
   const pq_crew *crew;
   pq_budget *budget;
   pq_work *work;
+  bool skips_checksums;
 } pq_column_chunk_tools;
 
 /* Add the cost of rows `first` up to `end` to *cost; roughly, where they cut a list's page. */

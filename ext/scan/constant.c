@@ -74,6 +74,13 @@ pq_status pq_constant_from_path(const pq_table *table, uint32_t column, const ch
   const pq_table_column *about = &table->columns[column];
   pq_hive_pair pair;
   if (table->options.hive == PQ_HIVE_NO || !pq_hive_find(path, about->name, &pair)) return PQ_OK;
+  /* Other statements may have ruled the file out by its outer folder, which would not count. */
+  if (table->can_prune_folders && pq_hive_repeats(path)) {
+    return pq_fail(error, PQ_INVALID,
+                   "%s: a partition key comes twice in this path, but not in the table's first "
+                   "partition; move the file, or use union_by_name=yes",
+                   path);
+  }
   pq_value value;
   value.type = PQ_VALUE_NULL;
   if (!pair.is_null && !(pair.is_blank && table->options.hive == PQ_HIVE_YES) &&

@@ -9,6 +9,7 @@
 
 enum {
   MOST_AHEAD = 16,         /* files opened at once; each holds a descriptor */
+  URLS_AHEAD = 16,         /* footers asked for, for each of those that is at a URL */
   FOOTERS_SIZE = 16 << 20, /* fewer, if their footers would take more than this */
 };
 
@@ -24,6 +25,8 @@ typedef struct opening {
 struct pq_inputs {
   const pq_projection *projection;
   pq_file_set *set;
+  uint64_t cache_size;
+  uint64_t asked_index;            /* see pq_file_set_ask_footers() */
   uint64_t next_index;             /* the first file that is not yet in `ahead` */
   uint32_t taken, count, capacity; /* of `ahead` */
   uint32_t wanted; /* how many to open next: it grows, so that the first rows come at once */
@@ -46,22 +49,21 @@ void pq_input_release(pq_input *input) {
 }
 
 static pq_status set_constant(const pq_projection *projection, uint32_t index,
-                              const pq_vector *value, pq_input *input, pq_vector **constants,
-                              pq_error *error) {
-  if (!*constants) {
-    *constants = pq_arena_alloc(&input->arena, projection->column_count, sizeof **constants);
-    if (!*constants) return pq_no_memory(error);
-    memset(*constants, 0, projection->column_count * sizeof **constants);
-    input->constants = *constants;
+                              const pq_vector *value, pq_input *input, pq_error *error) {
+  if (!input->constants) {
+    input->constants = pq_arena_alloc(&input->arena, projection->column_count, sizeof *value);
+    if (!input->constants) return pq_no_memory(error);
+    memset(input->constants, 0, projection->column_count * sizeof *value);
   }
   input->nodes[index] = NULL;
-  (*constants)[index] = *value;
+  input->constants[index] = *value;
   return PQ_OK;
 }
 
 /* If the column's value does not come from the file, put it in *out. Otherwise leave *out alone. */
 static pq_status find_constant(const pq_table *table, uint32_t column, pq_input *input,
                                pq_vector *out, pq_error *error) {
+  if (pq_table_derived(table, column)) return PQ_OK;
   const char *path = input->file->path;
   bool is_stored = input->matches[column] != NULL;
   if (is_stored && !table->columns[column].is_partition) return PQ_OK;
@@ -76,6 +78,17 @@ static pq_status find_constant(const pq_table *table, uint32_t column, pq_input 
                  strcmp(path, table->path) != 0 ? "; union_by_name=yes makes it NULL there" : "");
 }
 
+/* A path into a column that the file lacks fails as the column itself would. */
+static pq_status check_paths(const pq_table *table, pq_input *input, pq_error *error) {
+  const pq_derivations *all = table->derived;
+  pq_status status = PQ_OK;
+  for (uint32_t i = 0; all && status == PQ_OK && i < all->column_count; i++) {
+    if (all->columns[i].kind != PQ_DERIVED_POSITION)
+      status = find_constant(table, all->columns[i].path.column, input, &(pq_vector){0}, error);
+  }
+  return status;
+}
+
 static pq_status find_columns(const pq_projection *projection, const pq_input *same_file,
                               pq_input *input, pq_error *error) {
   const pq_table *table = projection->table;
@@ -88,17 +101,30 @@ static pq_status find_columns(const pq_projection *projection, const pq_input *s
     memcpy((void *)matches, (const void *)same_file->matches,
            table->column_count * sizeof(const pq_node *));
   } else {
-    status =
-        pq_table_columns_match(table->columns, table->column_count, input->file, matches, error);
+    uint32_t stored_count = table->derived ? table->derived->stored_count : table->column_count;
+    status = pq_table_columns_match(table->columns, stored_count, input->file, matches, error);
   }
-  pq_vector *constants = NULL;
+  if (status == PQ_OK) status = check_paths(table, input, error);
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
     pq_vector value = {0};
     input->nodes[i] = matches[projection->columns[i]];
     status = find_constant(table, projection->columns[i], input, &value, error);
     if (status == PQ_OK && value.is_constant) {
-      status = set_constant(projection, i, &value, input, &constants, error);
+      status = set_constant(projection, i, &value, input, error);
     }
+  }
+  return status;
+}
+
+static pq_status find_derived(const pq_projection *projection, pq_typed_file *source,
+                              pq_rule *rules, pq_input *input, pq_error *error) {
+  pq_scan_columns columns = {projection->table, projection->columns, projection->column_count,
+                             input->matches,    input->nodes,        rules};
+  pq_status status = pq_routes_find(&columns, source, &input->routes, error);
+  pq_vector null = pq_constant_null();
+  for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
+    if (!input->nodes[i] && pq_table_derived(projection->table, projection->columns[i]))
+      status = set_constant(projection, i, &null, input, error);
   }
   return status;
 }
@@ -115,6 +141,8 @@ static pq_status find_rules(const pq_projection *projection, pq_input *input, pq
     status = pq_table_column_rule(&table->columns[projection->columns[i]], &source, input->nodes[i],
                                   &rules[i], &input->leaf_rules[i], error);
   }
+  if (status == PQ_OK && table->derived)
+    status = find_derived(projection, &source, rules, input, error);
   pq_arena_free(&source.scratch);
   return status;
 }
@@ -142,10 +170,12 @@ static pq_status list_leaves(const pq_projection *projection, pq_input *input, p
   for (uint32_t i = 0; status == PQ_OK && i < projection->column_count; i++) {
     const pq_node *node = input->nodes[i];
     if (!node) continue;
+    const pq_node **leaves = input->routes && node == &input->routes->carrier
+                                 ? input->routes->leaves
+                                 : input->file->schema.leaves + node->first_leaf;
     for (uint32_t k = 0; status == PQ_OK && k < pq_table_column_leaf_count(input, i); k++) {
       pq_origin *leaf = &input->leaves[input->leaf_count++];
-      *leaf = (pq_origin){.file = input->file,
-                          .node = input->file->schema.leaves[node->first_leaf + k]};
+      *leaf = (pq_origin){.file = input->file, .node = leaves[k]};
       status = set_url_mode(projection, i, input->rules[i].kind, leaf, error);
     }
   }
@@ -161,11 +191,12 @@ static void open_input(const pq_inputs *inputs, const pq_input *same_file, openi
   if (input) {
     atomic_init(&input->references, 1);
     input->index = out->index;
+    input->file_count = inputs->set->snapshot->paths.count;
     if (same_file) {
       input->file = pq_file_retain(same_file->file);
     } else {
-      status = pq_snapshot_open(inputs->set->snapshot, projection->table, out->index, &input->file,
-                                &out->is_skipped, error);
+      status = pq_snapshot_open(inputs->set->snapshot, projection->table, out->index,
+                                inputs->cache_size, &input->file, &out->is_skipped, error);
     }
   }
   if (status == PQ_OK) status = find_columns(projection, same_file, input, error);
@@ -199,6 +230,9 @@ static pq_status find_next(pq_inputs *inputs, const pq_crew *crew, const pq_watc
   for (;;) {
     pq_status status = PQ_OK;
     if (inputs->taken == inputs->count) {
+      pq_file_set_ask_footers(inputs->set, inputs->projection->table, inputs->next_index,
+                              URLS_AHEAD * inputs->wanted, inputs->cache_size,
+                              &inputs->asked_index);
       choose_files(inputs, inputs->wanted);
       inputs->wanted = PQ_MIN(inputs->wanted * 4, inputs->capacity);
       status = pq_parallel_for(crew, inputs->count, open_ahead, inputs, error);
@@ -216,13 +250,17 @@ static pq_status find_next(pq_inputs *inputs, const pq_crew *crew, const pq_watc
 }
 
 pq_status pq_inputs_open(const pq_projection *projection, pq_file_set *set, const pq_input *from,
-                         pq_inputs **out, pq_error *error) {
+                         uint64_t cache_size, pq_inputs **out, pq_error *error) {
   uint32_t first = from ? from->index : set->first;
   uint32_t capacity = PQ_MIN(pq_file_set_left(set, first), MOST_AHEAD);
   pq_inputs *inputs = *out = pq_malloc(sizeof *inputs + capacity * sizeof(opening));
   if (!inputs) return pq_no_memory(error);
-  *inputs = (pq_inputs){
-      .projection = projection, .set = set, .next_index = first, .capacity = capacity, .wanted = 1};
+  *inputs = (pq_inputs){.projection = projection,
+                        .set = set,
+                        .cache_size = cache_size,
+                        .next_index = first,
+                        .capacity = capacity,
+                        .wanted = 1};
   if (from) {
     choose_files(inputs, 1);
     open_input(inputs, from, &inputs->ahead[0]);

@@ -9,6 +9,7 @@
 #include "format/file.h"
 #include "job/job.h"
 #include "scan/request.h"
+#include "scan/routes.h"
 
 /* Columns of a table, by their numbers. */
 typedef struct pq_projection {
@@ -31,13 +32,15 @@ typedef struct pq_input {
   atomic_uint references;
   pq_file *file;
   uint32_t index;          /* among the table's files, those of other shards too */
+  uint32_t file_count;     /* of those */
   const pq_node **matches; /* for each column of the table; NULL if the file lacks it */
   /* For each column of the projection: its node, or if the file does not store it, NULL there and
    * its value in `constants`, which is NULL if no column needs it. */
   const pq_node **nodes;
-  const pq_vector *constants;
+  pq_vector *constants;
   const pq_rule *rules;       /* for each of those that has a node: how it is read */
   const pq_rule **leaf_rules; /* for each of those too: see pq_table_column_rule() */
+  const pq_routes *routes;    /* NULL unless a query reads parts of its nested columns */
   pq_origin *leaves;          /* those under the nodes, in their order; with no row group */
   uint32_t leaf_count;
   pq_arena arena; /* holds the constants and the rules */
@@ -59,7 +62,7 @@ typedef struct pq_inputs pq_inputs;
 /* Start on the files of the set; or with `from`, on that very file of an earlier pass and those
  * after it. Call this only on the caller's thread. The projection and the set must outlive *out. */
 pq_status pq_inputs_open(const pq_projection *projection, pq_file_set *set, const pq_input *from,
-                         pq_inputs **out, pq_error *error);
+                         uint64_t cache_size, pq_inputs **out, pq_error *error);
 
 /* Give the next file, which the caller releases, or NULL after the last. The crew reads a few
  * footers ahead, but a file's failure is reported only when that file is reached. */

@@ -219,6 +219,34 @@ static pq_status check_readable(const pq_column_chunk_info *info, pq_error *erro
   return pq_fail(error, PQ_UNSUPPORTED, "%s compression is not supported", name);
 }
 
+/* Read only the headers of the pages that are wanted, and of those before the first data page.
+ * Returns false if they do not bear out the locations. */
+static bool list_wanted(walker self, pq_column_chunk *chunk, bool skip_checksums, pq_error *error) {
+  uint64_t levels = 0;
+  uint32_t number = 0;
+  pq_status status = PQ_OK;
+  self.limit = chunk->locations[0].offset;
+  while (status == PQ_OK && self.position < self.limit) {
+    pq_stored_page page = {.number = number++};
+    status = next_page(&self, chunk, &page, &levels, skip_checksums, error);
+  }
+  bool agrees = status == PQ_OK && levels == 0;
+  for (uint32_t i = 0; agrees && i < chunk->location_count; i++) {
+    const pq_page_location *at = &chunk->locations[i];
+    pq_stored_page page = {.number = number++, .level_count = (uint32_t)at->row_count};
+    self.position = self.window_end = at->offset;
+    self.limit = at->offset + at->size;
+    status = at->is_wanted ? next_page(&self, chunk, &page, &levels, skip_checksums, error)
+                           : add_page(chunk, &page, levels, error);
+    if (!at->is_wanted) levels += page.level_count;
+    agrees =
+        status == PQ_OK && chunk->page_count == i + 1 && levels == at->first_row + at->row_count;
+  }
+  pq_free(self.window);
+  if (!agrees) chunk->page_count = chunk->has_dictionary = chunk->has_symbols = 0;
+  return agrees;
+}
+
 pq_status pq_column_chunk_list_pages(pq_column_chunk *chunk, bool skip_checksums, pq_error *error) {
   const pq_origin *origin = &chunk->origin;
   const pq_row_group_info *group = &origin->file->row_groups[origin->row_group];
@@ -235,6 +263,8 @@ pq_status pq_column_chunk_list_pages(pq_column_chunk *chunk, bool skip_checksums
   int64_t number = -1;
 
   pq_status status = check_readable(info, error);
+  if (status == PQ_OK && chunk->locations && list_wanted(self, chunk, skip_checksums, error))
+    levels = group->row_count;
   while (status == PQ_OK && levels < wanted && self.position < info->offset + info->size) {
     pq_stored_page page = {.number = (uint32_t)++number};
     status = next_page(&self, chunk, &page, &levels, skip_checksums, error);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/exit.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/turns.h"
 #include "scan/batch_run.h"
@@ -101,7 +102,8 @@ typedef struct turn {
 static void begin_turn(pq_pipeline *self, turn *out) {
   out->crew = crew_of(self, 0);
   out->stats = (pq_stats){0};
-  out->tools = (pq_column_chunk_tools){&out->crew, &self->scan_state->host, &out->stats.work};
+  out->tools = (pq_column_chunk_tools){&out->crew, &self->scan_state->host, &out->stats.work,
+                                       self->scan_state->table->options.skip_checksums};
   out->clock = pq_now_ns();
   self->is_planning = true;
   pthread_mutex_unlock(&self->lock);
@@ -126,11 +128,13 @@ static void plan_next(pq_pipeline *self) {
   pq_crew crew = crew_of(self, self->planned_count + 1);
   pq_batch_size size = next_size(self, self->underestimate, !self->queue);
   pq_outlook outlook = {.is_bulk = head_start(self) > 0, .is_wanted = self->served_count > 0};
+  bool is_first = self->planned_count == 0;
   turn own;
   begin_turn(self, &own);
   pq_batch *batch = pq_batch_create(self->scan_state, &self->projection, &crew);
   pq_status status = batch ? PQ_OK : pq_no_memory(&own.error);
   if (batch) {
+    if (is_first) pq_batcher_skip_files(&self->batcher, &own.tools);
     outlook.bytes_left = pq_batcher_bytes_left(&self->batcher);
     batch->backend = pq_choose_backend(self->scan_state, &outlook);
     status = pq_batcher_fill(&self->batcher, &size, &own.tools, batch, &own.error);
@@ -228,6 +232,7 @@ static bool step(pq_pipeline *self) {
 static void *drive(void *argument) {
   pq_pipeline *self = argument;
   pq_turns_join();
+  (void)pq_interrupt_set((pq_interrupt){.stop = &self->stop});
   pq_exit_count_drivers(1);
   pthread_mutex_lock(&self->lock);
   while (!self->stop) {
@@ -266,7 +271,9 @@ pq_status pq_pipeline_open(pq_scan_state *scan_state, const pq_projection *proje
   pthread_cond_init(&self->has_work, NULL);
   pthread_mutex_init(&self->lock, NULL);
 
+  pq_interrupt before = pq_interrupt_set((pq_interrupt){.watch = &scan_state->files->watch});
   pq_status status = pq_batcher_open(&self->batcher, scan_state, &self->projection, range, error);
+  (void)pq_interrupt_set(before);
   if (status != PQ_OK) {
     pq_pipeline_close(self);
     return status;
@@ -323,7 +330,9 @@ pq_status pq_pipeline_next(pq_pipeline *self, const pq_watch *watch, pq_batch **
     self->served_count++;
   }
   wake_driver(self);
+  pq_interrupt before = pq_interrupt_set((pq_interrupt){.watch = watch});
   pq_status status = wait_for_batch(self, watch, error);
+  (void)pq_interrupt_set(before);
   *out = status == PQ_OK ? self->queue : NULL;
   self->is_serving = *out != NULL;
   pthread_mutex_unlock(&self->lock);

@@ -60,7 +60,8 @@ typedef struct renderer {
 } renderer;
 
 static bool is_about_a_row(pq_status status) {
-  return status == PQ_TOO_BIG || status == PQ_CORRUPT || status == PQ_UNSUPPORTED;
+  return status == PQ_TOO_BIG || status == PQ_CORRUPT || status == PQ_UNSUPPORTED ||
+         status == PQ_INVALID;
 }
 
 /* Take a buffer for text, or ask for a split. Offsets have 31 bits. A single row's text may exceed
@@ -160,8 +161,8 @@ static pq_status keep_bulk(slice *self, const pq_shape *shape, part *rows, uint3
 
 /* Write rows in bulk, in runs sized from the last run to fill half of the bulk writer's memory. A
  * row that fits there is within the length limit, unless that has been set very low. */
-static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
-  uint32_t row = rows->first_row, end = rows->end_row;
+static pq_status write_rows(slice *self, const pq_shape *shape, part *rows, uint32_t row,
+                            uint32_t end) {
   if (end - row < FIRST_RUN || self->json.limit < PQ_BULK_SIZE || !pq_bulk_suits(shape))
     return write_singly(self, shape, rows, row, end);
   pq_bulk *bulk = pq_malloc(sizeof *bulk);
@@ -180,6 +181,47 @@ static pq_status write_rows(slice *self, const pq_shape *shape, part *rows) {
   }
   pq_free(bulk);
   return status;
+}
+
+/* The place among a segment's positions of the first that is at least `row`. */
+static uint32_t find_kept(const pq_segment *segment, uint32_t row) {
+  if (!segment->positions) return PQ_MIN(row, segment->kept);
+  uint32_t low = 0, high = segment->kept;
+  while (low < high) {
+    uint32_t middle = low + (high - low) / 2;
+    if (segment->positions[middle] < row) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+/* The rows that a filter has dropped get no text. */
+static void skip_rows(slice *self, part *rows, uint32_t row, uint32_t end) {
+  uint32_t size = (uint32_t)(pq_json_size(&self->json) - rows->start);
+  self->cells_written += end - row;
+  while (row < end) rows->target->offsets[++row] = size;
+}
+
+/* Where most rows are kept, writing all in bulk costs less than writing those one at a time. */
+static pq_status write_kept(slice *self, const pq_shape *shape, const pq_segment *segment,
+                            part *rows) {
+  uint32_t row = rows->first_row, end = rows->end_row;
+  uint32_t next = find_kept(segment, row), last = find_kept(segment, end);
+  if (last - next > (end - row) / 2) return write_rows(self, shape, rows, row, end);
+  const uint32_t *positions = segment->positions;
+  while (next < last) {
+    uint32_t first = positions ? positions[next] : next, stop = first + 1;
+    for (next++; next < last && (!positions || positions[next] == stop); next++) stop++;
+    skip_rows(self, rows, row, first);
+    pq_status status = write_rows(self, shape, rows, first, stop);
+    if (status != PQ_OK) return status;
+    row = stop;
+  }
+  skip_rows(self, rows, row, end);
+  return PQ_OK;
 }
 
 /* On a failure the part ends before the row that failed. */
@@ -205,7 +247,7 @@ static pq_status write_part(slice *self, const pq_segment *segment, part *rows, 
     pq_error_prefix(error, "%s: column \"%s\", row group %u: ", input->file->path, name,
                     (unsigned)(segment->group->info - input->file->row_groups));
   } else {
-    status = write_rows(self, &shape, rows);
+    status = write_kept(self, &shape, segment, rows);
     uint64_t rowid = ((uint64_t)input->index << 40) + segment->group->info->first_row +
                      segment->first_row + rows->end_row + 1;
     if (is_about_a_row(status)) {

@@ -40,10 +40,11 @@ typedef struct pq_footer_sink {
 } pq_footer_sink;
 
 typedef struct pq_scan_request {
-  const pq_table *table;   /* must outlive the scan */
-  pq_snapshot *snapshot;   /* likewise; NULL unless other scans must meet the same files */
-  pq_settings settings;    /* the table's `device` option wins over the one here */
-  const uint32_t *columns; /* the columns to read; may be none */
+  const pq_table *table;         /* must outlive the scan */
+  pq_snapshot *snapshot;         /* likewise; NULL unless other scans must meet the same files */
+  pq_settings settings;          /* the table's `device` option wins over the one here */
+  uint32_t first_file, end_file; /* the range of the files to read; with an end of 0, all */
+  const uint32_t *columns;       /* the columns to read; may be none */
   uint32_t column_count;
   /* By the table's column number, a pq_url_mode: where the column is stored as strings, and the
    * table does not decode it already, its arrays get a decoded copy. May be NULL. */
@@ -53,6 +54,7 @@ typedef struct pq_scan_request {
   pq_top_hint top;                     /* its column must be among those read */
   uint64_t length_limit;               /* the longest value that the caller can take, in bytes */
   pq_budget *host_budget, *gpu_budget; /* with a sink: its statement's, which count the scan too */
+  bool may_renumber;                   /* its rowids are not seen: see scan/prune/folders.h */
   bool avoids_gpu;                     /* device=auto is not to choose it */
   pq_sink *sink;                       /* must outlive the scan; NULL if the caller takes rows */
   pq_footer_sink *footer_sink;         /* likewise; may be NULL, and is unless there is a sink */

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "decode/fsst.h"
+#include "io/remote/fetch.h"
+#include "job/cached.h"
 
 pq_row_group *pq_row_group_create(pq_input *input, uint32_t index) {
   pq_row_group *group = pq_calloc(1, sizeof *group + input->leaf_count * sizeof(pq_column_chunk));
@@ -25,8 +27,17 @@ void pq_row_group_release(pq_row_group *group) {
   if (atomic_fetch_sub(&group->references, 1) > 1) return;
   for (uint32_t i = 0; i < group->input->leaf_count; i++) pq_column_chunk_free(&group->chunks[i]);
   pq_spans_free(&group->rows);
+  pq_fetch_release(group->fetch);
   pq_input_release(group->input);
   pq_free(group);
+}
+
+bool pq_row_group_is_cached(const pq_row_group *group, const pq_leaf_cache *cache) {
+  bool is_cached = group->input->leaf_count > 0 && group->info->row_count <= PQ_MAX_SEGMENT_ROWS;
+  for (uint32_t i = 0; is_cached && i < group->input->leaf_count; i++)
+    is_cached =
+        pq_cache_has_leaf(cache, &group->chunks[i].origin, (uint32_t)group->info->row_count);
+  return is_cached;
 }
 
 /* The largest gap of rows that costs less to decode than to skip. Skipping starts a new segment,
@@ -48,7 +59,7 @@ static uint64_t cheap_gap(const pq_row_group *group) {
 
 uint64_t pq_row_group_settle_rows(pq_row_group *group) {
   const pq_spans *rows = &group->rows;
-  if (rows->count > 1) pq_spans_join(&group->rows, cheap_gap(group));
+  if (rows->count > 1 && !group->lacks_pages) pq_spans_join(&group->rows, cheap_gap(group));
   uint64_t skipped = 0;
   for (uint32_t i = 0; i < group->input->leaf_count; i++) {
     const pq_column_chunk *chunk = &group->chunks[i];
@@ -64,27 +75,43 @@ uint64_t pq_row_group_settle_rows(pq_row_group *group) {
   return skipped;
 }
 
+/* So that a footer's wild numbers cannot overflow. */
+static uint64_t tamed(uint64_t size) { return PQ_MIN(size, (uint64_t)1 << 36); }
+
+static uint64_t decoded_size(const pq_node *leaf, const pq_row_group_info *info) {
+  const pq_column_chunk_info *chunk = &info->chunks[leaf->first_leaf];
+  uint64_t values = tamed(PQ_MAX(chunk->value_count, info->row_count));
+  uint64_t strings = tamed(chunk->uncompressed_size) * (chunk->has_symbols ? PQ_FSST_LONGEST : 1);
+  return leaf->width ? values * PQ_MIN(leaf->width, 64) : values * 4 + strings;
+}
+
 pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group_info *info) {
-  const uint64_t most = (uint64_t)1 << 36; /* so that a footer's wild numbers cannot overflow */
   pq_cost cost = {0};
   for (uint32_t i = 0; i < input->leaf_count; i++) {
     const pq_node *leaf = input->leaves[i].node;
     const pq_column_chunk_info *chunk = &info->chunks[leaf->first_leaf];
-    uint64_t inflated = PQ_MIN(chunk->uncompressed_size, most);
-    uint64_t values = PQ_MIN(PQ_MAX(chunk->value_count, info->row_count), most);
-    cost.stored += PQ_MIN(chunk->size, most) + sizeof(pq_column_chunk);
-    cost.scratch += inflated;
-    uint64_t strings = chunk->has_symbols ? inflated * PQ_FSST_LONGEST : inflated;
-    cost.output += leaf->width ? values * PQ_MIN(leaf->width, 64) : values * 4 + strings;
+    cost.stored += tamed(chunk->size) + sizeof(pq_column_chunk);
+    cost.scratch += tamed(chunk->uncompressed_size);
+    cost.output += decoded_size(leaf, info);
   }
   return cost;
 }
 
 pq_status pq_segment_cost(const pq_segment *segment, const pq_column_chunk_tools *tools,
-                          pq_cost *cost, pq_error *error) {
+                          const pq_leaf_cache *cache, pq_cost *cost, pq_error *error) {
+  const pq_row_group_info *info = segment->group->info;
+  bool is_cached = segment->group->is_cached && segment->row_count == info->row_count;
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < segment->group->input->leaf_count; i++) {
-    status = pq_column_chunk_cost(&segment->group->chunks[i], segment->first_row,
+    pq_column_chunk *chunk = &segment->group->chunks[i];
+    pq_origin origin = chunk->origin;
+    origin.first_row = segment->first_row;
+    if (cache && (is_cached || pq_cache_has_leaf(cache, &origin, segment->row_count))) {
+      cost->cached += (uint64_t)((double)decoded_size(origin.node, info) * segment->row_count /
+                                 (double)info->row_count);
+      continue;
+    }
+    status = pq_column_chunk_cost(chunk, segment->first_row,
                                   segment->first_row + segment->row_count, tools, cost, error);
   }
   return status;

@@ -11,12 +11,16 @@ typedef struct pq_row_group {
   atomic_uint references;
   pq_input *input;
   const pq_row_group_info *info;
+  struct pq_fetch *fetch; /* of a file at a URL: see scan/read_ahead.h. May be NULL */
 
-  /* Only the batcher uses these four. */
+  /* Only the batcher uses these. */
   pq_spans rows;    /* those to read; it uses them up from the front */
   size_t next_span; /* the first that has rows left */
   bool is_indexed;  /* a Bloom filter or a page index may narrow them */
+  bool is_new;      /* no earlier pass has counted what is skipped of it */
   bool is_started;  /* a segment has been made of it, perhaps by an earlier pass */
+  bool is_cached;   /* whole, on the GPU: so its indexes are not read, nor its pages listed */
+  bool lacks_pages; /* only those that hold `rows` are downloaded: see scan/page_ranges.h */
 
   pq_column_chunk chunks[]; /* for each of the input's leaves; their pages are not yet listed */
 } pq_row_group;
@@ -52,6 +56,9 @@ pq_row_group *pq_row_group_create(pq_input *input, uint32_t index); /* NULL if m
 pq_row_group *pq_row_group_retain(pq_row_group *group);
 void pq_row_group_release(pq_row_group *group);
 
+/* Whether it has leaves, and the cache has all of each. */
+bool pq_row_group_is_cached(const pq_row_group *group, const pq_leaf_cache *cache);
+
 /* Once its pages are listed: fill in the gaps in its rows that cost less to decode than to skip.
  * Gives the number of data pages, outside lists, that are then left out. */
 uint64_t pq_row_group_settle_rows(pq_row_group *group);
@@ -59,8 +66,9 @@ uint64_t pq_row_group_settle_rows(pq_row_group *group);
 /* What the footer alone suggests that a whole row group costs. */
 pq_cost pq_row_group_estimate(const pq_input *input, const pq_row_group_info *info);
 
-/* Add the cost of a segment to *cost. */
+/* Add the cost of a segment to *cost. With a `cache`, the leaves that are there need no decoding.
+ */
 pq_status pq_segment_cost(const pq_segment *segment, const pq_column_chunk_tools *tools,
-                          pq_cost *cost, pq_error *error);
+                          const pq_leaf_cache *cache, pq_cost *cost, pq_error *error);
 
 #endif

@@ -2,17 +2,49 @@
 
 #include <stdatomic.h>
 
+#include "backend.h"
+#include "base/cache.h"
 #include "base/clock.h"
 #include "base/exit.h"
 #include "base/pool.h"
 #include "base/workers.h"
+#include "job/regex.h"
 
 static atomic_uint holders;
+
+typedef struct limits {
+  uint64_t cache, pool;
+} limits;
+
+static limits limits_of(const pq_settings *settings, pq_pool pool) {
+  if (pool == PQ_HOST_POOL)
+    return (limits){pq_settings_host_cache(settings), settings->host_memory};
+  pq_gpu_info gpu = {.memory = PQ_AUTO_SIZE};
+  if (pq_gpu_poll(settings->gpu, false) == PQ_GPU_READY) pq_gpu_describe(settings->gpu, &gpu);
+  uint64_t budget = pq_settings_gpu_budget(settings, gpu.memory);
+  return (limits){pq_settings_gpu_cache(settings, budget), budget};
+}
+
+void pq_runtime_trim(const pq_settings *before, const pq_settings *after) {
+  for (pq_pool pool = PQ_HOST_POOL; pool <= PQ_GPU_POOL; pool++) {
+    limits former = limits_of(before, pool), now = limits_of(after, pool);
+    if (now.cache < former.cache) pq_cache_trim(pool, now.cache);
+    if (now.pool < former.pool) pq_pool_trim(pool, now.pool);
+  }
+}
+
+void pq_runtime_clear(void) {
+  for (pq_pool pool = PQ_HOST_POOL; pool <= PQ_GPU_POOL; pool++) {
+    pq_cache_trim(pool, 0);
+    pq_pool_trim(pool, 0);
+  }
+  pq_regex_trim();
+}
 
 void pq_runtime_hold(void) { atomic_fetch_add(&holders, 1); }
 
 void pq_runtime_release(void) {
-  if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_trim(0, 0);
+  if (atomic_fetch_sub(&holders, 1) == 1) pq_runtime_clear();
 }
 
 enum { LINGER_NS = 1000000000 };
@@ -62,9 +94,4 @@ pq_runtime_memory pq_runtime_memory_now(void) {
   pq_pool_measure(PQ_HOST_POOL, &memory.host_in_use, &memory.host_held);
   pq_pool_measure(PQ_GPU_POOL, &memory.gpu_in_use, &memory.gpu_held);
   return memory;
-}
-
-void pq_runtime_trim(uint64_t host_memory, uint64_t gpu_memory) {
-  pq_pool_trim(PQ_HOST_POOL, host_memory);
-  pq_pool_trim(PQ_GPU_POOL, gpu_memory);
 }

@@ -1,12 +1,14 @@
-/* What all scans in the process share: threads, buffers kept for reuse, and the GPU. */
+/* What all scans in the process share: threads, buffers kept for reuse, the cache and the GPU. */
 #ifndef PQ_SCAN_RUNTIME_H
 #define PQ_SCAN_RUNTIME_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "catalog/settings.h"
+
 /* Each connection and Arrow stream holds the runtime while it is open. When the last lets go, kept
- * buffers are freed. Neither call starts a thread or touches CUDA first. */
+ * buffers and the cache are freed. Neither call starts a thread or touches CUDA first. */
 void pq_runtime_hold(void);
 void pq_runtime_release(void);
 
@@ -15,13 +17,18 @@ void pq_runtime_release(void);
 void pq_runtime_linger(void);
 
 typedef struct pq_runtime_memory {
-  uint64_t host_in_use, host_held; /* bytes in scans' hands; that plus what is kept for reuse */
+  uint64_t host_in_use, host_held; /* bytes in scans' hands; that plus what is kept or cached */
   uint64_t gpu_in_use, gpu_held;
 } pq_runtime_memory;
 
 pq_runtime_memory pq_runtime_memory_now(void);
 
-/* Free kept buffers until no more than these many bytes are held, as far as scans allow. */
-void pq_runtime_trim(uint64_t host_memory, uint64_t gpu_memory);
+/* Free kept buffers and cached data down to each limit that a change of settings has lowered, as
+ * far as scans allow. The other limits are left alone, since other connections may have higher
+ * ones. */
+void pq_runtime_trim(const pq_settings *before, const pq_settings *after);
+
+/* Free all of them. */
+void pq_runtime_clear(void);
 
 #endif

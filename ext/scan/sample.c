@@ -27,6 +27,7 @@ static pq_status scan_columns(pq_table *table, pq_scan_request *request, pq_erro
   const pq_table_column *first = &table->columns[request->columns[0]];
   pq_table one = *table;
   one.path = (char *)first->origin;
+  one.manifest = NULL;
   one.options.shard_index = one.options.shard_count = 0;
   one.options.has_device = true;
   one.options.device = PQ_DEVICE_CPU;

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "scan/fetcher.h"
 #include "scan/pipeline.h"
-#include "scan/progress.h"
+#include "scan/prune/folders.h"
 #include "scan/prune/prune.h"
 
 enum { RESTART_SHARE = 8 };
@@ -12,6 +12,7 @@ enum { RESTART_SHARE = 8 };
 struct pq_scan {
   pq_scan_request request; /* its columns are `columns`, and it asks while_waiting() */
   pq_file_set files;       /* with the caller's own routines */
+  pq_snapshot narrow;      /* see scan/prune/folders.h */
   pq_progress progress;
 
   pq_scan_state *scan_state;
@@ -67,16 +68,20 @@ static bool while_waiting(void *context) {
 static pq_status list_files(pq_scan *scan, pq_error *error) {
   pq_scan_request *request = &scan->request;
   pq_watch watch = request->watch;
+  pq_status status = pq_prune_folders(request, &scan->narrow, error);
+  if (status != PQ_OK) return status;
   request->watch = (pq_watch){.interrupted = while_waiting, .context = scan};
   pq_progress_start(&scan->progress, request->settings.progress);
-  return pq_file_set_open(&scan->files, request->table, request->snapshot, &watch, error);
+  status = pq_file_set_open(&scan->files, request->table, request->snapshot, &watch, error);
+  scan->files.host_memory = request->settings.host_memory;
+  return status;
 }
 
 /* Each file counts the same, since the sizes of those to come are not known. */
 static void report_progress(pq_scan *scan, const pq_segment *segment) {
   pq_file_set *files = &scan->files;
   pq_file_set_warn(files);
-  if (!scan->progress.is_on) return;
+  if (!scan->progress.is_on && !scan->request.sink) return;
   const pq_input *input = segment->group->input;
   double left = pq_file_set_left(files, input->index) -
                 (double)range_from(segment, 0).first_row / (double)input->file->row_count;
@@ -95,6 +100,8 @@ pq_status pq_scan_open(const pq_scan_request *request, pq_scan **out, pq_error *
                              .top = request->top};
 
   pq_status status = list_files(scan, error);
+  if (request->end_file > 0)
+    pq_file_set_narrow(&scan->files, request->first_file, request->end_file);
   if (status == PQ_OK) status = pq_prune_files(&scan->files, request->table, &scan->filter, error);
   if (status == PQ_OK) status = pq_scan_state_open(request, &scan->scan_state, error);
   if (status == PQ_OK) scan->scan_state->files = &scan->files;
@@ -225,6 +232,8 @@ void pq_hold_release(pq_hold *hold) {
   if (!is_inherited(hold->scan_state)) pq_batch_release(hold);
 }
 
+const pq_progress *pq_scan_progress(const pq_scan *scan) { return &scan->progress; }
+
 void pq_scan_stats(pq_scan *scan, pq_stats *out) {
   *out = (pq_stats){0};
   if (is_inherited(scan->scan_state)) return;
@@ -241,6 +250,7 @@ void pq_scan_close(pq_scan *scan) {
   if (scan->scan_state) pq_scan_state_close(scan->scan_state);
   pq_progress_end(&scan->progress);
   pq_file_set_close(&scan->files);
+  pq_snapshot_free(&scan->narrow);
   pq_free(scan->url_copies);
   pq_filter_free(&scan->filter);
   pq_free(scan->columns);

@@ -3,6 +3,7 @@
 #ifndef PQ_SCAN_SCAN_H
 #define PQ_SCAN_SCAN_H
 
+#include "scan/progress.h"
 #include "scan/request.h"
 
 typedef struct pq_scan pq_scan;
@@ -47,6 +48,9 @@ void pq_hold_release(pq_hold *hold);
 /* What the calls above say in a forked child. The rows in hand must not be read there either: they
  * may lie in CUDA's memory. */
 pq_status pq_scan_fail_inherited(const pq_table *table, pq_error *error);
+
+/* How far a scan that has a sink has come, whether or not it shows that itself. */
+const pq_progress *pq_scan_progress(const pq_scan *scan);
 
 /* What the scan has done so far. rows_returned is left for the caller to fill. */
 void pq_scan_stats(pq_scan *scan, pq_stats *out);

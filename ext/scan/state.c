@@ -18,7 +18,14 @@ pq_status pq_scan_state_open_gpu(pq_scan_state *scan_state, pq_error *error) {
   pq_exit_note_gpu();
   pq_gpu_info info;
   pq_gpu_describe(request.index, &info);
-  scan_state->gpu.limit = PQ_MIN(scan_state->gpu.limit, PQ_MAX(info.memory / 2, PQ_MIN_BUDGET));
+  scan_state->gpu.limit = pq_settings_gpu_budget(&scan_state->settings, info.memory);
+  /* A sink that takes the arrays for its own cannot share them. */
+  bool shares = !scan_state->sink || !scan_state->sink->takes_leaves;
+  scan_state->gpu_cache = (pq_leaf_cache){
+      .access = {shares ? pq_settings_gpu_cache(&scan_state->settings, scan_state->gpu.limit) : 0,
+                 &scan_state->gpu, scan_state->host_cache.now},
+      .gpu = (uint8_t)request.index,
+      .skips_checksums = scan_state->table->options.skip_checksums};
   return PQ_OK;
 }
 
@@ -39,7 +46,9 @@ pq_status pq_scan_state_open(const pq_scan_request *request, pq_scan_state **out
       .opened_at = pq_now_ns(),
       .host = {.pool = PQ_HOST_POOL, .limit = settings->host_memory, .whole = request->host_budget},
       .gpu = {.pool = PQ_GPU_POOL, .limit = settings->gpu_memory, .whole = request->gpu_budget},
+      .host_cache = {.limit = pq_settings_host_cache(settings), .now = pq_cache_tick()},
       .gpu_failed = request->avoids_gpu};
+  scan_state->downloads.budget = &scan_state->host;
   pthread_mutex_init(&scan_state->lock, NULL);
   if (options->has_device) scan_state->settings.device = options->device;
 

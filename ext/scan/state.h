@@ -16,6 +16,9 @@ typedef struct pq_scan_state {
   pq_sink *sink;
   pq_footer_sink *footer_sink;
   pq_budget host, gpu;
+  pq_account downloads; /* of `host`: see scan/read_ahead.h */
+  pq_cache_access host_cache;
+  pq_leaf_cache gpu_cache; /* once there is a `gpu_backend` */
   uint32_t piece_size;
   unsigned fork_count; /* when it was opened */
   /* For the batcher: the first rowid of the last row group that it has considered. A pass that

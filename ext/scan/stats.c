@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/cache.h"
+
 #define X(name) #name "\"\":18446744073709551615,"
-static_assert(sizeof(PQ_SCAN_COUNTERS(X) PQ_WORK_COUNTERS(X) PQ_STAGES(X)) + 64 <
+static_assert(sizeof(PQ_SCAN_COUNTERS(X) PQ_WORK_COUNTERS(X) PQ_STAGES(X)) + 128 <
                   PQ_STATS_JSON_SIZE,
               "room for the largest numbers");
 #undef X
@@ -23,7 +25,7 @@ void pq_stats_to_json(const pq_stats *stats, char out[static PQ_STATS_JSON_SIZE]
 #define X(name) PUT(",\"" #name "\":%" PRIu64, stats->work.name)
   PQ_WORK_COUNTERS(X)
 #undef X
-  PUT(",\"ms\":{")
+  PUT(",\"cache_size\":%" PRIu64 ",\"ms\":{", pq_cache_measure(PQ_GPU_POOL).size)
 #define X(name)                                                                    \
   PUT("\"" #name "\":%" PRIu64 ".%03" PRIu64 ",", stats->work.name##_ns / 1000000, \
       stats->work.name##_ns / 1000 % 1000)

@@ -39,7 +39,7 @@ typedef struct pq_stats {
   pq_work work;
 } pq_stats;
 
-enum { PQ_STATS_JSON_SIZE = 2048 };
+enum { PQ_STATS_JSON_SIZE = 2560 };
 
 /* With `stats` NULL, there has been no scan. */
 void pq_stats_to_json(const pq_stats *stats, char out[static PQ_STATS_JSON_SIZE]);

@@ -3,10 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/workers.h"
 #include "catalog/catalog.h"
 #include "catalog/column_type.h"
+#include "catalog/hive.h"
+#include "catalog/key_type.h"
+#include "catalog/manifest.h"
+#include "format/footers_ahead.h"
+#include "io/remote/store.h"
+#include "io/url.h"
 #include "scan/sample.h"
 #include "sql/token.h"
 
@@ -103,7 +110,8 @@ typedef struct survey {
   pq_table *table;
   pq_paths paths;
   pq_catalog catalog;
-  uint32_t next; /* the number of the path of files[0] */
+  uint32_t asked; /* see format/footers_ahead.h */
+  uint32_t next;  /* the number of the path of files[0] */
   pq_file *files[FOOTERS_AT_ONCE];
   uint32_t first_read, read_count;
   double rows;
@@ -111,15 +119,22 @@ typedef struct survey {
 
 static pq_status open_file(void *context, size_t index, pq_error *error) {
   survey *self = context;
-  pq_status status = pq_file_open(self->paths.items[self->next + index], self->table->roots,
-                                  &self->files[index], error);
+  pq_status status = pq_file_open(&self->paths, self->next + (uint32_t)index, self->table->roots,
+                                  self->table->cache_size, &self->files[index], error);
   bool is_for_types = self->read_count > 0 && !self->table->options.union_by_name;
-  bool can_wait = is_for_types && status != PQ_NO_MEMORY && status != PQ_EXHAUSTED;
+  bool can_wait =
+      is_for_types && status != PQ_NO_MEMORY && status != PQ_EXHAUSTED && status != PQ_STOPPED;
   return can_wait || pq_table_skips(self->table, status) ? PQ_OK : status;
 }
 
-static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq_error *error) {
-  pq_status status = pq_parallel_for(&(pq_crew){.threads = threads}, count, open_file, self, error);
+/* Only the caller's thread can tell that a wait for the network is to end. */
+static pq_status read_footers(survey *self, const pq_settings *settings, uint32_t count,
+                              pq_error *error) {
+  const pq_table *table = self->table;
+  pq_footers_ahead_advance(&self->paths, self->next, table->roots, settings->host_memory,
+                           table->cache_size, &self->asked);
+  pq_crew crew = {.threads = self->paths.store ? 1 : settings->threads};
+  pq_status status = pq_parallel_for(&crew, count, open_file, self, error);
   for (uint32_t i = 0; i < count; i++) {
     pq_file *file = self->files[i];
     if (status == PQ_OK && file) {
@@ -127,7 +142,7 @@ static pq_status read_footers(survey *self, unsigned threads, uint32_t count, pq
       self->rows += (double)file->row_count;
       status = pq_catalog_add_file(&self->catalog, file, &self->table->options, error);
     }
-    pq_table_return_file(self->table, file);
+    pq_file_release(file);
     self->files[i] = NULL;
   }
   self->next += count;
@@ -145,15 +160,29 @@ static bool wants_more(const survey *self) {
 }
 
 /* Every shard looks at the same files, so that all have the same columns. */
-static pq_status gather(survey *self, unsigned threads, const pq_watch *watch, pq_error *error) {
+static pq_status gather(survey *self, const pq_settings *settings, const pq_watch *watch,
+                        pq_error *error) {
   const pq_options *options = &self->table->options;
-  pq_status status = pq_paths_find(self->table->path, self->table->roots, options->table_log, watch,
-                                   &self->paths, error);
-  while (status == PQ_OK && self->next < self->paths.count && wants_more(self)) {
+  pq_search search = pq_table_search(self->table, watch);
+  search.looks_for_logs = options->table_log == PQ_TABLE_LOG_ERROR;
+  search.may_sample = !options->union_by_name;
+  pq_status status = pq_manifest_find(self->table->manifest, &search, &self->paths, error);
+  bool is_sure = true;
+  if (status == PQ_OK) status = pq_key_types_are_sure(&self->paths, options->hive, &is_sure, error);
+  while (status == PQ_OK && self->next < self->paths.count + self->paths.folder_count &&
+         wants_more(self)) {
+    if (self->next == self->paths.count || !is_sure) {
+      is_sure = true;
+      pq_paths_free(&self->paths);
+      search.looks_for_logs = search.may_sample = false;
+      status = pq_manifest_find(self->table->manifest, &search, &self->paths, error);
+      if (self->first_read >= self->paths.count) self->first_read = 0;
+      continue;
+    }
     uint32_t wanted = options->union_by_name || self->read_count > 0 ? FOOTERS_AT_ONCE : 1;
     if (self->next > 0) status = pq_watch_check(watch, error);
     if (status != PQ_OK) break;
-    status = read_footers(self, threads, PQ_MIN(wanted, self->paths.count - self->next), error);
+    status = read_footers(self, settings, PQ_MIN(wanted, self->paths.count - self->next), error);
   }
   if (status != PQ_OK) return status;
   if (self->read_count == 0) {
@@ -168,15 +197,29 @@ static void estimate_size(pq_table *table, const survey *found) {
   uint32_t shards = PQ_MAX(table->options.shard_count, 1);
   double each = found->rows / found->read_count;
   if (each == 0 && found->next < found->paths.count) each = USUAL_ROWS;
-  table->file_count = (found->paths.count - 1) / shards + 1;
+  uint64_t count = (uint64_t)found->paths.count * (found->paths.folder_count + 1);
+  table->file_count = (uint32_t)(PQ_MIN(count, PQ_MAX_FILES) - 1) / shards + 1;
   table->row_count = (uint64_t)(each * table->file_count);
+}
+
+/* Where a key comes twice the inner value counts, so the outer folder cannot rule anything out. */
+static bool can_prune_folders(const pq_table *table, const pq_paths *paths) {
+  bool can = pq_url_is_s3(table->path) && !table->manifest;
+  for (uint32_t i = 0; can && i < paths->count; i++) can = !pq_hive_repeats(paths->items[i]);
+  return can;
 }
 
 static pq_status describe(pq_table *table, const pq_settings *settings, const pq_watch *watch,
                           pq_error *error) {
   survey found = {.table = table, .catalog.arena = &table->arena};
-  pq_status status = gather(&found, settings->threads, watch, error);
+  pq_interrupt before = pq_interrupt_set((pq_interrupt){.watch = watch});
+  pq_status status = gather(&found, settings, watch, error);
+  (void)pq_interrupt_set(before);
   if (status == PQ_OK) {
+    const pq_store *store = found.paths.store;
+    if (store && !__atomic_load_n(&store->sends_whole, __ATOMIC_RELAXED))
+      table->tail_size = pq_store_tail_size(store);
+    table->can_prune_folders = can_prune_folders(table, &found.paths);
     estimate_size(table, &found);
     status = choose_columns(table, &found.catalog, error);
     if (status == PQ_OK) status = mark_url_columns(table, error);
@@ -190,22 +233,34 @@ static pq_status describe(pq_table *table, const pq_settings *settings, const pq
   return status;
 }
 
+static pq_status locate(pq_table *table, const char *text, pq_error *error) {
+  pq_locator locator;
+  pq_status status = pq_locator_parse(text, &locator, error);
+  if (status == PQ_OK) {
+    table->path = pq_arena_text(&table->arena, locator.path, strlen(locator.path));
+    table->user = pq_arena_text(&table->arena, locator.user, strlen(locator.user));
+    table->query = pq_arena_text(&table->arena, locator.query, strlen(locator.query));
+    if (!table->path || !table->user || !table->query) status = pq_no_memory(error);
+  }
+  pq_locator_free(&locator);
+  return status;
+}
+
 pq_status pq_table_open(const char *path, pq_options *options, const pq_settings *settings,
                         const pq_watch *watch, pq_table **out, pq_error *error) {
   pq_table *table = pq_calloc(1, sizeof *table);
   if (table) {
     table->options = *options;
     table->roots = &settings->roots;
-    table->path = pq_arena_text(&table->arena, path, strlen(path));
-    table->spare = (pq_file **)pq_arena_alloc(&table->arena, 1, sizeof(pq_file *));
-    if (table->spare) *table->spare = NULL;
+    table->manifest = settings->manifest;
+    table->cache_size = pq_settings_host_cache(settings);
   } else {
     pq_options_free(options);
   }
   *options = (pq_options){0};
 
-  pq_status status = table && table->path && table->spare ? describe(table, settings, watch, error)
-                                                          : pq_no_memory(error);
+  pq_status status = table ? locate(table, path, error) : pq_no_memory(error);
+  if (status == PQ_OK) status = describe(table, settings, watch, error);
   if (status != PQ_OK) {
     pq_table_close(table);
     table = NULL;

@@ -15,6 +15,7 @@ enum {
   SUM,
   PRODUCT,
   CONCATENATION,
+  COLLATION,
   UNARY
 };
 
@@ -40,6 +41,8 @@ static const infix infixes[] = {
     {"<<", BITS, PQ_SYNTAX_SHIFT_LEFT},
     {">>", BITS, PQ_SYNTAX_SHIFT_RIGHT},
     {"||", CONCATENATION, PQ_SYNTAX_CONCATENATE},
+    {"->", CONCATENATION, PQ_SYNTAX_CALL},
+    {"->>", CONCATENATION, PQ_SYNTAX_CALL},
     {"+", SUM, PQ_SYNTAX_ADD},
     {"-", SUM, PQ_SYNTAX_SUBTRACT},
     {"*", PRODUCT, PQ_SYNTAX_MULTIPLY},
@@ -52,19 +55,30 @@ static void parse_from_level(pq_parser *self, int level);
 /* Gives the new syntax node, or NULL after a failure. */
 static pq_syntax_node *add(pq_parser *self, pq_syntax_kind kind, const pq_token *token,
                            uint32_t count) {
-  pq_syntax *syntax = self->syntax;
-  if (syntax->node_count == PQ_QUERY_MOST_TERMS) {
+  if (self->term_count++ == PQ_QUERY_MOST_TERMS) {
     pq_report_limit(&self->report, token->text, "terms", PQ_QUERY_MOST_TERMS);
   }
   if (!pq_report_is_clean(&self->report) ||
-      !pq_report_allocation(&self->report,
-                            pq_grow((void *)&syntax->nodes, &self->node_capacity,
-                                    syntax->node_count + 1, sizeof(pq_syntax_node)))) {
+      !pq_report_allocation(&self->report, pq_grow((void *)&self->nodes, &self->node_capacity,
+                                                   self->node_count + 1, sizeof(pq_syntax_node)))) {
     return NULL;
   }
-  pq_syntax_node *node = &syntax->nodes[syntax->node_count++];
-  *node = (pq_syntax_node){.token = *token, .count = count, .kind = (uint8_t)kind};
+  pq_syntax_node *node = &self->nodes[self->node_count++];
+  *node = (pq_syntax_node){
+      .token = *token, .count = count, .argument_count = count, .kind = (uint8_t)kind};
   return node;
+}
+
+static void add_subquery(pq_parser *self, pq_syntax_kind kind, const pq_token *token,
+                         const pq_select *select) {
+  pq_syntax_node *node = add(self, kind, token, kind == PQ_SYNTAX_IN_SELECT);
+  if (node) node->select = select;
+}
+
+/* After the opening parenthesis. */
+static void parse_subquery(pq_parser *self, pq_syntax_kind kind, const pq_token *token) {
+  add_subquery(self, kind, token, pq_parse_select(self));
+  pq_parser_expect(self, ")");
 }
 
 /* ---- Operands */
@@ -91,18 +105,65 @@ static bool is_blob(pq_token token) {
   return token.size % 2 == 1 && strspn(token.text + 2, hex_digits) == token.size - 3;
 }
 
+/* Gives the number of expressions, which is at least 1. */
 static uint32_t parse_list(pq_parser *self) {
   uint32_t count = 0;
-  if (pq_parser_take(self, ")")) return 0;
   do {
     parse_from_level(self, OR_LEVEL);
     count++;
   } while (pq_parser_take(self, ","));
-  if (pq_token_is(self->token, "ORDER")) {
-    pq_report_refusal(&self->report, self->token.text, "ORDER BY");
+  return count;
+}
+
+void pq_parse_direction(pq_parser *self, pq_order_item *item) {
+  item->is_descending = !pq_parser_take(self, "ASC") && pq_parser_take(self, "DESC");
+  if (!pq_parser_take(self, "NULLS")) return;
+  bool is_first = pq_parser_take(self, "FIRST");
+  if (!is_first) pq_parser_expect(self, "LAST");
+  item->moves_nulls = is_first == item->is_descending;
+}
+
+/* An ORDER BY in a call or a window, if there is one. Only its expressions are kept. */
+static void parse_inner_order(pq_parser *self, pq_expression_list *terms) {
+  if (!pq_parser_take(self, "ORDER")) return;
+  pq_parser_expect(self, "BY");
+  do {
+    pq_expression *term = pq_parser_append(self, &terms->items, &terms->count, sizeof *term);
+    if (term) *term = pq_parse_expression(self);
+    pq_parse_direction(self, &(pq_order_item){0});
+  } while (pq_parser_take(self, ","));
+}
+
+/* The frame, which holds only constants, is passed over. */
+void pq_parse_window(pq_parser *self, pq_expression_list *terms) {
+  static const char *const clauses[] = {"PARTITION", "ROWS", "RANGE", "GROUPS", NULL};
+  pq_parser_expect(self, "(");
+  if (pq_token_may_name(self->token) && !pq_token_is_any(self->token, clauses))
+    pq_parser_advance(self);
+  if (pq_parser_take(self, "PARTITION")) {
+    pq_parser_expect(self, "BY");
+    pq_parse_expression_list(self, terms);
+  }
+  parse_inner_order(self, terms);
+  for (int depth = 0; self->token.kind != PQ_TOKEN_END; pq_parser_advance(self)) {
+    depth += pq_token_is(self->token, "(") - pq_token_is(self->token, ")");
+    if (depth < 0) break;
+    if (pq_token_starts_query(self->token))
+      pq_report_refusal(&self->report, self->token.text, "a subquery in a window's frame");
   }
   pq_parser_expect(self, ")");
-  return count;
+}
+
+/* Make operands of expressions that have been parsed apart, and give their number. */
+static uint32_t add_operands(pq_parser *self, const pq_expression_list *terms) {
+  for (const pq_expression *term = terms->items; term && term < terms->items + terms->count;
+       term++) {
+    for (uint32_t i = 0; i < term->count; i++) {
+      pq_syntax_node *node = add(self, PQ_SYNTAX_NULL, &term->nodes[i].token, 0);
+      if (node) *node = term->nodes[i];
+    }
+  }
+  return terms->count;
 }
 
 /* Gives whether there was a FILTER clause. Without a parenthesis after it, the word is an alias. */
@@ -116,28 +177,34 @@ static bool parse_filter(pq_parser *self) {
   return true;
 }
 
-/* OVER may also be an alias. */
-static void refuse_window(pq_parser *self, const pq_token *name) {
+/* Likewise for OVER. */
+static bool parse_over(pq_parser *self, pq_expression_list *terms) {
   pq_token next = pq_token_next(self->token);
-  if (pq_token_is(self->token, "OVER") && (pq_token_is(next, "(") || pq_token_is_name(next))) {
-    pq_report_refusal(&self->report, name->text, "a window function");
+  if (!(pq_token_is(next, "(") || pq_token_may_name(next)) || !pq_parser_take(self, "OVER"))
+    return false;
+  if (pq_token_is(next, "(")) {
+    pq_parse_window(self, terms);
+  } else {
+    pq_parser_advance(self);
   }
+  return true;
 }
 
 static void parse_call(pq_parser *self, const pq_token *name) {
-  bool is_distinct = pq_parser_take(self, "DISTINCT");
-  uint32_t count = 0;
-  if (!is_distinct && !pq_parser_take(self, "ALL") && pq_parser_take(self, "*")) {
-    pq_parser_expect(self, ")");
-  } else {
-    count = parse_list(self);
-  }
-  bool has_filter = parse_filter(self);
-  refuse_window(self, name);
-  pq_syntax_node *call = add(self, PQ_SYNTAX_CALL, name, count + has_filter);
-  if (!call) return;
-  call->is_distinct = is_distinct;
-  call->has_filter = has_filter;
+  pq_syntax_node call = {.token = *name, .kind = PQ_SYNTAX_CALL};
+  call.is_distinct = pq_parser_take(self, "DISTINCT");
+  bool is_star = !call.is_distinct && !pq_parser_take(self, "ALL") && pq_parser_take(self, "*");
+  if (!is_star && !pq_token_is(self->token, ")")) call.argument_count = parse_list(self);
+  pq_expression_list order = {0}, window = {0};
+  parse_inner_order(self, &order);
+  pq_parser_expect(self, ")");
+  call.count = call.argument_count + add_operands(self, &order);
+  call.has_order = order.count > 0;
+  call.has_filter = parse_filter(self);
+  call.has_window = parse_over(self, &window);
+  call.count += call.has_filter + add_operands(self, &window);
+  pq_syntax_node *node = add(self, PQ_SYNTAX_CALL, name, 0);
+  if (node) *node = call;
 }
 
 static void parse_case(pq_parser *self, const pq_token *token) {
@@ -175,8 +242,7 @@ static void parse_cast(pq_parser *self) {
   parse_from_level(self, OR_LEVEL);
   pq_parser_expect(self, "AS");
   pq_token type = pq_parser_advance(self);
-  if (!pq_token_is_name(type) && type.kind != PQ_TOKEN_STRING)
-    pq_report_expected(&self->report, type, "a type");
+  if (!pq_token_may_name(type)) pq_report_expected(&self->report, type, "a type");
   while (type.kind == PQ_TOKEN_WORD && self->token.kind == PQ_TOKEN_WORD &&
          pq_token_is_name(self->token)) {
     pq_token word = pq_parser_advance(self);
@@ -192,21 +258,24 @@ static void parse_cast(pq_parser *self) {
 }
 
 static void parse_name(pq_parser *self, const pq_token *first) {
-  if (!pq_parser_take(self, ".")) {
-    add(self, PQ_SYNTAX_NAME, first, 0);
-    return;
+  pq_token token = *first;
+  const char *qualifier = NULL, *schema = NULL;
+  while (!schema && pq_parser_take(self, ".")) {
+    schema = qualifier;
+    qualifier = token.text;
+    token = pq_parser_name(self);
   }
-  if (!pq_token_is_name(self->token)) pq_report_expected(&self->report, self->token, "a name");
-  pq_syntax_node *name = add(self, PQ_SYNTAX_NAME, &self->token, 0);
-  if (name) name->qualifier = first->text;
-  pq_parser_advance(self);
+  pq_syntax_node *name = add(self, PQ_SYNTAX_NAME, &token, 0);
+  if (!name) return;
+  name->qualifier = qualifier;
+  name->schema = schema;
 }
 
 /* The sign is part of a number, or the least integer could not be written. */
 static void parse_negation(pq_parser *self, const pq_token *sign) {
   parse_from_level(self, UNARY);
   if (!pq_report_is_clean(&self->report)) return;
-  pq_syntax_node *last = &self->syntax->nodes[self->syntax->node_count - 1];
+  pq_syntax_node *last = &self->nodes[self->node_count - 1];
   if (last->kind == PQ_SYNTAX_NUMBER && !last->is_negative) {
     last->is_negative = true;
   } else {
@@ -214,34 +283,29 @@ static void parse_negation(pq_parser *self, const pq_token *sign) {
   }
 }
 
-/* Report what is wrong with an operand that starts with this token, which has been passed. */
-static void check_operand(pq_parser *self, const pq_token *token) {
-  static const char *const words[] = {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", NULL};
-  pq_report *report = &self->report;
-  const char *word = pq_token_among(*token, words);
-  if (token->kind == PQ_TOKEN_PARAMETER) word = "a parameter";
-  if (pq_token_is(*token, "EXISTS") ||
-      (pq_token_is(*token, "(") && pq_token_starts_query(self->token))) {
-    word = "a subquery";
+static void parse_parentheses(pq_parser *self, const pq_token *token) {
+  if (pq_token_starts_query(self->token)) {
+    parse_subquery(self, PQ_SYNTAX_SUBQUERY, token);
+    return;
   }
-  if (word) pq_report_refusal(report, token->text, "%s", word);
-  if (token->kind == PQ_TOKEN_NUMBER && !is_number(*token)) {
-    pq_report_expected(report, *token, "a number");
-  }
-  if (token->kind == PQ_TOKEN_BLOB && !is_blob(*token)) {
-    pq_report_expected(report, *token, "pairs of hex digits");
-  }
+  uint32_t count = parse_list(self);
+  if (count > 1) add(self, PQ_SYNTAX_ROW, token, count);
+  pq_parser_expect(self, ")");
 }
 
 static void parse_operand(pq_parser *self) {
+  static const char *const clocks[] = {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", NULL};
   pq_token token = pq_parser_advance(self);
-  check_operand(self, &token);
   if (token.kind == PQ_TOKEN_NUMBER) {
+    if (!is_number(token)) pq_report_expected(&self->report, token, "a number");
     add(self, PQ_SYNTAX_NUMBER, &token, 0);
-  } else if (token.kind == PQ_TOKEN_STRING) {
+  } else if (token.kind == PQ_TOKEN_STRING && !pq_token_is(self->token, ".")) {
     add(self, PQ_SYNTAX_STRING, &token, 0);
   } else if (token.kind == PQ_TOKEN_BLOB) {
+    if (!is_blob(token)) pq_report_expected(&self->report, token, "pairs of hex digits");
     add(self, PQ_SYNTAX_BLOB, &token, 0);
+  } else if (token.kind == PQ_TOKEN_PARAMETER) {
+    add(self, PQ_SYNTAX_PARAMETER, &token, 0);
   } else if (pq_token_is(token, "NULL")) {
     add(self, PQ_SYNTAX_NULL, &token, 0);
   } else if (pq_token_is(token, "-")) {
@@ -255,12 +319,15 @@ static void parse_operand(pq_parser *self) {
     parse_from_level(self, NOT_LEVEL);
     add(self, PQ_SYNTAX_NOT, &token, 1);
   } else if (pq_token_is(token, "(")) {
-    parse_from_level(self, OR_LEVEL);
-    if (pq_token_is(self->token, ",")) pq_report_refusal(&self->report, token.text, "a row value");
-    pq_parser_expect(self, ")");
+    parse_parentheses(self, &token);
+  } else if (pq_token_is(token, "EXISTS")) {
+    pq_parser_expect(self, "(");
+    parse_subquery(self, PQ_SYNTAX_EXISTS, &token);
   } else if (pq_token_is(token, "CASE")) {
     parse_case(self, &token);
-  } else if (!pq_token_is_name(token)) {
+  } else if (pq_token_is_any(token, clocks)) {
+    add(self, PQ_SYNTAX_CALL, &token, 0);
+  } else if (!pq_token_may_name(token)) {
     pq_report_expected(&self->report, token, "an expression");
   } else if (pq_parser_take(self, "(")) {
     parse_call(self, &token);
@@ -271,9 +338,9 @@ static void parse_operand(pq_parser *self) {
 
 /* ---- Operators */
 
-static bool has_call(const pq_syntax *syntax, uint32_t first) {
-  for (uint32_t i = first; i < syntax->node_count; i++) {
-    uint8_t kind = syntax->nodes[i].kind;
+static bool has_call(const pq_parser *self, uint32_t first) {
+  for (uint32_t i = first; i < self->node_count; i++) {
+    uint8_t kind = self->nodes[i].kind;
     if (kind == PQ_SYNTAX_CALL || kind == PQ_SYNTAX_LIKE || kind == PQ_SYNTAX_GLOB) return true;
   }
   return false;
@@ -282,17 +349,28 @@ static bool has_call(const pq_syntax *syntax, uint32_t first) {
 /* `first` is the left side's first syntax node. Gives whether a NOT must still follow. */
 static bool parse_in(pq_parser *self, const pq_token *token, uint32_t first, bool is_negated) {
   const char *at = self->token.text;
-  if (pq_token_is_name(self->token)) pq_report_refusal(&self->report, at, "a subquery");
-  pq_parser_expect(self, "(");
-  if (pq_token_starts_query(self->token)) pq_report_refusal(&self->report, at, "a subquery");
-  uint32_t count = parse_list(self);
+  if (!pq_parser_take(self, "(")) {
+    add_subquery(self, PQ_SYNTAX_IN_SELECT, token, pq_parse_bare_table(self));
+    return is_negated;
+  }
+  if (pq_token_starts_query(self->token)) {
+    parse_subquery(self, PQ_SYNTAX_IN_SELECT, token);
+    return is_negated;
+  }
+  uint32_t count = pq_token_is(self->token, ")") ? 0 : parse_list(self);
+  pq_parser_expect(self, ")");
+  /* SQLite reads `a IN ((SELECT ...))` without the inner parentheses. */
+  if (count == 1 && pq_report_is_clean(&self->report) &&
+      self->nodes[self->node_count - 1].kind == PQ_SYNTAX_SUBQUERY) {
+    pq_report_refusal(&self->report, at, "a subquery in two pairs of parentheses");
+  }
   if (count > PQ_QUERY_MOST_ITEMS) {
     pq_report_limit(&self->report, at, "items in the list", PQ_QUERY_MOST_ITEMS);
   }
   pq_syntax_node *in = add(self, PQ_SYNTAX_IN, token, count + 1);
   if (!in || count > 0) return is_negated;
   in->is_negative = is_negated;
-  in->has_call = has_call(self->syntax, first);
+  in->has_call = has_call(self, first);
   return false;
 }
 
@@ -328,9 +406,11 @@ static bool parse_test(pq_parser *self, uint32_t first) {
   } else if (pq_parser_take(self, "GLOB")) {
     parse_from_level(self, ORDERING);
     add(self, PQ_SYNTAX_GLOB, &token, 2);
+  } else if (pq_parser_take(self, "REGEXP") || pq_parser_take(self, "MATCH")) {
+    parse_from_level(self, ORDERING);
+    pq_syntax_node *call = add(self, PQ_SYNTAX_CALL, &token, 2);
+    if (call) call->is_operator = true;
   } else {
-    if (pq_parser_take(self, "REGEXP")) pq_report_refusal(&self->report, token.text, "REGEXP");
-    if (pq_parser_take(self, "MATCH")) pq_report_refusal(&self->report, token.text, "MATCH");
     if (is_negated) pq_report_expected(&self->report, token, "BETWEEN, GLOB, IN, LIKE or NULL");
     return false;
   }
@@ -340,7 +420,6 @@ static bool parse_test(pq_parser *self, uint32_t first) {
 
 /* False if no operator of this level or a higher one is next. */
 static bool parse_operator(pq_parser *self, int level, uint32_t first) {
-  static const char *const refused[] = {"->", "->>", NULL};
   pq_token token = self->token;
   for (const infix *known = infixes; known < infixes + PQ_COUNT(infixes); known++) {
     if (known->level < level || !pq_parser_take(self, known->spelling)) continue;
@@ -348,27 +427,41 @@ static bool parse_operator(pq_parser *self, int level, uint32_t first) {
     add(self, known->kind, &token, 2);
     return true;
   }
-  const char *symbol = pq_token_among(token, refused);
-  if (symbol) pq_report_refusal(&self->report, token.text, "the operator %s", symbol);
-  if (pq_token_is(token, "COLLATE")) pq_report_refusal(&self->report, token.text, "COLLATE");
+  if (level <= COLLATION && pq_parser_take(self, "COLLATE")) {
+    pq_token name = pq_parser_name(self);
+    add(self, PQ_SYNTAX_COLLATE, &name, 1);
+    return true;
+  }
   return level <= EQUALITY && parse_test(self, first);
 }
 
 static void parse_from_level(pq_parser *self, int level) {
-  if (self->depth > PQ_QUERY_MOST_DEPTH) {
-    pq_report_limit(&self->report, self->token.text, "levels of nesting", PQ_QUERY_MOST_DEPTH);
-  }
-  if (!pq_report_is_clean(&self->report)) return;
-  self->depth++;
-  uint32_t first = self->syntax->node_count;
+  if (!pq_parser_enter(self)) return;
+  uint32_t first = self->node_count;
+  const char *start = self->token.text;
   parse_operand(self);
-  while (parse_operator(self, level, first)) continue;
+  while (pq_report_is_clean(&self->report)) {
+    self->nodes[self->node_count - 1].text = pq_parser_extent(self, start);
+    if (!parse_operator(self, level, first)) break;
+  }
   self->depth--;
 }
 
 pq_expression pq_parse_expression(pq_parser *self) {
-  pq_expression expression = {.first = self->syntax->node_count, .start = self->token.text};
+  uint32_t first = self->node_count;
+  const char *start = self->token.text;
   parse_from_level(self, OR_LEVEL);
-  expression.count = self->syntax->node_count - expression.first;
-  return expression;
+  uint32_t count = self->node_count - first;
+  self->node_count = first;
+  pq_syntax_node *nodes = pq_parser_allocate(self, count * sizeof *nodes);
+  if (!nodes) return (pq_expression){0};
+  memcpy(nodes, self->nodes + first, count * sizeof *nodes);
+  return (pq_expression){nodes, count, pq_parser_extent(self, start)};
+}
+
+void pq_parse_expression_list(pq_parser *self, pq_expression_list *list) {
+  do {
+    pq_expression *item = pq_parser_append(self, &list->items, &list->count, sizeof *item);
+    if (item) *item = pq_parse_expression(self);
+  } while (pq_parser_take(self, ","));
 }

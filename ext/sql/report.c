@@ -52,6 +52,10 @@ void pq_report_fault(pq_report *self, const char *at, const char *rest, const ch
   va_start(arguments, subject);
   (void)vsnprintf(words, sizeof words, subject, arguments);
   va_end(arguments);
+  if (!at) {
+    self->status = pq_fail(self->error, PQ_DECLINED, "%s%s", words, rest);
+    return;
+  }
   char hint[80] = "";
   const char *name = NULL;
   const char *lookalike = find_lookalike(self->text, &name);
@@ -59,7 +63,7 @@ void pq_report_fault(pq_report *self, const char *at, const char *rest, const ch
     (void)snprintf(hint, sizeof hint, " (there is %s at position %zu)", name,
                    position_of(self, lookalike));
   }
-  self->status = pq_fail(self->error, PQ_INVALID, "%s at position %zu%s%s", words,
+  self->status = pq_fail(self->error, PQ_DECLINED, "%s at position %zu%s%s", words,
                          position_of(self, at), rest, hint);
 }
 
@@ -81,5 +85,5 @@ void pq_report_limit(pq_report *self, const char *at, const char *things, int mo
   char place[48] = "";
   if (at) (void)snprintf(place, sizeof place, " at position %zu", position_of(self, at));
   self->status =
-      pq_fail(self->error, PQ_TOO_BIG, "too many %s%s: the limit is %d", things, place, most);
+      pq_fail(self->error, PQ_DECLINED, "too many %s%s: the limit is %d", things, place, most);
 }

@@ -1,6 +1,6 @@
-/* The first thing that is wrong with a query's text. It sticks: later ones are ignored, so work may
- * go on for a little with stand-in values. `at` points into the text, and is given as a position in
- * characters from 1. */
+/* The first reason to leave a query to SQLite, with the status PQ_DECLINED. It sticks: later ones
+ * are ignored, so work may go on for a little with stand-in values. `at` points into the text, and
+ * is given as a position in characters from 1. */
 #ifndef PQ_SQL_REPORT_H
 #define PQ_SQL_REPORT_H
 
@@ -15,13 +15,12 @@ typedef struct pq_report {
 
 static inline bool pq_report_is_clean(const pq_report *self) { return self->status == PQ_OK; }
 
-/* "SUBJECT at position N", and then `rest`. */
+/* "SUBJECT at position N", and then `rest`. With `at` NULL there is no position. */
 void pq_report_fault(pq_report *self, const char *at, const char *rest, const char *subject, ...)
     PQ_PRINTF(4, 5);
 
-/* For what SQLite can do and we cannot. */
-#define pq_report_refusal(self, at, ...) \
-  pq_report_fault((self), (at), " is not supported: put it in the outer query", __VA_ARGS__)
+/* For what SQLite can do and the engine cannot. */
+#define pq_report_refusal(self, at, ...) pq_report_fault((self), (at), "", __VA_ARGS__)
 
 void pq_report_expected(pq_report *self, pq_token found, const char *expected);
 

@@ -1,12 +1,20 @@
-/* The text of a query, parsed. This needs no table, and knows no function. Expressions are in
- * postfix order, so nothing that reads them has to recurse. */
+/* The text of a SELECT, parsed. This needs no table, and knows no function. Expressions are in
+ * postfix order, so only subqueries make a reader recurse. */
 #ifndef PQ_SQL_SYNTAX_H
 #define PQ_SQL_SYNTAX_H
 
 #include <stdint.h>
 
 #include "base/error.h"
+#include "format/arena.h"
 #include "sql/token.h"
+
+/* Where something is in the text, from its first token to the end of its last. */
+typedef struct pq_extent {
+  const char *start, *end;
+} pq_extent;
+
+typedef struct pq_select pq_select;
 
 /* `a NOT LIKE b`, `a IS NOT b` and their like are followed by a PQ_SYNTAX_NOT. */
 typedef enum pq_syntax_kind {
@@ -15,7 +23,13 @@ typedef enum pq_syntax_kind {
   PQ_SYNTAX_STRING,
   PQ_SYNTAX_BLOB,
   PQ_SYNTAX_NAME,
-  PQ_SYNTAX_CALL,
+  PQ_SYNTAX_PARAMETER,
+  PQ_SYNTAX_CALL, /* also the operators ->, ->>, REGEXP and MATCH, and CURRENT_DATE and its like */
+  PQ_SYNTAX_ROW,  /* a row value */
+  PQ_SYNTAX_SUBQUERY,
+  PQ_SYNTAX_EXISTS,
+  PQ_SYNTAX_IN_SELECT,
+  PQ_SYNTAX_COLLATE, /* its token is the collation's name */
   PQ_SYNTAX_PLUS,
   PQ_SYNTAX_MINUS,
   PQ_SYNTAX_NOT,
@@ -49,22 +63,43 @@ typedef enum pq_syntax_kind {
 
 typedef struct pq_syntax_node {
   pq_token token;
-  const char *qualifier; /* of a name: where the token before its dot starts, or NULL */
-  uint32_t count;        /* of its operands, which come before it */
+
+  /* The whole expression that it ends, with any parentheses around that. It is all zeros for a node
+   * that has no text of its own, such as the LIKE of `a NOT LIKE b`. */
+  pq_extent text;
+  const char *qualifier, *schema; /* of a name: where those tokens start, or NULL */
+  const pq_select *select;        /* of the three kinds of subquery */
+  uint32_t count;                 /* of its operands, which come before it */
+
+  /* The operands of a call are its arguments, the terms of its ORDER BY, the condition of its
+   * FILTER, and the expressions of its window. */
+  uint32_t argument_count;
   uint8_t kind;
   bool is_negative; /* a number with a minus sign; or `a NOT IN ()`, which no NOT follows */
-  bool is_distinct; /* a call with DISTINCT */
-  bool has_filter;  /* a call whose last operand is the condition of its FILTER */
+  bool is_distinct, has_order, has_filter, has_window; /* of a call */
+  bool is_operator; /* a call that is written `a REGEXP b` or `a MATCH b` */
   bool has_call;    /* `a IN ()` where `a` calls a function */
 } pq_syntax_node;
 
+/* One that is absent has no nodes. */
 typedef struct pq_expression {
-  uint32_t first, count; /* among the syntax nodes */
-  const char *start;     /* in the text */
+  const pq_syntax_node *nodes;
+  uint32_t count;
+  pq_extent text;
 } pq_expression;
 
+typedef struct pq_expression_list {
+  pq_expression *items;
+  uint32_t count;
+} pq_expression_list;
+
+typedef struct pq_name_list {
+  pq_token *items;
+  uint32_t count;
+} pq_name_list;
+
 typedef struct pq_select_item {
-  pq_expression expression; /* without syntax nodes for `*` */
+  pq_expression expression; /* for `*` it has only its text */
   const char *end;          /* where the token after the expression starts */
   pq_token name;            /* its alias, or what qualifies a `*`; PQ_TOKEN_END for none */
 } pq_select_item;
@@ -75,20 +110,84 @@ typedef struct pq_order_item {
   bool moves_nulls; /* ASC NULLS LAST or DESC NULLS FIRST */
 } pq_order_item;
 
-/* A parsed SELECT. It points into the text. */
-typedef struct pq_syntax {
-  const char *text;
-  pq_syntax_node *nodes;
-  pq_select_item *items;
-  pq_expression *keys;
-  pq_order_item *order;
-  uint32_t node_count, item_count, key_count, order_count;
+typedef struct pq_from_list {
+  struct pq_from_item *items;
+  uint32_t count;
+} pq_from_list;
+
+/* A table, a subquery or a join in parentheses, and how it is joined to those before it. Any of its
+ * tokens is PQ_TOKEN_END if it is absent. */
+typedef struct pq_from_item {
+  bool keeps_left, keeps_right; /* LEFT, RIGHT, or with both FULL */
+  bool is_natural;
+  pq_expression on;
+  pq_name_list using_names;
+
+  pq_token schema, name;
+  bool is_call;
+  pq_expression_list arguments;
+  const pq_select *select;
+  pq_from_list nested;
+
+  pq_token alias;
+  bool names_index; /* INDEXED BY */
+  pq_extent text;   /* up to its alias */
+} pq_from_item;
+
+typedef enum pq_compound { PQ_UNION_ALL, PQ_UNION, PQ_INTERSECT, PQ_EXCEPT } pq_compound;
+
+/* One arm of a compound SELECT, or all of a simple one up to its ORDER BY. */
+typedef struct pq_select_core {
+  pq_compound compound; /* what joins it to the arms before it */
+  pq_extent text;
+
+  pq_expression_list *rows; /* of VALUES, which has nothing else */
+  uint32_t row_count;
+
   bool is_distinct;
-  pq_token path, alias;
-  pq_expression where, having, limit, offset; /* each without syntax nodes if it is absent */
+  pq_select_item *items;
+  uint32_t item_count;
+  pq_from_list from;
+  pq_extent from_text; /* without the word FROM */
+  pq_expression where;
+  pq_expression_list keys;
+  pq_expression having;
+  pq_expression_list window_terms; /* all the expressions of its WINDOW clause */
+  pq_extent window_text;           /* with the word WINDOW */
+} pq_select_core;
+
+typedef struct pq_cte {
+  pq_token name;
+  pq_name_list columns;
+  const pq_select *select;
+  bool is_materialized, is_not_materialized;
+  pq_extent text;
+} pq_cte;
+
+struct pq_select {
+  pq_cte *ctes; /* SQLite takes one that names itself to be recursive, with or without the word */
+  pq_select_core *cores;
+  pq_order_item *order;
+  uint32_t cte_count, core_count, order_count;
+  pq_expression limit, offset;
+  pq_extent text;     /* without any parentheses around it */
+  bool is_bare_table; /* `a IN t` stands for `a IN (SELECT * FROM t)`, and `text` is that of t */
+};
+
+/* SQLite ignores a DISTINCT inside EXISTS, which shows if there is an OFFSET. */
+static inline bool pq_syntax_loses_distinct(const pq_syntax_node *node) {
+  return node->kind == PQ_SYNTAX_EXISTS && node->select->cores->is_distinct &&
+         node->select->offset.count > 0;
+}
+
+/* A parsed SELECT, which may end with a semicolon. It points into the text. */
+typedef struct pq_syntax {
+  const pq_select *select;
+  pq_arena arena;
 } pq_syntax;
 
-/* The caller frees *out with pq_syntax_free(), also after a failure. */
+/* PQ_DECLINED for any text that is no SELECT that we know, or is past a limit. The parser does not
+ * find every mistake that SQLite does. The caller frees *out, also after a failure. */
 pq_status pq_syntax_parse(const char *text, pq_syntax *out, pq_error *error);
 void pq_syntax_free(pq_syntax *syntax);
 

@@ -27,7 +27,24 @@ int pq_sqlite_report(pq_status status, const pq_error *error, char **message) {
   if (status == PQ_OK) return SQLITE_OK;
   sqlite3_free(*message);
   *message = sqlite3_mprintf("%s", status == PQ_STOPPED ? "interrupted" : error->message);
-  return *message ? pq_sqlite_code(status) : SQLITE_NOMEM;
+  if (!*message) return SQLITE_NOMEM;
+  return status == PQ_IO && error->system_code < 0 ? -error->system_code : pq_sqlite_code(status);
+}
+
+pq_status pq_sqlite_failure_status(int failure, pq_error *error) {
+  if (failure == SQLITE_OK) return PQ_OK;
+  return failure == SQLITE_NOMEM ? pq_no_memory(error) : pq_fail(error, PQ_STOPPED, "interrupted");
+}
+
+/* The code travels where an errno value would, and is negative. SQLITE_SCHEMA is not passed on,
+ * since it would make SQLite run the user's statement again. */
+pq_status pq_sqlite_status(sqlite3 *db, int code, pq_error *error) {
+  int primary = code & 0xFF;
+  if (primary == SQLITE_OK || primary == SQLITE_NOMEM || primary == SQLITE_INTERRUPT)
+    return pq_sqlite_failure_status(primary, error);
+  pq_error_set(error, "%s", sqlite3_errmsg(db));
+  error->system_code = primary == SQLITE_SCHEMA ? -SQLITE_ERROR : -code;
+  return PQ_IO;
 }
 
 void pq_sqlite_note_failure(int code, int *failure) {

@@ -28,6 +28,19 @@ int pq_sqlite_report(pq_status status, const pq_error *error, char **message);
  * for lack of memory or by an interrupt, this keeps the code in *failure, which may be NULL. */
 void pq_sqlite_note_failure(int code, int *failure);
 
+/* PQ_OK, or the status and the message for such a code. */
+pq_status pq_sqlite_failure_status(int failure, pq_error *error);
+
+/* The status for the result of a call on `db`, with SQLite's message. pq_sqlite_report() turns it
+ * into the same code again. */
+pq_status pq_sqlite_status(sqlite3 *db, int code, pq_error *error);
+
+/* Whether the first prepare after a table has been disconnected may expire every statement, as it
+ * does in SQLite 3.40. A running one then aborts when it next opens an ordinary table. */
+static inline bool pq_sqlite_expires_on_disconnect(void) {
+  return sqlite3_libversion_number() < 3053000;
+}
+
 /* sqlite3_open() fails if an automatic extension leaves an error behind. */
 void pq_sqlite_clear_error(sqlite3 *db);
 

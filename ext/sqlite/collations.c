@@ -1,5 +1,7 @@
 #include "sqlite/collations.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "value/collate.h"
 
@@ -32,13 +34,37 @@ const char *pq_table_column_type(const pq_table_column *column) {
   return form ? form->type : column->hidden && !*column->declared ? "BLOB" : column->declared;
 }
 
-void pq_table_column_declare(const pq_table_column *column, sqlite3_str *sql) {
+void pq_table_column_declare(const pq_table_column *column, const char *collation,
+                             sqlite3_str *sql) {
   const struct hidden_form *form = hidden_form_of(column);
-  pq_collation collation = pq_type_collation(&column->type);
-  sqlite3_str_appendall(sql, form ? form->declaration : pq_table_column_type(column));
+  const char *type = form ? form->declaration : pq_table_column_type(column);
+  sqlite3_str_appendf(sql, column->hidden || !*type ? "%s" : "\"%w\"", type);
   if (column->hidden && !form) sqlite3_str_appendall(sql, " HIDDEN");
-  if (collation != PQ_COLLATION_BINARY)
-    sqlite3_str_appendf(sql, " COLLATE %s", pq_collation_name(collation));
+  if (sqlite3_stricmp(collation, "BINARY") != 0)
+    sqlite3_str_appendf(sql, " COLLATE \"%w\"", collation);
+}
+
+static bool has_part(const char *declared, const char *pattern) {
+  return sqlite3_strlike(pattern, declared, 0) == 0;
+}
+
+const char *pq_type_affinity(const char *declared) {
+  if (has_part(declared, "%int%")) return "INTEGER";
+  if (has_part(declared, "%char%") || has_part(declared, "%clob%") || has_part(declared, "%text%"))
+    return "TEXT";
+  if (!*declared || has_part(declared, "%blob%")) return "";
+  return has_part(declared, "%real%") || has_part(declared, "%floa%") ||
+                 has_part(declared, "%doub%")
+             ? "REAL"
+             : "NUMERIC";
+}
+
+/* ANY is most likely that of a STRICT table, where it converts nothing. */
+const char *pq_plain_type(const char *declared) {
+  if (sqlite3_stricmp(declared, "any") == 0) return "";
+  bool is_odd = has_part(declared, "%hidden%") || has_part(declared, "%always") ||
+                *declared == ' ' || strpbrk(declared, "'\"`[");
+  return is_odd ? pq_type_affinity(declared) : declared;
 }
 
 bool pq_collation_is_named(pq_collation collation, const char *name) {
@@ -65,6 +91,17 @@ pq_folding pq_folding_named(const char *name) {
   return sqlite3_stricmp(name, "RTRIM") == 0 ? PQ_FOLD_RTRIM : PQ_FOLD_NONE;
 }
 
+/* Whether the statement gives 1. `sql` is NULL if memory was short. */
+static bool holds(sqlite3 *db, const char *sql, int *failure) {
+  sqlite3_stmt *probe = NULL;
+  int code = sql ? sqlite3_prepare_v2(db, sql, -1, &probe, NULL) : SQLITE_NOMEM;
+  if (probe) code = sqlite3_step(probe);
+  bool is_true = code == SQLITE_ROW && sqlite3_column_int(probe, 0) == 1;
+  sqlite3_finalize(probe);
+  pq_sqlite_note_failure(code, failure);
+  return is_true;
+}
+
 /* SQLite does not say whether a collation is its own, so it is shown pairs of texts that others
  * take to be equal: by case in several scripts, by accents, spaces, punctuation and leading zeros.
  * Its own NOCASE also has a habit that no other copies: it ignores what follows a NUL. */
@@ -81,14 +118,23 @@ bool pq_folding_is_sound(sqlite3 *db, pq_folding folding, int *failure) {
   const char *name = pq_folding_name(folding);
   const char *habit = folding == PQ_FOLD_NOCASE ? "char(97, 0, 98) = char(65, 0, 99)" : "'' = '  '";
   char *sql = sqlite3_mprintf(select, name, habit, name);
-  sqlite3_stmt *probe = NULL;
-  int code = sql ? sqlite3_prepare_v2(db, sql, -1, &probe, NULL) : SQLITE_NOMEM;
-  if (probe) code = sqlite3_step(probe);
-  bool is_sound = code == SQLITE_ROW && sqlite3_column_int(probe, 0) == 1;
-  sqlite3_finalize(probe);
+  bool is_sound = holds(db, sql, failure);
   sqlite3_free(sql);
-  pq_sqlite_note_failure(code, failure);
   return is_sound;
+}
+
+bool pq_collation_is_unreplaced(sqlite3 *db, const char *name, int *failure) {
+  static const char *const habits[] = {
+      [PQ_FOLD_NONE] = "SELECT 'B' < 'a' COLLATE BINARY AND 'a' < 'a ' COLLATE BINARY",
+      [PQ_FOLD_TIMESTAMP] =
+          "SELECT '2000-01-02T01:00+01:00' = '2000-01-02' COLLATE parquet_timestamp",
+      [PQ_FOLD_TIME] = "SELECT '01:00' = '01:00:00.000' COLLATE parquet_time",
+      [PQ_FOLD_NUMBER] = "SELECT '1e1' = '10.0' COLLATE parquet_number"};
+  pq_folding folding = pq_folding_named(name);
+  if (folding == PQ_FOLD_NOCASE || folding == PQ_FOLD_RTRIM)
+    return pq_folding_is_sound(db, folding, failure);
+  return (folding != PQ_FOLD_NONE || sqlite3_stricmp(name, "BINARY") == 0) &&
+         holds(db, habits[folding], failure);
 }
 
 static int compare(void *collation, int a_size, const void *a, int b_size, const void *b) {
@@ -114,7 +160,7 @@ static int add_collation(sqlite3 *db, const char *name, pq_collation collation) 
 int pq_collations_register(sqlite3 *db) {
   disable_bloom_filters(db);
   int code = SQLITE_OK;
-  for (pq_collation each = PQ_COLLATION_TIMESTAMP; code == SQLITE_OK && each < PQ_COLLATION_COUNT;
+  for (pq_collation each = PQ_COLLATION_TIMESTAMP; code == SQLITE_OK && each <= PQ_COLLATION_NUMBER;
        each++)
     code = add_collation(db, pq_collation_name(each), each);
   for (size_t i = 0; code == SQLITE_OK && i < PQ_COUNT(hidden_forms); i++)

@@ -12,7 +12,16 @@
 int pq_collations_register(sqlite3 *db);
 
 /* Append what follows the column's name in its declaration: its type, HIDDEN and COLLATE. */
-void pq_table_column_declare(const pq_table_column *column, sqlite3_str *sql);
+void pq_table_column_declare(const pq_table_column *column, const char *collation,
+                             sqlite3_str *sql);
+
+/* The affinity of a declared type, by SQLite's rules, as one of the types "INTEGER", "TEXT", "",
+ * "REAL" and "NUMERIC". */
+const char *pq_type_affinity(const char *declared);
+
+/* A type for a virtual table's column that stands for one of any table's. It is that one, unless
+ * that would mean something else in the declaration. */
+const char *pq_plain_type(const char *declared);
 
 /* The type that SQLite then shows for it. */
 const char *pq_table_column_type(const pq_table_column *column);
@@ -27,5 +36,8 @@ const char *pq_folding_name(pq_folding folding);
 /* Whether the connection's collation compares as its folding assumes. Some applications replace
  * NOCASE with one that knows Unicode. `failure` is as for pq_sqlite_note_failure(). */
 bool pq_folding_is_sound(sqlite3 *db, pq_folding folding, int *failure);
+
+/* Likewise for BINARY, NOCASE, RTRIM or one of ours, by its name. False for any other. */
+bool pq_collation_is_unreplaced(sqlite3 *db, const char *name, int *failure);
 
 #endif

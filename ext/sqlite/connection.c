@@ -7,6 +7,8 @@
 #include "scan/runtime.h"
 #include "scan/survey.h"
 #include "sqlite/fallback.h"
+#include "sqlite/statement_text.h"
+#include "sqlite/statements.h"
 
 /* Lets a second load find the first. */
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -61,7 +63,10 @@ void pq_connection_release(void *connection) {
   *link = self->next;
   pthread_mutex_unlock(&list_mutex);
 
+  if (self->results) self->free_results(self);
   if (self->readings) self->free_readings(self);
+  if (self->slots) self->free_slots(self);
+  pq_run_stats_clear(&self->last_stats);
   pq_binding_free(&self->binding);
   pq_views_free(&self->caution.views);
   pq_settings_free(&self->settings);
@@ -69,7 +74,7 @@ void pq_connection_release(void *connection) {
   pq_runtime_release();
 }
 
-#define PROBE_SQL "SELECT 1 AS parquet_gpu_interrupt_probe"
+#define PROBE_SQL PQ_MARK_STORED "SELECT 1 AS parquet_gpu_interrupt_probe"
 
 /* Some applications finalize every statement of the connection before they close it. */
 static sqlite3_stmt *probe_of(pq_connection *connection) {
@@ -154,8 +159,24 @@ void pq_connection_cursor_closed(pq_connection *connection) {
   if (!connection->cursors && !binding->left_tables && !binding->sql) drop_probe(connection);
 }
 
+void pq_connection_clear_left_tables(pq_connection *connection) {
+  if (!connection->binding.left_tables || !connection->has_preparing_query || connection->cursors ||
+      connection->nesting.depth > 0 || !pq_sqlite_expires_on_disconnect()) {
+    return;
+  }
+  pq_activity activity = pq_statements_activity(connection->db);
+  if (activity.preparing > 0 || (activity.writing && !connection->is_statement_ending) ||
+      pq_statements_running(connection->db) > 1) {
+    return;
+  }
+  sqlite3_stmt *none = NULL;
+  (void)sqlite3_prepare_v2(connection->db, "", -1, &none, NULL);
+  connection->binding.left_tables = false;
+  drop_probe(connection);
+}
+
 void pq_connection_follow(pq_connection *connection, const sqlite3_vtab_cursor *cursor,
-                          pq_stats_reader read) {
+                          pq_run_stats_reader read) {
   connection->last_cursor = cursor;
   connection->read_last_stats = read;
   connection->has_last_stats = cursor != NULL;
@@ -163,17 +184,17 @@ void pq_connection_follow(pq_connection *connection, const sqlite3_vtab_cursor *
 
 void pq_connection_unfollow(pq_connection *connection, const sqlite3_vtab_cursor *cursor) {
   if (connection->last_cursor != cursor) return;
+  pq_run_stats_clear(&connection->last_stats);
   connection->read_last_stats(cursor, &connection->last_stats);
   connection->last_cursor = NULL;
 }
 
-void pq_connection_scan_started(pq_connection *connection) {
+void pq_connection_scan_started(pq_connection *connection, bool may_prepare) {
   pq_binding *binding = &connection->binding;
-  pq_connection_follow(connection, NULL, NULL);
   if (!binding->sql) return;
   if (!pq_sqlite_interrupt_test() && !binding->left_tables) {
     drop_probe(connection); /* one that was kept has expired */
     (void)make_probe(connection);
   }
-  if (!pq_binding_must_stay(binding)) pq_binding_release(binding, false);
+  if (!pq_binding_must_stay(binding, may_prepare)) pq_binding_release(binding, false);
 }

@@ -6,13 +6,20 @@
 
 #include "catalog/settings.h"
 #include "catalog/table.h"
-#include "scan/stats.h"
+#include "job/fallback.h"
 #include "sqlite/api.h"
 #include "sqlite/bind/binding.h"
+#include "sqlite/run_stats.h"
 #include "sqlite/workarounds/suspect_terms.h"
 
-/* What a cursor's open scan has done so far. */
-typedef void (*pq_stats_reader)(const sqlite3_vtab_cursor *cursor, pq_stats *out);
+/* The statements that queries run within the user's: see sqlite/query/nested.h. */
+typedef struct pq_nesting {
+  unsigned depth;         /* how many are being prepared or stepped */
+  bool is_judging;        /* the innermost is being prepared, and will not be run */
+  struct pq_vtab *judged; /* the last table that was asked for a plan for such a one */
+  struct pq_probe *probe; /* see sqlite/query/probe.h */
+  pq_cursor_group *group; /* for the cursors that the innermost opens */
+} pq_nesting;
 
 typedef struct pq_connection {
   sqlite3 *db;
@@ -25,12 +32,12 @@ typedef struct pq_connection {
   pq_form query_form; /* parquet_gpu_query(...), in both places */
   bool registered;    /* a load has succeeded */
   pq_caution caution;
-  bool has_own_url_decode; /* the application has not replaced it */
+  struct pq_own_function *own_functions; /* see sqlite/functions/own_functions.h */
 
   const sqlite3_vtab_cursor *last_cursor; /* whose scan started last, while that scan is open */
-  pq_stats_reader read_last_stats;
-  pq_stats last_stats; /* of that scan, once it is closed */
-  bool has_last_stats; /* there has been a scan, and the last one got its file open */
+  pq_run_stats_reader read_last_stats;
+  pq_run_stats last_stats; /* of that scan, once it is closed */
+  bool has_last_stats;     /* there has been a scan, and the last one got its file open */
 
   struct pq_cursor *cursors;   /* those that are open, newest first */
   struct pq_reading *readings; /* see sqlite/vtab/reading.h */
@@ -39,6 +46,21 @@ typedef struct pq_connection {
   unsigned table_count;        /* those that are connected */
   bool has_unreadable_table;   /* one may be connected only so that it can be dropped */
 
+  pq_nesting nesting;
+  struct pq_slot *slots; /* see sqlite/query/slots.h */
+  const sqlite3_module *slot_methods;
+  unsigned slot_number; /* the last that told two of one label apart */
+  pq_dialect dialect;
+  bool has_dialect, has_probe_table;
+  bool is_statement_ending; /* a short form, which no trigger has, was closed after the last open */
+  bool has_preparing_query; /* some query has had statements to prepare at each run */
+
+  struct pq_results *results;       /* see sqlite/prepare/results.h */
+  uint64_t plan_count;              /* how often SQLite has asked a table of ours for a plan */
+  const struct pq_refusal *refusal; /* see sqlite/prepare/prepare.c */
+
+  void (*free_results)(struct pq_connection *self);  /* set with `results` */
+  void (*free_slots)(struct pq_connection *self);    /* set with the first of `slots` */
   void (*free_readings)(struct pq_connection *self); /* set with the first of `readings` */
 
   struct pq_connection *next; /* in the process's list */
@@ -56,12 +78,18 @@ void pq_connection_release(void *connection);
 /* Once the cursor has left the list. */
 void pq_connection_cursor_closed(pq_connection *connection);
 
-/* A statement has begun to run, so its columns are settled and its binding can go. */
-void pq_connection_scan_started(pq_connection *connection);
+/* When a cursor has been closed. If tables await disconnection, a query's own statements would
+ * expire a later statement as it runs. So if the only running one is at its end, they are
+ * disconnected now. */
+void pq_connection_clear_left_tables(pq_connection *connection);
+
+/* A statement has begun to run, so its columns are settled and its binding can go.
+ * `may_prepare` is as for pq_binding_must_stay(). */
+void pq_connection_scan_started(pq_connection *connection, bool may_prepare);
 
 /* From now on parquet_gpu_stats() tells of this cursor's scan, or with NULL of none. */
 void pq_connection_follow(pq_connection *connection, const sqlite3_vtab_cursor *cursor,
-                          pq_stats_reader read);
+                          pq_run_stats_reader read);
 
 /* Before a cursor's scan is closed. */
 void pq_connection_unfollow(pq_connection *connection, const sqlite3_vtab_cursor *cursor);

@@ -7,12 +7,16 @@
 
 #include "parquet_gpu.h"
 #include "sqlite/api.h"
+#include "sqlite/arrow/python_query.h"
 #include "sqlite/builtins.h"
 #include "sqlite/collations.h"
 #include "sqlite/connection.h"
 #include "sqlite/functions/functions.h"
 #include "sqlite/functions/listing.h"
+#include "sqlite/functions/statistics.h"
+#include "sqlite/functions/text_functions.h"
 #include "sqlite/functions/url_functions.h"
+#include "sqlite/prepare/prepare.h"
 #include "sqlite/vtab/module.h"
 
 static pq_status wants_binding(bool *out, pq_error *error) {
@@ -21,19 +25,34 @@ static pq_status wants_binding(bool *out, pq_error *error) {
   return text && *text ? pq_parse_switch("PARQUET_GPU_BIND", text, out, error) : PQ_OK;
 }
 
+/* The functions whose names SQLite or the application may have taken. */
+static int register_free_names(pq_connection *connection) {
+  pq_arena arena = {0};
+  pq_function_list taken;
+  int code = SQLITE_OK;
+  pq_function_list_read(connection->db, &arena, &taken, &code);
+  if (code == SQLITE_OK) code = pq_text_functions_register(connection, &taken);
+  if (code == SQLITE_OK) code = pq_statistics_register(connection, &taken);
+  pq_arena_free(&arena);
+  return code;
+}
+
 /* The functions come first: they keep the connection's state alive for the modules and the hook. */
 static int register_all(pq_connection *connection, bool bind) {
   if (!connection->registered) {
     int code = pq_functions_register(connection);
     if (code == SQLITE_OK) code = pq_url_functions_register(connection);
+    if (code == SQLITE_OK) code = register_free_names(connection);
+    if (code == SQLITE_OK) code = pq_python_query_register(connection);
+    if (code == SQLITE_OK) code = pq_prepare_register(connection);
     if (code == SQLITE_OK) code = pq_collations_register(connection->db);
     if (code == SQLITE_OK) code = pq_listings_register(connection->db);
     if (code == SQLITE_OK) code = pq_module_register(connection);
     if (code != SQLITE_OK) return code;
     connection->registered = true;
   }
-  if (bind) pq_lock_hook_attach(&connection->binding.hook, connection->db, "parquet_gpu");
-  return SQLITE_OK;
+  return bind ? pq_lock_hook_attach(&connection->binding.hook, connection->db, PQ_HOOK_SCHEMA)
+              : SQLITE_OK;
 }
 
 /* To replace that copy's functions would free its state under its hook, and lift its roots. */
@@ -77,7 +96,9 @@ static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
   if (status != PQ_OK) return pq_sqlite_report(status, &failure, error);
 
   code = register_all(connection, bind);
-  if (code != SQLITE_OK) *error = sqlite3_mprintf("%s", sqlite3_errmsg(db));
+  if (code != SQLITE_OK)
+    *error =
+        sqlite3_mprintf("%s", code == SQLITE_NOMEM ? sqlite3_errstr(code) : sqlite3_errmsg(db));
   pq_connection_release(connection);
   return code;
 }

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/turns.h"
-#include "decode/url.h"
 #include "expr/date_calls.h"
 #include "expr/real_functions.h"
 #include "expr/text_edits.h"
@@ -19,7 +19,6 @@
 enum {
   SUBSTR_WITH_COUNT = PQ_OP_COUNT,
   LIKE_WITH_ESCAPE,
-  REAL_AS_FORM,
   TRIM_LEFT,
   TRIM_RIGHT,
   FOLDS_EMPTY_IN,
@@ -27,6 +26,9 @@ enum {
   ROUNDS_MILLIS,
   CARRIES_MILLIS,
   DERIVES_LOGARITHMS,
+  FUSES_PERCENTILES,
+  READ_JSON,
+  FINDS_NAME_WITH_NUL,
   FIRST_CAST,
   FIRST_MATH = FIRST_CAST + PQ_CAST_TYPE_COUNT, /* from here on, the SQL is written when needed */
   FIRST_DATE_CALL = FIRST_MATH + PQ_MATH_COUNT,
@@ -57,8 +59,6 @@ static const char *const questions[FIRST_MATH] = {
     [PQ_OP_INSTR] = "SELECT instr(?1, ?2)",
     [PQ_OP_LOWER] = "SELECT lower(?1)",
     [PQ_OP_UPPER] = "SELECT upper(?1)",
-    [PQ_OP_URL_DECODE] = "SELECT ?1 || ''", /* only a REAL gets here, and it has no escapes */
-    [REAL_AS_FORM] = "SELECT replace(?1, '+', ' ') || ''",
     [PQ_OP_LIKE] = "SELECT ?1 LIKE ?2",
     [LIKE_WITH_ESCAPE] = "SELECT ?1 LIKE ?2 ESCAPE ?3",
     [PQ_OP_GLOB] = "SELECT ?1 GLOB ?2",
@@ -78,6 +78,10 @@ static const char *const questions[FIRST_MATH] = {
     [ROUNDS_MILLIS] = "SELECT julianday('00:00:00.0006') > julianday('00:00:00')",
     [CARRIES_MILLIS] = "SELECT strftime('%s', '1970-01-01 00:00:00.9996') = '1'",
     [DERIVES_LOGARITHMS] = "SELECT log10(1000) <> 3 OR log2(536870912) <> 29",
+    [FUSES_PERCENTILES] =
+        "SELECT percentile_cont(column1, 2 / 41.0) <> 1 + 3 * (2 / 41.0) FROM (VALUES (1), (4))",
+    [READ_JSON] = "SELECT json_extract(?1, '$')",
+    [FINDS_NAME_WITH_NUL] = "SELECT json_extract('{\"a\\u0000b\":1}', '$.a')",
 };
 
 enum { DESK_COUNT = 16 };
@@ -179,7 +183,6 @@ static int prepare(desk *self, const inquiry *asked) {
 static unsigned question_for(const pq_step *step) {
   if (step->op == PQ_OP_SUBSTR && step->count == 3) return SUBSTR_WITH_COUNT;
   if (step->op == PQ_OP_LIKE && step->count == 3) return LIKE_WITH_ESCAPE;
-  if (step->op == PQ_OP_URL_DECODE && step->index == PQ_URL_FORM) return REAL_AS_FORM;
   if (step->op == PQ_OP_TRIM && step->index == PQ_TRIM_LEFT) return TRIM_LEFT;
   if (step->op == PQ_OP_TRIM && step->index == PQ_TRIM_RIGHT) return TRIM_RIGHT;
   if (step->op == PQ_OP_CAST) return FIRST_CAST + step->index;
@@ -311,6 +314,54 @@ static pq_status ask_whether(unsigned question, bool *out, pq_error *error) {
   return status;
 }
 
+static pq_status read_json(pq_fallback *self, pq_cell text, pq_arena *arena, pq_cell *out,
+                           pq_error *error) {
+  (void)self;
+  return ask(&(inquiry){.question = READ_JSON, .arguments = {text}}, arena, out, error);
+}
+
+static pq_status read_json_text(const char *text, pq_arena *arena, pq_cell *out, pq_error *error) {
+  pq_cell json = pq_cell_bytes(PQ_CELL_TEXT, (const uint8_t *)text, (uint32_t)strlen(text));
+  return read_json(NULL, json, arena, out, error);
+}
+
+/* These numbers lie so near to halfway between two REALs, some within 2^-46 of the gap, that it
+ * takes far more precision than a REAL's to read them all as the compiler does. */
+static pq_status ask_json_dialect(pq_json_dialect *out, pq_error *error) {
+#define HARD(number) \
+  { #number, number }
+  static const struct {
+    const char *text;
+    double real;
+  } numbers[] = {HARD(668.532038),
+                 HARD(0.513449741285465),
+                 HARD(5e125),
+                 HARD(9.99e-24),
+                 HARD(7.5569e-250),
+                 HARD(4.603285e-18),
+                 HARD(6.53777767e281),
+                 HARD(5.232604057e-289),
+                 HARD(2.7235667517e-99),
+                 HARD(6.53532977297e-112),
+                 HARD(2.45540327e130),
+                 HARD(8.3356057653e203),
+                 HARD(1e23),
+                 HARD(5e-324)};
+#undef HARD
+  pq_arena arena = {0};
+  pq_cell answer = pq_cell_null();
+  pq_status status = read_json_text("\"\\u0000\"", &arena, &answer, error);
+  out->strings_end_at_nul = answer.size == 0;
+  out->rounds_correctly = true;
+  for (size_t i = 0; status == PQ_OK && out->rounds_correctly && i < PQ_COUNT(numbers); i++) {
+    status = read_json_text(numbers[i].text, &arena, &answer, error);
+    out->rounds_correctly = answer.type == PQ_CELL_REAL && answer.real == numbers[i].real;
+  }
+  pq_arena_free(&arena);
+  if (status == PQ_OK) status = ask_whether(FINDS_NAME_WITH_NUL, &out->names_end_at_nul, error);
+  return status == PQ_INVALID ? PQ_OK : status; /* SQLite may be built without JSON */
+}
+
 pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
   pq_status status = ask_whether(FOLDS_EMPTY_IN, &out->folds_empty_in[0], error);
   if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN_OF_CALL, &out->folds_empty_in[1], error);
@@ -318,12 +369,16 @@ pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
   if (status == PQ_OK) status = ask_whether(ROUNDS_MILLIS, &rounds, error);
   if (status == PQ_OK) status = ask_whether(CARRIES_MILLIS, &carries, error);
   out->millis_rule = carries ? PQ_MILLIS_ROUNDED : rounds ? PQ_MILLIS_CLAMPED : PQ_MILLIS_TRUNCATED;
+  if (status == PQ_OK) status = ask_json_dialect(&out->json, error);
   if (status != PQ_OK) return status;
   status = ask_whether(DERIVES_LOGARITHMS, &out->derives_logarithms, error);
-  return status == PQ_INVALID ? PQ_OK : status; /* SQLite may be built without math functions */
+  if (status == PQ_INVALID) status = PQ_OK; /* SQLite may be built without these functions */
+  if (status == PQ_OK && sqlite3_libversion_number() >= 3051000)
+    status = ask_whether(FUSES_PERCENTILES, &out->fuses_percentiles, error);
+  return status == PQ_INVALID ? PQ_OK : status;
 }
 
 pq_fallback *pq_sqlite_fallback(void) {
-  static pq_fallback fallback = {apply};
+  static pq_fallback fallback = {apply, read_json};
   return &fallback;
 }

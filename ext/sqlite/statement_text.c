@@ -6,6 +6,26 @@
 #include "base/memory.h"
 #include "sql/token.h"
 
+bool pq_text_is_stored(const char *sql) {
+  return strncmp(sql, PQ_MARK_STORED, strlen(PQ_MARK_STORED)) == 0;
+}
+
+bool pq_text_is_nested(const char *sql) {
+  return strncmp(sql, PQ_MARK_OWN, strlen(PQ_MARK_OWN)) == 0 || pq_text_is_stored(sql);
+}
+
+bool pq_text_may_read_all(const char *sql) {
+  static const char *const before_star[] = {"select", "all", "distinct", ",", ".", NULL};
+  pq_token before = pq_token_first(sql);
+  for (pq_token at = before; at.kind != PQ_TOKEN_END; before = at, at = pq_token_next(at)) {
+    if (pq_token_is(at, "natural") || (pq_token_is(before, "in") && !pq_token_is(at, "(")) ||
+        (pq_token_is(at, "*") && pq_token_is_any(before, before_star))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool pq_text_creates_virtual_table(const char *sql) {
   pq_token token = pq_token_first(sql);
   while (pq_token_is(token, ";")) token = pq_token_next(token);

@@ -4,6 +4,17 @@
 
 #include <stdbool.h>
 
+/* The statements that a query runs start with one of these: the first if the user wrote the rest,
+ * and the second if the user did not choose what it names. */
+#define PQ_MARK_OWN "/* parquet_gpu_query */ "
+#define PQ_MARK_STORED "/* parquet_gpu_query, for the schema */ "
+
+bool pq_text_is_nested(const char *sql); /* it has either mark */
+bool pq_text_is_stored(const char *sql);
+
+/* Whether it may read columns that it does not name, as with a `*`. */
+bool pq_text_may_read_all(const char *sql);
+
 bool pq_text_creates_virtual_table(const char *sql);
 
 bool pq_text_has_name(const char *sql, const char *name);

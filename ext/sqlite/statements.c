@@ -34,15 +34,20 @@ unsigned pq_statements_running(sqlite3 *db) {
   return count;
 }
 
-uint64_t pq_statements_clock(sqlite3 *db) {
+static uint64_t count_steps(sqlite3 *db, bool counts_nested) {
   uint64_t steps = 1;
   for (sqlite3_stmt *at = sqlite3_next_stmt(db, NULL); at; at = sqlite3_next_stmt(db, at)) {
-    steps += (unsigned)sqlite3_stmt_status(at, SQLITE_STMTSTATUS_VM_STEP, 0);
+    if (counts_nested || !sqlite3_sql(at) || !pq_text_is_nested(sqlite3_sql(at)))
+      steps += (unsigned)sqlite3_stmt_status(at, SQLITE_STMTSTATUS_VM_STEP, 0);
   }
   return steps;
 }
 
-static bool has_journals(sqlite3 *db, int *failure) {
+uint64_t pq_statements_clock(sqlite3 *db) { return count_steps(db, true); }
+
+uint64_t pq_statements_user_clock(sqlite3 *db) { return count_steps(db, false); }
+
+bool pq_statements_have_journals(sqlite3 *db, int *failure) {
   static const char select[] =
       "SELECT 1 FROM pragma_database_list AS d CROSS JOIN pragma_journal_mode AS j "
       "WHERE j.schema = d.name AND coalesce(j.journal_mode, 'off') = 'off'";
@@ -75,6 +80,10 @@ bool pq_statements_may_miss_restart(sqlite3 *db) {
   return false;
 }
 
+bool pq_stepping_can_restart(pq_stepping self, sqlite3 *db) {
+  return self.statement && pq_statements_running(db) == self.others + 1;
+}
+
 /* SQLite does not say which of the running statements is being stepped, so all must qualify. */
 bool pq_statements_can_restart(sqlite3 *db, int *failure) {
   for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
@@ -82,7 +91,7 @@ bool pq_statements_can_restart(sqlite3 *db, int *failure) {
   }
   return !pq_statements_activity(db).writing ||
          (sqlite3_get_autocommit(db) && pq_statements_running(db) == 1 &&
-          has_journals(db, failure));
+          pq_statements_have_journals(db, failure));
 }
 
 const char *pq_statements_creating(sqlite3 *db) {
@@ -96,7 +105,7 @@ typedef bool text_test(const char *sql, const char *name);
 
 static bool is_in_running_text(sqlite3 *db, text_test *test, const char *name) {
   for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
-    if (test(sqlite3_sql(at), name)) return true;
+    if (!pq_text_is_stored(sqlite3_sql(at)) && test(sqlite3_sql(at), name)) return true;
   }
   return false;
 }
@@ -125,13 +134,20 @@ bool pq_statements_name(sqlite3 *db, const char *name) {
 }
 
 /* A full-text table's statement runs inside another. One that runs alone is the caller's. */
-bool pq_statements_index_text(sqlite3 *db, const char *schema, const char *table) {
+static bool is_indexed_text(sqlite3 *db, const char *schema, const char *table) {
   for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
     if (!pq_text_reads_content(sqlite3_sql(at), schema, table)) continue;
     return pq_statements_running(db) > 1 &&
            (!schema || !is_chosen(db, schema, pq_text_indexes_table, table));
   }
   return false;
+}
+
+pq_status pq_statements_check_reader(sqlite3 *db, const char *schema, const char *table,
+                                     pq_error *error) {
+  if (!is_indexed_text(db, schema, table)) return PQ_OK;
+  return pq_fail(error, PQ_INVALID,
+                 "unsafe use of virtual table \"%s\" by a stored full-text table", table);
 }
 
 /* Those queries keep no text. */

@@ -26,10 +26,26 @@ unsigned pq_statements_running(sqlite3 *db);
  */
 uint64_t pq_statements_clock(sqlite3 *db);
 
+/* Likewise, but the steps of our own statements do not count. */
+uint64_t pq_statements_user_clock(sqlite3 *db);
+
 /* Whether the statement that is being stepped can be run again from its start, unnoticed: it has
  * given no row, and an error now undoes all that it has written. `failure` is as for
  * pq_sqlite_note_failure(). */
 bool pq_statements_can_restart(sqlite3 *db, int *failure);
+
+/* Whether no database has journal_mode OFF, so that a statement which fails is undone. */
+bool pq_statements_have_journals(sqlite3 *db, int *failure);
+
+/* A query's own statement that is in its first step, and how many others are running. All zeros is
+ * none. */
+typedef struct pq_stepping {
+  const sqlite3_stmt *statement;
+  unsigned others;
+} pq_stepping;
+
+/* Whether that is the one being stepped. It only reads, so it can start again by itself. */
+bool pq_stepping_can_restart(pq_stepping self, sqlite3 *db);
 
 /* In xBestIndex: whether this may be the third compiling of a statement, in a version of SQLite
  * where the routine above says no to any statement that has run before. */
@@ -42,9 +58,11 @@ const char *pq_statements_creating(sqlite3 *db);
  * trigger. */
 bool pq_statements_name(sqlite3 *db, const char *name);
 
-/* Whether a stored full-text table is reading this table as its content, though no running
- * statement names one. An eponymous table answers to any schema, and has NULL here. */
-bool pq_statements_index_text(sqlite3 *db, const char *schema, const char *table);
+/* Fail if a stored full-text table is reading this table as its content, though no running
+ * statement names one. It reads with a statement of its own, by which a stored view or trigger
+ * would get round DIRECTONLY. An eponymous table answers to any schema, and has NULL here. */
+pq_status pq_statements_check_reader(sqlite3 *db, const char *schema, const char *table,
+                                     pq_error *error);
 
 /* Whether SQLite is running a query of its own to read a schema or its statistics. */
 bool pq_statements_loading_schema(sqlite3 *db);

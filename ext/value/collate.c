@@ -4,10 +4,9 @@
 
 const char *pq_collation_name(pq_collation collation) {
   static const char *const names[PQ_COLLATION_COUNT] = {
-      [PQ_COLLATION_BINARY] = "BINARY",
-      [PQ_COLLATION_TIMESTAMP] = "parquet_timestamp",
-      [PQ_COLLATION_TIME] = "parquet_time",
-      [PQ_COLLATION_NUMBER] = "parquet_number"};
+      [PQ_COLLATION_NOCASE] = "NOCASE",     [PQ_COLLATION_RTRIM] = "RTRIM",
+      [PQ_COLLATION_BINARY] = "BINARY",     [PQ_COLLATION_TIMESTAMP] = "parquet_timestamp",
+      [PQ_COLLATION_TIME] = "parquet_time", [PQ_COLLATION_NUMBER] = "parquet_number"};
   return names[collation];
 }
 

@@ -57,6 +57,7 @@ static pq_type type_of_leaf(const pq_rule *rule) {
   if (rule->stated.is_stated) return type_of_count(rule->stated.unit, rule->stated.is_since_1970);
   pq_type type = by_kind[rule->kind];
   if (rule->kind == PQ_RULE_TIMESTAMP) type.scale = digits_of_unit(logical->unit);
+  type.is_utc = rule->kind == PQ_RULE_TIMESTAMP && logical->is_utc;
   return type;
 }
 
@@ -114,6 +115,8 @@ void pq_type_widen(pq_type *type, const pq_type *other) {
                        other->has_unit && !may_count ? 0 : other->scale);
   type->has_unit = kind == PQ_TYPE_INTEGER && (type->has_unit || other->has_unit);
   type->is_since_1970 = type->has_unit && (type->is_since_1970 || other->is_since_1970);
+  type->is_utc = (type->is_utc || type->kind == PQ_TYPE_NULL) &&
+                 (other->is_utc || other->kind == PQ_TYPE_NULL) && kind == PQ_TYPE_TIMESTAMP;
   type->whole_digits = PQ_MAX(type->whole_digits, other->whole_digits);
   type->least = fmin(type->least, other->least);
   type->most = fmax(type->most, other->most);

@@ -34,6 +34,7 @@ typedef struct pq_type {
   int32_t whole_digits; /* of an integer or a decimal: how many it may have before the point */
   bool has_unit;        /* an INTEGER that counts time */
   bool is_since_1970;   /* it counts from 1970, as a timestamp does */
+  bool is_utc;          /* a timestamp that is adjusted to UTC */
 
   /* What statistics have shown of the values. */
   double least, most; /* of integers and decimals; 0 lies between them */

@@ -2,12 +2,7 @@
 #ifndef PQ_VALUE_UTF8_H
 #define PQ_VALUE_UTF8_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* The bytes of the character that starts at `at`, or of as much as could be the start of one. */
-size_t pq_utf8_measure(const uint8_t *at, size_t left, bool *is_whole);
+#include "expr/utf8.h"
 
 bool pq_utf8_is_valid(const uint8_t *in, size_t size);
 

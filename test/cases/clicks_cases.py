@@ -1,13 +1,17 @@
 """The clicks suite on a small log, and made-up results of it. bench/ must be on the path."""
 
+import json
 import sqlite3
 from pathlib import Path
 
 import clicks
 import datasets
 import engines
+import publish
 import pyarrow as pa
 import pyarrow.parquet as pq
+import results as result_files
+import suite_engines
 import targets
 
 
@@ -42,8 +46,8 @@ def spellings_that_differ(scale):
         name
         for name, [case] in clicks.CASES.items()
         if not engines.same_rows(
-            database.execute(case.ours.whole()).fetchall(),
-            engines.query_duckdb(log(scale), case.duckdb, 1).answer,
+            database.execute(case.ours.sql).fetchall(),
+            suite_engines.duckdb_on_files(log(scale), case.duckdb, 1).answer,
         )
     ]
 
@@ -63,3 +67,25 @@ def verdicts(**changed):
             results.append({**label, "engine": "gpu", "seconds": 1 / ratio})
     checks = targets.check({"results": results, "info": {"settings": {}}})
     return [word for check in checks for word in (f"{check.measured:.2f}", check.met)]
+
+
+def published():
+    """The rows of measured targets, from two files of which the second is faster when repeated."""
+
+    def write(name, seconds, more=()):
+        label = {"data": "clicks snappy", "rows": 1}
+        results = [
+            {**label, "case": case, "engine": engine, "seconds": seconds[engine]}
+            for case in clicks.CASES
+            for engine in seconds
+        ]
+        document = {"machine": {}, "scale": 1, "part_seconds": {}, "info": {"settings": {}}}
+        Path(name).write_text(json.dumps({**document, "results": [*results, *more]}))
+        return Path(name)
+
+    failure = {"case": "logs_url_param", "data": "", "rows": 1, "engine": "gpu", "error": "why"}
+    first = write("first.json", {"duckdb": 8, "gpu": 2, "duckdb repeated": 4, "gpu repeated": 2})
+    second = write("second.json", {"gpu repeated": 0.25}, [failure])
+    rows = publish.tables(result_files.merge([first, second])).partition("## Targets")[2]
+    cells = [row.strip("| ").split(" | ") for row in rows.splitlines() if row.startswith("|")]
+    return ["/".join(row[1:]) for row in cells[2:] if row[-1] != "not measured"]

@@ -3,10 +3,9 @@
 import math
 import os
 from collections import Counter, defaultdict
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pyarrow.parquet as pq
-import tpch_answers
 
 ORDERS = "data/orders.parquet"
 ANY = object()  # a cell that depends on the machine
@@ -30,6 +29,21 @@ def demo():
         *([order[name] for name in names] for order in dearest),
         ["decoded_on", "rows_decoded"],
         [ANY, len(orders)],
+    ]
+
+
+def join():
+    carriers = {
+        row["mode"]: row["carrier"] for row in pq.read_table("data/carriers.parquet").to_pylist()
+    }
+    quantities = defaultdict(list)
+    for order in pq.read_table(ORDERS).to_pylist():
+        quantities[carriers[order["mode"]]].append(order["quantity"])
+    return [
+        ["carrier", "orders", "quantity"],
+        *([carrier, len(values), sum(values)] for carrier, values in sorted(quantities.items())),
+        ["rows_decoded", "rows_returned"],
+        [ANY, ANY],
     ]
 
 
@@ -60,47 +74,52 @@ def inspect():
 
 
 def nested():
-    sold, baskets, coupons = Counter(), Counter(), Counter()
+    sold, baskets, coupons, most, teas = (Counter() for _ in range(5))
     for basket in pq.read_table("data/baskets.parquet").to_pylist():
-        for item in basket["items"] or []:
+        city, items, labels = (
+            basket["address"]["city"],
+            basket["items"] or [],
+            dict(basket["labels"]),
+        )
+        for item in items:
             sold[item["product"]] += item["quantity"]
-        baskets[basket["address"]["city"]] += 1
-        coupons[basket["address"]["city"]] += "coupon" in dict(basket["labels"])
+        baskets[city] += 1
+        coupons[city] += "coupon" in labels
+        most[city] = max(most[city], len(items))
+        teas[labels["channel"]] += any(item["product"] == "tea" for item in items)
     return [
         ["product", "sold"],
         *sorted(sold.items()),
-        ["city", "baskets", "with_coupon"],
-        *([city, count, coupons[city]] for city, count in sorted(baskets.items())),
+        ["city", "baskets", "with_coupon", "most_items"],
+        *([city, count, coupons[city], most[city]] for city, count in sorted(baskets.items())),
+        ["channel", "with_tea"],
+        *sorted(teas.items()),
     ]
 
 
 def logs():
-    searches, hits, missing, spellings = Counter(), Counter(), Counter(), defaultdict(list)
+    searches, sections, hits, missing = Counter(), Counter(), Counter(), Counter()
+    spellings = defaultdict(list)
     for hit in pq.read_table("data/hits.parquet").to_pylist():
-        url, page = hit["url"], unquote(hit["url"])
-        if url.startswith("/search?q="):
-            searches[unquote_plus(url.removeprefix("/search?q="))] += 1
+        url, page = urlsplit(hit["url"]), unquote(hit["url"])
+        sections["/" + url.path.split("/")[1]] += 1
+        if url.path == "/search":
+            searches[dict(parse_qsl(url.query))["q"]] += 1
         if page.startswith("/shop/"):
-            hits[page] += 1
-            missing[page] += hit["status"] == 404
+            hits[page.removeprefix("/shop/")] += 1
+            missing[page.removeprefix("/shop/")] += hit["status"] == 404
         if "../" in page:
-            spellings[page].append(url)
+            spellings[page].append(hit["url"])
     return [
         ["search", "times"],
         *searches.most_common(3),
+        ["section", "hits"],
+        *sorted(sections.items(), key=lambda item: (-item[1], item[0])),
+        ["product", "hits", "missing"],
+        *([product, count, missing[product]] for product, count in sorted(hits.items())),
         ["path", "hits", "spellings"],
         *([page, len(urls), len(set(urls))] for page, urls in sorted(spellings.items())),
-        ["url", "hits", "missing"],
-        *([page, count, missing[page]] for page, count in sorted(hits.items())),
     ]
-
-
-def tpch_q1():
-    return tpch_answers.Q1
-
-
-def tpch_q6():
-    return tpch_answers.Q6
 
 
 def agrees(text, value):

@@ -72,6 +72,19 @@ class Tables(unittest.TestCase):
         self.assertEqual(self.rows("SELECT * FROM temp.t"), [(1, "x", b"y"), (2, None, b"z")])
         self.assertEqual(self.rows("SELECT name FROM main.sqlite_master"), [])
 
+    def test_replace(self):
+        self.db.execute("CREATE TEMP TABLE t AS SELECT 'kept'")
+        parquet_gpu.create_table(self.db, "t", AWKWARD_PATH, replace=True)
+        with self.assertRaisesRegex(sqlite3.OperationalError, "already exists"):
+            parquet_gpu.create_table(self.db, "t", ORDERS)
+        with self.assertRaisesRegex(sqlite3.OperationalError, "absent.parquet"):
+            parquet_gpu.create_table(self.db, "t", "absent.parquet", replace=True)
+        self.assertEqual(self.rows("SELECT count(*) FROM main.t"), [(2,)])
+        parquet_gpu.create_table(self.db, "t", ORDERS, replace=True, columns=["mode"])
+        self.assertEqual(self.rows("SELECT name FROM pragma_table_info('t', 'main')"), [("mode",)])
+        self.assertEqual(self.rows("SELECT * FROM temp.t"), [("kept",)])
+        self.assertFalse(self.db.in_transaction)
+
     def test_a_value_cannot_add_an_option(self):
         with self.assertRaisesRegex(sqlite3.OperationalError, "decimals must be"):
             parquet_gpu.create_table(self.db, "t", ORDERS, decimals="text', columns='id")

@@ -19,6 +19,7 @@ import parquet_bytes as pb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import records
+import url_server
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 HOST = "sqlite memory read open thread"
@@ -128,10 +129,16 @@ def make() -> list[Scenario]:
     os.symlink("all/part=2/0.parquet", "linked/z.parquet")
     os.mkdir("theirs")
     shutil.copy("flat.parquet", "theirs")
+    with closing(sqlite3.connect("theirs/stored.db")) as database:
+        database.executescript(
+            "CREATE TABLE t(id INTEGER, name TEXT COLLATE NOCASE); INSERT INTO t VALUES (2, 'A');"
+            " CREATE VIEW v(id, name) AS SELECT id, lower(name) FROM t WHERE name = 'a'"
+        )
     write_database(
         "theirs/stored.db",
         {
             "near": "parquet_gpu('theirs/flat.parquet')",
+            "split": "parquet_gpu_query(SELECT hex(max(id)) FROM near)",
             "far": "parquet_gpu_query(SELECT max(id) FROM 'flat.parquet')",
         },
     )
@@ -152,8 +159,40 @@ def make() -> list[Scenario]:
     words = list(zip(nested["id"], nested["word"], strict=True))
     numbers = "WITH RECURSIVE o(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM o WHERE n < 39)"
     summary = "SELECT few, count(*) AS n, sum(id), max(url), count(DISTINCT url)"
+    patterns = (
+        "SELECT regexp_replace(url_param(url || '?q=' || url || '&"
+        + "x" * 4096
+        + "', 'q'), '(\\d)', '\\1!'), regexp_extract(url || CAST(x'ff' AS TEXT), '%20(.)', 1)"
+        " FROM {source} WHERE id = 3 AND url REGEXP '0[1-3]$'"
+    )
     on_gpu = f"memory {GPU}"
+    cached = 2 * [
+        "SELECT min(id), max(url) FROM 'flat.parquet' WHERE few > 0",
+        "SELECT min(price), max(url) FROM 'flat.parquet' WHERE few > 0",
+        "SELECT url FROM 'flat.parquet' WHERE few = 1 AND price < 9",
+    ]
+    served = {str(path): path.read_bytes() for path in Path("hive").glob("*/*")}
+    served["large"] = Path("large.parquet").read_bytes()
+    server, s3 = url_server.serve(served)
     return [
+        Scenario(
+            "s3",
+            "prepare SELECT id, part FROM 's3://bucket/hive' WHERE part > 0",
+            hive[2:],
+            cpu="memory open thread",
+            environment=s3,
+        ),
+        Scenario(
+            "http",
+            f"SELECT id FROM '{server.replace('//', '//a:b@')}/{{moved,whole}}/large?c'"
+            " WHERE word LIKE '%777'",
+            2 * plain.execute("SELECT id FROM 'large.parquet' WHERE word LIKE '%777'").fetchall(),
+            cpu="memory read open disk",
+            environment=s3 | SMALL,
+        ),
+        Scenario(
+            "braces", "SELECT id, part FROM 'hive/part={1,2}'", hive[2:], cpu="memory read open"
+        ),
         Scenario(
             "load",
             "SELECT url_decode('a%20b'), url_encode('a b'), parquet_gpu_config('threads'),"
@@ -231,7 +270,15 @@ def make() -> list[Scenario]:
             [(pq.read_table("bloom.parquet")["word"].to_pylist().count("word 42"),)],
             cpu="memory read",
         ),
-        same("kept-footer", "SELECT c7, c129 FROM 'broad.parquet'", cpu="memory read open"),
+        same("broad", "SELECT c7, c129 FROM 'broad.parquet'", cpu="memory read open"),
+        Scenario(
+            "cache",
+            f"prepare {'; '.join(cached)};"
+            " SELECT parquet_gpu_config('cache', 'off'), parquet_gpu_config('cache', 'auto')",
+            [*(row for select in cached for row in plain.execute(select)), ("off", "auto")],
+            cpu="memory read open",
+            gpu=f"{on_gpu} read",
+        ),
         Scenario("folder", "SELECT id, part FROM parquet_gpu('hive') WHERE part > 0", hive[2:]),
         Scenario(
             "glob",
@@ -290,6 +337,40 @@ def make() -> list[Scenario]:
             [(3,), (1,), (29,), (59,)],
             cpu="sqlite memory read open",
         ),
+        Scenario(
+            "describe",
+            "SELECT null_count, min_value, max_value"
+            " FROM parquet_gpu_describe('hive', 'columns=(url, part)')",
+            [(0, "a%200", "a%205"), (0, 0, 2)],
+            cpu="sqlite memory read open",
+        ),
+        Scenario("bare-folder", "SELECT id, part FROM 'hive'", hive, cpu="sqlite memory"),
+        Scenario(
+            "statistics",
+            "SELECT median(column1) OVER w, variance_pop(column1) OVER w"
+            " FROM (VALUES (1), (2), (5)) WINDOW w AS (ROWS 1 PRECEDING)",
+            [(1, 0), (1.5, 0.25), (3.5, 2.25)],
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "query-statistics",
+            "SELECT * FROM "
+            + bulk(
+                "SELECT median(id), round(12 * var_pop(id + 0.5))"
+                " FROM 'large.parquet' GROUP BY id / 1500"
+            ),
+            [(749.5, 2249999), (2249.5, 2249999)],
+            cpu="memory",
+            gpu="memory device launch",
+        ),
+        Scenario(
+            "query-statistics-spilled",
+            "SELECT count(*), sum(m) FROM "
+            + bulk("SELECT median(id) AS m FROM 'long.parquet' GROUP BY word"),
+            [(8, 44)],
+            cpu="memory disk",
+            environment=SMALL,
+        ),
         same(
             "join",
             f"{numbers} SELECT n, url FROM o CROSS JOIN 'flat.parquet' ON id = n",
@@ -336,6 +417,20 @@ def make() -> list[Scenario]:
             cpu="memory read open",
             gpu=on_gpu,
         ),
+        Scenario(
+            "text-functions",
+            patterns.format(source="(SELECT 3 AS id, 'a%203' AS url)")
+            + " AND date_trunc('day', 2e6)",
+            [("a 3!", "3")],
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "query-text-functions",
+            "SELECT * FROM " + bulk(patterns.format(source="'flat.parquet'")),
+            [("a 3!", "3")],
+            cpu="memory",
+            gpu=on_gpu,
+        ),
         query(
             "query-rows",
             "SELECT id * 2 AS n, url_decode(url), length(price) FROM 'flat.parquet'"
@@ -348,6 +443,25 @@ def make() -> list[Scenario]:
             "query-footers",
             "SELECT count(*), min(url), max(price) FROM 'flat.parquet' WHERE id > 5",
             "SELECT * FROM @",
+            cpu="memory",
+        ),
+        Scenario(
+            "query-unnest",
+            "SELECT * FROM "
+            + bulk(
+                "SELECT n.id, point ->> 'x', e.value ->> 'x', y.key, y.value"
+                " FROM 'nested.parquet' n, json_each(list) AS e, json_each(e.value, '$.y') AS y"
+                " WHERE EXISTS (SELECT 1 FROM json_each(list) WHERE value ->> '$.y[0]' = 'p')"
+            ),
+            [(1, 1, 1, 0, "p"), (1, 1, 1, 1, None)],
+            cpu="sqlite memory",
+            gpu=on_gpu,
+        ),
+        Scenario(
+            "query-json",
+            "SELECT * FROM "
+            + bulk("SELECT hex(point ->> 'x'), list FROM 'nested.parquet' WHERE list -> 0 > ''"),
+            [("31", compact(nested["list"][0]))],
             cpu="memory",
         ),
         query(
@@ -398,7 +512,160 @@ def make() -> list[Scenario]:
             gpu=GPU,
             environment=SMALL,
         ),
+        query(
+            "query-join",
+            "SELECT a.few, count(*), max(b.url) FROM 'flat.parquet' a JOIN 'flat.parquet' b"
+            " ON a.few = b.id WHERE b.id < 3 GROUP BY 1",
+            "SELECT * FROM @ ORDER BY few",
+            cpu="sqlite memory read open",
+            gpu=on_gpu,
+        ),
+        query(
+            "query-join-outer",
+            "SELECT a.id, b.price FROM 'flat.parquet' a FULL JOIN 'flat.parquet' b"
+            " ON a.url = b.url AND a.id > b.id + 40",
+            "SELECT count(*), sum(id), sum(price) FROM @",
+            cpu="memory",
+            gpu=on_gpu,
+        ),
+        query(
+            "query-join-shared",
+            "WITH n AS (SELECT few, count(*) AS n FROM 'flat.parquet' GROUP BY few)"
+            " SELECT n FROM n a WHERE EXISTS (SELECT 1 FROM n b WHERE b.few > a.few)"
+            " UNION ALL SELECT column1 FROM (VALUES (1), (9)) WHERE column1 IN (SELECT few FROM n)",
+            "SELECT * FROM @ ORDER BY n",
+            cpu="memory",
+            gpu="memory device launch",
+        ),
+        query(
+            "query-join-spilled",
+            "SELECT a.id, b.id AS other FROM 'long.parquet' a"
+            " LEFT JOIN 'long.parquet' b USING (word)",
+            "SELECT count(*), sum(id * other) FROM @",
+            cpu="memory disk thread",
+            environment=SMALL,
+        ),
+        query(
+            "query-join-auto",
+            "SELECT count(*), sum(b.few) FROM 'large.parquet' a JOIN 'flat.parquet' b"
+            " ON a.id % 60 = b.id WHERE word > '0'",
+            "SELECT * FROM @",
+            cpu="",
+            auto=GPU,
+            environment={"PARQUET_GPU_HOST_MEMORY": "4MB", "PARQUET_GPU_THREADS": "1"},
+        ),
+        query(
+            "query-parts",
+            "WITH n AS (SELECT few, count(*) AS n FROM 'flat.parquet' GROUP BY few)"
+            " SELECT a.few, max(url), rank() OVER (ORDER BY sum(id)) FROM 'flat.parquet' a"
+            " GROUP BY 1 HAVING hex(count(*)) IN (SELECT hex(n) FROM n, json_each('[1]'))"
+            " UNION ALL SELECT max(id), 'a', 0 FROM 'flat.parquet' ORDER BY few",
+            "SELECT * FROM @",
+            cpu="sqlite memory",
+        ),
+        query(
+            "query-part-rows",
+            "SELECT *, hex(id) FROM 'flat.parquet' a WHERE few = 1 AND hex(a.id) > '35'",
+            "SELECT * FROM @",
+            cpu="sqlite memory open",
+        ),
+        Scenario(
+            "prepare-groups",
+            "prepare SELECT url, count(*) FROM 'flat.parquet' WHERE url < $v(a%202) GROUP BY url",
+            [("a%200", 9), ("a%201", 9)],
+            cpu="sqlite memory open",
+        ),
+        Scenario(
+            "prepare-parts",
+            "prepare CREATE VIRTUAL TABLE IF NOT EXISTS temp.t USING parquet_gpu('flat.parquet');"
+            " SELECT hex(max(id)) || $v(!) FROM t",
+            [("3539!",)],
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "prepare-writes",
+            "prepare CREATE TEMP VIEW IF NOT EXISTS w(n) AS SELECT id FROM 'flat.parquet';"
+            " DROP TABLE IF EXISTS r;"
+            " CREATE TABLE r AS SELECT max(id) FROM parquet_gpu($v(flat.parquet));"
+            " INSERT INTO r SELECT count(*) FROM temp.w; SELECT * FROM r",
+            [(59,), (60,)],
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "prepare-rewrite",
+            """SELECT typeof(parquet_gpu_rewrite('SELECT max(id) FROM "flat.parquet"'))""",
+            [("blob",)],
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "query-tables",
+            "SELECT * FROM "
+            + bulk(
+                "SELECT name, p.url, n FROM v JOIN near p USING (id)"
+                " JOIN parquet_gpu('flat.parquet', 'hive=no') USING (id), "
+                + bulk("SELECT count(*) AS n FROM 'flat.parquet'")
+            ),
+            [("a", "a%202", 60)],
+            cpu="sqlite memory",
+            environment={"FAULTS_DATABASE": "theirs/stored.db"},
+        ),
+        Scenario(
+            "query-stored",
+            "SELECT * FROM split",
+            [("3539",)],
+            cpu="sqlite memory",
+            environment={"FAULTS_DATABASE": "theirs/stored.db"},
+        ),
         Scenario("arrow", "arrow nested.parquet", words, cpu="memory read open", gpu=on_gpu),
+        Scenario(
+            "arrow-query",
+            "arrow SELECT id, word || ? FROM 'nested.parquet'",
+            words,
+            cpu="sqlite memory read",
+            gpu="device call launch",
+        ),
+        Scenario(
+            "arrow-query-part",
+            "arrow SELECT id, printf('%s', word) FROM 'nested.parquet'",
+            words,
+            cpu="sqlite memory",
+        ),
+        Scenario(
+            "arrow-query-device",
+            "arrow-device SELECT id, word FROM 'nested.parquet'",
+            words,
+            cpu="sqlite memory",
+            gpu=f"memory {on_gpu}",
+        ),
+        Scenario(
+            "shards-groups",
+            "arrow-shards SELECT count(DISTINCT id) + sum(id), max(url)"
+            " FROM 'hive/' WHERE part < 2",
+            [(10, "a%203")],
+            cpu="memory read open",
+        ),
+        Scenario(
+            "shards-many-groups",
+            "arrow-shards SELECT count(DISTINCT id), 'n' FROM '{large,long}.parquet'"
+            " WHERE word > '0'",
+            [(3000, "n")],
+            cpu="",
+            auto="device ruin",
+            environment={"PARQUET_GPU_HOST_MEMORY": "4MB", "PARQUET_GPU_THREADS": "1"},
+        ),
+        Scenario(
+            "shards-s3",
+            "arrow-shards SELECT sum(id), max(url) FROM 's3://bucket/hive/' WHERE part < 2",
+            [(6, "a%203")],
+            cpu="memory",
+            environment=s3,
+        ),
+        Scenario(
+            "shards-rows",
+            "arrow-shards SELECT id, url FROM 'hive/' LIMIT 2 OFFSET 1",
+            [(1, "a%201"), (2, "a%202")],
+            cpu="memory",
+        ),
         Scenario(
             "arrow-device",
             "arrow-device nested.parquet",

@@ -13,8 +13,11 @@ typedef struct outcome {
   char error[4096];
 } outcome;
 
-/* `script` is SQL, or "arrow PATH" or "arrow-device PATH". Of a stream only the first two columns
- * are kept, which must be 64-bit integers and strings, with no NULL. *db is opened if need be. */
+/* `script` is SQL, or "prepare SQL" for parquet_gpu_prepare(), or "arrow PATH" or "arrow-device
+ * PATH". A SELECT may stand for the path: a `?` in it is the empty text, and its device stream has
+ * a connection of its own. Of a stream only the first two columns are kept, which must be 64-bit
+ * integers and strings, with no NULL. "arrow-shards SELECT" takes the steps of a sharded query. *db
+ * is opened if need be. */
 void script_run(const char *script, sqlite3 **db, outcome *out);
 
 #endif

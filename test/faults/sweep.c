@@ -15,6 +15,7 @@
 #include "base/pool.h"
 #include "inject.h"
 #include "io/allowed.h"
+#include "io/remote/network.h"
 #include "parquet_gpu.h"
 #include "scan/runtime.h"
 #include "script.h"
@@ -58,7 +59,9 @@ static void judge(bool may_fail, const char *run) {
   require(found.size <= expected.size && memcmp(found.rows, expected.rows, found.size) == 0, run,
           " gave wrong rows");
   if (found.has_failed) {
-    require(may_fail && strstr(found.error, kinds[kind].cause), run, found.error);
+    /* SQLite itself says only this when it has no memory for the TEMP database. */
+    bool is_of_temp = kind == FAULT_SQLITE && strstr(found.error, "unable to open a temporary");
+    require(may_fail && (is_of_temp || strstr(found.error, kinds[kind].cause)), run, found.error);
   } else {
     require(found.size == expected.size, run, " gave too few rows");
   }
@@ -78,8 +81,9 @@ static long setting(const char *name) {
 /* What stays for the life of the process: the workers, and the streams, each with its events and
  * one block. A thread that keeps an Arrow stream's buffers for a second may be there too. */
 static void require_no_leak(long blocks, int descriptors) {
-  pq_runtime_trim(0, 0);
+  pq_runtime_clear();
   pq_allowed_forget_kept();
+  pq_network_stop();
   for (pq_pool pool = PQ_HOST_POOL; pool <= PQ_GPU_POOL; pool++) {
     uint64_t in_use = 0;
     uint64_t kept = 0;

@@ -22,11 +22,7 @@ fuzz-inputs: fuzz-packages python-env
 	  WERROR=0 CFLAGS=-fsanitize=fuzzer-no-link $(FUZZ)/fuzzer
 	@rm -rf $(FUZZ)/seeds && PYTHONPATH=test/lib:test/cases $(PYTHON) test/fuzz/write_seeds.py $(FUZZ)/seeds
 
-# Of the query's code, only the parser is a target.
-FUZZER_OBJECTS := $(call objects,host,$(wildcard test/fuzz/*.c) ext/sqlite/bind/mentions.c \
-  $(filter ext/sqlite/%_text.c,$(HOST_SOURCES)) \
-  $(patsubst %,ext/arrow/%.c,field parameters schema)) \
-  $(filter-out $(addprefix $(BUILD)/host/ext/,arrow/% exec/% plan/%),$(CORE_OBJECTS))
+FUZZER_OBJECTS := $(call objects,host,$(wildcard test/fuzz/*.c)) $(SQLITE_OBJECTS) $(CORE_OBJECTS)
 $(BUILD)/fuzzer: $(FUZZER_OBJECTS) $(BUILD)/static.libs
 	$(call say,LINK,$@) $(CC) -fsanitize=fuzzer $(filter %.o,$^) -lsnappy -lsqlite3 $(HOST_LDLIBS) \
 	  $(LDFLAGS) -o $@

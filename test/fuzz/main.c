@@ -17,13 +17,15 @@ static const struct {
   const char *name;
   fuzz_target *run;
 } targets[] = {
-    TARGET(footer),       TARGET(page_header), TARGET(page_index),    TARGET(bloom),
-    TARGET(arrow_schema), TARGET(levels),      TARGET(plain),         TARGET(dictionary),
-    TARGET(rle),          TARGET(delta),       TARGET(delta_lengths), TARGET(delta_strings),
-    TARGET(stream_split), TARGET(alp),         TARGET(fsst),          TARGET(variant),
-    TARGET(file),         TARGET(snappy),      TARGET(zstd),          TARGET(lz4),
-    TARGET(options),      TARGET(settings),    TARGET(paths),         TARGET(statement),
-    TARGET(query),
+    TARGET(footer),        TARGET(page_header), TARGET(page_index),    TARGET(bloom),
+    TARGET(arrow_schema),  TARGET(levels),      TARGET(plain),         TARGET(dictionary),
+    TARGET(rle),           TARGET(delta),       TARGET(delta_lengths), TARGET(delta_strings),
+    TARGET(stream_split),  TARGET(alp),         TARGET(fsst),          TARGET(variant),
+    TARGET(file),          TARGET(snappy),      TARGET(zstd),          TARGET(lz4),
+    TARGET(options),       TARGET(settings),    TARGET(paths),         TARGET(locator),
+    TARGET(statement),     TARGET(syntax),      TARGET(plan),          TARGET(url_parts),
+    TARGET(regex_literal), TARGET(json_path),   TARGET(http_head),     TARGET(s3_xml),
+    TARGET(key_pattern),   TARGET(aws_profile),
 };
 
 static fuzz_target *chosen;
@@ -41,6 +43,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
   }
   if (!*name) exit(0);
   REQUIRE(chosen);
+  REQUIRE(setenv("PARQUET_GPU_LIBCURL", "/dev/null", 1) == 0); /* no input makes a request */
   REQUIRE(setenv("PARQUET_GPU_POOL", "off", 1) == 0 && atexit(report) == 0);
   return 0;
 }
@@ -67,6 +70,12 @@ void *fuzz_copy(pq_bytes bytes, size_t padding) {
   void *copy = calloc(PQ_MAX(bytes.size + padding, 1), 1);
   REQUIRE(copy);
   return memcpy(copy, bytes.data, bytes.size);
+}
+
+char *fuzz_take_text(pq_bytes *input) {
+  char *text = fuzz_copy(fuzz_take(input, strnlen((const char *)input->data, input->size)), 1);
+  fuzz_take(input, 1);
+  return text;
 }
 
 void fuzz_touch(const void *bytes, size_t size) {

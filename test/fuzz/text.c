@@ -1,5 +1,4 @@
 /* The targets for what a user types. A NUL ends the text, and any second text follows it. */
-#include <sqlite3.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -7,20 +6,14 @@
 #include "catalog/options.h"
 #include "fuzz.h"
 #include "io/glob.h"
-#include "sql/syntax.h"
+#include "sql/token.h"
 #include "sqlite/bind/mentions.h"
 #include "sqlite/statement_text.h"
 #include "sqlite/vtab/query_text.h"
 #include "sqlite/workarounds/keyword_text.h"
 
-static char *take_text(pq_bytes *input) {
-  char *text = fuzz_copy(fuzz_take(input, strnlen((const char *)input->data, input->size)), 1);
-  fuzz_take(input, 1);
-  return text;
-}
-
 bool fuzz_options(pq_bytes input) {
-  char *text = take_text(&input);
+  char *text = fuzz_take_text(&input);
   pq_options options = {0};
   pq_error error = {0};
   bool is_sound = fuzz_succeeded(pq_options_parse(text, &options, &error), &error);
@@ -37,8 +30,8 @@ bool fuzz_options(pq_bytes input) {
 
 /* A name, then a value. */
 bool fuzz_settings(pq_bytes input) {
-  char *name = take_text(&input);
-  char *text = take_text(&input);
+  char *name = fuzz_take_text(&input);
+  char *text = fuzz_take_text(&input);
   pq_settings settings;
   pq_error error = {0};
   size_t setting = 0;
@@ -60,8 +53,8 @@ bool fuzz_settings(pq_bytes input) {
 
 /* A pattern, then a path. Neither is looked up. */
 bool fuzz_paths(pq_bytes input) {
-  char *pattern = take_text(&input);
-  char *path = take_text(&input);
+  char *pattern = fuzz_take_text(&input);
+  char *path = fuzz_take_text(&input);
   bool matches = pq_glob_matches(pattern, path);
   if (!strpbrk(pattern, PQ_GLOB_CHARACTERS "/")) REQUIRE(matches == (strcmp(pattern, path) == 0));
   const char *rest = path;
@@ -105,7 +98,7 @@ static void check_questions(const char *text) {
 }
 
 bool fuzz_statement(pq_bytes input) {
-  char *text = take_text(&input);
+  char *text = fuzz_take_text(&input);
   const char *end = text + strlen(text);
   const char *reached = text;
   for (pq_token token = pq_token_first(text); token.kind != PQ_TOKEN_END;
@@ -129,45 +122,4 @@ bool fuzz_statement(pq_bytes input) {
   }
   free(text);
   return has_table;
-}
-
-/* In postfix order, each syntax node finds its operands, and one value is left. */
-static void check_expression(const pq_syntax *syntax, pq_expression expression) {
-  uint32_t depth = 0;
-  REQUIRE(expression.first + expression.count <= syntax->node_count);
-  for (uint32_t i = 0; i < expression.count; i++) {
-    const pq_syntax_node *node = &syntax->nodes[expression.first + i];
-    REQUIRE(node->count <= depth);
-    depth = depth - node->count + 1;
-    fuzz_touch(node->token.text, node->token.size);
-  }
-  REQUIRE(depth == (expression.count > 0));
-}
-
-/* What we parse, SQLite must parse too, though it then finds no such table. */
-bool fuzz_query(pq_bytes input) {
-  char *text = take_text(&input);
-  pq_syntax syntax;
-  pq_error error = {0};
-  bool is_sound = fuzz_succeeded(pq_syntax_parse(text, &syntax, &error), &error);
-  if (is_sound) {
-    for (uint32_t i = 0; i < syntax.item_count; i++) {
-      check_expression(&syntax, syntax.items[i].expression);
-    }
-    for (uint32_t i = 0; i < syntax.key_count; i++) check_expression(&syntax, syntax.keys[i]);
-    for (uint32_t i = 0; i < syntax.order_count; i++) {
-      check_expression(&syntax, syntax.order[i].expression);
-    }
-    check_expression(&syntax, syntax.where);
-    check_expression(&syntax, syntax.having);
-    check_expression(&syntax, syntax.limit);
-    check_expression(&syntax, syntax.offset);
-    sqlite3_stmt *statement = NULL;
-    sqlite3_prepare_v2(fuzz_sqlite(), text, -1, &statement, NULL);
-    REQUIRE(sqlite3_strglob("near \"*\": syntax error", sqlite3_errmsg(fuzz_sqlite())) != 0);
-    sqlite3_finalize(statement);
-  }
-  pq_syntax_free(&syntax);
-  free(text);
-  return is_sound;
 }

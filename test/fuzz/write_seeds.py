@@ -9,6 +9,7 @@ import re
 import struct
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate, product
 from pathlib import Path
 
@@ -19,8 +20,12 @@ import pyarrow as pa
 import snappy_cases
 import sound_files
 import spark_cases
+import text_cases
 import thrift_compact as thrift
 import zstd_cases
+from choices import Choices
+from select_generator import Generator
+from select_tables import SMALL, Tables
 from shredded import ENCODINGS, Shredded, random_rows
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -135,7 +140,7 @@ def texts() -> Seeds:
     paths = sorted(path for pattern in sources for path in ROOT.glob(pattern))
     for statement in re.findall(rb"SELECT [^;{}`]{1,600}", b";".join(map(Path.read_bytes, paths))):
         yield "statement", statement
-        yield "query", re.sub(rb"FROM \S+", b"FROM 'f'", statement)
+        yield "syntax", statement
     yield "statement", b"CREATE VIRTUAL TABLE f USING fts5(s, content=t)"
     yield "statement", b"SELECT s FROM 'main'.'t' AS T WHERE (a, b) IN (SELECT 1, s COLLATE NOCASE)"
     yield "statement", b"CREATE VIRTUAL TABLE q USING m(SELECT a, b FROM 't' GROUP BY a, b, x=1)"
@@ -148,10 +153,62 @@ def texts() -> Seeds:
     for pattern in ("*", "a?[b-dé]*.parquet", "[!x]*", "year=2024"):
         for path in ("abc.parquet", "year=2024/c%20y=%2F/k=__HIVE_DEFAULT_PARTITION__/n=-7/f"):
             yield "paths", f"{pattern}\0{path}".encode()
+    for path in ("$", "a b", '$.a."b.c"[0][#-1].é', "$[999999999][07].0", "$" + ".a" * 32):
+        yield "json_path", path.encode()
+    for start in ("", "~/", "file:///", "s3://bucket/", "HTTPS://u:p@[::1]:80/", "http://h{1,2}/"):
+        for rest in ("a{b,{c,},d}/*.{x,y}", "{/a,/b}", "%2e./k=%20+?sig=1#f"):
+            yield "locator", (start + rest).encode()
+
+
+def functions() -> Seeds:
+    for _ in range(100):
+        yield "url_parts", f"{rng.choice(text_cases.NAMES)}\0{text_cases.random_url(rng)}".encode()
+        yield "regex_literal", f"{text_cases.random_pattern(rng)}\0abk aab é日.".encode()
+    for (
+        piece
+    ) in r"(?i) (?x) (?#x) \Q(\E \p{L} \x61 \1 [[:alpha:]] {1, 2} (*ACCEPT) (?|b) \K".split():
+        yield from (("regex_literal", f"{start}{piece}ab\0aab".encode()) for start in ("", "a"))
+
+
+def remote() -> Seeds:
+    head = 'HTTP/1.1 206 OK\r\nETag: W/"1"\r\nContent-Range: bytes 1-5/9\r\nContent-Length: 5\r\n'
+    head += "Last-Modified: x\r\nDate: y\r\nRetry-After: 1\r\nx-amz-bucket-region: eu-west-1\r\n"
+    yield "http_head", head.encode()
+    page = "<Contents><Key>a+%2B</Key><ETag>&quot;1&#34;</ETag><Size>5</Size></Contents>"
+    page += "<CommonPrefixes><Prefix>b/</Prefix></CommonPrefixes><EncodingType>url</EncodingType>"
+    page += "<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>"
+    yield "s3_xml", f"<?xml version='1.0'?><ListBucketResult>{page}</ListBucketResult>".encode()
+    yield "s3_xml", b"<Error><Code>SlowDown</Code><Region>eu-west-1</Region></Error>"
+    for pattern in ("", "**/k=[12]/*.parquet", "*/**/", "_a=1/k=?/f*"):
+        yield "key_pattern", f"{pattern}\0_a=1/k=2/f.parquet".encode()
+    yield "aws_profile", b'[a]\nregion=x\n;c\n[profile "a"]\ns3 =\n  region = y\r\nregion = z'
+
+
+def selects(folder: Path) -> Seeds:
+    """Also writes the files that plan.c opens."""
+    tables = Tables(folder / "tables", "0", SMALL)
+    for path in sorted(ROOT.glob("sql/tpch/*.sql")):
+        yield "syntax", path.read_bytes()
+    for number in range(600):
+        statement = Generator(tables, Choices(str(number)), 3039000).statement()
+        views = ", ".join(f"{name} AS ({sql})" for name, sql in statement.views.items())
+        sql = f"WITH {views} SELECT * FROM ({statement.sql})" if views else statement.sql
+        sql = re.sub(r"path@(\w)", r"'\1'", re.sub(r"call@(\w)", r"parquet_gpu('\1')", sql))
+        yield from ((target, sql.encode()) for target in ("syntax", "plan"))
+    yield "plan", b"SELECT rowid, _file FROM p WHERE (id, k) IN (VALUES (1, 2)) OR id IN circle"
 
 
 def main(folder: Path) -> None:
-    for family in (columns, variants, files, codecs, texts):
+    for family in (
+        columns,
+        variants,
+        files,
+        codecs,
+        texts,
+        functions,
+        remote,
+        partial(selects, folder),
+    ):
         for target, data in family():
             if len(data) <= LARGEST:
                 (folder / target).mkdir(parents=True, exist_ok=True)

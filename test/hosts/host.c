@@ -40,6 +40,9 @@ static const struct {
     {"SELECT count(*) FROM t WHERE k * 0.5 LIKE '%7.5' AND id < 2000",
      "SELECT * FROM parquet_gpu_query('SELECT count(*) FROM ''rows.parquet'' "
      "WHERE k * 0.5 LIKE ''%7.5'' AND id < 2000')"},
+    {"SELECT sum(length(b.s)) FROM t a JOIN t b ON b.k = a.id WHERE a.id % 9 = 0",
+     "SELECT * FROM parquet_gpu_query('SELECT sum(length(b.s)) FROM t a JOIN t b ON b.k = a.id "
+     "WHERE a.id % 9 = 0')"},
     {"SELECT count(*) FROM t", "SELECT num_rows FROM parquet_gpu_files('rows.parquet')"},
 };
 enum { QUERY_COUNT = sizeof queries / sizeof *queries, ARROW_TURN = QUERY_COUNT };
@@ -136,6 +139,12 @@ static void find_answers(void) {
 
 /* ---- The cases */
 
+static int64_t cache_figure(sqlite3 *db, const char *name) {
+  char sql[128];
+  (void)snprintf(sql, sizeof sql, "SELECT json_extract(parquet_gpu_info(), '$.cache.%s')", name);
+  return number(db, sql);
+}
+
 /* Each keeps one cursor waiting meanwhile, with the buffers that it has read ahead. */
 static void *take_turns(void *first) {
   for (long round = 0; round < round_count; round++) {
@@ -149,7 +158,8 @@ static void *take_turns(void *first) {
       } else {
         check_query(db, turn);
       }
-      run(db, "SELECT parquet_gpu_stats(), parquet_gpu_info()");
+      run(db, "SELECT parquet_gpu_stats()");
+      require(cache_figure(db, "size") <= cache_figure(db, "limit"), "cache", "past its limit");
     }
     sqlite3_finalize(waiting);
     close_database(db);
@@ -160,11 +170,18 @@ static void *take_turns(void *first) {
 static void share_among_threads(void) {
   pthread_t threads[THREADS];
   size_t firsts[THREADS];
+  sqlite3 *db = open_table();
+  while (cache_figure(db, "host_size") == 0) { /* until the file has settled */
+    pause_ms(50);
+    check_query(db, 1);
+  }
   for (size_t i = 0; i < THREADS; i++) {
     firsts[i] = i;
     require(pthread_create(&threads[i], NULL, take_turns, &firsts[i]) == 0, "thread", NULL);
   }
   for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+  require(cache_figure(db, "misses") == 0 || cache_figure(db, "hits") > 0, "cache", "never hit");
+  close_database(db);
 }
 
 static long count_entries(const char *path) {

@@ -12,6 +12,16 @@ $(HOST_PROGRAM): $(call objects,host,test/hosts/host.c)
 test-inputs compile-everything bundle: $(HOST_PROGRAM)
 test: export PQ_TEST_HOST_PROGRAM = $(abspath $(HOST_PROGRAM))
 
+# For remote.test: where S3 requests would go. It has none of the code that makes them.
+AWS_URL_PROGRAM := $(BUILD)/hosts/aws_url
+$(AWS_URL_PROGRAM): $(call objects,host,test/hosts/aws_url.c $(addprefix ext/,base/error.c \
+  base/memory.c base/secrets.c io/locator.c io/url.c io/remote/aws.c io/remote/profile.c))
+	$(call say,LINK,$@) $(CC) $(LDFLAGS) $^ $(SANITIZE_FLAGS) -o $@
+-include $(BUILD)/host/test/hosts/aws_url.c.d
+
+test-inputs compile-everything: $(AWS_URL_PROGRAM)
+test: export PQ_TEST_AWS_URL = $(abspath $(AWS_URL_PROGRAM))
+
 # The stand-in switches stacks, which ThreadSanitizer cannot follow, so it and the kernels are the
 # ordinary objects. The sanitizer also needs addresses that are not randomised.
 KERNEL_SOURCES = $(shell grep -l __global__ $(CUDA_SOURCES))

@@ -52,7 +52,7 @@ proc differences {table name} {
 # Empty if the back end under test decoded every page of the last scan.
 proc wrong_device {} {
   lassign [expr {$::device eq "gpu" ? "gpu_pages host_pages" : "host_pages gpu_pages"}] own other
-  if {[scan_stat device] ne $::device || [scan_stat $own] == 0 || [scan_stat $other] != 0} {
+  if {[scan_stat device] ne $::device || [scan_stat $own] + [scan_stat cache_hits] == 0 || [scan_stat $other] != 0} {
     return "not decoded on the $::device: [db one {SELECT parquet_gpu_stats()}]"
   }
 }

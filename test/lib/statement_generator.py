@@ -18,7 +18,14 @@ COLLATIONS = ("NOCASE", "NOCASE", "RTRIM", "BINARY")
 OWN_COLLATIONS = ("parquet_timestamp", "parquet_time", "parquet_number")
 FORMS = ("ids",) * 7 + ("top", "group", "distinct", "count", "named")
 TYPES = ("TEXT", "INTEGER", "REAL", "NUMERIC", "BLOB")
-ALIKE = {name: [n for n in VALUES if set(VALUES[n]) & set(VALUES[name])] for name in VALUES}
+
+
+def alike(values: dict[str, list[Value]]) -> dict[str, list[str]]:
+    """For each column, those that share a value with it."""
+    return {name: [n for n in values if set(values[n]) & set(values[name])] for name in values}
+
+
+ALIKE = alike(VALUES)
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,10 @@ class Column:
     others: tuple[Value, ...] = ()  # more that it is compared with
 
     def values(self) -> list[Value]:
-        return [*_cells(pa.array(self.stored, self.kind)), *self.others]
+        return [*cells(pa.array(self.stored, self.kind)), *self.others]
 
 
-def _cells(array: pa.Array | pa.ChunkedArray) -> list[Any]:
+def cells(array: pa.Array | pa.ChunkedArray) -> list[Any]:
     return sql_values(array, in_full=array.type == pa.decimal128(38, 2))
 
 
@@ -76,6 +76,10 @@ TABLES = {"p": _NAMES, "r": _NAMES, "q": [*_NAMES, "e"], "o": ["id", *ORDINARY]}
 EXPRESSION = "coalesce(w, i)"  # the column `e`, which has no affinity
 
 
+def some(pick: random.Random, values: Any, count: int) -> list[Any]:
+    return [None if pick.random() < 0.15 else pick.choice(values) for _ in range(count)]
+
+
 class Tables:
     """Writes the files into `folder`."""
 
@@ -87,22 +91,18 @@ class Tables:
         pq.write_table(self.files["p"], folder / "p.parquet", row_group_size=5)
         pq.write_table(self.files["r"][:3], folder / "r/a.parquet", use_dictionary=False)
         pq.write_table(self.files["r"][3:], folder / "r/b.parquet")
-        columns = [self._some(VALUES[name], 6) for name in ORDINARY]
+        columns = [some(self.random, VALUES[name], 6) for name in ORDINARY]
         self.ordinary_rows = list(zip(range(1, 7), *columns, strict=True))
 
-    def _some(self, values: Any, count: int) -> list[Any]:
-        pick = self.random
-        return [None if pick.random() < 0.15 else pick.choice(values) for _ in range(count)]
-
     def _random_table(self, count: int) -> pa.Table:
-        arrays = {c.name: pa.array(self._some(c.stored, count), c.kind) for c in COLUMNS}
+        arrays = {c.name: pa.array(some(self.random, c.stored, count), c.kind) for c in COLUMNS}
         amounts = [AMOUNTS[0], *arrays["amount"].to_pylist()[1:]]  # which makes the column text
         arrays["amount"] = pa.array(amounts, arrays["amount"].type)
         return pa.table({"id": range(1, count + 1), **arrays})
 
     def _create_ordinary(self, db: Connection) -> None:
         declared = {name: kind for name, (kind, _) in ORDINARY.items()}
-        _create(db, "o", declared, self.ordinary_rows)
+        create_table(db, "o", declared, self.ordinary_rows)
 
     def create_virtual(self, db: Connection) -> None:
         self._create_ordinary(db)
@@ -116,12 +116,12 @@ class Tables:
         self._create_ordinary(db)
         declared = {column.name: column.declared for column in COLUMNS}
         for name, table in self.files.items():
-            _create(db, name, declared, list(zip(*map(_cells, table.columns), strict=True)))
-        _create(db, "q", {**declared, "e": ""}, [])
+            create_table(db, name, declared, list(zip(*map(cells, table.columns), strict=True)))
+        create_table(db, "q", {**declared, "e": ""}, [])
         db.run(f"INSERT INTO q SELECT *, {EXPRESSION} FROM p")
 
 
-def _create(db: Connection, name: str, declared: dict[str, str], rows: list[Any]) -> None:
+def create_table(db: Connection, name: str, declared: dict[str, str], rows: list[Any]) -> None:
     columns = ", ".join(f"{column} {kind}" for column, kind in declared.items())
     db.run(f"CREATE TEMP TABLE {name}(id INTEGER, {columns})")
     for row in rows:

@@ -1,6 +1,6 @@
 # Run each test file on each back end, every pass in its own process and scratch folder.
 set usage {Usage: testfixture run.tcl --extension FILE [OPTION...]
-  --extension FILE      the extension, for the cpu and gpu back ends
+  --extension FILE      the extension, for the cpu and gpu back ends, with parquet-gpu beside it
   --sim-extension FILE  its build on the kernel stand-in, for the sim back end
   --backends 'LIST'     of cpu, sim and gpu (default: all that are present)
   --tests 'LIST'        names or patterns of test/*.test and of the programs (default: all)
@@ -9,6 +9,7 @@ set usage {Usage: testfixture run.tcl --extension FILE [OPTION...]
   --libraries 'LIST'    SQLite libraries to compare statements in; missing ones are skipped tests
   --too-old-library SO  one that the extension must refuse to load in
   --python FILE         a Python with pyarrow and numpy (default: python3)
+  --dask-python FILE    one with Dask too; if it is missing, those tests are skipped
   --jobs N              passes at once (default: the number of cores)
   --timeout SECONDS     for one pass (default: 300)
   --wrapper 'COMMAND'   put before testfixture in each pass; heavy tests are then skipped
@@ -30,7 +31,7 @@ proc parse_options {words} {
   global option
   array set option {
     extension "" sim-extension "" backends "" tests * programs "" shells sqlite3 python python3
-    libraries libsqlite3.so.0 too-old-library ""
+    libraries libsqlite3.so.0 too-old-library "" dask-python python3
     jobs "" timeout 300 wrapper "" preload "" require-gpu 0 verbose 0
   }
   while {[llength $words]} {
@@ -73,9 +74,14 @@ proc prepare_environment {} {
   if {"$option(preload)$option(wrapper)" ne "" && ![info exists env(PARQUET_GPU_POOL)]} {
     set env(PARQUET_GPU_POOL) off
   }
+  set env(PQ_TEST_COMMAND) [file dirname [file normalize $option(extension)]]/parquet-gpu
+  # No test may reach AWS, whatever URL it names. Those of S3 set an endpoint of their own.
+  set env(AWS_ENDPOINT_URL_S3) http://127.0.0.1:1
+  set env(AWS_EC2_METADATA_DISABLED) true
   set env(PQ_TEST_WRAPPED) [expr {$option(wrapper) ne ""}]
   set env(PQ_TEST_PYTHON) [find_program $option(python)]
   if {$env(PQ_TEST_PYTHON) eq ""} { refuse "$option(python) was not found." }
+  set env(PQ_TEST_DASK_PYTHON) [find_program $option(dask-python)]
   set env(PQ_TEST_LIBRARIES) [lmap name $option(libraries) {find_library $name}]
   set env(PQ_TEST_TOO_OLD_LIBRARY) [find_library $option(too-old-library)]
   set env(PQ_TEST_SHELLS) [lsearch -all -inline -not [lmap s $option(shells) {find_program $s}] ""]

@@ -87,7 +87,7 @@ pq_group_numbers pq_find_groups(pq_workspace &space, const pq_device_rows &rows,
   uint32_t count = rows.row_count;
   hash_table table = {space.upload(columns, key_count),   key_count,
                       space.take<uint32_t>(2ULL * count), 2 * count,
-                      UINT32_MAX >> __builtin_clz(count), space.call.seed};
+                      UINT32_MAX >> __builtin_clz(count), space.call.context->seed};
   uint32_t *groups = space.take<uint32_t>(count);
   uint8_t *leads = space.take<uint8_t>(count);
   space.runner.zero(table.entries, sizeof(uint32_t) * table.size);

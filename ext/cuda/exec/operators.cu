@@ -2,22 +2,15 @@
 #include "cuda/exec/operators.cuh"
 
 #include "base/memory.h"
-#include "cuda/exec/rows.cuh"
+#include "cuda/exec/join.cuh"
+#include "cuda/exec/unnest.cuh"
 
 namespace {
 
 /* Call work(workspace), which gives a chunk or NULL. */
 template <class Work>
-pq_status run(const pq_gpu_call *call, pq_chunk **out, pq_error *error, Work work) {
-  pq_gpu *gpu = nullptr;
-  pq_status status = pq_gpu_get(call->index, &gpu, error);
-  if (status == PQ_OK) {
-    status = pq_on_lane(gpu, call->job, error, [&](pq_runner &runner) {
-      pq_workspace space(runner, *call);
-      *out = work(space);
-      space.settle();
-    });
-  }
+pq_status run(const pq_backend_call *call, pq_chunk **out, pq_error *error, Work work) {
+  pq_status status = pq_in_workspace(call, error, [&](pq_workspace &space) { *out = work(space); });
   if (status != PQ_OK) *out = nullptr;
   return status;
 }
@@ -63,8 +56,8 @@ pq_chunk *reduce_rows(pq_workspace &space, const pq_reduction &reduction, pq_gpu
   return defer_rows(space, reduction, found.rows, PQ_ROW_DEFERRED, product.room_per_row);
 }
 
-pq_status reduce(const pq_gpu_call *call, const pq_reduction *reduction, pq_gpu_product *product,
-                 pq_error *error) {
+pq_status reduce(const pq_backend_call *call, const pq_reduction *reduction,
+                 pq_gpu_product *product, pq_error *error) {
   pq_status status = run(call, &product->deferred, error, [=](pq_workspace &space) {
     return reduce_rows(space, *reduction, *product);
   });
@@ -74,7 +67,7 @@ pq_status reduce(const pq_gpu_call *call, const pq_reduction *reduction, pq_gpu_
   return status;
 }
 
-pq_status merge(const pq_gpu_call *call, const pq_grouping *shape, const pq_chunk *chunks,
+pq_status merge(const pq_backend_call *call, const pq_grouping *shape, const pq_chunk *chunks,
                 pq_chunk **out, pq_error *error) {
   return run(call, out, error, [=](pq_workspace &space) -> pq_chunk * {
     pq_device_rows rows = pq_concatenate(space, chunks, shape->key_count + shape->state_count);
@@ -88,7 +81,7 @@ pq_status merge(const pq_gpu_call *call, const pq_grouping *shape, const pq_chun
   });
 }
 
-pq_status sort(const pq_gpu_call *call, const pq_ordering *ordering, const pq_chunk *chunks,
+pq_status sort(const pq_backend_call *call, const pq_ordering *ordering, const pq_chunk *chunks,
                pq_chunk **out, pq_error *error) {
   return run(call, out, error, [=](pq_workspace &space) {
     pq_device_rows rows = pq_concatenate(space, chunks, chunks->column_count);
@@ -97,13 +90,14 @@ pq_status sort(const pq_gpu_call *call, const pq_ordering *ordering, const pq_ch
   });
 }
 
+pq_status rank(const pq_backend_call *call, const pq_chunk *counted, pq_chunk **out,
+               pq_error *error) {
+  return run(call, out, error, [=](pq_workspace &space) { return pq_rank_values(space, counted); });
+}
+
 pq_chunk *copy_chunk(pq_workspace &space, const pq_chunk *chunk, bool to_host) {
-  pq_chunk *copy = pq_chunk_create(chunk->columns, chunk->column_count, chunk->row_count);
-  if (copy) {
-    copy->byte_count = chunk->byte_count;
-    copy->is_partitioned = chunk->is_partitioned;
-  }
-  if (!space.place(copy, to_host)) return nullptr;
+  pq_chunk *copy = space.place_copy(chunk, to_host);
+  if (!copy) return nullptr;
   pq_runner &runner = space.runner;
   runner.mark(PQ_MARK_FINISHED);
   if (to_host) {
@@ -117,19 +111,20 @@ pq_chunk *copy_chunk(pq_workspace &space, const pq_chunk *chunk, bool to_host) {
   return copy;
 }
 
-pq_status send(const pq_gpu_call *call, const pq_chunk *chunk, pq_chunk **out, pq_error *error) {
+pq_status send(const pq_backend_call *call, const pq_chunk *chunk, pq_chunk **out,
+               pq_error *error) {
   return run(call, out, error,
              [=](pq_workspace &space) { return copy_chunk(space, chunk, false); });
 }
 
 /* The mean size of a row gives a first guess, which long strings may prove wrong. */
-pq_status fetch(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, uint64_t size,
+pq_status fetch(const pq_backend_call *call, const pq_chunk *chunk, uint32_t first, uint64_t size,
                 pq_chunk **out, pq_error *error) {
-  uint64_t count = PQ_MIN(size / (chunk->size / chunk->row_count) + 1, chunk->row_count - first);
+  uint64_t count = PQ_MIN(size / pq_chunk_row_size(chunk) + 1, chunk->row_count - first);
   pq_chunk *part = nullptr;
   pq_status status = PQ_OK;
   *out = nullptr;
-  while (count < chunk->row_count) {
+  while (first > 0 || chunk->size > size) {
     status = run(call, &part, error, [=](pq_workspace &space) {
       return pq_pack_rows(space, chunk->columns, chunk->column_count,
                           {nullptr, first, static_cast<uint32_t>(count)});
@@ -145,6 +140,30 @@ pq_status fetch(const pq_gpu_call *call, const pq_chunk *chunk, uint32_t first, 
   return status;
 }
 
+pq_status concatenate(const pq_backend_call *call, const pq_chunk *chunks, pq_chunk **out,
+                      pq_error *error) {
+  return run(call, out, error, [=](pq_workspace &space) {
+    pq_device_rows rows = pq_concatenate(space, chunks, chunks->column_count);
+    return pq_pack_rows(space, rows.on_host, rows.column_count, {nullptr, 0, rows.row_count});
+  });
+}
+
+pq_status make_record(const pq_backend_call *call, const pq_chunk *chunks, pq_record *record,
+                      pq_error *error) {
+  return pq_in_workspace(call, error, [=](pq_workspace &space) {
+    pq_make_record(space, pq_concatenate(space, chunks, record->column_count), *record);
+  });
+}
+
+pq_status allocate(const pq_backend_call *call, uint64_t size, pq_buffer *out, pq_error *error) {
+  return pq_in_workspace(call, error, [=](pq_workspace &space) {
+    space.runner.status =
+        pq_buffer_take(call->keeper, &space.runner.gpu->device_memory, size, out, error);
+  });
+}
+
 }  // namespace
 
-const pq_gpu_operators pq_cuda_operators = {reduce, merge, sort, fetch, send};
+const pq_gpu_operators pq_cuda_operators = {
+    reduce,      merge,       sort,     rank,           fetch,           send,
+    concatenate, make_record, allocate, &pq_cuda_joins, &pq_cuda_unnests};

@@ -9,8 +9,13 @@
 
 using pq_word = unsigned long long; /* as atomics want it */
 
-/* What became of a row. */
-enum pq_row_flag : uint8_t { PQ_ROW_DROPPED, PQ_ROW_KEPT = 1, PQ_ROW_DEFERRED = 2 };
+/* What became of a row. It is PQ_ROW_LONG only between the evaluator's two passes. */
+enum pq_row_flag : uint8_t {
+  PQ_ROW_DROPPED,
+  PQ_ROW_KEPT = 1,
+  PQ_ROW_DEFERRED = 2,
+  PQ_ROW_LONG = 4
+};
 
 /* What the kept rows of a column hold. */
 struct pq_survey {
@@ -98,6 +103,16 @@ pq_chunk *pq_pack_columns(pq_workspace &space, pq_column_source *sources, uint32
 /* Likewise, from columns whose descriptors are on the host. */
 pq_chunk *pq_pack_rows(pq_workspace &space, const pq_column *columns, uint32_t column_count,
                        pq_row_list chosen);
+
+/* ---- record.cu */
+
+/* The keeper pays for the record's buffer. */
+void pq_make_record(pq_workspace &space, const pq_device_rows &rows, pq_record &record);
+
+/* ---- rank.cu */
+
+/* The columns that ranking adds to a chunk of counted values. */
+pq_chunk *pq_rank_values(pq_workspace &space, const pq_chunk *counted);
 
 /* ---- group.cu, states.cu and sort.cu */
 

@@ -67,15 +67,9 @@ __global__ void __launch_bounds__(PQ_THREADS)
 /* The best row of each hand, in order. */
 const item *sort_hands(pq_workspace &space, item_order order, pq_row_list chosen,
                        uint32_t hand_count) {
-  pq_runner &runner = space.runner;
   item *items = space.take<item>(hand_count);
-  runner.launch(find_best, pq_item_blocks(hand_count), order, chosen, hand_count, items);
-  size_t size = 0;
-  if (space.ok())
-    runner.check(pq_device_sort(nullptr, size, items, hand_count, order, runner.lane->stream));
-  void *scratch = space.take<uint8_t>(size);
-  if (space.ok())
-    runner.check(pq_device_sort(scratch, size, items, hand_count, order, runner.lane->stream));
+  space.runner.launch(find_best, pq_item_blocks(hand_count), order, chosen, hand_count, items);
+  space.sort(items, hand_count, order);
   return items;
 }
 

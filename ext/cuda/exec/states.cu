@@ -4,10 +4,19 @@
  * has words of its own in shared memory, and needs no atomics until it ends. */
 #include "base/memory.h"
 #include "cuda/exec/rows.cuh"
+#include "expr/variance.h"
 
 namespace {
 
 constexpr uint32_t PRIVATE_WORDS = 20; /* for each thread: 40 KiB for a block */
+
+/* What a sum takes of each number. A square needs two passes. */
+enum summand : uint32_t { ITSELF, LOWER_SQUARE, UPPER_SQUARE };
+
+__device__ pq_digits digits_of(pq_cell cell, summand part) {
+  pq_digits digits = pq_cell_digits(cell);
+  return part == ITSELF ? digits : pq_square_digits(digits, part == UPPER_SQUARE);
+}
 
 /* What one pass over the rows adds to one state. */
 struct pass {
@@ -21,6 +30,8 @@ struct pass {
   uint32_t counted, first_digit, plane_count;
   pq_column from;
   pq_word *planes;
+  summand part;
+  bool shares_planes; /* with another pass, which adds up their copies */
 };
 
 struct tabulation {
@@ -79,12 +90,13 @@ struct word_total {
 struct digit_total {
   const pq_column from;
   const uint32_t first_digit;
+  const summand part;
   const size_t plane_size;
   uint32_t lowest = first_digit;
   int64_t a = 0, b = 0, c = 0, d = 0;
 
   __device__ void add(uint32_t row, pq_word *to) {
-    pq_digits digits = pq_cell_digits(pq_column_at(&from, row));
+    pq_digits digits = digits_of(pq_column_at(&from, row), part);
     if ((digits.values[0] | digits.values[1] | digits.values[2]) == 0) return;
     if (digits.first - lowest > 1) {
       flush(to);
@@ -128,7 +140,7 @@ __global__ void __launch_bounds__(PQ_THREADS) add_rows(tabulation all) {
   if (own.kind <= pass::MAX) {
     add_all(all, own.planes, extreme{own.from, own.kind == pass::MAX});
   } else if (own.kind == pass::NUMBERS) {
-    add_all(all, own.planes, digit_total{own.from, own.first_digit, all.plane_size});
+    add_all(all, own.planes, digit_total{own.from, own.first_digit, own.part, all.plane_size});
   } else {
     add_all(all, own.planes, word_total{own.from, own.counted});
   }
@@ -166,7 +178,7 @@ __global__ void __launch_bounds__(PQ_THREADS) add_rows_privately(tabulation all)
         words[word][threadIdx.x] += own.counted >> types[k] & 1;
         continue;
       }
-      pq_digits digits = pq_cell_digits(pq_cell_of(types[k], static_cast<int64_t>(values[k])));
+      pq_digits digits = digits_of(pq_cell_of(types[k], static_cast<int64_t>(values[k])), own.part);
       word += digits.first - own.first_digit;
 #pragma unroll
       for (uint32_t i = 0; i < 3; i++) {
@@ -192,7 +204,7 @@ __global__ void __launch_bounds__(PQ_THREADS) add_copies(tabulation all) {
   const pass &own = all.passes[blockIdx.x / all.blocks_per_pass];
   uint32_t index = blockIdx.x % all.blocks_per_pass * PQ_THREADS + threadIdx.x;
   uint32_t copy = index & (all.copy_count - 1);
-  if (copy == 0 || index >= all.plane_size) return;
+  if (copy == 0 || own.shares_planes || index >= all.plane_size) return;
   pq_word *word = own.planes + index;
   if (own.kind <= pass::MAX) {
     extreme{own.from, own.kind == pass::MAX, *word}.flush(word - copy);
@@ -214,9 +226,12 @@ pq_column_source source_for(const pq_device_rows &rows, pq_state state) {
   if (state.input >= PQ_NO_ROW) return source;
   if (is_extreme || !rows.surveys) {
     source.from = rows.on_host[state.input];
-  } else if (state.kind == PQ_STATE_SUM) {
-    source.from.first_digit = rows.surveys[state.input].first_digit;
-    source.from.width = rows.surveys[state.input].end_digit - source.from.first_digit;
+  } else if (pq_state_is_sum(state.kind)) {
+    bool is_squared = state.kind == PQ_STATE_SQUARES;
+    uint32_t first = rows.surveys[state.input].first_digit,
+             end = rows.surveys[state.input].end_digit;
+    source.from.first_digit = is_squared ? pq_first_square_digit(first) : first;
+    source.from.width = (is_squared ? pq_end_square_digit(end) : end) - source.from.first_digit;
   }
   return source;
 }
@@ -241,7 +256,8 @@ class planner {
   /* Gives the state's first plane. Counts that take every row share one. */
   const pq_word *add(pq_state state, const pq_column &column) {
     if (state.input == PQ_NO_ROW) return take(1);
-    pass made = {pass::COUNT, 0, column.first_digit, column.width, pq_column_for(0), nullptr};
+    pass made = {pass::COUNT, 0,    column.first_digit, column.width, pq_column_for(0), nullptr,
+                 ITSELF,      false};
     if (state.input != PQ_EVERY_ROW) made.from = rows.on_host[state.input];
     if (state.kind <= PQ_STATE_MAX) {
       made.kind = state.kind == PQ_STATE_MAX ? pass::MAX : pass::MIN;
@@ -249,6 +265,8 @@ class planner {
       return add_partial(made);
     } else if (state.kind == PQ_STATE_SUM) {
       made.kind = pass::NUMBERS;
+    } else if (state.kind == PQ_STATE_SQUARES) {
+      return add_squares(made);
     } else {
       made.counted = pq_state_counted_types(state.kind);
       if (made.from.type_mask & ~made.counted) return add_pass(made);
@@ -273,6 +291,19 @@ class planner {
     made.planes = take(made.plane_count);
     passes[pass_count++] = made;
     return made.planes;
+  }
+
+  /* Integers of one digit have no upper half. */
+  const pq_word *add_squares(pass made) {
+    made.kind = pass::NUMBERS;
+    made.part = LOWER_SQUARE;
+    const pq_word *planes = add_pass(made);
+    if (made.plane_count <= 3) return planes;
+    pass &upper = passes[pass_count] = passes[pass_count - 1];
+    upper.part = UPPER_SQUARE;
+    upper.shares_planes = true;
+    pass_count++;
+    return planes;
   }
 
   const pq_word *add_partial(pass made) {

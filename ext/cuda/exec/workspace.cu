@@ -27,8 +27,7 @@ void pq_workspace::release(size_t from) {
 void *pq_workspace::take_bytes(uint64_t size) {
   constexpr size_t SMALL_BUFFER = 16 << 10;
   if (!ok()) return nullptr;
-  if (!is_timed) runner.mark(PQ_MARK_LAID_OUT);
-  is_timed = true;
+  start();
   size = pq_round_up(size, 16) + PQ_CELL_PADDING;
   if (size > small_size) {
     if (!pq_grow(static_cast<void *>(&buffers), &buffer_capacity, buffer_count + 1,
@@ -60,6 +59,11 @@ void *pq_workspace::take_host_bytes(size_t size) {
                 : nullptr;
 }
 
+void pq_workspace::start() {
+  if (!is_timed) runner.mark(PQ_MARK_LAID_OUT);
+  is_timed = true;
+}
+
 void pq_workspace::wait() {
   if (is_timed) runner.mark(PQ_MARK_FILLED);
   runner.wait();
@@ -79,19 +83,33 @@ const void *pq_workspace::download_bytes(const void *from, size_t size) {
   return ok() ? staging.data : nullptr;
 }
 
-pq_chunk *pq_workspace::place(pq_chunk *chunk, bool is_on_host) {
+bool pq_workspace::take_block(pq_chunk *chunk, uint64_t size, bool is_on_host) {
   if (ok() && !chunk) runner.status = pq_no_memory(runner.error);
-  if (!chunk) return nullptr;
+  if (!chunk) return false;
   chunk->next = made;
   made = chunk;
-  if (!ok()) return nullptr;
+  if (!ok()) return false;
   pq_job *job = call.job;
-  pq_buffer buffer = {};
   runner.status = pq_job_take(job, is_on_host ? &job->host : &job->gpu,
                               is_on_host ? &runner.gpu->pinned_memory : &runner.gpu->device_memory,
-                              pq_chunk_measure(chunk), 0, &buffer, runner.error);
-  if (!ok()) return nullptr;
-  if (!is_on_host) pq_buffer_transfer(&job->gpu, call.keeper, &buffer);
-  pq_chunk_own(chunk, is_on_host ? &job->host : call.keeper, &buffer);
+                              size, 0, &chunk->buffer, runner.error);
+  if (!ok()) return false;
+  if (!is_on_host) pq_buffer_transfer(&job->gpu, call.keeper, &chunk->buffer);
+  chunk->account = is_on_host ? &job->host : call.keeper;
+  chunk->is_on_gpu = !is_on_host;
+  return true;
+}
+
+pq_chunk *pq_workspace::place(pq_chunk *chunk) {
+  if (!take_block(chunk, chunk ? pq_chunk_measure(chunk) : 0, false)) return nullptr;
+  pq_chunk_place(chunk, chunk->buffer.data);
   return chunk;
+}
+
+pq_chunk *pq_workspace::place_copy(const pq_chunk *chunk, bool is_on_host) {
+  pq_chunk *copy = pq_chunk_borrow(chunk);
+  if (!take_block(copy, chunk->size, is_on_host)) return nullptr;
+  pq_chunk_move(copy, copy->buffer.data);
+  copy->is_spilled = false;
+  return copy;
 }

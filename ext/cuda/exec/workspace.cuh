@@ -10,9 +10,9 @@
 class pq_workspace {
  public:
   pq_runner &runner;
-  const pq_gpu_call &call;
+  const pq_backend_call &call;
 
-  pq_workspace(pq_runner &stream, const pq_gpu_call &own) : runner(stream), call(own) {}
+  pq_workspace(pq_runner &stream, const pq_backend_call &own) : runner(stream), call(own) {}
   pq_workspace(const pq_workspace &) = delete;
   ~pq_workspace(); /* after a failure, it also frees the chunks that were made */
 
@@ -42,6 +42,15 @@ class pq_workspace {
     return static_cast<const Item *>(download_bytes(items, count * sizeof(Item)));
   }
 
+  template <class Item, class Order>
+  void sort(Item *items, uint32_t count, Order order) {
+    size_t size = 0;
+    if (ok()) runner.check(pq_device_sort(nullptr, size, items, count, order, runner.lane->stream));
+    void *scratch = take<uint8_t>(size);
+    if (ok()) runner.check(pq_device_sort(scratch, size, items, count, order, runner.lane->stream));
+  }
+
+  void start(); /* says that work will be queued; taking scratch says so too */
   void wait();
   void settle() { /* waits only if work may be queued */
     if (is_timed) wait();
@@ -51,8 +60,11 @@ class pq_workspace {
   size_t mark() const { return buffer_count; }
   void release(size_t from);
 
-  /* Give a chunk that has just been created its block: on the device, or in pinned memory. */
-  pq_chunk *place(pq_chunk *chunk, bool is_on_host = false);
+  /* Give a chunk that has just been created its block, on the device. */
+  pq_chunk *place(pq_chunk *chunk);
+
+  /* A chunk like another, whose block is yet to be copied: to the device, or to pinned memory. */
+  pq_chunk *place_copy(const pq_chunk *chunk, bool is_on_host);
 
  private:
   pq_arena arena = {};
@@ -64,9 +76,23 @@ class pq_workspace {
   pq_chunk *made = nullptr;
   bool is_timed = false; /* work has been queued since the last wait */
 
+  bool take_block(pq_chunk *chunk, uint64_t size, bool is_on_host);
   void *take_bytes(uint64_t size);
   void *take_host_bytes(size_t size);
   const void *download_bytes(const void *from, size_t size);
 };
+
+/* Call work(workspace) on a stream of its own, and wait for what it has queued. */
+template <class Work>
+pq_status pq_in_workspace(const pq_backend_call *call, pq_error *error, Work work) {
+  pq_gpu *gpu = nullptr;
+  pq_status status = pq_gpu_get(call->index, &gpu, error);
+  if (status != PQ_OK) return status;
+  return pq_on_lane(gpu, call->job, error, [&](pq_runner &runner) {
+    pq_workspace space(runner, *call);
+    work(space);
+    space.settle();
+  });
+}
 
 #endif

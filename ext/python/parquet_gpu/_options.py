@@ -1,6 +1,7 @@
 """Python values as the text of SQL and of the extension's options."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -12,6 +13,11 @@ def without_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError(f"embedded null character in {text!r}")
     return text
+
+
+def without_secrets(text: str) -> str:
+    """For showing a path or a statement: its URLs lose their users and their queries."""
+    return re.sub(r"(?i)(https?://)(?:[^/?\s]*@)?([^?'\"]*)(?:\?[^'\"]*)?", r"\1\2", text)
 
 
 def quote(text: str, mark: str = "'") -> str:

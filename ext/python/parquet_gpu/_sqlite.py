@@ -2,17 +2,18 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any, Protocol
 
 from ._library import loadable_path
 from ._options import Option, Path, format_options, quote
 
 
-class Connection(Protocol):
+class AnyConnection(Protocol):
     def execute(self, sql: str, /) -> object: ...
 
 
-def load(connection: Connection) -> None:
+def load(connection: AnyConnection) -> None:
     """Load the extension. Extension loading is left off, so that SQL cannot load others."""
     if not hasattr(connection, "execute"):
         raise TypeError(f"expected an SQLite connection, not {type(connection).__name__}")
@@ -33,14 +34,34 @@ def load(connection: Connection) -> None:
 
 
 def create_table(
-    connection: Connection, name: str | tuple[str, str], path: Path, **options: Option
+    connection: AnyConnection,
+    name: str | tuple[str, str],
+    path: Path,
+    *,
+    replace: bool = False,
+    **options: Option,
 ) -> None:
     """Create a virtual table over a file, a folder or a glob, after load(connection).
 
     `name` is taken as it is, dots included. A pair such as ("temp", "orders") names the database
-    too. The options are those of the SQL form, given as str, bool or list of str.
+    too. With `replace`, any table of that name in that database is dropped, unless the new one
+    cannot be made. The options are those of the SQL form, given as str, bool or list of str.
     """
-    parts = name if isinstance(name, tuple) else (name,)
+    parts = name if isinstance(name, tuple) else ("main", name)
     table = ".".join(quote(part, '"') for part in parts)
     arguments = ", ".join([quote(os.fsdecode(path)), *format_options(options)])
-    connection.execute(f"CREATE VIRTUAL TABLE {table} USING parquet_gpu({arguments})")
+    create = f"CREATE VIRTUAL TABLE {table} USING parquet_gpu({arguments})"
+    if not replace:
+        connection.execute(create)
+        return
+    connection.execute("SAVEPOINT parquet_gpu_replace")
+    try:
+        connection.execute(f"DROP TABLE IF EXISTS {table}")
+        connection.execute(create)
+    except BaseException:
+        # After some errors SQLite has rolled back the whole transaction already.
+        with suppress(Exception):
+            connection.execute("ROLLBACK TO parquet_gpu_replace")
+            connection.execute("RELEASE parquet_gpu_replace")
+        raise
+    connection.execute("RELEASE parquet_gpu_replace")

@@ -73,6 +73,8 @@ typedef struct pq_condition {
   pq_collation collation; /* BINARY, or the column's own */
   pq_folding folding;     /* only for a lookup among kept rows; never for a scan */
 
+  bool only_prunes; /* a set that is a hint: the rows that pruning leaves are not tested */
+
   const uint8_t *needle; /* in lower case if it folds case, which is only that of ASCII */
   uint32_t needle_size;  /* 0 for a set */
   bool folds_case;

@@ -90,7 +90,9 @@ static pq_status try_rows(void *context, size_t index, pq_error *error) {
   for (uint32_t i = 0; i < filter->condition_count; i++) {
     const pq_condition *condition = &filter->conditions[i];
     const pq_vector *vector = NULL;
-    if (is_constant(self, condition, &vector) || condition->needle_size > 0) continue;
+    if (is_constant(self, condition, &vector) || condition->needle_size > 0 ||
+        condition->only_prunes)
+      continue;
     for (uint32_t slot = first; status == PQ_OK && slot < end; slot++) {
       bool holds = self->slots[slot];
       uint32_t stored = is_sparse ? self->segment->positions[slot] : slot;

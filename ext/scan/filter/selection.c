@@ -62,12 +62,16 @@ static pq_status plan_segment(pq_batch *batch, uint32_t index, pq_error *error) 
   uint8_t *jobs = pq_batch_jobs_of(batch, index);
   pq_rule rule;
   *part = (pq_selection_part){.row_count = segment->row_count, .first_test = selection->test_count};
-  segment->needs_host = false;
+  /* What the GPU chooses in place stays there, so rows that are for the host are tested there. */
+  segment->needs_host =
+      batch->is_in_place && batch->backend->is_gpu && !batch->jobs[PQ_JOB_TESTED].stays_on_gpu;
+  if (segment->needs_host) return PQ_OK;
 
   for (uint32_t i = 0; i < filter->condition_count; i++) {
     const pq_condition *condition = &filter->conditions[i];
     uint32_t place = pq_projection_find(batch->projection, condition->column);
     const pq_predicate *predicate = NULL;
+    if (condition->only_prunes) continue;
     if (find_rule(batch, segment, place, &rule)) {
       if (condition->is_of_copy && !has_url_copy(batch, place, &rule)) continue;
       pq_status status = pq_filter_predicate(filter, i, &rule, &predicate, error);

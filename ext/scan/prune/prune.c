@@ -55,7 +55,7 @@ bool pq_prunes_exactly(const pq_filter *filter) {
   return true;
 }
 
-static bool constant_holds(const pq_condition *condition, const pq_vector *constant) {
+bool pq_constant_holds(const pq_condition *condition, const pq_vector *constant) {
   pq_value cell;
   pq_error ignored;
   return pq_value_read(&constant->rule, &constant->array, 0, &cell, &ignored) != PQ_OK ||
@@ -76,7 +76,7 @@ static pq_status try_path(const pq_table *table, const pq_condition *condition, 
     pq_arena arena = {0};
     pq_vector constant = {0};
     status = pq_constant_from_path(table, condition->column, path, &arena, &constant, error);
-    if (status == PQ_OK && constant.is_constant) *holds = constant_holds(condition, &constant);
+    if (status == PQ_OK && constant.is_constant) *holds = pq_constant_holds(condition, &constant);
     pq_arena_free(&arena);
   }
   return status;
@@ -130,6 +130,8 @@ static bool find_clue(const pq_pruner *pruner, const pq_condition *condition, co
   const pq_projection *projection = pruner->projection;
   uint32_t place = pq_projection_find(projection, condition->column);
   const pq_node *node = place < projection->column_count ? input->nodes[place] : NULL;
+  const pq_route *route = node && input->routes ? input->routes->columns[place] : NULL;
+  if (route) node = pq_route_is_cut_text(route) ? route->place.node : NULL;
   if (!node || !node->is_leaf || node->repetition_level > 0 || condition->needle_size > 0)
     return false;
   const pq_table *table = projection->table;
@@ -140,16 +142,17 @@ static bool find_clue(const pq_pruner *pruner, const pq_condition *condition, co
       (pq_zone_test){condition,
                      input->file,
                      node,
-                     input->rules[place],
+                     route ? route->rule : input->rules[place],
                      pq_quirks_of(input->file, node, out->chunk, statistics.max.data != NULL),
-                     table->columns[condition->column].is_url_decoded};
+                     table->columns[condition->column].is_url_decoded,
+                     route != NULL};
   out->zone = pq_zone_judge(&out->test, &statistics, info->row_count, false);
   return true;
 }
 
 static bool wants_bloom(const clue *self) {
   return self->chunk->bloom_filter_offset > 0 && !(self->test.quirks & PQ_QUIRK_BLOOM) &&
-         pq_zone_can_probe(&self->test, &self->zone);
+         !self->test.ends_at_nul && pq_zone_can_probe(&self->test, &self->zone);
 }
 
 static bool wants_index(const clue *self) {
@@ -168,7 +171,7 @@ pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
       if (!some_rowid_holds(condition, pq_rowid(input->index, info->first_row), info->row_count))
         return PQ_PROSPECT_NONE;
     } else if (!input->nodes[place]) {
-      if (!constant_holds(condition, &input->constants[place])) return PQ_PROSPECT_NONE;
+      if (!pq_constant_holds(condition, &input->constants[place])) return PQ_PROSPECT_NONE;
     } else if (find_clue(pruner, condition, input, info, &found)) {
       if (!found.zone.has_null && !found.zone.has_value) return PQ_PROSPECT_NONE;
       if (wants_index(&found) || wants_bloom(&found)) prospect = PQ_PROSPECT_INDEXED;
@@ -255,6 +258,24 @@ static pq_status apply_index(const clue *self, pq_row_group *group, pq_error *er
   }
   pq_page_index_close(&index);
   return status;
+}
+
+void pq_prune_list_indexes(const pq_pruner *pruner, const pq_row_group *group,
+                           pq_byte_ranges *ranges) {
+  for (uint32_t i = 0; i < pruner->filter.condition_count; i++) {
+    clue found;
+    if (!find_clue(pruner, &pruner->filter.conditions[i], group->input, group->info, &found))
+      continue;
+    const pq_column_chunk_info *chunk = found.chunk;
+    if (wants_bloom(&found)) {
+      (void)pq_byte_ranges_add(ranges, chunk->bloom_filter_offset,
+                               pq_bloom_extent(found.test.file, group->info, chunk));
+    }
+    if (wants_index(&found)) {
+      (void)pq_byte_ranges_add(ranges, chunk->column_index_offset, chunk->column_index_size);
+      (void)pq_byte_ranges_add(ranges, chunk->offset_index_offset, chunk->offset_index_size);
+    }
+  }
 }
 
 pq_status pq_prune_rows(pq_pruner *pruner, pq_row_group *group, pq_error *error) {

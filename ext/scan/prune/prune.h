@@ -3,12 +3,16 @@
 #ifndef PQ_SCAN_PRUNE_PRUNE_H
 #define PQ_SCAN_PRUNE_PRUNE_H
 
+#include "io/byte_ranges.h"
 #include "scan/filter/predicates.h"
 #include "scan/row_group.h"
 
 /* Prune files by their paths and their rowids, before any is opened. */
 pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filter *filter,
                          pq_error *error);
+
+/* Whether a constant column may meet a condition. One that cannot be read may. */
+bool pq_constant_holds(const pq_condition *condition, const pq_vector *constant);
 
 /* Whether each of these rowids, of which there is at least one, meets a condition on the rowid. */
 bool pq_rowids_all_hold(const pq_condition *condition, int64_t first, uint64_t count);
@@ -40,6 +44,10 @@ pq_prospect pq_prune_by_footer(const pq_pruner *pruner, const pq_input *input,
 /* For one that is not PQ_PROSPECT_NONE: whether the footer shows that every row meets them. */
 bool pq_prune_keeps_all(const pq_pruner *pruner, const pq_input *input,
                         const pq_row_group_info *info);
+
+/* Add the bytes that pq_prune_rows() may read for a group, as far as memory allows. */
+void pq_prune_list_indexes(const pq_pruner *pruner, const pq_row_group *group,
+                           pq_byte_ranges *ranges);
 
 /* Narrow a group's rows, perhaps to none, by their rowids, its Bloom filters and its page indexes.
  * Threads may do this for different groups at once. */

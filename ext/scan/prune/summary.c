@@ -16,19 +16,20 @@ static void summarize_constant(const pq_vector *constant, uint64_t row_count, pq
       return;
     bounds[i]->exactness = PQ_EXACT;
   }
-  out->has_bounds = out->min.value.type != PQ_VALUE_NULL;
+  out->has_bounds = out->has_trusted_bounds = out->min.value.type != PQ_VALUE_NULL;
   out->value_count = out->has_bounds ? (int64_t)row_count : 0;
+  out->null_count = (int64_t)row_count - out->value_count;
 }
 
 /* The number of stored values, or -1. Writers differ on whether a null struct counts for its
- * leaves. */
+ * leaves, which makes no difference only if every row is counted. */
 static int64_t count_stored(const pq_node *node, const pq_statistics *statistics, unsigned quirks,
                             int64_t row_count) {
   if (node->definition_level == 0) return row_count;
   bool has_bound = statistics->min.data || statistics->max.data || statistics->legacy_min.data ||
                    statistics->legacy_max.data;
   bool is_sound = statistics->null_count >= 0 && statistics->null_count <= row_count - has_bound &&
-                  node->parent->definition_level == 0 &&
+                  (node->parent->definition_level == 0 || statistics->null_count == row_count) &&
                   !(quirks & (PQ_QUIRK_NO_NULLS | PQ_QUIRK_ALL_NULLS));
   return is_sound ? row_count - statistics->null_count : -1;
 }
@@ -72,8 +73,8 @@ void pq_summarize(const pq_footer_rows *rows, uint32_t column, pq_collation coll
   const pq_input *input = rows->input;
   uint64_t row_count = rows->info->row_count;
   uint32_t place = pq_projection_find(rows->projection, column);
-  out->value_count = -1;
-  out->has_bounds = false;
+  out->value_count = out->null_count = -1;
+  out->has_bounds = out->has_trusted_bounds = false;
   if (place == rows->projection->column_count) return;
   const pq_node *node = input->nodes[place];
   if (!node) {
@@ -89,11 +90,15 @@ void pq_summarize(const pq_footer_rows *rows, uint32_t column, pq_collation coll
   unsigned quirks = pq_quirks_of(input->file, node, chunk, statistics.max.data != NULL);
   int64_t stored = count_stored(node, &statistics, quirks, (int64_t)row_count);
   if (rule->kind == PQ_RULE_NULL) stored = 0;
-  out->has_bounds = stored > 0 && !(quirks & PQ_QUIRK_CHUNK_BOUNDS) &&
-                    !rows->projection->table->columns[column].is_url_decoded &&
-                    read_bounds(input->file, node, rule, &statistics, collation, out);
+  bool may_have_values = stored > 0 || (stored < 0 && statistics.null_count < (int64_t)row_count);
+  out->has_trusted_bounds = may_have_values && !(quirks & PQ_QUIRK_CHUNK_BOUNDS) &&
+                            !rows->projection->table->columns[column].is_url_decoded &&
+                            read_bounds(input->file, node, rule, &statistics, collation, out);
+  out->has_bounds = out->has_trusted_bounds && stored > 0;
 
   /* A NaN is stored as a value and read as NULL. */
+  int64_t nan_count = is_float(rule) && statistics.nan_count > 0 ? statistics.nan_count : 0;
+  if (nan_count <= stored) out->null_count = (int64_t)row_count - stored + nan_count;
   bool never_fails = rule->kind <= PQ_RULE_FLOAT || rule->kind == PQ_RULE_UUID;
   if (stored == 0 || (is_float(rule) ? statistics.nan_count == 0 : never_fails || out->has_bounds))
     out->value_count = stored;

@@ -16,7 +16,9 @@ typedef struct pq_footer_rows {
 /* It may point into itself, so it must not be copied. */
 typedef struct pq_summary {
   int64_t value_count; /* of the rows that are not NULL, all of which can be read; -1 if unknown */
-  bool has_bounds;
+  int64_t null_count;  /* -1 if unknown. It lacks any NaN that the footer does not count */
+  bool has_trusted_bounds;
+  bool has_bounds;   /* it has those, and the number of values that are stored is known too */
   pq_bound min, max; /* a bound is PQ_EXACT only if some row has that value */
 } pq_summary;
 

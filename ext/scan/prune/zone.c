@@ -51,6 +51,11 @@ bool pq_zone_keeps_order(const pq_rule *rule, pq_collation collation,
           !has_high_bits(rule, statistics->max) && !has_high_bits(rule, statistics->legacy_max));
 }
 
+static void cut_at_nul(pq_literal *bound) {
+  if (bound->type == PQ_VALUE_TEXT && bound->size > 0)
+    bound->size = strnlen((const char *)bound->bytes, bound->size);
+}
+
 static void place_bounds(const pq_zone_test *test, const pq_statistics *statistics, pq_zone *zone) {
   const pq_condition *condition = test->condition;
   const pq_rule *rule = &test->rule;
@@ -66,6 +71,10 @@ static void place_bounds(const pq_zone_test *test, const pq_statistics *statisti
   if (!pq_zone_keeps_order(rule, collation, statistics, &min.value, &max.value)) return;
   pq_literal low = pq_literal_collated(collation, &min.value);
   pq_literal high = pq_literal_collated(collation, &max.value);
+  if (test->ends_at_nul) {
+    cut_at_nul(&low);
+    cut_at_nul(&high);
+  }
   if (!string_type && pq_literal_compare(&low, &high) > 0) return;
   if (low.type != PQ_VALUE_NULL) zone->low = pq_condition_place(condition, &low);
   if (high.type != PQ_VALUE_NULL) zone->high = pq_condition_place(condition, &high);

@@ -16,6 +16,7 @@ typedef struct pq_zone_test {
   pq_rule rule;
   unsigned quirks;     /* see scan/prune/quirks.h */
   bool is_url_decoded; /* if so, only the null count is of use */
+  bool ends_at_nul;    /* its strings are cut at their first NUL, which keeps their order */
 } pq_zone_test;
 
 typedef struct pq_zone {

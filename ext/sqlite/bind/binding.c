@@ -4,14 +4,12 @@
 
 #include "base/memory.h"
 #include "sqlite/bind/mentions.h"
+#include "sqlite/statement_text.h"
 #include "sqlite/statements.h"
 
 /* How many statements to search for the one that failed. It is the newest, except for those that
  * other modules prepared and kept while it was being compiled. */
 enum { NEWEST_STATEMENTS = 64 };
-
-/* SQLite 3.40 expires statements when it disconnects a table. This version is known not to. */
-enum { KNOWN_NOT_TO_EXPIRE = 3053000 };
 
 static bool can_bind(const pq_binding *binding) {
   return binding->hook.inner && !binding->hook.locked;
@@ -45,7 +43,7 @@ static void forget(pq_binding *binding) {
   }
   pq_free(binding->sql);
   binding->sql = NULL;
-  binding->armed = false;
+  binding->armed = binding->has_query = false;
   update_modules(binding);
 }
 
@@ -90,15 +88,16 @@ static bool has_mention(pq_binding *binding, const char *sql, bool ours) {
 
 /* A statement that writes does not return to the application before it ends, so keeping its binding
  * costs nothing. One that reads opens its tables at the start, except those of its subqueries. */
-bool pq_binding_must_stay(pq_binding *binding) {
+bool pq_binding_must_stay(pq_binding *binding, bool may_prepare) {
   if (pq_statements_activity(binding->db).writing) return true;
-  if (sqlite3_libversion_number() >= KNOWN_NOT_TO_EXPIRE) return false;
+  if (!pq_sqlite_expires_on_disconnect()) return false;
+  if (may_prepare) return true;
   int selects = 0;
   for (pq_token at = pq_token_first(binding->sql); at.kind != PQ_TOKEN_END;
        at = pq_token_next(at)) {
     selects += pq_token_is(at, "select");
   }
-  return selects > 1 && has_mention(binding, binding->sql, false);
+  return selects > 1 && (binding->has_query || has_mention(binding, binding->sql, false));
 }
 
 /* The text of the failed statement, if a second try with the modules eponymous could help it. */
@@ -120,19 +119,23 @@ static const char *find_failure(pq_binding *binding) {
   return NULL;
 }
 
+bool pq_binding_may_take(const pq_binding *binding, const char *name, int *failure) {
+  return strpbrk(name, "./") || pq_module_names_have(pq_binding_names(binding), name) ||
+         !pq_module_may_exist(binding->db, name, failure);
+}
+
 /* Register the form's module under `name`. The binding becomes the owner of `name`. */
 static void register_name(pq_binding *binding, pq_form *form, char *name) {
-  bool is_new = true;
-  for (size_t i = 0; is_new && i < binding->name_count; i++) {
-    is_new = pq_name_compare(binding->names[i], name) != 0;
-  }
+  int failure = SQLITE_OK;
+  bool is_new = !pq_module_names_have(pq_binding_names(binding), name) &&
+                pq_binding_may_take(binding, name, &failure);
   if (is_new &&
       pq_grow((void *)&binding->names, &binding->name_capacity, binding->name_count + 1,
               sizeof *binding->names) &&
       register_module(form, name) == SQLITE_OK) {
     binding->names[binding->name_count++] = name;
   } else {
-    binding->hook.is_short_of_memory |= is_new;
+    binding->hook.is_short_of_memory |= is_new || failure == SQLITE_NOMEM;
     pq_free(name);
   }
 }
@@ -147,7 +150,8 @@ static bool bind_statement(pq_binding *binding, const char *sql) {
   for (pq_mentions all = pq_mentions_start(sql); pq_mentions_next(&all, &mention);) {
     char *name = NULL;
     pq_form *form = form_for(binding, &mention, &name);
-    if (form) form->mentioned = true;
+    if (!form) continue;
+    form->mentioned = true;
     if (name) register_name(binding, form, name);
   }
   if (binding->hook.is_short_of_memory) {
@@ -159,13 +163,19 @@ static bool bind_statement(pq_binding *binding, const char *sql) {
   return true;
 }
 
+/* A query's own statement has no short form, and the user's statement around it has not ended. */
+static bool has_nested_failure(sqlite3 *db) {
+  sqlite3_stmt *newest = sqlite3_next_stmt(db, NULL);
+  return newest && pq_statement_may_have_failed(newest) && pq_text_is_nested(sqlite3_sql(newest));
+}
+
 /* Most locks have nothing to do with us. Each is still a chance to drop an unused binding. */
 static bool before_lock(void *context) {
   pq_binding *binding = context;
   bool is_reload = binding->expects_reload;
   binding->expects_reload = false;
-  if (pq_statements_loading_schema(binding->db)) return false;
-  const char *sql = find_failure(binding);
+  if (pq_statements_loading_schema(binding->db) || has_nested_failure(binding->db)) return false;
+  const char *sql = binding->is_paused ? NULL : find_failure(binding);
   /* While SQLite reloads the schema, what looks like a failed statement is an older one that waits
    * to write. But no reload follows if that older one was itself mistaken for a failure, so a
    * SELECT, which never waits to write, always counts as failed. */
@@ -202,7 +212,11 @@ void pq_binding_free(pq_binding *binding) {
 
 const char *pq_binding_text(const pq_binding *binding, const char **why) {
   if (binding->armed) return binding->sql;
-  if (binding->hook.inner) {
+  if (binding->hook.inner && pq_statements_running(binding->db) > 0) {
+    *why =
+        "while a transaction, locking_mode or another unfinished statement holds a lock on every "
+        "attached database";
+  } else if (binding->hook.inner) {
     *why = "while a transaction or locking_mode holds a lock on every attached database";
   } else if (pq_sqlite_can_bind()) {
     *why = "because the extension's own database is not attached";

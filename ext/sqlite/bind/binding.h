@@ -23,6 +23,9 @@
 #include "sql/token.h"
 #include "sqlite/api.h"
 #include "sqlite/bind/lock_hook.h"
+#include "sqlite/builtins.h"
+
+#define PQ_HOOK_SCHEMA "parquet_gpu"
 
 typedef struct pq_binding pq_binding;
 
@@ -47,8 +50,10 @@ struct pq_binding {
   pq_form *forms;
   char *sql;           /* the statement that is bound, or NULL */
   bool armed;          /* xConnect may take its literals from `sql` */
+  bool is_paused;      /* a failed statement is not to be bound */
   bool expects_reload; /* the next lock is SQLite reading the schema that it thinks has changed */
   bool left_tables;    /* a release left tables for the next prepare to disconnect */
+  bool has_query;      /* the bound statement reads a table of parquet_gpu_query */
   char **names;        /* the modules registered for claimed names */
   size_t name_count, name_capacity;
 };
@@ -58,6 +63,14 @@ void pq_binding_init(pq_binding *binding, sqlite3 *db);
 int pq_binding_add(pq_binding *binding, pq_form *form);
 void pq_binding_free(pq_binding *binding);
 
+static inline pq_module_names pq_binding_names(const pq_binding *binding) {
+  return (pq_module_names){binding->names, binding->name_count};
+}
+
+/* Whether a claimed name can be used without hiding someone else's module, whose name is taken to
+ * hold no dot and no slash. `failure` is as for pq_sqlite_note_failure(). */
+bool pq_binding_may_take(const pq_binding *binding, const char *name, int *failure);
+
 /* For an eponymous xConnect: the text to find the literals in, or NULL with the reason in *why. */
 const char *pq_binding_text(const pq_binding *binding, const char **why);
 
@@ -66,8 +79,9 @@ void pq_binding_connected(pq_form *form, bool succeeded);
 
 /* Whether the bound statement must keep its binding until its cursors close. Older SQLite expires
  * every statement at the first prepare after a release, and a running one that is expired aborts
- * when it next opens an ordinary table. */
-bool pq_binding_must_stay(pq_binding *binding);
+ * when it next opens an ordinary table. `may_prepare` says that a query has statements of its own
+ * yet to prepare or to run. */
+bool pq_binding_must_stay(pq_binding *binding, bool may_prepare);
 
 /* Forget the bound statement, unless a prepare that may be using its tables is under way.
  * `failing` says that the caller is part of a prepare which it is about to fail. */

@@ -68,8 +68,8 @@ static int run(sqlite3 *db, const char *command, const char *name) {
   return code;
 }
 
-void pq_lock_hook_attach(pq_lock_hook *hook, sqlite3 *db, const char *name) {
-  if (hook->inner || !pq_sqlite_can_bind()) return;
+int pq_lock_hook_attach(pq_lock_hook *hook, sqlite3 *db, const char *name) {
+  if (hook->inner || !pq_sqlite_can_bind()) return SQLITE_OK;
   if (run(db, "ATTACH ':memory:' AS", name) == SQLITE_OK) {
     sqlite3_file *file = NULL;
     if (load_image(db, name) == SQLITE_OK &&
@@ -82,9 +82,13 @@ void pq_lock_hook_attach(pq_lock_hook *hook, sqlite3 *db, const char *name) {
       hook->methods.xClose = hook_close;
       file->pMethods = &hook->methods;
       hook->changed(hook->context);
+    } else if (!sqlite3_db_filename(db, name)) {
+      /* Short of memory, SQLite 3.40 leaves an entry with no database, which cannot be detached. */
+      return SQLITE_NOMEM;
     } else {
       (void)run(db, "DETACH", name);
     }
   }
   pq_sqlite_clear_error(db);
+  return SQLITE_OK;
 }

@@ -23,7 +23,8 @@ typedef struct pq_lock_hook {
 } pq_lock_hook;
 
 /* Attach the database as `name`, if SQLite allows. The caller has set the last three fields, and
- * keeps the hook in place until the connection is closed or `inner` is NULL again. */
-void pq_lock_hook_attach(pq_lock_hook *hook, sqlite3 *db, const char *name);
+ * keeps the hook in place until the connection is closed or `inner` is NULL again. Gives SQLITE_OK,
+ * or SQLITE_NOMEM if that has left the connection unusable. */
+int pq_lock_hook_attach(pq_lock_hook *hook, sqlite3 *db, const char *name);
 
 #endif

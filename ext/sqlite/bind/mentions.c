@@ -24,6 +24,8 @@ static bool is_name(pq_token token) {
 static bool leaves_from(pq_token token) {
   static const char *const words[] = {"select", "values",    "where", "group", "having",
                                       "order",  "returning", "limit", "set",   ";"};
+  if (pq_token_is(token, "group") && pq_token_is(pq_token_next(token), "("))
+    return false; /* WITHIN */
   for (size_t i = 0; i < PQ_COUNT(words); i++) {
     if (pq_token_is(token, words[i])) return true;
   }
@@ -43,11 +45,13 @@ static void read_arguments(pq_token token, pq_mention *mention) {
 /* Read one table's name. The tokens of an argument list are not consumed, since they may hold
  * subqueries. */
 static void read_mention(pq_mentions *mentions, pq_token name, pq_mention *out) {
+  pq_token schema = {.kind = PQ_TOKEN_END};
   if (pq_token_is(mentions->token, ".") && is_name(pq_token_next(mentions->token))) {
+    schema = name;
     name = pq_token_next(mentions->token);
     mentions->token = pq_token_next(name);
   }
-  *out = (pq_mention){.name = name, .is_call = pq_token_is(mentions->token, "(")};
+  *out = (pq_mention){.schema = schema, .name = name, .is_call = pq_token_is(mentions->token, "(")};
   if (out->is_call) read_arguments(mentions->token, out);
 }
 
@@ -59,8 +63,9 @@ bool pq_mentions_next(pq_mentions *mentions, pq_mention *out) {
   while (mentions->token.kind != PQ_TOKEN_END) {
     pq_token token = mentions->token;
     bool wants_table = mentions->table_is_next;
+    bool is_after_in = mentions->is_after_in;
     mentions->token = pq_token_next(token);
-    mentions->table_is_next = false;
+    mentions->table_is_next = mentions->is_after_in = false;
 
     if (pq_token_is(token, "(")) {
       mentions->depth++;
@@ -76,11 +81,12 @@ bool pq_mentions_next(pq_mentions *mentions, pq_mention *out) {
       set_in_from(mentions, true);
       mentions->table_is_next = true;
     } else if (pq_token_is(token, "in")) {
-      mentions->table_is_next = is_name(mentions->token);
+      mentions->table_is_next = mentions->is_after_in = is_name(mentions->token);
     } else if (leaves_from(token)) {
       set_in_from(mentions, false);
     } else if (wants_table && is_name(token)) {
       read_mention(mentions, token, out);
+      out->is_after_in = is_after_in;
       return true;
     }
   }

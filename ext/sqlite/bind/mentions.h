@@ -13,8 +13,9 @@
 enum { PQ_MAX_ARGUMENTS = 2, PQ_MAX_NESTING = 2048 };
 
 typedef struct pq_mention {
-  pq_token name; /* without its schema */
-  bool is_call;  /* an argument list follows */
+  pq_token schema, name; /* the first is PQ_TOKEN_END if there is none */
+  bool is_after_in;
+  bool is_call; /* an argument list follows */
 
   /* The arguments, if each is one quoted token and there are few enough; else none. */
   pq_token arguments[PQ_MAX_ARGUMENTS];
@@ -22,8 +23,9 @@ typedef struct pq_mention {
 } pq_mention;
 
 typedef struct pq_mentions {
-  pq_token token;                      /* the next to look at */
-  bool table_is_next;                  /* the grammar wants a table there */
+  pq_token token;     /* the next to look at */
+  bool table_is_next; /* the grammar wants a table there */
+  bool is_after_in;
   size_t depth;                        /* open parentheses */
   uint8_t in_from[PQ_MAX_NESTING / 8]; /* a bit for each depth that is inside a FROM clause */
 } pq_mentions;

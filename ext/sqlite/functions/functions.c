@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "backend.h"
+#include "base/cache.h"
 #include "base/memory.h"
 #include "format/names.h"
 #include "parquet_gpu.h"
@@ -91,12 +92,23 @@ static void info_function(sqlite3_context *context, int count, sqlite3_value **a
   }
   sqlite3_str_appendall(json, "}");
 
+  uint64_t budget = gpu.name[0] ? pq_settings_gpu_budget(&connection->settings, gpu.memory) : 0;
   pq_runtime_memory memory = pq_runtime_memory_now();
   json_raw(json, "memory", "{");
   json_number(json, "host_in_use", memory.host_in_use);
   json_number(json, "host_held", memory.host_held);
+  json_number(json, "gpu_budget", budget);
   json_number(json, "gpu_in_use", memory.gpu_in_use);
   json_number(json, "gpu_held", memory.gpu_held);
+  sqlite3_str_appendall(json, "}");
+
+  pq_cache_state cache = pq_cache_measure(PQ_GPU_POOL);
+  json_raw(json, "cache", "{");
+  json_number(json, "size", cache.size);
+  json_number(json, "limit", pq_settings_gpu_cache(&connection->settings, budget));
+  json_number(json, "hits", cache.hits);
+  json_number(json, "misses", cache.misses);
+  json_number(json, "host_size", pq_cache_measure(PQ_HOST_POOL).size);
   sqlite3_str_appendall(json, "}");
   json_finish(json, context);
 }
@@ -104,12 +116,16 @@ static void info_function(sqlite3_context *context, int count, sqlite3_value **a
 static void stats_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count, (void)arguments;
   const pq_connection *connection = sqlite3_user_data(context);
-  pq_stats stats = connection->last_stats;
-  if (connection->last_cursor) connection->read_last_stats(connection->last_cursor, &stats);
-
-  char json[PQ_STATS_JSON_SIZE];
-  pq_stats_to_json(connection->has_last_stats ? &stats : NULL, json);
-  sqlite3_result_text(context, json, -1, SQLITE_TRANSIENT);
+  pq_run_stats open = {0};
+  const pq_run_stats *run_stats = connection->last_cursor ? &open : &connection->last_stats;
+  if (connection->last_cursor) connection->read_last_stats(connection->last_cursor, &open);
+  char *json = pq_run_stats_to_json(connection->has_last_stats ? run_stats : NULL);
+  pq_run_stats_clear(&open);
+  if (json) {
+    sqlite3_result_text(context, json, -1, sqlite3_free);
+  } else {
+    sqlite3_result_error_nomem(context);
+  }
 }
 
 static pq_status argument_text(sqlite3_value *value, const char *what, const char **out,
@@ -131,10 +147,16 @@ static pq_status change_setting(pq_settings *settings, size_t setting, sqlite3_v
   const char *text = NULL;
   pq_status status = argument_text(value, "value", &text, error);
   if (status == PQ_OK) status = pq_setting_set(settings, setting, text, error);
-  if (settings->host_memory < before.host_memory || settings->gpu_memory < before.gpu_memory) {
-    pq_runtime_trim(settings->host_memory, settings->gpu_memory);
+  if (settings->host_memory != before.host_memory || settings->gpu_memory != before.gpu_memory ||
+      settings->cache != before.cache) {
+    pq_runtime_trim(&before, settings);
   }
   return status;
+}
+
+void pq_function_fail(sqlite3_context *context, pq_status status, const pq_error *error) {
+  sqlite3_result_error(context, error->message, -1);
+  sqlite3_result_error_code(context, pq_sqlite_code(status));
 }
 
 static void config_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
@@ -152,8 +174,7 @@ static void config_function(sqlite3_context *context, int count, sqlite3_value *
     status = change_setting(&connection->settings, setting, arguments[1], &error);
   }
   if (status != PQ_OK) {
-    sqlite3_result_error(context, error.message, -1);
-    sqlite3_result_error_code(context, pq_sqlite_code(status));
+    pq_function_fail(context, status, &error);
     return;
   }
   pq_setting_value value = pq_setting_get(&connection->settings, setting);

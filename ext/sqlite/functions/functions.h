@@ -14,6 +14,8 @@ typedef struct pq_function {
 /* Each function holds a reference to the connection's state until SQLite drops it. */
 int pq_functions_add(pq_connection *connection, const pq_function *functions, size_t count);
 
+void pq_function_fail(sqlite3_context *context, pq_status status, const pq_error *error);
+
 int pq_functions_register(pq_connection *connection);
 
 #endif

@@ -62,4 +62,4 @@ static uint64_t count_rows(const pq_file *file) {
 }
 
 const pq_listing pq_files_listing = {"parquet_gpu_files", COLUMNS(PQ_LISTING_DECLARATION),
-                                     count_rows, read_cell};
+                                     count_rows, read_cell, NULL};

@@ -86,18 +86,6 @@ static void result_encodings(sqlite3_context *context, const pq_column_chunk_inf
   pq_result_built(context, text);
 }
 
-static void result_value(sqlite3_context *context, const pq_value *value) {
-  if (value->type == PQ_VALUE_INTEGER) {
-    sqlite3_result_int64(context, value->integer);
-  } else if (value->type == PQ_VALUE_REAL) {
-    sqlite3_result_double(context, value->real);
-  } else if (value->type == PQ_VALUE_TEXT) {
-    sqlite3_result_text(context, (const char *)value->bytes, (int)value->size, SQLITE_TRANSIENT);
-  } else if (value->type == PQ_VALUE_BLOB) {
-    sqlite3_result_blob(context, value->bytes, (int)value->size, SQLITE_TRANSIENT);
-  }
-}
-
 static void result_bound(sqlite3_context *context, const pq_file *file,
                          const pq_column_chunk_info *chunk, uint32_t leaf, column_id column) {
   pq_bound min, max;
@@ -105,7 +93,7 @@ static void result_bound(sqlite3_context *context, const pq_file *file,
   bool is_min = column == MIN_VALUE || column == OLD_MIN_VALUE || column == MIN_IS_EXACT;
   const pq_bound *bound = is_min ? &min : &max;
   if (column != MIN_IS_EXACT && column != MAX_IS_EXACT) {
-    result_value(context, &bound->value);
+    pq_result_literal(context, pq_literal_of(&bound->value));
   } else if (bound->value.type != PQ_VALUE_NULL && bound->exactness != PQ_EXACTNESS_UNSTATED) {
     sqlite3_result_int(context, bound->exactness == PQ_EXACT);
   }
@@ -209,4 +197,4 @@ static uint64_t count_rows(const pq_file *file) {
 }
 
 const pq_listing pq_metadata_listing = {"parquet_gpu_metadata", COLUMNS(PQ_LISTING_DECLARATION),
-                                        count_rows, read_cell};
+                                        count_rows, read_cell, NULL};

@@ -20,7 +20,7 @@
 
 typedef enum column_id { COLUMNS(PQ_LISTING_ID) } column_id;
 
-static void result_logical_type(sqlite3_context *context, const pq_logical *logical) {
+void pq_result_logical_type(sqlite3_context *context, const pq_logical *logical) {
 #define KIND(name) [PQ_LOGICAL_##name] = #name
   static const char *const kinds[] = {
       KIND(STRING),
@@ -97,7 +97,7 @@ static void read_cell(sqlite3_context *context, const pq_file *file, uint64_t ro
       if (is_decimal) sqlite3_result_int64(context, node->logical.precision);
       break;
     case LOGICAL_TYPE:
-      result_logical_type(context, &node->logical);
+      pq_result_logical_type(context, &node->logical);
       break;
     case DECLARED_TYPE:
       pq_result_constant(context, declared_type(file, node));
@@ -120,4 +120,4 @@ const char *pq_listing_type(const pq_node *node) {
 static uint64_t count_rows(const pq_file *file) { return file->schema.node_count; }
 
 const pq_listing pq_schema_listing = {"parquet_gpu_schema", COLUMNS(PQ_LISTING_DECLARATION),
-                                      count_rows, read_cell};
+                                      count_rows, read_cell, NULL};

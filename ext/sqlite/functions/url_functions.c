@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "cpu/url.h"
-#include "sqlite/functions/functions.h"
+#include "sqlite/functions/own_functions.h"
 #include "sqlite/vtab/cursor.h"
 #include "value/utf8.h"
 
@@ -93,7 +93,7 @@ static bool read_flags(sqlite3_context *context, sqlite3_value *value, url_flags
     } else if (size > 0) {
       pq_error error;
       pq_error_set(&error, "url_decode: unknown flag \"%.*s\": the flags are form and replace",
-                   (int)PQ_MIN(size, 80), word);
+                   pq_shown_size(word, size, 80), word);
       sqlite3_result_error(context, error.message, -1);
       return false;
     }
@@ -109,7 +109,7 @@ static void give_mended(sqlite3_context *context, bool is_blob, pq_string broken
 }
 
 static void decode(sqlite3_context *context, int count, sqlite3_value **arguments, bool is_utf8) {
-  const pq_connection *connection = sqlite3_user_data(context);
+  const pq_own_function *own = sqlite3_user_data(context);
   int type = sqlite3_value_type(arguments[0]);
   bool is_blob = type == SQLITE_BLOB;
   url_flags flags = {.mode = PQ_URL_PLAIN};
@@ -119,7 +119,8 @@ static void decode(sqlite3_context *context, int count, sqlite3_value **argument
 
   buffer result;
   result.bytes = result.local;
-  pq_cursor *cursor = pq_cursor_find_decoded(connection->cursors, encoded, flags.mode, &decoded);
+  pq_cursor *cursor =
+      pq_cursor_find_decoded(own->connection->cursors, encoded, flags.mode, &decoded);
   if (!cursor) {
     if (!take_buffer(context, encoded.size, &result)) return;
     decoded.bytes = result.bytes;
@@ -175,23 +176,15 @@ static void encode(sqlite3_context *context, int count, sqlite3_value **argument
   give_buffer(context, false, &result, size);
 }
 
-/* SQLite calls this also when the application replaces the function. */
-static void release_decode(void *connection) {
-  ((pq_connection *)connection)->has_own_url_decode = false;
-  pq_connection_release(connection);
-}
-
-/* SQLite picks the routine that was registered for the database's encoding. */
+/* SQLite picks the routine that was registered for the database's encoding. These names are ours
+ * even where the application has them. */
 int pq_url_functions_register(pq_connection *connection) {
-  enum { PURE = SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS };
-  static const pq_function functions[] = {
-      {"url_decode", 1, SQLITE_UTF8 | PURE, decode_in_utf8, release_decode},
-      {"url_decode", 2, SQLITE_UTF8 | PURE, decode_in_utf8, release_decode},
-      {"url_decode", 1, SQLITE_UTF16 | PURE, decode_in_utf16, release_decode},
-      {"url_decode", 2, SQLITE_UTF16 | PURE, decode_in_utf16, release_decode},
-      {"url_encode", 1, SQLITE_UTF8 | PURE, encode, pq_connection_release},
+  static const pq_sql_function functions[] = {
+      {"url_decode", 1, .call = decode_in_utf8},
+      {"url_decode", 2, .call = decode_in_utf8},
+      {"url_decode", 1, decode_in_utf16, .is_utf16 = true},
+      {"url_decode", 2, decode_in_utf16, .is_utf16 = true},
+      {"url_encode", 1, .call = encode},
   };
-  int code = pq_functions_add(connection, functions, PQ_COUNT(functions));
-  connection->has_own_url_decode = code == SQLITE_OK;
-  return code;
+  return pq_own_functions_add(connection, &(pq_function_list){0}, functions, PQ_COUNT(functions));
 }

@@ -48,6 +48,7 @@ struct pq_cursor {
   uint32_t first_row;       /* in `rows`: a lookup finds only a part of a run */
   pq_loops loops;
   pq_loop *loop;            /* of the plan being run */
+  pq_group_member member;   /* if it belongs to a query's own statement */
   pq_lease *lease;          /* on `rows`, once a string of theirs is lent */
   pq_cursor *next;          /* in the connection's list */
   uint64_t rows_finished;   /* in the runs before this one */
@@ -68,7 +69,7 @@ static inline pq_vtab *pq_cursor_vtab(const pq_cursor *cursor) {
 }
 
 static inline const pq_vtab_source *pq_cursor_input(const pq_cursor *cursor) {
-  return &pq_cursor_vtab(cursor)->inputs[cursor->loops.input];
+  return pq_cursor_vtab(cursor)->inputs[cursor->loops.input];
 }
 
 typedef struct pq_string {

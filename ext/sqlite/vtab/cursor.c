@@ -7,6 +7,7 @@
 #include "exec/ordered_lookup.h"
 #include "exec/ordered_scan.h"
 #include "scan/scan.h"
+#include "sqlite/query/slots.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab/conditions.h"
 #include "sqlite/vtab/index_plan.h"
@@ -18,8 +19,8 @@ enum { DISTINCT_HEAD_ROWS = 4096 };
 
 static PQ_COLD int fail_inherited(pq_cursor *cursor) {
   pq_error error;
-  return pq_cursor_fail(cursor, pq_scan_fail_inherited(pq_cursor_input(cursor)->table, &error),
-                        &error);
+  pq_table named = {.path = (char *)pq_vtab_source_name(pq_cursor_input(cursor))};
+  return pq_cursor_fail(cursor, pq_scan_fail_inherited(&named, &error), &error);
 }
 
 static PQ_COLD int fail_redeclared(pq_cursor *cursor) {
@@ -87,9 +88,7 @@ static int read_extra(pq_cursor *cursor, sqlite3_context *context, const pq_cell
   int64_t rowid = 0;
   const char *text = NULL;
   pq_cursor_locate(cursor, &rowid, &text);
-  if (source->column == PQ_EXTRA_PATH)
-    text = pq_cursor_input(cursor)->query ? pq_cursor_input(cursor)->text
-                                          : pq_cursor_input(cursor)->table->path;
+  if (source->column == PQ_EXTRA_PATH) text = pq_cursor_input(cursor)->text;
   if (source->column == PQ_EXTRA_OPTIONS) text = pq_cursor_input(cursor)->options;
   sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
   return SQLITE_OK;
@@ -163,20 +162,28 @@ pq_cursor *pq_cursor_find_decoded(pq_cursor *first, pq_string encoded, pq_url_mo
 
 /* ---- Rows */
 
-static void read_stats(const sqlite3_vtab_cursor *base, pq_stats *out) {
-  const pq_cursor *cursor = (const pq_cursor *)base;
+static void add_scans(const pq_cursor *cursor, pq_run_stats *out) {
+  pq_run_stats own = {0};
   if (cursor->feed) {
-    cursor->feed->stats(cursor->feed, out);
+    cursor->feed->stats(cursor->feed, &own.stats);
   } else if (cursor->scan) {
-    pq_scan_stats(cursor->scan, out);
-    out->scans += cursor->loop->repeat.stats.scans;
-  } else if (cursor->loops.result) {
-    pq_result_stats(cursor->loops.result, out);
-  } else {
-    pq_repeat_stats(&cursor->loop->repeat, out);
+    pq_scan_stats(cursor->scan, &own.stats);
+    own.stats.scans += cursor->loop->repeat.stats.scans;
+  } else if (cursor->loop) {
+    pq_repeat_stats(&cursor->loop->repeat, &own.stats);
   }
-  out->rows_returned = cursor->rows_finished;
-  if (cursor->rows.count > 0) out->rows_returned += cursor->row + 1 - cursor->first_row;
+  pq_run_stats_add(out, &own);
+}
+
+static void read_stats(const sqlite3_vtab_cursor *base, pq_run_stats *out) {
+  const pq_cursor *cursor = (const pq_cursor *)base;
+  if (cursor->loops.result) {
+    pq_result_add_stats(cursor->loops.result, out);
+  } else {
+    add_scans(cursor, out);
+  }
+  out->stats.rows_returned = cursor->rows_finished;
+  if (cursor->rows.count > 0) out->stats.rows_returned += cursor->row + 1 - cursor->first_row;
 }
 
 static void close_source(pq_cursor *cursor) {
@@ -284,10 +291,10 @@ int pq_cursor_eof(sqlite3_vtab_cursor *base) { return ((pq_cursor *)base)->rows.
 
 /* The table may be one that an earlier statement left, for a path in another letter case. */
 static pq_status check_spelling(const pq_vtab *vtab, pq_error *error) {
-  const char *path = vtab->inputs[0].table->path;
+  const pq_vtab_source *input = vtab->inputs[0];
   bool spelt = false;
-  pq_status status = pq_statements_spell(vtab->connection->db, path, &spelt, error);
-  return status != PQ_OK || spelt ? status : pq_vtab_refuse_spelling(path, error);
+  pq_status status = pq_statements_spell(vtab->connection->db, input->text, &spelt, error);
+  return status != PQ_OK || spelt ? status : pq_vtab_refuse_spelling(input->table->path, error);
 }
 
 static bool has_usable_columns(const pq_cursor *cursor, const pq_index_plan *plan) {
@@ -405,6 +412,8 @@ static pq_status start_scan(pq_cursor *cursor, pq_lookup *kept, int count,
   pq_status status = pq_loops_request(&cursor->loops, loop, vtab, arguments, &cursor->conditions,
                                       &cursor->request, error);
   if (status != PQ_OK) return status;
+  cursor->request.may_renumber = cursor->request.table->can_prune_folders && !plan->is_distinct &&
+                                 pq_reading_hides_rowids(vtab->connection);
   cursor->is_in_head = plan->is_distinct && !cursor->needs_duplicates;
   if (!plan->is_taken) return open_scan(cursor, cursor->request, error);
   pq_scan_order order = pq_order_plan_terms(plan, vtab);
@@ -434,25 +443,57 @@ static pq_status start_rows(pq_cursor *cursor, int count, sqlite3_value **argume
   return PQ_OK;
 }
 
+/* Whether a query's own statements may yet be prepared or stepped. */
+static bool may_prepare(const pq_connection *connection) {
+  bool awaits_query = connection->binding.has_query;
+  for (const pq_cursor *at = connection->cursors; at; at = at->next) {
+    if (!pq_cursor_vtab(at)->is_query) continue;
+    if (!at->loops.result || pq_result_uses_sqlite(at->loops.result)) return true;
+    awaits_query = false;
+  }
+  return awaits_query || connection->nesting.depth > 0;
+}
+
+/* A short form keeps its columns for as long as its statement is kept. */
+static PQ_COLD int explain_failure(pq_cursor *cursor, int code) {
+  const pq_vtab *vtab = pq_cursor_vtab(cursor);
+  char **message = &cursor->base.pVtab->zErrMsg;
+  if (code != SQLITE_ERROR || (vtab->kind != PQ_VTAB_CALL && vtab->kind != PQ_VTAB_FILE) ||
+      !*message || !strstr(*message, "the file has no column") || vtab->is_query ||
+      pq_vtab_source_is_unchanged(pq_cursor_input(cursor))) {
+    return code;
+  }
+  char *longer = sqlite3_mprintf(
+      "%s; it has changed since this statement was prepared, so prepare the "
+      "statement again",
+      *message);
+  sqlite3_free(*message);
+  *message = longer;
+  return longer ? code : SQLITE_NOMEM;
+}
+
 /* A call's arguments are literals, which xBestIndex has already turned into an input. */
 int pq_cursor_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan_text, int count,
                      sqlite3_value **arguments) {
   pq_cursor *cursor = (pq_cursor *)base;
-  pq_connection *connection = pq_cursor_vtab(cursor)->connection;
+  const pq_vtab *vtab = pq_cursor_vtab(cursor);
+  pq_connection *connection = vtab->connection;
   pq_error error;
-  pq_connection_follow(connection, NULL, NULL); /* the last scan's counters need no copy */
+  bool is_followed = !cursor->member.group;
+  if (is_followed) pq_connection_follow(connection, NULL, NULL); /* its counters need no copy */
   end_scan(cursor);
   cursor->fork_count = pq_fork_count();
-  pq_connection_scan_started(connection);
-  pq_loop *loop = pq_loops_find(&cursor->loops, pq_cursor_vtab(cursor), plan_number, plan_text);
-  if (!loop) return SQLITE_NOMEM;
-  pq_status status = enter_loop(cursor, loop, &error);
+  pq_loop *loop = pq_loops_find(&cursor->loops, vtab, plan_number, plan_text);
+  pq_status status = loop ? enter_loop(cursor, loop, &error) : pq_no_memory(&error);
+  if (status == PQ_OK) status = pq_loops_hold(&cursor->loops, vtab, plan_number, &error);
+  if (connection->binding.sql) pq_connection_scan_started(connection, may_prepare(connection));
   if (status == PQ_OK) status = start_rows(cursor, count, arguments, &error);
-  if (status != PQ_OK) return pq_cursor_fail(cursor, status, &error);
+  if (status != PQ_OK) return explain_failure(cursor, pq_cursor_fail(cursor, status, &error));
   cursor->is_guarded = cursor->loops.guards.count > 0 || cursor->conditions.guards.count > 0 ||
                        loop->steady.guards.count > 0 || loop->tests.guards.count > 0;
-  pq_connection_follow(connection, base, read_stats);
-  return next_rows(cursor);
+  if (is_followed) pq_connection_follow(connection, base, read_stats);
+  int code = next_rows(cursor);
+  return code == SQLITE_OK ? code : explain_failure(cursor, code);
 }
 
 int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
@@ -472,24 +513,57 @@ int pq_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   }
   pq_loops_open(&cursor->loops, vtab);
   vtab->open_cursors++;
+  vtab->connection->is_statement_ending = false;
   cursor->next = vtab->connection->cursors;
   vtab->connection->cursors = cursor;
+  cursor->member = (pq_group_member){.cursor = &cursor->base, .read = read_stats};
+  if (vtab->connection->nesting.group)
+    pq_group_join(vtab->connection->nesting.group, &cursor->member);
   *out = &cursor->base;
   return SQLITE_OK;
+}
+
+/* A short form's statement may still be running when another table's cursors have all closed. */
+static bool may_release_binding(const pq_vtab *vtab) {
+  const pq_connection *connection = vtab->connection;
+  if (vtab->open_cursors > 0 || connection->nesting.depth > 0) return false;
+  for (const pq_cursor *at = connection->cursors; at && vtab->kind == PQ_VTAB_CREATED;
+       at = at->next) {
+    pq_vtab_kind kind = pq_cursor_vtab(at)->kind;
+    if (kind == PQ_VTAB_CALL || kind == PQ_VTAB_FILE) return false;
+  }
+  return true;
 }
 
 int pq_cursor_close(sqlite3_vtab_cursor *base) {
   pq_cursor *cursor = (pq_cursor *)base;
   pq_vtab *vtab = pq_cursor_vtab(cursor);
+  pq_connection *connection = vtab->connection;
+  pq_cursor *newest = connection->cursors;
+  bool has_heir = newest != cursor && pq_cursor_vtab(newest) == vtab &&
+                  pq_loops_has_heir(&cursor->loops, vtab, &newest->loops);
+  pq_group_leave(&cursor->member, !has_heir);
   end_scan(cursor);
   pq_conditions_free(&cursor->conditions);
-  pq_cursor **link = &vtab->connection->cursors;
+  pq_cursor **link = &connection->cursors;
   while (*link != cursor) link = &(*link)->next;
   *link = cursor->next;
-  pq_cursor *newest = vtab->connection->cursors;
-  bool has_successor = newest && newest != cursor->next && pq_cursor_vtab(newest) == vtab;
-  pq_loops_close(&cursor->loops, has_successor ? &newest->loops : NULL);
-  pq_vtab_cursor_closed(vtab);
+  if (has_heir) {
+    newest->loops = cursor->loops;
+  } else {
+    pq_loops_close(&cursor->loops);
+  }
   pq_free(cursor);
+
+  pq_connection_cursor_closed(connection);
+  vtab->open_cursors--;
+  if (may_release_binding(vtab)) pq_binding_release(&connection->binding, false);
+  if (vtab->slot) {
+    pq_slot_cursor_closed(vtab->slot);
+  } else if (vtab->is_query && connection->nesting.depth == 0) {
+    pq_slots_trim(connection);
+  }
+  connection->is_statement_ending |= vtab->kind == PQ_VTAB_CALL || vtab->kind == PQ_VTAB_FILE;
+  pq_connection_clear_left_tables(connection);
   return SQLITE_OK;
 }

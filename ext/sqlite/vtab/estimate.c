@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "plan/query.h"
-
 /* In the planner's unit, of which a row of an ordinary table's full scan costs about 3. Each scan
  * opens the file and waits for a first batch, which matters in a join's inner loop. */
 static const double START_COST = 5000;
@@ -18,11 +16,10 @@ static const double RANGE_SHARE = 0.52; /* of a scan's cost, for a lookup by a r
 static const double LOOKUP_COST = 20;
 static const double QUERY_ROW_COST = 0.5; /* for each row that a query reads */
 static const double PAGE_ROWS = 20000;
-static const uint64_t SMALL_ROWS = 10000;
+static const double SMALL_ROWS = 10000;
 static const double LEAST_SMALL_SHARE = 0.1;
 
 /* Guesses, where the footer does not tell. */
-static const double ROWS_IN_GROUP = 100;
 static const double ROWS_PER_KEY = 10;
 static const double CODE_COUNT = 100; /* of a column that is compared with a literal */
 static const double LIST_ITEMS = 4;
@@ -121,13 +118,6 @@ static double share_of(const estimate *self, const pq_term *term) {
   }
 }
 
-static double count_rows(const pq_vtab_source *input) {
-  double rows = (double)input->table->row_count;
-  const pq_query *query = input->query;
-  if (query && query->stage_count > 1) rows = query->term_count == 0 ? 1 : rows / ROWS_IN_GROUP;
-  return fmax(query ? fmin(rows, (double)query->limit) : rows, 1);
-}
-
 /* Whether the table seems to be part of a join, where SQLite offers some constraint as unusable. It
  * asks about the sides of an OR next, without that constraint but with the same columns. */
 static bool is_joined(pq_vtab *vtab, const sqlite3_index_info *info) {
@@ -147,8 +137,8 @@ static bool is_joined(pq_vtab *vtab, const sqlite3_index_info *info) {
  * has no place for the cost of building that, so each key is charged its share. */
 void pq_estimate(pq_vtab *vtab, int input, const pq_terms *terms, int column_count,
                  sqlite3_index_info *info) {
-  const pq_vtab_source *source = &vtab->inputs[input];
-  estimate self = {vtab, source->table, terms, info, count_rows(source)};
+  const pq_vtab_source *source = vtab->inputs[input];
+  estimate self = {vtab, source->table, terms, info, fmax(source->row_count, 1)};
   double kept = self.rows;
   double decoded = self.rows;
   double per_key = self.rows;
@@ -165,9 +155,9 @@ void pq_estimate(pq_vtab *vtab, int input, const pq_terms *terms, int column_cou
   }
   double row_cost = fmin(ROW_COST + CELL_COST * column_count, MOST_ROW_COST);
   double read_cost =
-      START_COST + FILE_COST * (self.table->file_count - 1) + row_cost * DECODE_SHARE * decoded;
-  if (source->query) read_cost += QUERY_ROW_COST * (double)self.table->row_count;
-  if (is_joined(vtab, info) && self.table->row_count <= SMALL_ROWS && self.table->file_count == 1)
+      START_COST + FILE_COST * ((double)source->file_count - 1) + row_cost * DECODE_SHARE * decoded;
+  if (vtab->is_query) read_cost += QUERY_ROW_COST * source->rows_read;
+  if (is_joined(vtab, info) && source->rows_read <= SMALL_ROWS && source->file_count == 1)
     read_cost *= fmax(kept / self.rows, LEAST_SMALL_SHARE);
   double serve_cost = row_cost * (1 - DECODE_SHARE);
 

@@ -29,7 +29,7 @@ pq_status pq_guards_check(const pq_guards *self, const pq_vtab *vtab, uint32_t c
   pq_status status = PQ_OK;
   for (size_t i = 0; status == PQ_OK && i < self->count; i++) {
     if (self->items[i].column != column) continue;
-    status = pq_misjudged_check(&self->items[i].values, vtab->inputs[0].columns[column].name, text,
+    status = pq_misjudged_check(&self->items[i].values, vtab->inputs[0]->columns[column].name, text,
                                 size, error);
   }
   return status;
@@ -134,7 +134,7 @@ pq_status pq_guards_read(pq_guards *self, const pq_vtab *vtab, int input, uint64
                          pq_error *error) {
   if (self->is_read) return PQ_OK;
   sqlite3 *db = vtab->connection->db;
-  search each = {.guards = self, .vtab = vtab, .input = &vtab->inputs[input]};
+  search each = {.guards = self, .vtab = vtab, .input = vtab->inputs[input]};
   pq_status status = PQ_OK;
   for (uint32_t i = 0; status == PQ_OK && i < vtab->column_count; i++) {
     if (!(used >> PQ_MIN(i, PQ_PLAN_COLUMNS) & 1) ||

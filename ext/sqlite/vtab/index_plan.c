@@ -54,7 +54,7 @@ static void describe_terms(sqlite3_str *text, const pq_vtab *vtab, const pq_inde
     const pq_term *term = &plan->terms.items[i];
     uint32_t column = pq_term_column(vtab, term);
     const char *name = column == PQ_COLUMN_ROWID ? "rowid" : "_file";
-    if (column < PQ_COLUMN_FILE) name = vtab->inputs[0].columns[column].name;
+    if (column < PQ_COLUMN_FILE) name = vtab->inputs[0]->columns[column].name;
     sqlite3_str_appendf(text, "; \"%w\" #%d%s", name, term->column, OPERATORS[term->op]);
     if (term->is_binary) sqlite3_str_appendall(text, BINARY);
     if (term->folding) sqlite3_str_appendf(text, "%s%s", COLLATE, pq_folding_name(term->folding));
@@ -123,6 +123,8 @@ int pq_index_plan_choose(sqlite3_vtab *base, sqlite3_index_info *info) {
   if (plan.keeps_or_whole) sqlite3_str_appendall(text, WHOLE_OR);
   if (plan.input >= 0 && !vtab->is_query)
     code = pq_order_plan_take(vtab, info, has_key(&plan.terms), text);
+  if (plan.input >= 0 && vtab->inputs[plan.input]->outline)
+    sqlite3_str_appendall(text, vtab->inputs[plan.input]->outline);
   if (code != SQLITE_OK) {
     sqlite3_free(sqlite3_str_finish(text));
     return code;
@@ -146,9 +148,13 @@ static long take_number(const char **at) {
   return number;
 }
 
-/* To the start of the next clause, or the end. A quoted name may hold anything. */
+/* To the start of the next clause, or the end of the first line. A quoted name may hold anything.
+ */
 static const char *skip_to(const char *at, char mark) {
-  for (bool is_quoted = false; *at && (is_quoted || *at != mark); at++) is_quoted ^= *at == '"';
+  for (bool is_quoted = false; *at && (is_quoted || *at != mark); at++) {
+    if (!is_quoted && *at == '\n') return "";
+    is_quoted ^= *at == '"';
+  }
   return at;
 }
 

@@ -13,6 +13,7 @@
  *             ; indexed if repeated
  *             ; one loop for an OR
  *             ; top 10 by "price" #4 DESC, "id" #0   (or "sorted by", "grouped by", "distinct")
+ *           A query's operators follow on lines of their own.
  */
 #ifndef PQ_SQLITE_VTAB_INDEX_PLAN_H
 #define PQ_SQLITE_VTAB_INDEX_PLAN_H

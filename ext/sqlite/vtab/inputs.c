@@ -3,24 +3,14 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "sqlite/vtab/query_source.h"
-#include "sqlite/vtab/stored.h"
+#include "sqlite/query/query_table.h"
 #include "sqlite/workarounds/redeclared.h"
-
-static void close_input(pq_vtab_source *input) {
-  if (input->query) {
-    pq_query_source_close(input);
-  } else {
-    pq_table_close(input->table);
-  }
-  pq_free((void *)input->functions);
-  pq_arena_free(&input->arena);
-}
 
 void pq_vtab_free(pq_vtab *vtab) {
   if (!vtab) return;
-  for (size_t i = 0; i < vtab->input_count; i++) close_input(&vtab->inputs[i]);
-  pq_free(vtab->inputs);
+  if (vtab->slot) pq_slot_disconnect(vtab->slot, vtab);
+  for (size_t i = 0; i < vtab->input_count; i++) pq_vtab_source_release(vtab->inputs[i]);
+  pq_free((void *)vtab->inputs);
   pq_free(vtab->failure);
   pq_free(vtab->schema);
   pq_free(vtab->name);
@@ -30,17 +20,9 @@ void pq_vtab_free(pq_vtab *vtab) {
   pq_free(vtab);
 }
 
-static bool same_time(struct timespec left, struct timespec right) {
-  return left.tv_sec == right.tv_sec && left.tv_nsec == right.tv_nsec;
-}
-
 static bool is_unchanged(const pq_vtab_source *input) {
-  struct stat now;
-  if (pq_roots_stat(input->table->roots, input->table->path, &now) != 0) now = (struct stat){0};
-  const struct stat *left = &input->stamp;
-  const struct stat *right = &now;
-  return left->st_dev == right->st_dev && left->st_ino == right->st_ino &&
-         left->st_size == right->st_size && same_time(left->st_ctim, right->st_ctim);
+  return input->query ? pq_query_table_is_unchanged(input->query)
+                      : pq_vtab_source_is_unchanged(input);
 }
 
 /* The declared type and the collation count, since they decide how SQLite compares the column. */
@@ -50,42 +32,29 @@ static bool same_columns(const pq_vtab_source *left, const pq_vtab_source *right
     const pq_table_column *a = &left->columns[i];
     const pq_table_column *b = &right->columns[i];
     if (strcmp(a->name, b->name) != 0 || strcmp(a->declared, b->declared) != 0 ||
-        a->hidden != b->hidden || pq_type_collation(&a->type) != pq_type_collation(&b->type)) {
+        a->hidden != b->hidden ||
+        pq_name_compare(pq_vtab_source_collation(left, i), pq_vtab_source_collation(right, i)) !=
+            0) {
       return false;
     }
   }
   return true;
 }
 
-static pq_status open_table(pq_connection *connection, pq_vtab_source *input, pq_error *error) {
-  if (!*input->text) return pq_fail(error, PQ_INVALID, "parquet_gpu: the path is empty");
-  pq_options options = {0};
-  pq_status status = pq_options_parse(input->options, &options, error);
-  if (status != PQ_OK) {
-    pq_options_free(&options);
-    pq_error_prefix(error, "%s: ", input->text);
-    return status;
-  }
-  status = pq_stored_open_table(connection, input, input->text, &options, &input->table, error);
-  if (status != PQ_OK) return status;
-  input->columns = input->table->columns;
-  input->column_count = input->table->column_count;
-  return PQ_OK;
-}
-
 static pq_status open_input(const pq_vtab *vtab, const char *text, const char *options,
-                            pq_vtab_source *input, pq_error *error) {
-  input->text = pq_arena_text(&input->arena, text, strlen(text));
-  input->options = pq_arena_text(&input->arena, options, strlen(options));
-  if (!input->text || !input->options) return pq_no_memory(error);
-  return vtab->is_query ? pq_query_source_open(vtab->connection, input, error)
-                        : open_table(vtab->connection, input, error);
+                            pq_vtab_source **out, pq_error *error) {
+  if (vtab->is_query) {
+    pq_author author = {vtab->is_stored ? vtab->schema : NULL, !vtab->is_found};
+    return pq_query_table_open(vtab->connection, text, options, author, out, error);
+  }
+  return pq_vtab_source_open(vtab->connection, text, options, vtab->is_found ? vtab->schema : NULL,
+                             out, error);
 }
 
 pq_status pq_vtab_input(pq_vtab *vtab, const char *text, const char *options, int *index,
                         pq_error *error) {
   for (size_t i = 0; i < vtab->input_count; i++) {
-    const pq_vtab_source *known = &vtab->inputs[i];
+    const pq_vtab_source *known = vtab->inputs[i];
     if (strcmp(known->text, text) == 0 && strcmp(known->options, options) == 0 &&
         is_unchanged(known)) {
       *index = (int)i;
@@ -94,18 +63,18 @@ pq_status pq_vtab_input(pq_vtab *vtab, const char *text, const char *options, in
   }
 
   *index = -1;
-  pq_vtab_source input = {.stored = vtab->stored};
+  pq_vtab_source *input = NULL;
   pq_status status = open_input(vtab, text, options, &input, error);
-  if (status == PQ_OK && (vtab->input_count == 0 || same_columns(&vtab->inputs[0], &input))) {
+  if (status == PQ_OK && (vtab->input_count == 0 || same_columns(vtab->inputs[0], input))) {
     if (pq_grow((void *)&vtab->inputs, &vtab->input_capacity, vtab->input_count + 1,
-                sizeof input)) {
+                sizeof(pq_vtab_source *))) {
       *index = (int)vtab->input_count;
       vtab->inputs[vtab->input_count++] = input;
       return PQ_OK;
     }
     status = pq_no_memory(error);
   }
-  close_input(&input);
+  pq_vtab_source_release(input);
   return status;
 }
 
@@ -143,9 +112,11 @@ static pq_status choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *inpu
                               pq_error *error) {
   if (vtab->failure) return pq_fail(error, PQ_INVALID, "%s", vtab->failure);
   *input = 0;
+  if (vtab->kind == PQ_VTAB_SLOT)
+    return vtab->input_count ? PQ_OK : pq_vtab_refuse_slot(vtab->name, error);
   if (vtab->kind == PQ_VTAB_CREATED) return pq_redeclared_check_plan(vtab, info, error);
 
-  const char *path = vtab->kind == PQ_VTAB_FILE ? vtab->inputs[0].text : NULL;
+  const char *path = vtab->kind == PQ_VTAB_FILE ? vtab->inputs[0]->text : NULL;
   const char *options = "";
   pq_status status = PQ_OK;
   if (vtab->kind == PQ_VTAB_CALL) {
@@ -173,8 +144,10 @@ int pq_vtab_choose_input(pq_vtab *vtab, sqlite3_index_info *info, int *input) {
   connection->binding.left_tables = false; /* this prepare began by disconnecting them */
   pq_status status = choose_input(vtab, info, input, &error);
   if (status == PQ_OK && vtab->is_query && *input >= 0) {
-    status = pq_query_source_check(connection, &vtab->inputs[*input], &error);
+    pq_query_table_note_plan(vtab->inputs[*input]);
+    connection->binding.has_query = connection->binding.sql != NULL;
   }
-  if (status != PQ_OK) pq_binding_release(&connection->binding, true);
+  if (status != PQ_OK && connection->nesting.depth == 0)
+    pq_binding_release(&connection->binding, true);
   return pq_sqlite_report(status, &error, &vtab->base.zErrMsg);
 }

@@ -41,7 +41,7 @@ static pq_status make_request(start self, uint32_t chosen, pq_conditions *condit
   pq_connection *connection = self.vtab->connection;
   pq_status status = add_conditions(self, chosen, conditions, error);
   *out = (pq_scan_request){
-      .table = self.vtab->inputs[self.loop->plan.input].table,
+      .table = self.vtab->inputs[self.loop->plan.input]->table,
       .snapshot = &self.loops->reading->snapshot,
       .settings = connection->settings,
       .conditions = conditions->items,
@@ -140,7 +140,7 @@ static pq_status start_files(start self, pq_loop *loop, pq_lookup **lookup, pq_e
     status = add_conditions(self, loop->changing & ~loop->long_lists, &loop->tests, error);
   if (status != PQ_OK) return status;
   pq_tests tests = {loop->tests.items, loop->tests.count};
-  if (pq_repeat_should_keep(&loop->repeat, self.vtab->inputs[loop->plan.input].table, tests)) {
+  if (pq_repeat_should_keep(&loop->repeat, self.vtab->inputs[loop->plan.input]->table, tests)) {
     status = keep_rows(self, loop, tests, error);
     if (status != PQ_OK) return status;
   }
@@ -155,11 +155,6 @@ static pq_status start_query(start self, pq_loop *loop, pq_lookup **lookup, pq_f
   pq_loops *loops = self.loops;
   pq_status status = add_conditions(self, ALL_TERMS, &loop->tests, error);
   if (status != PQ_OK) return status;
-  if (!loops->result) {
-    loops->result = pq_result_create(self.vtab->connection, self.vtab->inputs[loops->input].query,
-                                     &loops->reading->snapshot);
-    if (!loops->result) return pq_no_memory(error);
-  }
   for (uint32_t i = 0; i < loop->plan.terms.count; i++) {
     if (pq_term_is_equality(&loop->plan.terms.items[i])) pq_result_keep_all(loops->result);
   }
@@ -199,12 +194,27 @@ static void add_planned_columns(start self, pq_loop *loop) {
   }
 }
 
-static pq_status hold_input(pq_loops *loops, const pq_vtab *vtab, int input, pq_error *error) {
-  if (loops->reading && loops->input == input) return PQ_OK;
+static void release_input(pq_loops *loops) {
   pq_result_free(loops->result);
+  pq_reading_release(loops->reading);
+  if (loops->source && loops->source->table) pq_vtab_source_leave(loops->source);
   loops->result = NULL;
+  loops->reading = NULL;
+  loops->source = NULL;
+}
+
+pq_status pq_loops_hold(pq_loops *loops, const pq_vtab *vtab, int input, pq_error *error) {
+  if (loops->source && loops->input == input) return PQ_OK;
+  release_input(loops);
   loops->input = input;
-  return pq_reading_hold(vtab->connection, vtab->inputs[input].table, &loops->reading, error);
+  pq_vtab_source *source = vtab->inputs[input];
+  pq_status status = source->table
+                         ? pq_vtab_source_enter(source, error)
+                         : pq_result_open(vtab->connection, source, &loops->result, error);
+  if (status != PQ_OK) return status;
+  loops->source = source;
+  return source->table ? pq_reading_hold(vtab->connection, source->table, &loops->reading, error)
+                       : PQ_OK;
 }
 
 pq_status pq_loops_start(pq_loops *loops, pq_loop *loop, const pq_vtab *vtab,
@@ -216,7 +226,6 @@ pq_status pq_loops_start(pq_loops *loops, pq_loop *loop, const pq_vtab *vtab,
   pq_status status = pq_guards_read(&loops->guards, vtab, plan->input, used, error);
   if (status == PQ_OK)
     status = pq_suspect_check_start(suspicion_of(self), plan->keeps_or_whole, error);
-  if (status == PQ_OK) status = hold_input(loops, vtab, loop->plan.input, error);
   if (status != PQ_OK) return status;
   if (loop->starts == 0) add_planned_columns(self, loop);
   pq_conditions_clear(&loop->tests);
@@ -247,13 +256,12 @@ void pq_loops_open(pq_loops *loops, const pq_vtab *vtab) {
   if (vtab->open_cursors > 0) loops->opened_at = pq_statements_clock(vtab->connection->db);
 }
 
-void pq_loops_close(pq_loops *loops, pq_loops *successor) {
-  if (loops->reading && successor && !successor->first &&
-      successor->opened_at == pq_statements_clock(loops->reading->connection->db)) {
-    *successor = *loops;
-    return;
-  }
-  pq_result_free(loops->result);
+bool pq_loops_has_heir(const pq_loops *loops, const pq_vtab *vtab, const pq_loops *successor) {
+  return loops->source && !successor->first &&
+         successor->opened_at == pq_statements_clock(vtab->connection->db);
+}
+
+void pq_loops_close(pq_loops *loops) {
   while (loops->first) {
     pq_loop *loop = loops->first;
     loops->first = loop->next;
@@ -265,5 +273,5 @@ void pq_loops_close(pq_loops *loops, pq_loops *successor) {
     pq_free(loop);
   }
   pq_guards_free(&loops->guards);
-  pq_reading_release(loops->reading);
+  release_input(loops);
 }

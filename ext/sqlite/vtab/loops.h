@@ -39,11 +39,12 @@ typedef struct pq_loop {
 typedef struct pq_loops {
   pq_loop *first;
   pq_run_keywords keywords;
-  pq_guards guards;    /* of the statement's text */
-  int input;           /* that `reading` and `result` are of */
-  pq_reading *reading; /* NULL before the first plan is started */
-  pq_result *result;   /* of a query; all its plans share it */
-  uint64_t opened_at;  /* by pq_statements_clock(), if there was a cursor to inherit from */
+  pq_guards guards;       /* of the statement's text */
+  int input;              /* that `reading` and `result` are of */
+  pq_vtab_source *source; /* that input; NULL before the first plan is started */
+  pq_reading *reading;    /* of a path */
+  pq_result *result;      /* of a query; all its plans share it */
+  uint64_t opened_at;     /* by pq_statements_clock(), if there was a cursor to inherit from */
 } pq_loops;
 
 /* On zeros, before the cursor is counted as open. */
@@ -51,6 +52,9 @@ void pq_loops_open(pq_loops *loops, const pq_vtab *vtab);
 
 /* The loop of a plan, whose text is xFilter's own pointer. NULL if memory is short. */
 pq_loop *pq_loops_find(pq_loops *loops, const pq_vtab *vtab, int number, const char *text);
+
+/* Before a loop of this input is started. A query is compiled here. */
+pq_status pq_loops_hold(pq_loops *loops, const pq_vtab *vtab, int input, pq_error *error);
 
 void pq_loop_add_column(pq_loop *loop, uint32_t index);
 
@@ -74,6 +78,7 @@ pq_status pq_loops_request_rest(pq_loops *loops, const pq_loop *loop, const pq_v
 /* Older SQLite opens a new cursor for each run of a correlated subquery, each side of an OR and the
  * end of a RIGHT JOIN, and then closes the last. So a closing cursor leaves its loops to
  * `successor`, if not NULL: the newest on the same table, if that was opened in the same step. */
-void pq_loops_close(pq_loops *loops, pq_loops *successor);
+bool pq_loops_has_heir(const pq_loops *loops, const pq_vtab *vtab, const pq_loops *successor);
+void pq_loops_close(pq_loops *loops);
 
 #endif

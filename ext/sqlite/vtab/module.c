@@ -5,7 +5,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "io/braces.h"
+#include "io/url.h"
 #include "sqlite/bind/mentions.h"
+#include "sqlite/query/query_table.h"
 #include "sqlite/statements.h"
 #include "sqlite/vtab/cursor.h"
 #include "sqlite/vtab/index_plan.h"
@@ -65,7 +68,7 @@ static pq_status open_bare_query(pq_vtab *vtab, int count, const char *const *ar
   }
   status = open_text(vtab, text, count - parts, arguments + parts, error);
   for (int i = parts; list && status == PQ_OK && i < count; i++) {
-    status = pq_query_text_check_option(arguments[i], list, &vtab->inputs[0], error);
+    status = pq_query_text_check_option(arguments[i], list, vtab->inputs[0], error);
   }
   return status;
 }
@@ -99,17 +102,18 @@ static bool is_being_created(const pq_vtab *vtab, int count, const char *const *
 /* For a table that is not TEMP. */
 static pq_status open_stored(pq_vtab *vtab, int count, const char *const *arguments,
                              pq_error *error) {
-  if (!is_being_created(vtab, count, arguments)) {
-    vtab->stored = pq_stored_new(vtab->connection, vtab->schema);
-    return vtab->stored ? open_created(vtab, count, arguments, error) : pq_no_memory(error);
-  }
+  vtab->is_stored = true;
+  vtab->is_found = !is_being_created(vtab, count, arguments);
   pq_status status = open_created(vtab, count, arguments, error);
-  if (status != PQ_OK) return status;
-  return pq_stored_remember(vtab->connection, vtab->schema, vtab->inputs[0].table->path, error);
+  if (status != PQ_OK || vtab->is_found) return status;
+  const pq_vtab_source *input = vtab->inputs[0];
+  return input->query
+             ? pq_query_table_remember(input->query, vtab->schema, error)
+             : pq_stored_remember(vtab->connection, vtab->schema, input->table->path, error);
 }
 
 static pq_status open_call(pq_vtab *vtab, const pq_mention *call, pq_error *error) {
-  if (call->argument_count == 0) return pq_vtab_advise_create(vtab, PQ_NOT_LITERAL, error);
+  if (call->argument_count == 0) return pq_vtab_refuse_call(vtab, call->name, error);
   char *path = pq_token_value(call->arguments[0]);
   char *options = call->argument_count > 1 ? pq_token_value(call->arguments[1]) : pq_strdup("");
   int index = 0;
@@ -124,7 +128,7 @@ static pq_status open_call(pq_vtab *vtab, const pq_mention *call, pq_error *erro
     status = pq_fail(error, PQ_INVALID,
                      "the calls of parquet_gpu() in one statement must give the same columns, and "
                      "those for %s and %s do not; write FROM '%s', or use CREATE VIRTUAL TABLE",
-                     vtab->inputs[0].table->path, path, path);
+                     vtab->inputs[0]->table->path, path, path);
   }
   pq_free(path);
   pq_free(options);
@@ -162,7 +166,8 @@ static pq_status open_file(pq_vtab *vtab, const pq_form *form, const char *path,
 static pq_status keep_droppable(pq_vtab *vtab, pq_status status, pq_error *error) {
   pq_activity activity = pq_statements_activity(vtab->connection->db);
   if (status == PQ_NO_MEMORY || status == PQ_STOPPED) return status;
-  if (activity.creating || activity.preparing > 0) return status;
+  if (activity.creating || activity.preparing > 0 || vtab->connection->nesting.depth > 0)
+    return status;
   vtab->connection->has_unreadable_table = true;
   vtab->failure = pq_strdup(error->message);
   return vtab->failure ? pq_vtab_declare(vtab, error) : pq_no_memory(error);
@@ -192,12 +197,6 @@ static pq_status open_vtab(pq_vtab *vtab, const pq_form *form, int count,
   return status;
 }
 
-static void free_vtab(pq_vtab *vtab) {
-  pq_stored *stored = vtab ? vtab->stored : NULL;
-  pq_vtab_free(vtab);
-  pq_stored_free(stored);
-}
-
 static int connect_as(pq_vtab_kind kind, bool is_new, pq_form *form, int count,
                       const char *const *arguments, sqlite3_vtab **out, char **message) {
   pq_error error;
@@ -209,7 +208,7 @@ static int connect_as(pq_vtab_kind kind, bool is_new, pq_form *form, int count,
   if (status == PQ_OK) {
     *out = &vtab->base;
   } else {
-    free_vtab(vtab);
+    pq_vtab_free(vtab);
   }
   return pq_sqlite_report(status, &error, message);
 }
@@ -239,57 +238,70 @@ static int connect_table(sqlite3 *db, void *data, int count, const char *const *
                     out, message);
 }
 
+static int connect_slot(sqlite3 *db, void *data, int count, const char *const *arguments,
+                        sqlite3_vtab **out, char **message) {
+  (void)db, (void)count, (void)arguments;
+  pq_error error;
+  pq_slot *slot = data;
+  pq_vtab *vtab = pq_vtab_new(slot->connection, PQ_VTAB_SLOT, false);
+  pq_status status = vtab ? pq_slot_connect(slot, vtab, &error) : pq_no_memory(&error);
+  if (status == PQ_OK) {
+    *out = &vtab->base;
+  } else {
+    pq_vtab_free(vtab);
+  }
+  return pq_sqlite_report(status, &error, message);
+}
+
 static int disconnect_table(sqlite3_vtab *vtab) {
-  free_vtab((pq_vtab *)vtab);
+  pq_vtab_free((pq_vtab *)vtab);
   return SQLITE_OK;
 }
 
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info) {
-  const pq_vtab *vtab = (const pq_vtab *)base;
+  pq_vtab *vtab = (pq_vtab *)base;
+  if (vtab->connection->nesting.is_judging && vtab->input_count > 0) {
+    vtab->connection->nesting.judged = vtab;
+    return SQLITE_OK;
+  }
+  vtab->connection->plan_count++;
   pq_readings_note_plan(vtab->connection);
   return pq_index_plan_choose(base, info);
 }
 
-/* A stored view or trigger may use a full-text table, which reads its content with a statement of
- * its own, and so gets round DIRECTONLY. */
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   pq_vtab *vtab = (pq_vtab *)base;
   pq_error error;
   const char *schema = vtab->kind == PQ_VTAB_CREATED ? vtab->schema : NULL;
-  if (pq_statements_index_text(vtab->connection->db, schema, vtab->name)) {
-    pq_error_set(&error, "unsafe use of virtual table \"%s\" by a stored full-text table",
-                 vtab->name);
-    return pq_sqlite_report(PQ_INVALID, &error, &base->zErrMsg);
-  }
-  pq_status status = pq_redeclared_check(vtab, &error);
-  if (status == PQ_OK && vtab->stored && !vtab->failure && vtab->open_cursors == 0) {
-    status = pq_stored_update(vtab->stored, vtab->inputs[0].table->path, &error);
-  }
+  pq_status status = pq_statements_check_reader(vtab->connection->db, schema, vtab->name, &error);
+  if (status != PQ_OK) return pq_sqlite_report(status, &error, &base->zErrMsg);
+  status = pq_redeclared_check(vtab, &error);
+  if (vtab->kind == PQ_VTAB_SLOT && vtab->input_count == 0)
+    status = pq_vtab_refuse_slot(vtab->name, &error);
   if (status != PQ_OK) return pq_sqlite_report(status, &error, &base->zErrMsg);
   return pq_cursor_open(base, out);
 }
 
-static const sqlite3_module methods = {
-    .xCreate = create_table,
-    .xConnect = connect_table,
-    .xBestIndex = choose_plan,
-    .xDisconnect = disconnect_table,
-    .xDestroy = disconnect_table,
-    .xOpen = open_cursor,
-    .xClose = pq_cursor_close,
-    .xFilter = pq_cursor_filter,
-    .xNext = pq_cursor_next,
-    .xEof = pq_cursor_eof,
-    .xColumn = pq_cursor_column,
-    .xRowid = pq_cursor_rowid,
-};
+#define COMMON_METHODS                                                              \
+  .xBestIndex = choose_plan, .xDisconnect = disconnect_table, .xOpen = open_cursor, \
+  .xClose = pq_cursor_close, .xFilter = pq_cursor_filter, .xNext = pq_cursor_next,  \
+  .xEof = pq_cursor_eof, .xColumn = pq_cursor_column, .xRowid = pq_cursor_rowid
 
-/* Whether the name of a missing table is meant as a path. Without a dot or a slash it never is, so
- * no other module is displaced, and a misspelt table is still "no such table". */
+static const sqlite3_module methods = {.xCreate = create_table,
+                                       .xConnect = connect_table,
+                                       .xDestroy = disconnect_table,
+                                       COMMON_METHODS};
+static const sqlite3_module slot_methods = {.xConnect = connect_slot, COMMON_METHODS};
+
+/* Whether the name of a missing table is meant as a path. One without a dot or a slash must be in
+ * single quotes and exist, so a misspelt table is still "no such table". */
 static bool looks_like_path(const void *context, const char *name, char quote) {
   const pq_connection *connection = context;
   struct stat facts;
-  if (!strpbrk(name, "./")) return false;
+  if (pq_is_url(name) || strncmp(name, "~/", 2) == 0 || (quote == '\'' && pq_has_braces(name)))
+    return true;
+  if (quote != '\'' && !strpbrk(name, "./")) return false;
+  if (!*name || sqlite3_strlike(PQ_SLOT_PREFIX "%", name, 0) == 0) return false;
   const char *dot = strrchr(name, '.');
   return (dot && pq_name_compare(dot, ".parquet") == 0) || (quote == '\'' && strchr(name, '/')) ||
          pq_roots_stat(&connection->settings.roots, name, &facts) == 0;
@@ -298,6 +310,7 @@ static bool looks_like_path(const void *context, const char *name, char quote) {
 int pq_module_register(pq_connection *connection) {
   pq_binding *binding = &connection->binding;
   binding->forms = NULL; /* an earlier load may have failed halfway */
+  connection->slot_methods = &slot_methods;
   connection->call_form =
       (pq_form){.function = "parquet_gpu", .methods = &methods, .context = connection};
   connection->file_form =

@@ -66,7 +66,7 @@ static bool has_duplicates(const pq_vtab *vtab, const sqlite3_index_info *info) 
     int column = info->aOrderBy[i].iColumn;
     if (column >= 0 && column < PQ_PLAN_COLUMNS) others &= ~(UINT64_C(1) << column);
   }
-  const pq_table *table = vtab->inputs[info->idxNum].table;
+  const pq_table *table = vtab->inputs[info->idxNum]->table;
   double variants = 1;
   for (int i = 0; i < (int)PQ_MIN(vtab->column_count, PQ_PLAN_COLUMNS); i++) {
     uint32_t number = 0;

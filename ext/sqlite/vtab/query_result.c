@@ -1,8 +1,8 @@
 #include "sqlite/vtab/query_result.h"
 
 #include "base/memory.h"
-#include "sqlite/affinity.h"
-#include "sqlite/fallback.h"
+#include "sqlite/query/query_run.h"
+#include "sqlite/statements.h"
 
 enum {
   BUDGET_SHARE = 4,
@@ -13,17 +13,15 @@ enum {
 struct pq_result {
   pq_feed feed;
   pq_connection *connection;
-  const pq_query *query;
-  pq_snapshot *snapshot;
+  uint32_t width;
   pq_watch watch;
-  unsigned affinity_failures;
 
-  pq_answer *answer;      /* NULL before it has started, and once all the rows have come */
+  pq_query_run *run;
+  bool is_running;        /* it has started, and has more rows */
   const pq_cell *pending; /* the rows that it has given and that no pass has had */
   size_t pending_count;
   uint64_t row_count; /* of those that a pass has had */
   pq_run_shape shape; /* shows them */
-  pq_stats stats;     /* of the last answer that was closed */
   uint64_t runs, passes, lookups;
 
   pq_lookup kept;    /* it has no store once the rows have been let go */
@@ -36,19 +34,17 @@ void pq_result_keep_all(pq_result *self) { self->keeps_all = true; }
 
 void pq_result_note_rowid(pq_result *self) { self->keeps_all = self->is_numbered = true; }
 
-void pq_result_stats(const pq_result *self, pq_stats *out) {
-  *out = self->stats;
-  if (self->answer) pq_answer_stats(self->answer, out);
-  out->scans = self->runs;
-  out->cached_scans = self->passes - self->runs;
-  out->index_lookups = self->lookups;
-  pq_lookup_count(&self->kept, out);
-}
+bool pq_result_uses_sqlite(const pq_result *self) { return pq_query_run_uses_sqlite(self->run); }
 
-static void close_answer(pq_result *self) {
-  if (self->answer) pq_answer_stats(self->answer, &self->stats);
-  pq_answer_close(self->answer);
-  self->answer = NULL;
+void pq_result_add_stats(const pq_result *self, pq_run_stats *out) {
+  pq_run_stats own = {0};
+  pq_query_run_add_stats(self->run, &own);
+  pq_lookup_count(&self->kept, &own.stats);
+  own.stats.scans = self->runs;
+  own.stats.cached_scans += self->passes - self->runs;
+  own.stats.index_lookups += self->lookups;
+  pq_run_stats_add(out, &own);
+  pq_run_stats_clear(&own);
 }
 
 static pq_status run_query(pq_result *self, pq_error *error) {
@@ -57,12 +53,12 @@ static pq_status run_query(pq_result *self, pq_error *error) {
                    "parquet_gpu_query: the result is too large for this join; read it into a table "
                    "first, or through WITH r AS MATERIALIZED (...)");
   }
-  close_answer(self);
   self->row_count = self->pending_count = 0;
   self->runs++;
   pq_connection *connection = self->connection;
-  uint32_t width = self->query->column_count;
-  pq_store *store = pq_store_create(self->query->table, &connection->settings, BUDGET_SHARE);
+  uint32_t width = self->width;
+  static const pq_table named = {.path = "parquet_gpu_query"}; /* for messages */
+  pq_store *store = pq_store_create(&named, &connection->settings, BUDGET_SHARE);
   if (!store) return pq_no_memory(error);
   self->kept.store = store;
   store->may_spill = true;
@@ -70,9 +66,8 @@ static pq_status run_query(pq_result *self, pq_error *error) {
   if (status == PQ_OK && self->runs == 1)
     status = pq_run_shape_init_all(&self->shape, width, error);
   if (status != PQ_OK) return status;
-  return pq_answer_open(self->query, self->snapshot, &connection->settings,
-                        (uint64_t)sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1),
-                        pq_sqlite_fallback(), &self->watch, &self->answer, error);
+  self->is_running = true;
+  return pq_query_run_start(self->run, error);
 }
 
 /* Add the rows to the store, or give up keeping. */
@@ -89,19 +84,18 @@ static pq_status keep(pq_result *self, const pq_rows *rows, pq_error *error) {
 /* The next rows that no pass has had. */
 static pq_status read_answer(pq_result *self, pq_rows *rows, pq_error *error) {
   *rows = (pq_rows){0};
-  if (self->answer && self->pending_count == 0) {
-    pq_status status = pq_answer_next(self->answer, &self->pending, &self->pending_count, error);
+  if (self->is_running && self->pending_count == 0) {
+    pq_status status = pq_query_run_next(self->run, &self->pending, &self->pending_count, error);
     if (status != PQ_OK) return status;
-    if (pq_affinity_failures() != self->affinity_failures) return pq_no_memory(error);
   }
   if (self->pending_count == 0) {
-    close_answer(self);
+    self->is_running = false;
     return PQ_OK;
   }
   uint32_t count = (uint32_t)PQ_MIN(self->pending_count, MOST_RUN_ROWS);
-  *rows = pq_cells_show(&self->shape, self->pending, self->query->column_count, count);
+  *rows = pq_cells_show(&self->shape, self->pending, self->width, count);
   rows->first_rowid = (int64_t)self->row_count + 1;
-  self->pending += (size_t)count * self->query->column_count;
+  self->pending += (size_t)count * self->width;
   self->pending_count -= count;
   self->row_count += count;
   return self->kept.store ? keep(self, rows, error) : PQ_OK;
@@ -116,21 +110,35 @@ static pq_status next_rows(pq_feed *feed, pq_rows *rows, pq_error *error) {
   return PQ_OK;
 }
 
+static pq_status read_all(pq_result *self, pq_error *error) {
+  pq_status status = PQ_OK;
+  self->keeps_all = true;
+  while (status == PQ_OK && self->is_running) {
+    pq_rows rows;
+    status = read_answer(self, &rows, error);
+  }
+  return status;
+}
+
+/* SQLite does not know that INSERT INTO t SELECT * FROM q reads t, if the query does. So all the
+ * rows are read before any is given. */
+static bool may_see_own_writes(const pq_result *self) {
+  return pq_result_uses_sqlite(self) && pq_statements_activity(self->connection->db).writing;
+}
+
 pq_status pq_result_start(pq_result *self, pq_tests tests, pq_lookup **lookup, pq_feed **feed,
                           pq_error *error) {
   bool is_repeat = self->passes++ > 0;
   self->keeps_all |= is_repeat;
   self->next_run = 0;
   pq_status status = self->kept.store ? PQ_OK : run_query(self, error);
+  if (status == PQ_OK && !is_repeat && may_see_own_writes(self)) status = read_all(self, error);
   if (status != PQ_OK) return status;
   if (!is_repeat || pq_lookup_access(tests) == PQ_ACCESS_PASS) {
     *feed = &self->feed;
     return PQ_OK;
   }
-  while (status == PQ_OK && self->answer) {
-    pq_rows rows;
-    status = read_answer(self, &rows, error);
-  }
+  status = read_all(self, error);
   if (status == PQ_OK)
     status = pq_lookup_start(&self->kept, tests, &self->connection->settings, &self->watch, error);
   if (status != PQ_OK) return status;
@@ -139,31 +147,32 @@ pq_status pq_result_start(pq_result *self, pq_tests tests, pq_lookup **lookup, p
   return PQ_OK;
 }
 
-static void give_stats(pq_feed *feed, pq_stats *out) { pq_result_stats((pq_result *)feed, out); }
-
 static void end_pass(pq_feed *feed) { (void)feed; }
 
-pq_result *pq_result_create(pq_connection *connection, const pq_query *query,
-                            pq_snapshot *snapshot) {
+pq_status pq_result_open(pq_connection *connection, pq_vtab_source *source, pq_result **out,
+                         pq_error *error) {
   pq_result *self = pq_malloc(sizeof *self);
-  if (!self) return NULL;
-  pq_fallback_retain();
+  *out = NULL;
+  if (!self) return pq_no_memory(error);
   *self = (pq_result){
-      .feed = {next_rows, give_stats, end_pass, NULL},
+      .feed = {.next = next_rows, .close = end_pass},
       .connection = connection,
-      .query = query,
-      .snapshot = snapshot,
+      .width = source->column_count,
       .watch = {pq_connection_interrupted, pq_connection_warn, connection},
-      .affinity_failures = pq_affinity_failures(),
   };
-  return self;
+  pq_status status = pq_query_run_open(connection, source, &self->run, error);
+  if (status == PQ_OK) {
+    *out = self;
+  } else {
+    pq_free(self);
+  }
+  return status;
 }
 
 void pq_result_free(pq_result *self) {
   if (!self) return;
-  pq_answer_close(self->answer);
   pq_lookup_close(&self->kept);
   pq_run_shape_free(&self->shape);
-  pq_fallback_release();
+  pq_query_run_close(self->run);
   pq_free(self);
 }

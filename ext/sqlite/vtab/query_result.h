@@ -6,16 +6,15 @@
 #ifndef PQ_SQLITE_VTAB_QUERY_RESULT_H
 #define PQ_SQLITE_VTAB_QUERY_RESULT_H
 
-#include "exec/answer.h"
 #include "exec/feed.h"
 #include "exec/lookup.h"
-#include "sqlite/connection.h"
+#include "sqlite/vtab/source.h"
 
 typedef struct pq_result pq_result;
 
-/* NULL if memory is short. The query and the snapshot must outlive it. */
-pq_result *pq_result_create(pq_connection *connection, const pq_query *query,
-                            pq_snapshot *snapshot);
+/* The source must outlive *out. */
+pq_status pq_result_open(pq_connection *connection, pq_vtab_source *source, pq_result **out,
+                         pq_error *error);
 void pq_result_free(pq_result *self); /* accepts NULL */
 
 /* Say that a second pass is likely, so that all rows are kept from the first. */
@@ -29,7 +28,10 @@ void pq_result_note_rowid(pq_result *self);
 pq_status pq_result_start(pq_result *self, pq_tests tests, pq_lookup **lookup, pq_feed **feed,
                           pq_error *error);
 
-/* rows_returned is left for the caller. */
-void pq_result_stats(const pq_result *self, pq_stats *out);
+/* As pq_query_run_uses_sqlite(). */
+bool pq_result_uses_sqlite(const pq_result *self);
+
+/* Add what it has done. rows_returned is left for the caller. */
+void pq_result_add_stats(const pq_result *self, pq_run_stats *out);
 
 #endif

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "sqlite/vtab/vtab.h"
+#include "sqlite/query/query_table.h"
+#include "sqlite/query/references.h"
 
 bool pq_argument_is_string(const char *argument) {
   pq_token token = pq_token_first(argument);
@@ -17,25 +18,35 @@ static pq_token after(pq_token at, const char *word) {
   return pq_token_next(at);
 }
 
-static bool has_from_clause(const char *part) {
-  pq_token before = pq_token_first(part);
-  for (pq_token at = before; at.kind != PQ_TOKEN_END; before = at, at = pq_token_next(at)) {
-    if (pq_token_is(at, "from") && !pq_token_is(before, "distinct")) return true;
-  }
-  return false;
+/* The next token that is in no parentheses that start here. */
+static pq_token next_outside(pq_token at) {
+  return pq_token_is(at, "(") ? pq_skip_parentheses(at) : pq_token_next(at);
 }
 
+/* Whether the end of this part comes after the FROM of its SELECT, given that for its start. */
+static bool ends_after_from(const char *part, bool is_after_from) {
+  pq_token before = pq_token_first(part);
+  for (pq_token at = before; at.kind != PQ_TOKEN_END; before = at, at = next_outside(at)) {
+    if (pq_token_is(at, "select")) is_after_from = false;
+    if (pq_token_is(at, "from") && !pq_token_is(before, "distinct")) is_after_from = true;
+  }
+  return is_after_from;
+}
+
+/* A string without an equals sign is a path in a join, unless it is blank. */
 static bool is_option(const char *argument) {
   pq_token first = pq_token_first(argument);
-  if (first.kind == PQ_TOKEN_STRING) return pq_argument_is_string(argument);
-  return first.kind == PQ_TOKEN_WORD && pq_token_is(pq_token_next(first), "=");
+  if (first.kind != PQ_TOKEN_STRING)
+    return first.kind == PQ_TOKEN_WORD && pq_token_is(pq_token_next(first), "=");
+  return pq_argument_is_string(argument) &&
+         (memchr(first.text, '=', first.size) || pq_token_first(first.text + 1).text[0] == '\'');
 }
 
 int pq_query_text_parts(int count, const char *const *arguments) {
   bool is_after_from = false;
   for (int i = 0; i < count; i++) {
     if (is_after_from && is_option(arguments[i])) return i;
-    is_after_from |= has_from_clause(arguments[i]);
+    is_after_from = ends_after_from(arguments[i], is_after_from);
   }
   return count;
 }
@@ -75,10 +86,11 @@ char *pq_query_text_join(const char *statement, int count, const char *const *pa
 
 const char *pq_query_text_last_list(const char *text) {
   const char *list = NULL;
-  for (pq_token at = pq_token_first(text); at.kind != PQ_TOKEN_END; at = pq_token_next(at)) {
+  for (pq_token at = pq_token_first(text); at.kind != PQ_TOKEN_END; at = next_outside(at)) {
     if (pq_token_is(at, "group")) list = "group";
     if (pq_token_is(at, "order")) list = "order";
-    if (pq_token_is(at, "having") || pq_token_is(at, "limit")) list = NULL;
+    if (pq_token_is(at, "having") || pq_token_is(at, "limit") || pq_token_is(at, "select"))
+      list = NULL;
   }
   return list;
 }
@@ -101,7 +113,7 @@ pq_status pq_query_text_check_option(const char *argument, const char *list,
   char *name = pq_token_value(pq_token_first(argument));
   if (!name) return pq_no_memory(error);
   bool is_column = pq_table_columns_have(input->columns, input->column_count, name) ||
-                   pq_table_columns_have(input->table->columns, input->table->column_count, name);
+                   pq_query_table_reads_column(input->query, name);
   pq_free(name);
   if (!is_column) return PQ_OK;
   return pq_fail(error, PQ_INVALID,

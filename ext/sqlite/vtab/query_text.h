@@ -16,8 +16,8 @@ bool pq_argument_is_string(const char *argument);
 /* Whether this CREATE VIRTUAL TABLE, which may be NULL, starts its arguments with these. */
 bool pq_arguments_are_in(const char *statement, int count, const char *const *arguments);
 
-/* How many are parts of the query: all before the first that comes after FROM, and is one string in
- * single quotes or starts with `word =`. The rest are options. */
+/* How many are parts of the query: all before the first that comes after FROM, and is a string of
+ * options in single quotes or starts with `word =`. The rest are options. */
 int pq_query_text_parts(int count, const char *const *arguments);
 
 /* The query, spaced as in `statement` if that is not NULL and has these parts. NULL if memory is

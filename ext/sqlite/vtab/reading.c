@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "catalog/overlap.h"
+#include "sqlite/statement_text.h"
 #include "sqlite/statements.h"
 
 /* A statement that waits for the application has a row. Newer SQLite keeps that row during the next
@@ -13,6 +14,7 @@ static pq_reader find_reader(sqlite3 *db) {
   const sqlite3_stmt *any = NULL, *stepping = NULL;
   unsigned count = 0, stepping_count = 0;
   for (sqlite3_stmt *at = pq_statements_next(db, NULL); at; at = pq_statements_next(db, at)) {
+    if (pq_text_is_nested(sqlite3_sql(at))) continue; /* it is a part of another */
     any = at;
     count++;
     if (sqlite3_data_count(at) > 0) continue;
@@ -77,9 +79,30 @@ void pq_readings_note_plan(pq_connection *connection) {
   if (connection->readings && !find_reader(connection->db).writer) free_readings(connection);
 }
 
+/* SQLite merges the sides of an OR by rowid, and so finds the rows that a RIGHT JOIN has matched.
+ */
+bool pq_reading_hides_rowids(const pq_connection *connection) {
+  static const char *const words[] = {"rowid", "oid", "_rowid_", "or", "right", "full"};
+  for (size_t i = 0; i < PQ_COUNT(words); i++) {
+    if (pq_statements_name(connection->db, words[i])) return false;
+  }
+  return true;
+}
+
+static pq_version secrets_of(const pq_table *table) {
+  pq_version hash = {0};
+  if (*table->user || *table->query) {
+    pq_version_add(&hash, table->user, strlen(table->user));
+    pq_version_add(&hash, table->query, strlen(table->query));
+  }
+  return hash;
+}
+
 /* A listing that was made under other rules could hold files that the table must refuse. */
 static bool serves(const pq_reading *self, const pq_table *table) {
+  pq_version secrets = secrets_of(table);
   return strcmp(self->path, table->path) == 0 && self->roots == table->roots &&
+         memcmp(&self->secrets, &secrets, sizeof secrets) == 0 &&
          self->table_log == table->options.table_log;
 }
 
@@ -117,8 +140,17 @@ static pq_status compare(pq_reading *self, const pq_table *table, pq_error *erro
   pq_status status = PQ_OK;
   for (pq_reading *at = self->next; at && status == PQ_OK; at = at->next) {
     bool is_unrelated = statement && at->reader.statement && statement != at->reader.statement;
-    if (is_unrelated || !at->snapshot.marks) continue;
-    status = pq_snapshot_list(&self->snapshot, table, &watch, error);
+    if (is_unrelated || (!at->snapshot.marks && !at->snapshot.tree) ||
+        !pq_paths_may_overlap(self->path, at->path)) {
+      continue;
+    }
+    /* Its scans may have listed only some of its folders. */
+    pq_search rest = {{at->path, "", ""},
+                      .table_log = at->table_log,
+                      .watch = &watch,
+                      .tree = &at->snapshot.tree};
+    status = pq_snapshot_find(&at->snapshot, &rest, error);
+    if (status == PQ_OK) status = pq_snapshot_list(&self->snapshot, table, &watch, error);
     if (status == PQ_OK) status = share_marks(self, at, error);
   }
   return status;
@@ -141,6 +173,7 @@ pq_status pq_reading_hold(pq_connection *connection, const pq_table *table, pq_r
   *self = (pq_reading){.connection = connection,
                        .roots = table->roots,
                        .table_log = table->options.table_log,
+                       .secrets = secrets_of(table),
                        .reader = now,
                        .cursor_count = 1,
                        .should_stay = now.writer != NULL,

@@ -35,6 +35,7 @@ typedef struct pq_reading {
   unsigned references;         /* the list's, and those of later readings */
   struct pq_reading **earlier; /* those whose marks it shares */
   size_t earlier_count, earlier_capacity;
+  pq_version secrets; /* of a URL */
   char path[];
 } pq_reading;
 
@@ -44,6 +45,9 @@ pq_status pq_reading_hold(pq_connection *connection, const pq_table *table, pq_r
 
 /* Once its scans are closed. Accepts NULL. */
 void pq_reading_release(pq_reading *self);
+
+/* Whether nothing that is running can see a rowid, or compare those of two scans. */
+bool pq_reading_hides_rowids(const pq_connection *connection);
 
 /* In xBestIndex, since the new statement may get the address of one that has ended. */
 void pq_readings_note_plan(pq_connection *connection);

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "io/allowed.h"
+#include "io/locator.h"
 #include "sql/token.h"
 #include "sqlite/functions/functions.h"
 #include "sqlite/statements.h"
@@ -16,15 +17,17 @@ enum { LONGEST_STATEMENT = sizeof((pq_error *)0)->message / 2 - 16 };
 
 struct pq_stored {
   pq_connection *connection;
-  const char *schema;
   pq_settings settings; /* the connection's, but for the roots, which are its own */
   char *refusal;        /* from sqlite3_mprintf() */
+  char schema[];
 };
 
 pq_stored *pq_stored_new(pq_connection *connection, const char *schema) {
-  pq_stored *self = pq_malloc(sizeof *self);
+  size_t size = strlen(schema) + 1;
+  pq_stored *self = pq_malloc(sizeof *self + size);
   if (!self) return NULL;
-  *self = (pq_stored){.connection = connection, .schema = schema, .settings = connection->settings};
+  *self = (pq_stored){.connection = connection, .settings = connection->settings};
+  memcpy(self->schema, schema, size);
   self->settings.roots = (pq_roots){.setting = &connection->settings.roots};
   return self;
 }
@@ -112,18 +115,7 @@ pq_status pq_stored_update(pq_stored *self, const char *path, pq_error *error) {
   return status == PQ_OK ? pq_roots_confine(roots, folder, error) : status;
 }
 
-pq_status pq_stored_open_table(pq_connection *connection, pq_vtab_source *input, const char *path,
-                               pq_options *options, pq_table **out, pq_error *error) {
-  pq_stored *self = input->stored;
-  pq_status status = self ? pq_stored_update(self, path, error) : PQ_OK;
-  if (status != PQ_OK) {
-    pq_options_free(options);
-    return status;
-  }
-  const pq_settings *settings = self ? &self->settings : &connection->settings;
-  if (pq_roots_stat(&settings->roots, path, &input->stamp) != 0) input->stamp = (struct stat){0};
-  return pq_connection_open_table(connection, settings, path, options, out, error);
-}
+const pq_settings *pq_stored_settings(const pq_stored *self) { return &self->settings; }
 
 /* *is_saved says that other processes will know of it. */
 static pq_status allow(const char *path, bool should_save, bool *is_saved, pq_error *error) {
@@ -194,7 +186,10 @@ static pq_status allow_value(pq_connection *connection, sqlite3_value *value, bo
     return pq_fail(error, PQ_INVALID,
                    ALLOW ": the path must be text that is not empty and holds no NUL");
   }
-  pq_status status = allow(path, true, is_saved, error);
+  pq_locator locator;
+  pq_status status = pq_locator_parse(path, &locator, error);
+  if (status == PQ_OK) status = allow(locator.path, true, is_saved, error);
+  pq_locator_free(&locator);
   if (status == PQ_OK && connection->has_unreadable_table) reconnect_tables(connection);
   return status;
 }

@@ -6,15 +6,16 @@
 #ifndef PQ_SQLITE_VTAB_STORED_H
 #define PQ_SQLITE_VTAB_STORED_H
 
-#include "sqlite/vtab/vtab.h"
+#include "sqlite/connection.h"
 
-/* The limits on one such table. `schema` must outlive them. NULL if memory is short. */
+typedef struct pq_stored pq_stored;
+
+/* The limits on one path of such a table. NULL if memory is short. */
 pq_stored *pq_stored_new(pq_connection *connection, const char *schema);
 void pq_stored_free(pq_stored *self); /* after its table is closed; accepts NULL */
 
-/* Open the table of an input, within input->stored if that is set. Takes over *options. */
-pq_status pq_stored_open_table(pq_connection *connection, pq_vtab_source *input, const char *path,
-                               pq_options *options, pq_table **out, pq_error *error);
+/* The connection's settings, with roots that keep to the limits. */
+const pq_settings *pq_stored_settings(const pq_stored *self);
 
 /* Set the limits anew, since the path may have been allowed, or the working folder changed. No scan
  * of the table may be open. */

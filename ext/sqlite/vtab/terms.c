@@ -23,14 +23,30 @@ pq_affinity pq_term_affinity(const pq_vtab *vtab, const pq_term *term) {
   uint32_t number = pq_term_column(vtab, term);
   if (number == PQ_COLUMN_ROWID) return PQ_AFFINITY_NUMERIC;
   if (number == PQ_COLUMN_FILE) return PQ_AFFINITY_TEXT;
-  const char *declared = vtab->inputs[0].columns[number].declared;
+  const char *declared = vtab->inputs[0]->columns[number].declared;
+  if (vtab->is_query) declared = pq_type_affinity(declared);
   if (strcmp(declared, "TEXT") == 0) return PQ_AFFINITY_TEXT;
   return *declared && strcmp(declared, "BLOB") != 0 ? PQ_AFFINITY_NUMERIC : PQ_AFFINITY_NONE;
 }
 
 pq_collation pq_term_collation(const pq_vtab *vtab, const pq_term *term) {
   const pq_table_column *column = pq_vtab_own_column(vtab, term->column);
-  return column && !term->is_binary ? pq_type_collation(&column->type) : PQ_COLLATION_BINARY;
+  if (!column || term->is_binary) return PQ_COLLATION_BINARY;
+  if (!vtab->is_query) return pq_type_collation(&column->type);
+  const char *name = pq_vtab_source_collation(vtab->inputs[0], (uint32_t)term->column);
+  pq_collation collation = PQ_COLLATION_NUMBER;
+  while (collation != PQ_COLLATION_BINARY && !pq_collation_is_named(collation, name)) collation--;
+  return collation;
+}
+
+/* A query's column may have a collation that no scan knows, such as NOCASE. A part of a row-value
+ * IN may then report another and really have that one, so a term is taken only if it reports that.
+ */
+static bool hides_collation(const pq_vtab *vtab, sqlite3_index_info *info, const pq_term *term) {
+  if (!pq_vtab_own_column(vtab, term->column)) return false;
+  const char *name = pq_vtab_source_collation(vtab->inputs[0], (uint32_t)term->column);
+  return !pq_collation_is_named(pq_term_collation(vtab, term), name) &&
+         sqlite3_stricmp(name, sqlite3_vtab_collation(info, term->constraint)) != 0;
 }
 
 /* The order differs, and malformed UTF-8 turns into other characters, though never into ASCII. */
@@ -166,7 +182,7 @@ static bool read_term(const pq_vtab *vtab, sqlite3_index_info *info, int index, 
   if (!constraint->usable || term->op == PQ_TERM_COUNT) return false;
   term->is_literal = term->op == PQ_TERM_IS_NULL || term->op == PQ_TERM_NOT_NULL ||
                      pq_sqlite_literal(info, index, NULL);
-  if (vtab->is_query && !suits_query(term)) return false;
+  if (vtab->is_query && (!suits_query(term) || hides_collation(vtab, info, term))) return false;
   uint32_t column = 0;
   if (term->column >= 0 && pq_vtab_column(vtab, (uint32_t)term->column, &column) < PQ_EXTRA_FILE) {
     return false;
@@ -245,7 +261,8 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
   }
   mark_optional(vtab, info, out);
   if (code == SQLITE_OK && has_text_key && !caution->has_foreign_module) {
-    bool are_known = pq_modules_are_known(vtab->connection->db, &code);
+    bool are_known = pq_modules_are_known(vtab->connection->db,
+                                          pq_binding_names(&vtab->connection->binding), &code);
     caution->has_foreign_module = !are_known && code == SQLITE_OK;
   }
   return code;

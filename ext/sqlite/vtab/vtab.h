@@ -4,33 +4,16 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/stat.h>
 
-#include "catalog/table.h"
-#include "sqlite/api.h"
-#include "sqlite/connection.h"
+#include "sql/token.h"
+#include "sqlite/vtab/source.h"
 
 typedef enum pq_vtab_kind {
   PQ_VTAB_CREATED, /* CREATE VIRTUAL TABLE t USING parquet_gpu('path') */
   PQ_VTAB_CALL,    /* FROM parquet_gpu('path') */
   PQ_VTAB_FILE,    /* FROM 'path' */
+  PQ_VTAB_SLOT,    /* within a query: see sqlite/query/slots.h */
 } pq_vtab_kind;
-
-typedef struct pq_stored pq_stored; /* see sqlite/vtab/stored.h */
-
-/* A path or a query, and its options, opened. */
-typedef struct pq_vtab_source {
-  pq_table *table;                /* that of the query, if there is one */
-  struct pq_query *query;         /* for parquet_gpu_query */
-  const pq_table_column *columns; /* the table's, or those of the query's result */
-  uint32_t column_count;
-  const char *text, *options; /* the path or the query, and the options, as written */
-  struct stat stamp;          /* of the path, just before it was opened */
-  const char **functions;     /* those that the query takes to be built in */
-  size_t function_count, function_capacity;
-  pq_stored *stored; /* the virtual table's */
-  pq_arena arena;
-} pq_vtab_source;
 
 /* SQLite's columns are the table's visible ones, these, and then the table's hidden ones.
  * Only a call has the arguments, which SQLite takes to be the first two hidden columns. A query has
@@ -44,11 +27,13 @@ typedef struct pq_vtab {
   pq_connection *connection;
   char *schema, *name;
   pq_vtab_kind kind;
-  bool is_query; /* the module is parquet_gpu_query */
+  bool is_query;        /* its inputs are queries */
+  bool has_arguments;   /* as hidden columns */
+  struct pq_slot *slot; /* that it serves, if any */
 
   /* All with the same columns. Only a call has several, since SQLite makes one table of all the
    * calls in a statement. They are never removed, so a plan can name one by its place. */
-  pq_vtab_source *inputs;
+  pq_vtab_source **inputs;
   size_t input_count, input_capacity;
 
   uint32_t visible_count, extra_count, column_count; /* of SQLite's columns */
@@ -58,7 +43,8 @@ typedef struct pq_vtab {
   bool may_be_redeclared;
   uint32_t usable_count; /* SQLite's first so many columns are the table's */
 
-  pq_stored *stored;       /* NULL if the table is the user's own; module.c frees it */
+  bool is_stored;          /* it is in a database that is not TEMP */
+  bool is_found;           /* likewise, and the user is not creating it: see sqlite/vtab/stored.h */
   uint64_t joined_columns; /* see sqlite/vtab/estimate.c */
   unsigned open_cursors;
   char *failure; /* why there is no input: the table was connected only so it can be dropped */
@@ -66,8 +52,8 @@ typedef struct pq_vtab {
 
 pq_vtab *pq_vtab_new(pq_connection *connection, pq_vtab_kind kind, bool is_query);
 
-/* xClose ends with this, once the cursor has left the connection's list. */
-void pq_vtab_cursor_closed(pq_vtab *vtab);
+/* Count its columns, and write their declaration. sqlite3_free() *out. */
+pq_status pq_vtab_describe(pq_vtab *vtab, char **out, pq_error *error);
 
 /* In xConnect, tell SQLite the columns. */
 pq_status pq_vtab_declare(pq_vtab *vtab, pq_error *error);
@@ -81,9 +67,16 @@ const pq_table_column *pq_vtab_own_column(const pq_vtab *vtab, int index);
 /* Say that a call cannot be served `why`, and what to write. Gives PQ_INVALID. */
 pq_status pq_vtab_advise_create(const pq_vtab *vtab, const char *why, pq_error *error);
 
+/* Likewise for a call whose arguments are not one or two strings. `name` is the call's first token.
+ */
+pq_status pq_vtab_refuse_call(const pq_vtab *vtab, pq_token name, pq_error *error);
+
 /* Likewise for FROM 'path', when the statement does not hold just that spelling. SQLite finds a
  * module in any letter case, but 'a.parquet' and 'A.parquet' are two files. */
 pq_status pq_vtab_refuse_spelling(const char *path, pq_error *error);
+
+/* For a slot that is named where no query has put it. */
+pq_status pq_vtab_refuse_slot(const char *name, pq_error *error);
 
 /* The reason for a call whose arguments are not in the statement's text. */
 #define PQ_NOT_LITERAL "unless its arguments are string literals in the statement itself"

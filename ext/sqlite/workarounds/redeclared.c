@@ -7,11 +7,12 @@
 
 static uint64_t hash_columns(const pq_vtab *vtab) {
   uint64_t hash = vtab->column_count;
-  for (uint32_t i = 0; !vtab->failure && i < vtab->inputs[0].column_count; i++) {
-    const pq_table_column *column = &vtab->inputs[0].columns[i];
+  for (uint32_t i = 0; !vtab->failure && i < vtab->inputs[0]->column_count; i++) {
+    const pq_table_column *column = &vtab->inputs[0]->columns[i];
+    const char *collation = pq_vtab_source_collation(vtab->inputs[0], i);
     hash = pq_mix_bytes(hash + column->hidden, column->name, strlen(column->name));
     hash = pq_mix_bytes(hash, column->declared, strlen(column->declared));
-    hash = pq_mix(hash, pq_type_collation(&column->type));
+    hash = pq_mix_bytes(hash, collation, strlen(collation));
   }
   return hash;
 }
@@ -38,7 +39,7 @@ pq_status pq_redeclared_refuse(const pq_vtab *vtab, pq_error *error) {
   return pq_fail(error, PQ_INVALID,
                  "%s: its columns are not those that SQLite has kept for table \"%s\": create the "
                  "table again, or close every connection to the database",
-                 vtab->inputs[0].table->path, vtab->name);
+                 pq_vtab_source_name(vtab->inputs[0]), vtab->name);
 }
 
 pq_status pq_redeclared_check_plan(const pq_vtab *vtab, const sqlite3_index_info *info,
@@ -57,10 +58,13 @@ static bool is_text(sqlite3_stmt *row, int index, const char *wanted) {
 }
 
 static bool has_collation(const pq_vtab *vtab, const pq_table_column *column) {
+  const pq_vtab_source *input = vtab->inputs[0];
   const char *kept = NULL;
+  const char *own = pq_vtab_source_collation(input, (uint32_t)(column - input->columns));
   return sqlite3_table_column_metadata(vtab->connection->db, vtab->schema, vtab->name, column->name,
                                        NULL, &kept, NULL, NULL, NULL) == SQLITE_OK &&
-         pq_collation_is_named(pq_type_collation(&column->type), kept);
+         (sqlite3_stricmp(own, kept) == 0 ||
+          (column->hidden && pq_collation_is_named(pq_type_collation(&column->type), kept)));
 }
 
 static bool is_column(const pq_vtab *vtab, uint32_t index, sqlite3_stmt *row) {
@@ -69,7 +73,7 @@ static bool is_column(const pq_vtab *vtab, uint32_t index, sqlite3_stmt *row) {
   uint32_t number = 0;
   if (index >= vtab->column_count || is_hidden != (index >= vtab->visible_count)) return false;
   if (pq_vtab_column(vtab, index, &number) != PQ_EXTRA_NONE) return true;
-  const pq_table_column *column = &vtab->inputs[0].columns[number];
+  const pq_table_column *column = &vtab->inputs[0]->columns[number];
   return is_text(row, NAME, column->name) && is_text(row, TYPE, pq_table_column_type(column)) &&
          has_collation(vtab, column);
 }
@@ -110,7 +114,7 @@ static likeness compare_selected(pq_vtab *vtab) {
   for (; count < width && count < vtab->visible_count; count++) {
     const char *name = sqlite3_column_name(all, (int)count);
     if (!name) code = SQLITE_NOMEM;
-    const pq_table_column *column = &vtab->inputs[0].columns[count];
+    const pq_table_column *column = &vtab->inputs[0]->columns[count];
     const char *type = sqlite3_column_decltype(all, (int)count);
     if (!name || !is_selected(column, name) || strcmp(type ? type : "", column->declared) != 0 ||
         !has_collation(vtab, column))

@@ -112,7 +112,8 @@ static bool may_be_misjudged(pq_suspicion self, pq_closeness closeness, sqlite3_
  * PQ_OK if it is too late for that. */
 static pq_status replan(pq_suspicion self, pq_error *error) {
   int failure = SQLITE_OK;
-  bool can_restart = pq_statements_can_restart(self.db, &failure);
+  bool can_restart = pq_stepping_can_restart(self.caution->stepping, self.db) ||
+                     pq_statements_can_restart(self.db, &failure);
   if (failure == SQLITE_NOMEM) return pq_no_memory(error);
   if (failure == SQLITE_INTERRUPT) return pq_fail(error, PQ_STOPPED, "interrupted");
   if (!can_restart) return PQ_OK;
@@ -125,7 +126,7 @@ static pq_status replan(pq_suspicion self, pq_error *error) {
 
 pq_status pq_suspect_check_start(pq_suspicion self, bool keeps_or_whole, pq_error *error) {
   pq_caution *caution = self.caution;
-  if (caution->is_replanning) caution->replanned_at = pq_statements_clock(self.db);
+  if (caution->is_replanning) caution->replanned_at = pq_statements_user_clock(self.db);
   caution->is_replanning = false;
   if (self.keywords->has_started) return PQ_OK;
   self.keywords->has_started = true;
@@ -136,7 +137,8 @@ pq_status pq_suspect_check_start(pq_suspicion self, bool keeps_or_whole, pq_erro
                    "SQLite may get an OR before a RIGHT or FULL JOIN wrong, and it is too late to "
                    "plan it again: write iif(a, 1, b) for a OR b");
   }
-  if (!may_repeat_unmatched_rows(self) || caution->replanned_at == pq_statements_clock(self.db))
+  if (!may_repeat_unmatched_rows(self) ||
+      caution->replanned_at == pq_statements_user_clock(self.db))
     return PQ_OK;
   return replan(self, error);
 }

@@ -25,6 +25,7 @@
 #ifndef PQ_SQLITE_WORKAROUNDS_SUSPECT_TERMS_H
 #define PQ_SQLITE_WORKAROUNDS_SUSPECT_TERMS_H
 
+#include "sqlite/statements.h"
 #include "sqlite/workarounds/keywords.h"
 
 enum { PQ_CAUTION_MARKS = 1 << 14 };
@@ -32,11 +33,12 @@ enum { PQ_CAUTION_MARKS = 1 << 14 };
 /* A connection's part. All zeros at first. */
 typedef struct pq_caution {
   pq_views views;
+  pq_stepping stepping;
   bool is_replanning;      /* from xFilter's request for another plan until the next xFilter */
   bool is_for_right_join;  /* that request's reason */
   bool keeps_or_whole;     /* it may have that reason too */
   bool has_foreign_module; /* see pq_modules_are_known() */
-  uint64_t replanned_at;   /* the step that runs that plan, by pq_statements_clock() */
+  uint64_t replanned_at;   /* the step that runs that plan, by pq_statements_user_clock() */
   uint8_t marks[PQ_CAUTION_MARKS / 8]; /* a Bloom filter of the equalities that were unusable */
 } pq_caution;
 

@@ -1,0 +1,120 @@
+#include "exec/scan_source.h"
+
+#include "base/memory.h"
+#include "exec/footers.h"
+#include "exec/sink.h"
+#include "plan/shards/step.h"
+
+typedef struct scan_source {
+  pq_producer base;
+  pq_plan_run *run;
+  const pq_query *query;
+  pq_query_sink sink;
+  pq_footers footers;
+  pq_condition *conditions; /* the query's, and then those from key filters */
+  uint32_t places[];        /* see pq_query_sink */
+} scan_source;
+
+static pq_status next(pq_producer *base, pq_chunk **out, pq_error *error) {
+  scan_source *self = (scan_source *)base;
+  pq_context *context = &self->run->context;
+  for (*out = NULL;;) {
+    pq_batch *batch = NULL;
+    pq_status status = pq_scan_next_batch(self->run->scans[self->query->number], &batch, error);
+    if (status == PQ_OK && batch) status = pq_context_check(context, error);
+    if (status != PQ_OK || !batch) return status;
+    if (!batch->product) continue;
+    *out = batch->product;
+    batch->product = NULL;
+    pq_chunks_transfer(*out, &context->on_host);
+    pq_account_settle(&batch->jobs[PQ_JOB_WHOLE].host);
+    return PQ_OK;
+  }
+}
+
+static void close_source(pq_producer *base) {
+  scan_source *self = (scan_source *)base;
+  pq_plan_run_end_scan(self->run, self->query->number);
+  pq_free(self->conditions);
+  pq_free(self);
+}
+
+/* An input and its url_decode share a column of the scan. `columns` has room for two numbers for
+ * each of the table's. */
+static void choose_columns(scan_source *self, uint32_t *columns, uint8_t *url_copies,
+                           pq_scan_request *request) {
+  const pq_query *query = self->query;
+  request->columns = columns;
+  request->url_copies = url_copies;
+  for (uint32_t i = 0; i < query->stages->program.reader_count; i++) {
+    const pq_query_input *input = &query->inputs[i];
+    if (input->column >= PQ_COLUMN_FILE) continue;
+    uint32_t *number = &columns[query->table->column_count + input->column]; /* from 1 */
+    if (*number == 0) {
+      columns[request->column_count++] = input->column;
+      *number = request->column_count;
+    }
+    self->places[i] = *number - 1;
+    url_copies[input->column] |= input->url_mode;
+  }
+  if (!pq_table_is_unnested(query->table)) return;
+  uint32_t position = query->table->derived->position; /* it brings the lists' own leaves */
+  if (!columns[query->table->column_count + position]) columns[request->column_count++] = position;
+}
+
+static void choose_conditions(scan_source *self, pq_scan_request *request) {
+  const pq_query *query = self->query;
+  uint32_t count = 0;
+  for (; count < query->condition_count; count++)
+    self->conditions[count] = query->conditions[count];
+  for (uint32_t i = 0; i < query->bound_count; i++) {
+    uint32_t column = query->bounds[i].column;
+    const pq_condition *bounds = pq_key_filter_bounds(&self->run->filters, query->bounds[i].filter);
+    pq_collation own = column == PQ_COLUMN_ROWID
+                           ? PQ_COLLATION_BINARY
+                           : pq_type_collation(&query->table->columns[column].type);
+    if (!bounds || own != bounds->collation) continue;
+    self->conditions[count] = *bounds;
+    self->conditions[count++].column = column;
+  }
+  request->conditions = self->conditions;
+  request->condition_count = count;
+}
+
+pq_status pq_scan_source_open(pq_plan_run *run, const pq_query *query, pq_stage_run *stage,
+                              pq_demand demand, pq_producer **out, pq_error *error) {
+  scan_source *self =
+      pq_calloc(1, sizeof *self + query->stages->program.reader_count * sizeof(uint32_t));
+  *out = (pq_producer *)self;
+  if (!self) return pq_no_memory(error);
+  *self = (scan_source){
+      .base = {next, close_source},
+      .run = run,
+      .query = query,
+      .conditions = pq_calloc(query->condition_count + query->bound_count, sizeof(pq_condition))};
+  pq_query_sink_init(&self->sink, query, stage, self->places, demand);
+  pq_scan_request request = run->request;
+  request.table = query->table;
+  if (query->shard) {
+    request.first_file = query->shard->first_file;
+    request.end_file = query->shard->end_file;
+  }
+  request.top = query->top;
+  request.may_renumber = query->may_renumber;
+  request.sink = &self->sink.base;
+  request.footer_sink = pq_footers_init(&self->footers, query, stage);
+
+  uint32_t *columns = pq_calloc(2ULL * query->table->column_count, sizeof *columns);
+  uint8_t *url_copies = pq_calloc(query->table->column_count, 1);
+  pq_status status = columns && url_copies && self->conditions ? PQ_OK : pq_no_memory(error);
+  if (status == PQ_OK)
+    status = run->tables.snapshot(run->tables.context, query->handle, &request.snapshot, error);
+  if (status == PQ_OK) {
+    choose_columns(self, columns, url_copies, &request);
+    choose_conditions(self, &request);
+    status = pq_scan_open(&request, &run->scans[query->number], error);
+  }
+  pq_free(columns);
+  pq_free(url_copies);
+  return status;
+}
