@@ -2,8 +2,7 @@
 
 #include "base/cache.h"
 #include "base/memory.h"
-
-enum { TAIL_SIZE = 1024 };
+#include "io/freshness.h"
 
 typedef struct cached_footer {
   pq_cache_item item;
@@ -15,28 +14,13 @@ static pq_cache_key key_of(const pq_file *file) {
   return (pq_cache_key){{file->version.words[0], file->version.words[1]}};
 }
 
-/* A local file's last bytes count too, for file systems that keep no times. */
-static pq_version version_of(const pq_source *source) {
-  pq_version version = source->version;
-  if (source->object) return version;
-  uint8_t tail[TAIL_SIZE];
-  size_t size = PQ_MIN(source->size, sizeof tail);
-  pq_error ignored;
-  if (!pq_version_is_known(&version) ||
-      pq_source_read(source, source->size - size, size, tail, &ignored) != PQ_OK) {
-    return (pq_version){0};
-  }
-  pq_version_add(&version, tail, size);
-  return version;
-}
-
 bool pq_footer_cache_find(pq_file *file, uint64_t limit) {
-  if (limit > 0) file->version = version_of(&file->source);
+  if (limit > 0) file->version = pq_freshness_version(&file->source);
   if (!pq_version_is_known(&file->version)) return false;
   pq_cache_key key = key_of(file);
   const pq_cache_entry *entry = pq_cache_find(&(pq_cache_access){.limit = limit}, &key, NULL);
   if (!entry) {
-    if (!pq_source_is_settled(&file->source)) file->version = (pq_version){0};
+    if (!pq_freshness_is_settled(&file->source)) file->version = (pq_version){0};
     return false;
   }
   pq_file shared = ((const cached_footer *)entry->item)->file;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -97,25 +96,6 @@ pq_status pq_source_read(const pq_source *source, uint64_t offset, size_t size, 
     if (got > 0) done += (size_t)got;
   }
   return PQ_OK;
-}
-
-/* A write in the same tick of the file system's clock leaves the times as they are. So can a
- * program that has the file open for writing, through a long write() or a mapping. Linux refuses a
- * read lease exactly then; but it gives leases only to the file's owner, and not on every file
- * system. */
-bool pq_source_is_settled(const pq_source *source) {
-  if (source->object) return true;
-  const int64_t tick = SECOND / 25, coarse_tick = 2LL * SECOND + tick;
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
-  int64_t age = nanoseconds(now) - source->changed;
-  if (age < tick) return false;
-  /* A writer that comes while the lease is held raises this signal, which is ignored by default. */
-  if (fcntl(source->descriptor, F_SETSIG, SIGURG) != 0) return age >= coarse_tick;
-  if (fcntl(source->descriptor, F_SETLEASE, F_RDLCK) != 0)
-    return errno != EAGAIN && age >= coarse_tick;
-  (void)fcntl(source->descriptor, F_SETLEASE, F_UNLCK);
-  return source->changed % SECOND != 0 || age >= coarse_tick;
 }
 
 pq_status pq_source_check(const pq_source *source, pq_error *error) {

@@ -32,9 +32,6 @@ pq_status pq_source_open_listed(const pq_paths *paths, uint32_t index, const pq_
 pq_status pq_source_read(const pq_source *source, uint64_t offset, size_t size, void *out,
                          pq_error *error);
 
-/* Whether any change from now on will give the file another version. */
-bool pq_source_is_settled(const pq_source *source);
-
 /* Fail if the file has been written to since it was opened. */
 pq_status pq_source_check(const pq_source *source, pq_error *error);
 

@@ -8,6 +8,7 @@
 #include "base/exit.h"
 #include "base/pool.h"
 #include "base/workers.h"
+#include "io/freshness.h"
 #include "job/regex.h"
 
 static atomic_uint holders;
@@ -38,6 +39,7 @@ void pq_runtime_clear(void) {
     pq_cache_trim(pool, 0);
     pq_pool_trim(pool, 0);
   }
+  pq_freshness_clear();
   pq_regex_trim();
 }
 

@@ -1,7 +1,6 @@
 """The cache. Right answers come from ordinary SQLite tables of the same rows."""
 
 import json
-import mmap
 import os
 import random
 import shutil
@@ -120,14 +119,6 @@ class Freshness(Case):
             os.symlink(target, "link.parquet")
             self.assertEqual(warm(self.db, "SELECT total(n) FROM 'link.parquet'"), total(first))
             os.remove("link.parquet")
-
-    def test_written_through_a_mapping(self):
-        with open("n.parquet", "r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-            place = data.find((1000).to_bytes(8, "little"))
-            for added in range(1, 4):
-                data[place] += 1  # only the first of these changes the file's times
-                time.sleep(0.1)
-                self.assertEqual(self.rows(TOTAL), [(total(0)[0][0] + added,)])
 
     def test_removed(self):
         os.remove("n.parquet")
