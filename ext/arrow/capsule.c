@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/ctrl_c.h"
 #include "base/memory.h"
 #include "base/workers.h"
 #include "scan/stats.h"
@@ -57,6 +58,8 @@ static void *raise_error(const char *type_name, const char *message) {
   void **type = (void **)dlsym(RTLD_DEFAULT, type_name);
   return type && has_python() ? python.format_error(*type, "%s", message) : NULL;
 }
+
+void pq_capsule_listen(void) { pq_ctrl_c_listen(); }
 
 void *PyInit_parquet_gpu(void) {
   return raise_error("PyExc_ImportError",
@@ -144,7 +147,7 @@ size_t pq_capsule_stats(pq_capsule_source *source, char *text, size_t size) {
 }
 
 void pq_capsule_close(pq_capsule_source *source) {
-  if (__atomic_sub_fetch(&source->owners, 1, __ATOMIC_ACQ_REL) > 0) return;
+  if (!source || __atomic_sub_fetch(&source->owners, 1, __ATOMIC_ACQ_REL) > 0) return;
   end_stream(source);
   pthread_mutex_destroy(&source->lock);
   pq_free(source->final_stats);

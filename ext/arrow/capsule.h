@@ -31,7 +31,11 @@ PARQUET_GPU_API void *pq_capsule_schema(pq_capsule_source *source);
  * Gives 0 if memory ran out. */
 PARQUET_GPU_API size_t pq_capsule_stats(pq_capsule_source *source, char *text, size_t size);
 
+/* `source` may be NULL. */
 PARQUET_GPU_API void pq_capsule_close(pq_capsule_source *source);
+
+/* As pq_ctrl_c_listen(). */
+PARQUET_GPU_API void pq_capsule_listen(void);
 
 /* Python mistakes a parquet_gpu.so in the working directory for the package, and then calls this,
  * which tells the user so. */

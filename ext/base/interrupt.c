@@ -5,6 +5,7 @@ static _Thread_local pq_interrupt current;
 pq_interrupt pq_interrupt_set(pq_interrupt interrupt) {
   pq_interrupt before = current;
   current = interrupt;
+  if (!before.watch != !current.watch) pq_ctrl_c_attend(current.watch != NULL);
   return before;
 }
 

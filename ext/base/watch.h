@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/ctrl_c.h"
 #include "base/error.h"
 
 /* Either routine may be NULL. */
@@ -14,8 +15,8 @@ typedef struct pq_watch {
 } pq_watch;
 
 static inline pq_status pq_watch_check(const pq_watch *watch, pq_error *error) {
-  if (!watch->interrupted || !watch->interrupted(watch->context)) return PQ_OK;
-  return pq_fail(error, PQ_STOPPED, "interrupted");
+  bool stops = pq_ctrl_c_is_heard() || (watch->interrupted && watch->interrupted(watch->context));
+  return stops ? pq_fail(error, PQ_STOPPED, "interrupted") : PQ_OK;
 }
 
 #endif

@@ -3,6 +3,7 @@
  * is executed again from its cautious plan. */
 #include "exec/answer.h"
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "exec/execution.h"
 #include "exec/partial_step.h"
@@ -127,6 +128,7 @@ static pq_status start_again(pq_answer *self, bool as_chunks, pq_error *error) {
 /* A PQ_INVALID that has another cause than a rewrite comes again from the cautious plan. */
 static pq_status next_rows(pq_answer *self, bool as_chunks, pq_error *error) {
   __atomic_store_n(&self->run.context.caller, pthread_self(), __ATOMIC_RELAXED);
+  pq_interrupt before = pq_interrupt_set((pq_interrupt){.watch = &self->request.watch});
   pq_status status = pull(self, as_chunks, error);
   while (status != PQ_OK && self->execution && !self->has_started) {
     if (status == PQ_INVALID && self->query->cautious_plan) {
@@ -138,6 +140,7 @@ static pq_status next_rows(pq_answer *self, bool as_chunks, pq_error *error) {
     }
     status = start_again(self, as_chunks, error);
   }
+  (void)pq_interrupt_set(before);
   self->has_started = true;
   if (self->execution) pq_plan_run_end_progress(&self->run);
   return status;

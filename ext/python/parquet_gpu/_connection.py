@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ._calls import calls_of
+from ._library import loadable_path
 from ._options import Path
 from ._sqlite import load
 
@@ -44,6 +46,7 @@ class Cursor(sqlite3.Cursor):
         if type(sql) is str and sql in connection._plain:
             return sqlite3.Cursor.execute(self, sql, parameters)
         if type(sql) is str and (text := connection._rewritten.get(sql)):
+            connection._hear_ctrl_c()
             try:
                 return sqlite3.Cursor.execute(self, text, parameters)
             except sqlite3.OperationalError as error:
@@ -108,6 +111,7 @@ class Connection(sqlite3.Connection):
         except BaseException:
             self.close()
             raise
+        self._hear_ctrl_c = calls_of(loadable_path()).hear_ctrl_c
 
     def _rewrite(self, sql: str) -> str:
         if type(sql) is not str:
@@ -134,6 +138,7 @@ class Connection(sqlite3.Connection):
         self._rewritten.clear()
 
     def _ask(self, sql: str) -> bytes | int | None:
+        self._hear_ctrl_c()
         # Threads that share a cached statement can get each other's rows, so each has its own.
         ask = f"{_ASK} -- {threading.get_ident()}"
         try:

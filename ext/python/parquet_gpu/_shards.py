@@ -14,10 +14,11 @@ from typing import Any, TypeVar
 
 import pyarrow
 
+from ._calls import calls_of
 from ._library import loadable_path
 from ._query import Query
 from ._scan import Scan
-from ._stream import Streams, calls_of
+from ._stream import Streams
 
 _PLAN, _PARTIAL, _FINAL = range(3)
 _Source = TypeVar("_Source", bound=Streams)

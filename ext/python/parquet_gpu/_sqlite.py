@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any, Protocol
 
+from ._calls import calls_of
 from ._library import loadable_path
 from ._options import Option, Path, format_options, quote
 
@@ -31,6 +32,7 @@ def load(connection: AnyConnection) -> None:
         loader.load_extension(path)
     finally:
         loader.enable_load_extension(False)
+    calls_of(path).hear_ctrl_c()
 
 
 def create_table(

@@ -4,38 +4,15 @@ import abc
 import ctypes
 import functools
 import json
-from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
+import operator
+from collections.abc import Callable
+from ctypes import c_void_p
 from typing import Any
 
+from ._calls import calls_of
 from ._library import loadable_path
 
 MESSAGE_SIZE = 2048
-_TEXT = (c_char_p, c_size_t)
-
-
-class _Calls:
-    """The functions pq_capsule_*(). Those that may wait give up the interpreter's lock."""
-
-    def __init__(self, path: str) -> None:
-        unlocked, locked = ctypes.CDLL(path), ctypes.PyDLL(path)
-
-        def declare(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
-            function = library["pq_capsule_" + name]
-            function.restype, function.argtypes = result, arguments
-            return function
-
-        self.open = declare(
-            unlocked, "open", c_int, c_char_p, c_char_p, c_void_p, c_bool, POINTER(c_void_p), *_TEXT
-        )
-        self.ask = declare(locked, "ask", None, c_void_p)
-        self.stats = declare(unlocked, "stats", c_size_t, c_void_p, *_TEXT)
-        self.close = declare(unlocked, "close", None, c_void_p)
-        self.free_step = declare(unlocked, "free_step", None, c_void_p)
-        self.stream = declare(locked, "stream", py_object, c_void_p)
-        self.schema = declare(locked, "schema", py_object, c_void_p)
-
-
-calls_of = functools.cache(_Calls)
 
 
 class Opened:
@@ -44,10 +21,12 @@ class Opened:
     def __init__(self) -> None:
         self.handle = c_void_p()
         self.calls = calls_of(loadable_path())
+        self.calls.hear_ctrl_c()
+        self._close = functools.partial(self.calls.close, self.handle)
 
-    def __del__(self) -> None:
-        if self.handle:
-            self.calls.close(self.handle)
+    # It runs no Python code, in which a KeyboardInterrupt would be raised and then ignored.
+    __del__ = property(operator.attrgetter("_close"))
+    _close: Callable[[], object] = staticmethod(lambda: None)  # if __init__() has failed
 
     def stats(self) -> dict[str, Any]:
         text = ctypes.create_string_buffer(MESSAGE_SIZE)
