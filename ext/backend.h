@@ -33,7 +33,7 @@ typedef struct pq_backend {
   /* Likewise for a job that has no pages, but gathers from arrays that this back end can reach. */
   pq_status (*gather)(struct pq_backend *self, pq_job *job, pq_error *error);
 
-  /* The GPU's part in a query, which outlasts the scan. The CPU's is in cpu/sink.h. */
+  /* The GPU's part in a query, which outlasts the scan. The CPU's is in cpu/exec/sink.h. */
   const struct pq_gpu_operators *operators;
 
   void (*close)(struct pq_backend *self);

@@ -3,8 +3,8 @@
 #include "arrow/result.h"
 
 #include "backend.h"
-#include "cpu/builder.h"
-#include "cpu/record.h"
+#include "cpu/exec/builder.h"
+#include "cpu/exec/record.h"
 #include "exec/transfer.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "base/interrupt.h"
 #include "base/memory.h"
 #include "exec/execution.h"
-#include "exec/partial_step.h"
+#include "exec/shards/partial_step.h"
 #include "exec/shared_result.h"
 #include "exec/transfer.h"
 

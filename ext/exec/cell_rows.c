@@ -1,7 +1,7 @@
 #include "exec/cell_rows.h"
 
 #include "base/memory.h"
-#include "cpu/builder.h"
+#include "cpu/exec/builder.h"
 
 enum { FIRST_ROWS = 256, MOST_ROWS = 16 << 10, MOST_SIZE = 1 << 20 };
 

@@ -1,7 +1,7 @@
 #include "exec/device.h"
 
 #include "base/memory.h"
-#include "cpu/join.h"
+#include "cpu/exec/join.h"
 
 enum { LARGEST_WINDOW = 16 << 20 };
 

@@ -2,7 +2,7 @@
 #ifndef PQ_EXEC_EXECUTION_H
 #define PQ_EXEC_EXECUTION_H
 
-#include "cpu/run_reader.h"
+#include "cpu/exec/run_reader.h"
 #include "exec/operator.h"
 #include "exec/plan_run.h"
 

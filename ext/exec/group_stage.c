@@ -1,7 +1,7 @@
 #include "exec/group_stage.h"
 
 #include "base/memory.h"
-#include "cpu/ranks.h"
+#include "cpu/exec/ranks.h"
 
 typedef struct group_stage {
   pq_stage_run *stage;

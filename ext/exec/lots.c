@@ -1,6 +1,6 @@
 #include "exec/lots.h"
 
-#include "cpu/slices.h"
+#include "cpu/exec/slices.h"
 #include "exec/transfer.h"
 
 enum {

@@ -6,8 +6,8 @@
 #ifndef PQ_EXEC_OPERATOR_H
 #define PQ_EXEC_OPERATOR_H
 
-#include "cpu/groups.h"
-#include "cpu/runs.h"
+#include "cpu/exec/groups.h"
+#include "cpu/exec/runs.h"
 #include "exec/device.h"
 
 typedef struct pq_operator {

@@ -2,7 +2,7 @@
 #ifndef PQ_EXEC_ORDERED_SCAN_H
 #define PQ_EXEC_ORDERED_SCAN_H
 
-#include "exec/repeat.h"
+#include "exec/lookup/repeat.h"
 #include "plan/scan_query.h"
 
 /* Every row comes if it is asked for, but the work is sized for the first `expected`, which may be

@@ -2,7 +2,7 @@
 #ifndef PQ_EXEC_PLAN_RUN_H
 #define PQ_EXEC_PLAN_RUN_H
 
-#include "exec/key_filters.h"
+#include "exec/join/key_filters.h"
 #include "exec/operator_stats.h"
 #include "exec/producer.h"
 #include "plan/query.h"

@@ -1,7 +1,7 @@
 #include "exec/stream.h"
 
 #include "base/memory.h"
-#include "cpu/builder.h"
+#include "cpu/exec/builder.h"
 
 enum { MOST_ROWS = 32 << 10, MOST_SIZE = 2 << 20, USUAL_STRING = 256 };
 

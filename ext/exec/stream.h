@@ -3,7 +3,7 @@
 #ifndef PQ_EXEC_STREAM_H
 #define PQ_EXEC_STREAM_H
 
-#include "cpu/sink.h"
+#include "cpu/exec/sink.h"
 
 typedef struct pq_stream {
   pq_cpu_sink sink;

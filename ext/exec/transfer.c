@@ -1,6 +1,6 @@
 #include "exec/transfer.h"
 
-#include "cpu/concatenate.h"
+#include "cpu/exec/concatenate.h"
 
 static pq_status send_together(pq_query_device *device, const pq_chunk *chunks, pq_chunk **out,
                                pq_error *error) {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cpu/unnest.h"
+#include "cpu/exec/unnest.h"
 #include "job/gpu_operators.h"
 #include "value/nested.h"
 

@@ -45,7 +45,7 @@ typedef enum pq_rule_kind {
   PQ_RULE_INTERVAL,
   PQ_RULE_NULL,
   PQ_RULE_CONVERTED, /* the file has another type than the column: see value/convert.h */
-  PQ_RULE_CELLS,     /* not from a file: see exec/run.h */
+  PQ_RULE_CELLS,     /* not from a file: see exec/lookup/run.h */
   PQ_RULE_NESTED,    /* a group or a repeated field */
 } pq_rule_kind;
 

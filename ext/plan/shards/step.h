@@ -16,7 +16,7 @@
 
 typedef enum pq_step_kind { PQ_STEP_PLAN, PQ_STEP_PARTIAL, PQ_STEP_FINAL } pq_step_kind;
 
-/* What a partial step writes: see exec/partial_format.h. */
+/* What a partial step writes: see exec/shards/partial_format.h. */
 typedef struct pq_partial {
   uint8_t *bytes;
   size_t size, capacity;

@@ -38,7 +38,7 @@ bool pq_literal_reaches(const pq_literal *value, const pq_edge *edge);
 
 typedef enum pq_affinity { PQ_AFFINITY_NONE, PQ_AFFINITY_NUMERIC, PQ_AFFINITY_TEXT } pq_affinity;
 
-/* A collation that is not the column's own: see exec/folding.h. */
+/* A collation that is not the column's own: see exec/lookup/folding.h. */
 typedef enum pq_folding {
   PQ_FOLD_NONE,
   PQ_FOLD_NOCASE,

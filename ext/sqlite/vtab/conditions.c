@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "exec/folding.h"
+#include "exec/lookup/folding.h"
 #include "scan/filter/comparison.h"
 #include "scan/filter/needles.h"
 #include "scan/filter/sets.h"

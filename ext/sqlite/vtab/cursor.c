@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/workers.h"
-#include "exec/ordered_lookup.h"
+#include "exec/lookup/ordered_lookup.h"
 #include "exec/ordered_scan.h"
 #include "scan/scan.h"
 #include "sqlite/query/slots.h"

@@ -6,7 +6,7 @@
 #ifndef PQ_SQLITE_VTAB_LOOPS_H
 #define PQ_SQLITE_VTAB_LOOPS_H
 
-#include "exec/repeat.h"
+#include "exec/lookup/repeat.h"
 #include "sqlite/vtab/conditions.h"
 #include "sqlite/vtab/index_plan.h"
 #include "sqlite/vtab/query_result.h"

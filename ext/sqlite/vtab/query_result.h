@@ -7,7 +7,7 @@
 #define PQ_SQLITE_VTAB_QUERY_RESULT_H
 
 #include "exec/feed.h"
-#include "exec/lookup.h"
+#include "exec/lookup/lookup.h"
 #include "sqlite/vtab/source.h"
 
 typedef struct pq_result pq_result;
