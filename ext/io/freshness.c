@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@
 #define WRITEBACK_DELAY (40 * SECOND) /* by default, Linux writes a dirty page back sooner */
 #define SHORT_PROCESS (SECOND / 4)
 
-enum { TAIL_SIZE = 1024, QUICK_WRITEBACK_SIZE = 16 << 20 };
+enum { TAIL_SIZE = 1024, QUICK_WRITEBACK_SIZE = 16 << 20, MOST_WATCHES = 4096 };
 
 typedef enum writers { NO_WRITER, HAS_WRITER, NOT_OWNER, NO_LEASES } writers;
 
@@ -43,12 +44,21 @@ static int watcher = -1;
 static uint32_t watcher_count;
 static uint64_t loaded_at;
 
+static void close_watcher(void) {
+  if (watcher >= 0) close(watcher);
+  watcher = -1;
+}
+
 static void before_fork(void) { pthread_mutex_lock(&lock); }
-static void after_fork(void) { pthread_mutex_unlock(&lock); }
+static void in_parent(void) { pthread_mutex_unlock(&lock); }
+static void in_child(void) {
+  close_watcher();
+  pthread_mutex_unlock(&lock);
+}
 
 __attribute__((constructor)) static void on_load(void) {
   loaded_at = pq_now_ns();
-  pthread_atfork(before_fork, after_fork, after_fork);
+  pthread_atfork(before_fork, in_parent, in_child);
 }
 
 /* Only the files of tmpfs and hugetlbfs have seals. */
@@ -68,14 +78,14 @@ static uint64_t watch_number(int descriptor) {
   }
   int watch = inotify_add_watch(watcher, path, IN_CLOSE_WRITE | IN_ONESHOT);
   uint64_t number = watch < 0 ? 0 : (uint64_t)watcher_count << 32 | (uint32_t)watch;
+  if (watch > MOST_WATCHES) close_watcher(); /* the user's other programs share the quota */
   pthread_mutex_unlock(&lock);
   return number;
 }
 
 void pq_freshness_clear(void) {
   pthread_mutex_lock(&lock);
-  if (watcher >= 0) close(watcher);
-  watcher = -1;
+  close_watcher();
   pthread_mutex_unlock(&lock);
 }
 
@@ -84,6 +94,8 @@ pq_version pq_freshness_version(const pq_source *source) {
   pq_version version = source->version;
   if (source->object) return version;
   if (is_in_memory(source->descriptor)) {
+    struct stat facts; /* A lease does not see the descriptor of memfd_create(). */
+    if (fstat(source->descriptor, &facts) != 0 || facts.st_nlink == 0) return (pq_version){0};
     /* In this order, since a writer's event comes before its file counts as closed. */
     if (find_writers(source->descriptor) != NO_WRITER) return (pq_version){0};
     uint64_t number = watch_number(source->descriptor);
@@ -101,10 +113,14 @@ pq_version pq_freshness_version(const pq_source *source) {
 
 /* ---- Files on a disk, whose times a write through a mapping changes if its page is clean */
 
+static bool map_extents(int descriptor, uint32_t flags) {
+  struct fiemap map = {.fm_length = 1, .fm_flags = flags};
+  return ioctl(descriptor, FS_IOC_FIEMAP, &map) == 0;
+}
+
 /* On overlayfs, only FIEMAP and fsync() reach the real file, and fsync() waits for the drive. */
 static bool write_back(int descriptor, bool is_overlay) {
-  struct fiemap map = {.fm_length = 1, .fm_flags = FIEMAP_FLAG_SYNC};
-  if (is_overlay) return ioctl(descriptor, FS_IOC_FIEMAP, &map) == 0;
+  if (is_overlay) return map_extents(descriptor, FIEMAP_FLAG_SYNC);
   return sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) == 0;
 }
 
@@ -123,7 +139,8 @@ bool pq_freshness_is_settled(const pq_source *source) {
   if (found == HAS_WRITER) return false;
   if (found == NO_WRITER && !is_overlay) return true;
   if (found != NO_WRITER && age < COARSE_TICK) return false; /* a write() may be under way */
-  if (found == NO_LEASES) return true; /* over a network, where fstat() writes the file back */
+  /* With neither leases nor extents it is not on a disk here, and its times are all we have. */
+  if (found == NO_LEASES && !map_extents(source->descriptor, 0)) return true;
   return (source->size <= QUICK_WRITEBACK_SIZE || age >= WRITEBACK_DELAY) &&
          write_back(source->descriptor, is_overlay);
 }

@@ -32,6 +32,8 @@ void pq_runtime_trim(const pq_settings *before, const pq_settings *after) {
     if (now.cache < former.cache) pq_cache_trim(pool, now.cache);
     if (now.pool < former.pool) pq_pool_trim(pool, now.pool);
   }
+  if (pq_settings_host_cache(before) > 0 && pq_settings_host_cache(after) == 0)
+    pq_freshness_clear();
 }
 
 void pq_runtime_clear(void) {

@@ -69,6 +69,29 @@ class OnDisk(Mapped):
 class InMemory(OnDisk):
     FOLDER = "/dev/shm"
 
+    def test_a_file_with_no_name(self):
+        cache.warm(self.db, self.sql)
+        with open(os.memfd_create("n"), "r+b", buffering=0) as file:
+            file.write(DATA)
+            self.sql = f"SELECT total(n) FROM '/proc/self/fd/{file.fileno()}'"
+            with mmap.mmap(file.fileno(), 0) as data:
+                for added in range(1, 4):
+                    data[PLACE] += 1
+                    time.sleep(0.1)
+                    self.check(added)
+
+    def test_watches_end_with_the_cache_and_in_a_child(self):
+        def is_watching():
+            return any("inotify" in os.path.realpath(at) for at in os.scandir("/proc/self/fd"))
+
+        cache.warm(self.db, self.sql)
+        self.assertTrue(is_watching())
+        if (child := os.fork()) == 0:
+            os._exit(is_watching())
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
+        self.set("cache", "off")
+        self.assertFalse(is_watching())
+
 
 @unittest.skipUnless(os.geteuid() == 0, "only root can read as another user")
 class OfAnotherUser(Mapped):
