@@ -61,6 +61,8 @@ static void *raise_error(const char *type_name, const char *message) {
 
 void pq_capsule_listen(void) { pq_ctrl_c_listen(); }
 
+void pq_capsule_guard(bool is_on) { pq_ctrl_c_guard(is_on); }
+
 void *PyInit_parquet_gpu(void) {
   return raise_error("PyExc_ImportError",
                      "parquet_gpu.so, the SQLite extension, hides the Python package of that name: "

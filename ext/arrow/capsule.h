@@ -34,8 +34,9 @@ PARQUET_GPU_API size_t pq_capsule_stats(pq_capsule_source *source, char *text, s
 /* `source` may be NULL. */
 PARQUET_GPU_API void pq_capsule_close(pq_capsule_source *source);
 
-/* As pq_ctrl_c_listen(). */
+/* See base/ctrl_c.h. */
 PARQUET_GPU_API void pq_capsule_listen(void);
+PARQUET_GPU_API void pq_capsule_guard(bool is_on);
 
 /* Python mistakes a parquet_gpu.so in the working directory for the package, and then calls this,
  * which tells the user so. */

@@ -20,13 +20,29 @@ total = f"SELECT sum(a) FROM '{url}'"
 
 def report(action):
     try:
+        print(action())
+    except KeyboardInterrupt:
+        print("KeyboardInterrupt")
+    finally:
+        print("cleaned up")
+
+def report_failure(action):
+    try:
         try:
-            print(action())
-        except Exception as error:
-            print(repr(error))
+            action()
+        except (OSError, sqlite3.OperationalError) as error:
+            repr(error)  # any call raises KeyboardInterrupt
     except KeyboardInterrupt:
         print("KeyboardInterrupt")
 """
+STOPPED = "KeyboardInterrupt\ncleaned up\n"
+TOTAL = "report(lambda: db.execute(total).fetchall())"
+RESET = "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+UNGUARDED = [
+    "plain.execute(total).fetchall()",
+    "pyarrow.table(parquet_gpu.scan(url))",
+    "pyarrow.table(parquet_gpu.query(total))",
+]
 
 
 class CtrlC(remote.Case):
@@ -37,7 +53,7 @@ class CtrlC(remote.Case):
         self.addCleanup(program.kill)
         return program
 
-    def stall(self, script, when=remote.is_for_data, **settings):
+    def stall(self, script, when=remote.is_for_data, presses=1, **settings):
         """What the program prints, and whether it asked again for what the server held back."""
         server = self.serve({"n.parquet": remote.stored()})
         held = []
@@ -53,30 +69,36 @@ class CtrlC(remote.Case):
         self.assertTrue(server.has_stalled.wait(60))
         time.sleep(0.2)  # a request may run ahead of the wait for it
         program.send_signal(signal.SIGINT)
+        if presses == 2:
+            time.sleep(0.1)
+            program.send_signal(signal.SIGINT)
         output = program.communicate(timeout=120)[0]
         return output, [request.headers["Range"] for request in server.requests].count(held[0]) > 1
 
-    def test_ends_a_stalled_request(self):
-        for call in [
-            "db.execute(total).fetchall()",
-            "plain.execute(total).fetchall()",
-            "pyarrow.table(parquet_gpu.scan(url))",
-            "pyarrow.table(parquet_gpu.query(total))",
-        ]:
+    def test_one_press_ends_execute(self):
+        for when in (lambda request: True, remote.is_for_data):
+            self.assertEqual(self.stall(TOTAL, when), (STOPPED, False))
+
+    def test_two_presses_end_any_call(self):
+        for call in UNGUARDED:
             for when in (lambda request: True, remote.is_for_data):
                 with self.subTest(call, when=when.__name__):
-                    script = f"report(lambda: {call})"
-                    self.assertEqual(self.stall(script, when), ("KeyboardInterrupt\n", False))
+                    found = self.stall(f"report_failure(lambda: {call})", when, presses=2)
+                    self.assertEqual(found, ("KeyboardInterrupt\n", False))
+
+    def test_one_press_lets_other_calls_return(self):
+        for call in UNGUARDED:
+            with self.subTest(call):
+                found = self.stall(f"report(lambda: {call})", timeout_ms=700)
+                self.assertEqual(found, (STOPPED, True))
 
     def test_in_a_later_cell_of_a_notebook(self):
-        script = "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        script += "report(lambda: db.execute(total).fetchall())"
-        self.assertEqual(self.stall(script), ("KeyboardInterrupt\n", False))
+        self.assertEqual(self.stall(RESET + TOTAL), (STOPPED, False))
 
     def test_a_handler_of_the_program_lets_the_query_finish(self):
         script = "signal.signal(signal.SIGINT, lambda *_: print('noted'))\n"
-        script += "report(lambda: db.execute(total).fetchall())"
-        expected = f"noted\n[({remote.total('a')},)]\n"
+        script += TOTAL
+        expected = f"noted\n[({remote.total('a')},)]\ncleaned up\n"
         self.assertEqual(self.stall(script, timeout_ms=1000), (expected, True))
 
     def test_leaves_other_threads_alone(self):
@@ -89,7 +111,7 @@ threading.Thread(target=work).start()
 report(done.wait)
 done.wait()
 """
-        expected = f"KeyboardInterrupt\n[({remote.total('a')},)]\n"
+        expected = f"{STOPPED}[({remote.total('a')},)]\n"
         self.assertEqual(self.stall(script, timeout_ms=2000), (expected, True))
 
     def test_does_not_end_later_work(self):
@@ -99,7 +121,7 @@ report(lambda: signal.raise_signal(signal.SIGINT))
 print(sum(a for a, in cursor), db.execute(total).fetchone()[0])
 """
         output = self.start(script, self.url).communicate(timeout=120)[0]
-        self.assertEqual(output, f"KeyboardInterrupt\n{remote.total('a')} {remote.total('a')}\n")
+        self.assertEqual(output, f"{STOPPED}{remote.total('a')} {remote.total('a')}\n")
 
     def test_ends_a_long_join(self):
         script = """
@@ -108,4 +130,4 @@ threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 report(lambda: db.execute(sql).fetchall())
 """
         output = self.start(script, self.url).communicate(timeout=120)[0]
-        self.assertEqual(output, "KeyboardInterrupt\n")
+        self.assertEqual(output, STOPPED)

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import signal
 import threading
+from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from typing import Any
 
@@ -31,6 +32,7 @@ class _Calls:
         self.stream = declare(locked, "stream", py_object, c_void_p)
         self.schema = declare(locked, "schema", py_object, c_void_p)
         self._listen = declare(locked, "listen", None)
+        self._guard = declare(locked, "guard", None, c_bool)
 
     def hear_ctrl_c(self) -> None:
         """Let Ctrl-C end our work, if it would raise KeyboardInterrupt in this thread.
@@ -40,6 +42,15 @@ class _Calls:
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             self._listen()
+
+    def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Make a call that one Ctrl-C ends, with KeyboardInterrupt."""
+        self.hear_ctrl_c()
+        try:
+            self._guard(True)
+            return action(*arguments)
+        finally:
+            self._guard(False)  # Python raises it when this returns
 
 
 calls_of = functools.cache(_Calls)

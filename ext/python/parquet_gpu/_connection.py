@@ -16,6 +16,7 @@ _MOST_PLAIN = 1024
 _MOST_REWRITTEN = 64
 
 _MAY_SELECT = re.compile("select", re.IGNORECASE).search
+_MAY_READ = re.compile("select|parquet_gpu", re.IGNORECASE).search
 _MAY_CHANGE_SCHEMA = re.compile(
     r"(?:[\s;]|--[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*(?:create|drop|alter|attach|detach|rollback)",
     re.IGNORECASE,
@@ -46,13 +47,14 @@ class Cursor(sqlite3.Cursor):
         if type(sql) is str and sql in connection._plain:
             return sqlite3.Cursor.execute(self, sql, parameters)
         if type(sql) is str and (text := connection._rewritten.get(sql)):
-            connection._hear_ctrl_c()
             try:
-                return sqlite3.Cursor.execute(self, text, parameters)
+                return connection._guarded(sqlite3.Cursor.execute, self, text, parameters)
             except sqlite3.OperationalError as error:
                 connection._rewritten.clear()
                 if not _IS_STALE(str(error)):
                     raise
+        if isinstance(sql, str) and _MAY_READ(sql):
+            return connection._guarded(self._run, sqlite3.Cursor.execute, sql, parameters)
         return self._run(sqlite3.Cursor.execute, sql, parameters)
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> Any:
@@ -111,7 +113,7 @@ class Connection(sqlite3.Connection):
         except BaseException:
             self.close()
             raise
-        self._hear_ctrl_c = calls_of(loadable_path()).hear_ctrl_c
+        self._guarded = calls_of(loadable_path()).guarded
 
     def _rewrite(self, sql: str) -> str:
         if type(sql) is not str:
@@ -138,7 +140,6 @@ class Connection(sqlite3.Connection):
         self._rewritten.clear()
 
     def _ask(self, sql: str) -> bytes | int | None:
-        self._hear_ctrl_c()
         # Threads that share a cached statement can get each other's rows, so each has its own.
         ask = f"{_ASK} -- {threading.get_ident()}"
         try:
