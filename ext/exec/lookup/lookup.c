@@ -227,6 +227,38 @@ static inline __attribute__((always_inline)) void prefetch_row(const pq_store *s
   }
 }
 
+static inline __attribute__((always_inline)) void prefetch_strings(const pq_store *store,
+                                                                   const pq_run *run, size_t row) {
+  for (uint32_t i = 0; i < PQ_MIN(store->shape.column_count, MOST_PREFETCHED); i++) {
+    const pq_array *array = &run->vectors[i].array;
+    if (!array->offsets || array->values || run->vectors[i].is_constant) continue;
+    __builtin_prefetch(array->bytes + array->offsets[row]);
+    __builtin_prefetch(array->bytes + array->offsets[row + 1]);
+  }
+}
+
+/* While SQLite works on a row, fetch the cells of the next two in its chain, and the strings that
+ * the nearer one's cells lead to. The first row looks only one ahead, since its links are cold. */
+static inline __attribute__((always_inline)) void prefetch_chain(const pq_lookup *self,
+                                                                 uint32_t row, bool is_first) {
+  const pq_store *store = self->store;
+  const uint32_t *links = self->hash->links;
+  uint32_t next = links[row + 1];
+  if (!next) return;
+  uint32_t place = pq_store_find(store, next - 1);
+  if (is_first) {
+    prefetch_row(store, store->runs[place], next - 1 - store->starts[place]);
+    return;
+  }
+  uint32_t after = links[next];
+  if (after) {
+    uint32_t later = pq_store_find(store, after - 1);
+    __builtin_prefetch(&links[after]);
+    prefetch_row(store, store->runs[later], after - 1 - store->starts[later]);
+  }
+  prefetch_strings(store, store->runs[place], next - 1 - store->starts[place]);
+}
+
 pq_status pq_lookup_next(pq_lookup *self, pq_found *out, pq_error *error) {
   const pq_store *store = self->store;
   pq_status status = PQ_OK;
@@ -243,9 +275,10 @@ pq_status pq_lookup_next(pq_lookup *self, pq_found *out, pq_error *error) {
     const pq_run *run = store->runs[place];
     uint32_t start = row - store->starts[place];
     uint32_t end = self->tests.count > 0 ? start + 1 : run->rows.count;
+    if (self->access != PQ_ACCESS_PASS) prefetch_row(store, run, start);
+    if (self->access == PQ_ACCESS_HASH) prefetch_chain(self, row, self->next_row == 0);
     self->next_row = row + (end - start);
     self->rows_tested += end - start;
-    if (self->access != PQ_ACCESS_PASS) prefetch_row(store, run, start);
     status = test_row(self, run, start, &passes, error);
     if (status == PQ_OK && passes) *out = (pq_found){run, start, end};
   }
