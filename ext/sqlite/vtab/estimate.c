@@ -24,7 +24,8 @@ static const double ROWS_PER_KEY = 10;
 static const double CODE_COUNT = 100; /* of a column that is compared with a literal */
 static const double LIST_ITEMS = 4;
 static const double LEAST_LIST_SHARE = 0.01;
-static const double LIMIT_SHARE = 0.3; /* of the rows on one side of a limit */
+static const double LIMIT_SHARE = 0.3;       /* of the rows on one side of a limit */
+static const double WINDOW_SHARE = 1.0 / 64; /* between two limits, as SQLite itself guesses */
 static const double PATTERN_SHARE = 0.1;
 static const double NULL_SHARE = 0.1;
 
@@ -77,20 +78,26 @@ static bool place_limit(const estimate *self, const pq_term *term, double *out) 
 /* All the limits on a column are judged together, with the first of them. */
 static double range_share(const estimate *self, const pq_term *first) {
   double low = 0, high = 1, share = 1;
+  bool has_low = false, has_high = false;
   for (const pq_term *term = self->terms->items; term < self->terms->items + self->terms->count;
        term++) {
     if (term->column != first->column || !pq_term_is_range(term)) continue;
     if (term < first) return 1;
     double place = 0;
+    bool is_high = term->op == PQ_TERM_LT || term->op == PQ_TERM_LE;
+    has_high |= is_high;
+    has_low |= !is_high;
     if (!place_limit(self, term, &place)) {
       share *= LIMIT_SHARE;
-    } else if (term->op == PQ_TERM_LT || term->op == PQ_TERM_LE) {
+    } else if (is_high) {
       high = fmin(high, place);
     } else {
       low = fmax(low, place);
     }
   }
-  return share * fmax(high - low, 1 / count_distinct(self, first));
+  double one = 1 / count_distinct(self, first);
+  if (share < 1 && has_low && has_high) return fmax(fmin(WINDOW_SHARE, high - low), one);
+  return share * fmax(high - low, one);
 }
 
 static double share_of(const estimate *self, const pq_term *term) {
