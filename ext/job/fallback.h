@@ -33,6 +33,7 @@ typedef struct pq_dialect {
   /* `a IN ()` becomes the word FALSE, which changes the meaning of an IS before it. The index is
    * whether `a` calls a function. */
   bool folds_empty_in[2];
+  bool between_passes_collation; /* a COLLATE in a bound holds for the expressions around it */
   pq_json_dialect json;
 } pq_dialect;
 

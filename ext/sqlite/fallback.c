@@ -23,6 +23,7 @@ enum {
   TRIM_RIGHT,
   FOLDS_EMPTY_IN,
   FOLDS_EMPTY_IN_OF_CALL,
+  BETWEEN_PASSES_COLLATION,
   ROUNDS_MILLIS,
   CARRIES_MILLIS,
   DERIVES_LOGARITHMS,
@@ -75,6 +76,7 @@ static const char *const questions[FIRST_MATH] = {
     [FIRST_CAST + PQ_CAST_TO_BLOB] = "SELECT CAST(?1 AS BLOB)",
     [FOLDS_EMPTY_IN] = "SELECT 2 IS (1 NOT IN ())",
     [FOLDS_EMPTY_IN_OF_CALL] = "SELECT 2 IS (abs(1) NOT IN ())",
+    [BETWEEN_PASSES_COLLATION] = "SELECT 'a' || (?1 BETWEEN 0 AND 1 COLLATE NOCASE IS NULL) = 'A1'",
     [ROUNDS_MILLIS] = "SELECT julianday('00:00:00.0006') > julianday('00:00:00')",
     [CARRIES_MILLIS] = "SELECT strftime('%s', '1970-01-01 00:00:00.9996') = '1'",
     [DERIVES_LOGARITHMS] = "SELECT log10(1000) <> 3 OR log2(536870912) <> 29",
@@ -365,6 +367,8 @@ static pq_status ask_json_dialect(pq_json_dialect *out, pq_error *error) {
 pq_status pq_sqlite_dialect(pq_dialect *out, pq_error *error) {
   pq_status status = ask_whether(FOLDS_EMPTY_IN, &out->folds_empty_in[0], error);
   if (status == PQ_OK) status = ask_whether(FOLDS_EMPTY_IN_OF_CALL, &out->folds_empty_in[1], error);
+  if (status == PQ_OK)
+    status = ask_whether(BETWEEN_PASSES_COLLATION, &out->between_passes_collation, error);
   bool rounds = false, carries = false;
   if (status == PQ_OK) status = ask_whether(ROUNDS_MILLIS, &rounds, error);
   if (status == PQ_OK) status = ask_whether(CARRIES_MILLIS, &carries, error);

@@ -157,7 +157,12 @@ static bool takes_rows(const pq_syntax_node *node) {
          node->kind == PQ_SYNTAX_IS || node->kind == PQ_SYNTAX_IN_SELECT;
 }
 
-/* A COLLATE holds for every expression around it. */
+static bool takes_first_collation(const pq_planner *self, const pq_syntax_node *node) {
+  return node->kind == PQ_SYNTAX_ROW ||
+         (node->kind == PQ_SYNTAX_BETWEEN && !self->host->dialect.between_passes_collation);
+}
+
+/* A COLLATE holds for every expression around it, but some heed only their first operand. */
 static pq_operand inherit(pq_planner *self, const pq_syntax_node *node,
                           const pq_operand *operands) {
   pq_operand result = {0};
@@ -166,6 +171,7 @@ static pq_operand inherit(pq_planner *self, const pq_syntax_node *node,
       pq_report_refusal(&self->report, node->token.text, "that use of a row value");
     result.has_aggregate |= operands[i].has_aggregate;
     if (i >= node->argument_count || operands[i].rank != PQ_HAS_EXPLICIT_COLLATION) continue;
+    if (i > 0 && takes_first_collation(self, node)) continue;
     bool is_reversed =
         node->kind == PQ_SYNTAX_LIKE || node->kind == PQ_SYNTAX_GLOB || node->is_operator;
     if (result.rank == PQ_HAS_NO_COLLATION || (is_reversed && i == 1))
