@@ -155,10 +155,20 @@ static void make_condition(maker *self, const pq_join_tree *tree, const demand *
 
 static void make_tree(maker *self, const pq_join_tree *tree, demand wanted);
 
+/* Then it must stay an expression of the keys, since a group has no other column of the source. */
+static bool is_made_from_groups(maker *self, const pq_clauses *clauses, uint32_t vertex) {
+  if (!pq_clauses_group(clauses)) return false;
+  pq_uses uses = {0};
+  pq_uses_add_grouped(self->graph, &uses, clauses);
+  pq_vertex_list parts =
+      pq_graph_reach_outside(self->graph, pq_uses_vertices(self->graph, &uses), NULL);
+  return pq_vertex_list_has(&parts, vertex);
+}
+
 /* Where rows have many pairs, each side computes its own operands of the comparisons. Those columns
  * are only for testing pairs: where an outer join has no row, they may have the wrong value. */
-static void add_operands(maker *self, const pq_join_tree *tree, pq_rel_set rels, demand *child,
-                         source *operands, uint32_t first) {
+static void add_operands(maker *self, const pq_join_tree *tree, pq_rel_set rels,
+                         const demand *wanted, demand *child, source *operands, uint32_t first) {
   const pq_vertex_list *tests = pq_pair_tests(tree);
   bool has_many =
       tree->key_count == 0 && (tree->build->rows > 1 || pq_rel_sets_meet(rels, tree->build->rels));
@@ -167,7 +177,8 @@ static void add_operands(maker *self, const pq_join_tree *tree, pq_rel_set rels,
     uint32_t operand = test->operands[i % 2];
     if (test->op < PQ_OP_EQUAL || test->op > PQ_OP_IS || pq_graph_value(self->graph, operand) ||
         pq_slot_of(self->planner, operand) ||
-        !pq_rel_set_within(pq_rels_read_by(self->planner, operand), rels)) {
+        !pq_rel_set_within(pq_rels_read_by(self->planner, operand), rels) ||
+        is_made_from_groups(self, &wanted->clauses, operand)) {
       continue;
     }
     add_column(self, operands, operand,
@@ -195,7 +206,7 @@ static uint32_t make_side(maker *self, const pq_join_tree *tree, bool is_build,
     pq_vertex_list_append(self->graph, &child.clauses.outputs,
                           is_build ? tree->keys[i].build : tree->keys[i].probe);
   if (is_build) add_limits(self, tree, &child, &wanted->query->join);
-  add_operands(self, tree, side->rels, &child, operands, first);
+  add_operands(self, tree, side->rels, wanted, &child, operands, first);
   pq_vertex_list read = vertices_of(self, &wanted->clauses);
   if (tree->kind == (is_build ? PQ_JOIN_FIRST : PQ_JOIN_MARK))
     child.keeps_order = pq_rel_sets_meet(pq_rels_read(self->planner, read), side->rels);

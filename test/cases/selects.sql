@@ -124,9 +124,28 @@ SELECT 1 UNION SELECT 2 WHERE 0
 SELECT p.id, value FROM p, json_each('[1, 2]') WHERE value = p.k
 
 -- Affinity and collation
+SELECT id FROM p WHERE iif(k BETWEEN 0 AND 9 COLLATE NOCASE, 'a', '') = 'A'
+SELECT id FROM p WHERE iif(k NOT BETWEEN 8 COLLATE NOCASE AND 9, 'a', '') = 'A'
+SELECT id FROM p WHERE iif(k COLLATE NOCASE BETWEEN 0 AND 9, 'a', '') = 'A'
+SELECT id FROM p WHERE iif(k NOT IN (8, 9 COLLATE NOCASE), 'a', '') = 'A'
+SELECT id FROM p WHERE iif((k, k) <> (9, 9 COLLATE NOCASE), 'a', '') = 'A'
+SELECT id FROM p WHERE iif((k, k) <> (9 COLLATE NOCASE, 9), 'a', '') = 'A'
+SELECT id FROM p WHERE iif((k, k COLLATE NOCASE) NOT IN (SELECT 9, 9), 'a', '') = 'A'
+SELECT id FROM p WHERE iif(k COLLATE NOCASE NOT IN (SELECT 9), 'a', '') = 'A'
+SELECT id FROM p WHERE iif((SELECT 1 COLLATE NOCASE), 'a', '') = 'A'
+SELECT id FROM p WHERE iif('a' LIKE 'a' ESCAPE 'x' COLLATE NOCASE, 'a', '') = 'A'
 SELECT id, (SELECT count(*) FROM p x WHERE x.day = p.at) FROM p
 SELECT id FROM r WHERE name >= (SELECT max(name) FROM p WHERE day = r.day)
 SELECT id FROM p WHERE f IN (SELECT coalesce(i, id) FROM p)
 SELECT r.k FROM r FULL JOIN p USING (id), p x WHERE x.k = p.k AND printf('%s', x.j) IN (3, 2)
 SELECT id, b IS NOT FALSE, b + 0 FROM r
 SELECT r.id FROM r JOIN p ON r.id = p.id AND b LIKE 'a%'
+
+-- An expression of the keys that a join also compares
+SELECT b.i, b.i + 1 FROM r a, r b WHERE b.i + 1 < a.k GROUP BY b.i
+SELECT b.k, count(*), sum(b.k + 1) FROM p a, p b WHERE b.k + 1 < a.id GROUP BY b.k HAVING b.k + 1 > 2
+SELECT a.k, count(*) FROM p a JOIN p b ON -a.k < b.k - 4 GROUP BY a.k ORDER BY -a.k ORDERED
+SELECT DISTINCT a.k FROM p a JOIN p b ON -a.k < b.k - 4 ORDER BY -a.k ORDERED
+SELECT a.k + 1, b.k * 2, count(DISTINCT a.id) FROM p a, p b WHERE a.k + 1 < b.k * 2 GROUP BY a.k + 1, b.k
+SELECT a.k + 1, count(b.id) FROM p a LEFT JOIN p b ON a.k + 1 < b.k GROUP BY a.k
+SELECT a.s FROM p a GROUP BY a.s HAVING coalesce(count(*), NULL) IN (SELECT o.k FROM o WHERE o.k < a.s GROUP BY 1, 1)

@@ -59,6 +59,7 @@ FORMS = {
         ("coalesce({}, 5)", "any", ""),
     ),
 }
+RECURRING = ("k", "s", "day")
 FOR_SQLITE = (("twice({})", "integer"), ("hex({})", "text"), ("printf('%s', {})", "text"))
 MISTAKES = (
     "missing = 1",
@@ -129,6 +130,8 @@ class Expressions(statement_generator.Generator):
         self.unqualified: dict[str, str] = {}  # the columns that a name alone stands for
         self.needs_sqlite = self.chance(0.14)
         self.needs_mistake = self.chance(0.03)
+        # Few columns and one form for each kind, so that an expression recurs in several clauses.
+        self.repeats = self.chance(0.2)
 
     def chance(self, share: float) -> bool:
         return self.random.random() > 1 - share
@@ -150,6 +153,8 @@ class Expressions(statement_generator.Generator):
                 or [c for c in everywhere if c.like in likes or c.kind == kind]
                 or columns
             )
+        if self.repeats:
+            columns = [c for c in columns if c.name in RECURRING] or columns
         column = self.pick(columns)
         if self.chance(0.3) and self.unqualified.get(column.name) == column.sql:
             column = replace(column, sql=column.name)
@@ -161,7 +166,8 @@ class Expressions(statement_generator.Generator):
         return self.read(scope, self.data.alike[like] if self.chance(0.6) else [like])
 
     def column(self, scope: Scope, like: str = "") -> tuple[str, str]:
-        value = self.expression(scope, like) if self.chance(0.15) else self.read_like(scope, like)
+        is_computed = self.chance(0.5 if self.repeats else 0.15)
+        value = self.expression(scope, like) if is_computed else self.read_like(scope, like)
         return value.sql, value.like
 
     @rule
@@ -196,7 +202,8 @@ class Expressions(statement_generator.Generator):
             sql = form.format(value.sql, other.sql, "{2}" in form and self.term(scope, scope))
             return computed(sql, kind if COMPUTED.get(other.kind) == kind else "any", value.like)
         family = "time" if value.kind in ("day", "at") else kind
-        form, kind, like = self.pick(FORMS["any" if self.chance(0.15) else family])
+        forms = FORMS["any" if self.chance(0.15) else family]
+        form, kind, like = forms[0] if self.repeats else self.pick(forms)
         return computed(form.format(value.sql), kind, like or value.like)
 
     @rule

@@ -150,6 +150,8 @@ static pq_step read_step(emitter *self, uint32_t vertex) {
 
 static pq_step computing_step(emitter *self, uint32_t vertex) {
   const pq_vertex *source = &self->vertices[vertex];
+  if (source->op == PQ_OP_READ || source->op == PQ_VERTEX_AGGREGATE)
+    pq_report_refusal(self->compiler->report, NULL, "a value that its groups do not have");
   pq_step step = step_of(source->op);
   step.a = consume(self, source->operands[0]);
   step.b = consume(self, source->operands[1]);
