@@ -5,10 +5,14 @@
  *   2  a copy of N + 1 bytes; its distance is in the next two bytes
  *   3  the same, with four
  * Columns make short elements whose kinds follow no pattern, so the main loop takes literals and
- * copies by the same steps, without a branch between them. */
+ * copies by the same steps, without a branch between them. Where it can, snappy_windows.c takes
+ * many at once instead. */
 #include "codec/snappy.h"
 
 #include <string.h>
+
+#include "base/memory.h"
+#include "codec/snappy_windows.h"
 
 enum {
   LITERAL = 0,
@@ -16,10 +20,7 @@ enum {
   LONGEST_COPY = 64,
 };
 
-typedef struct cursor {
-  const uint8_t *in, *in_end;
-  uint8_t *start, *out, *out_end;
-} cursor;
+typedef pq_snappy_cursor cursor;
 
 /* What the main loop needs to know of each tag. */
 static struct {
@@ -59,11 +60,11 @@ static inline const uint8_t *choose(size_t kind, const uint8_t *if_copy,
 #endif
 }
 
-/* Stops near the end of either buffer, and at an element that is long, overlaps itself or is bad.
- */
-static inline void take_short_elements(cursor *at) {
+/* Stops at `stop`, near the end of either buffer, and at an element that is long, overlaps itself
+ * or is bad. */
+static inline void take_short_elements(cursor *at, const uint8_t *stop) {
   if (at->in_end - at->in <= SHORT + 1 || at->out_end - at->out <= SHORT) return;
-  const uint8_t *in = at->in, *in_limit = at->in_end - (SHORT + 1);
+  const uint8_t *in = at->in, *in_limit = PQ_MIN(stop, at->in_end - (SHORT + 1));
   uint8_t *start = at->start;
   size_t done = (size_t)(at->out - start), limit = (size_t)(at->out_end - start) - SHORT;
   size_t tag = *in;
@@ -124,16 +125,47 @@ static inline bool take_copy(cursor *at, size_t tag) {
   return true;
 }
 
+static inline bool take_element(cursor *at) {
+  size_t tag = *at->in++;
+  return tag % 4 == LITERAL ? take_literal(at, tag / 4) : take_copy(at, tag);
+}
+
+/* Windows cost more than they save where they soon stop, as among runs of one value. So they are
+ * given up once they have taken too few bytes between the last few stops. False for a bad element.
+ */
+static bool take_windows(cursor *at) {
+  enum { FAIR_STINT = 16, MOST_CREDIT = 16 * FAIR_STINT };
+  for (ptrdiff_t credit = 2 * FAIR_STINT; credit > 0;) {
+    const uint8_t *first = at->in;
+    pq_snappy_take_windows(at);
+    credit = PQ_MIN(credit + (at->in - first) - FAIR_STINT, MOST_CREDIT);
+    if (at->in == at->in_end) break;
+    if (!take_element(at)) return false;
+  }
+  return true;
+}
+
+/* Likewise by the main loop, until `size` more bytes of input are taken or none is left. */
+static bool take_stretch(cursor *shared, ptrdiff_t size) {
+  cursor at = *shared;
+  const uint8_t *stop = at.in + PQ_MIN(size, at.in_end - at.in);
+  while (at.in < stop) {
+    take_short_elements(&at, stop);
+    if (at.in < at.in_end && !take_element(&at)) return false;
+  }
+  *shared = at;
+  return true;
+}
+
 bool pq_snappy_inflate(pq_span in, uint8_t *out, size_t size) {
-  enum { LONGEST_SIZE = 5 };
+  enum { LONGEST_SIZE = 5, STRETCH = 4096 };
   const uint8_t *first = in.at;
   uint64_t stated = 0;
   if (!pq_span_varint(&in, &stated) || in.at - first > LONGEST_SIZE || stated != size) return false;
   cursor at = {in.at, in.at + in.size, out, out, out + size};
-  for (;;) {
-    take_short_elements(&at);
-    if (at.in == at.in_end) return at.out == at.out_end;
-    size_t tag = *at.in++;
-    if (!(tag % 4 == LITERAL ? take_literal(&at, tag / 4) : take_copy(&at, tag))) return false;
+  while (at.in < at.in_end) {
+    if (pq_snappy_has_windows() && !take_windows(&at)) return false;
+    if (!take_stretch(&at, STRETCH)) return false;
   }
+  return at.out == at.out_end;
 }

@@ -67,6 +67,17 @@ class Stream:
         length = rng.randint(4, 11) if offset_bytes == 1 else rng.randint(1, rng.choice([8, 64]))
         return self.copy(offset, length, offset_bytes)
 
+    def short_elements(self, count: int, longest: int) -> "Stream":
+        """Such as a compressor writes: no long header, and no copy that overlaps itself."""
+        for _ in range(count):
+            length = rng.randint(1, longest)
+            if length > len(self.value) or rng.random() < 0.4:
+                self.literal(length)
+                continue
+            offset = rng.randint(length, min(len(self.value), rng.choice([40, 2047, 65535])))
+            self.copy(offset, length, 1 if 4 <= length <= 11 and offset < 2048 else 2)
+        return self
+
     def stored(self, size: int | None = None) -> bytes:
         """`size` overrides the length of the value."""
         size = len(self.value) if size is None else size
@@ -192,6 +203,25 @@ def random_elements() -> Iterator[Stream]:
                 yield stream
 
 
+def windows() -> Iterator[Stream]:
+    """The CPU may take 16 short elements at once, from 64 bytes. Each other kind of element comes
+    after each number of them."""
+    for longest in (1, 3, 11, 32):
+        yield Stream().short_elements(6000, longest)
+    yield Stream().literal(1).short_elements(60, 1).copy(1, 64).short_elements(400, 8)
+    others: list[Callable[[Stream], Stream]] = [
+        *_KINDS[1:],
+        lambda stream: stream.literal(33),
+        lambda stream: stream.copy(33, 33),
+        lambda stream: stream.copy(31, 32),
+    ]
+    for other in others:
+        stream = Stream().literal(40)
+        for count in range(32, 70):
+            other(stream.short_elements(count, 6))
+        yield stream
+
+
 def corrupt_streams() -> Iterator[tuple[str, bytes]]:
     """Streams for a page of 104 bytes, a value of 100."""
 
@@ -251,7 +281,7 @@ def _expect_corrupt(cases: Cases, name: str, stored: bytes, size: int) -> None:
 
 def write_cases() -> None:
     families = [literals, copies, far_copies, overlapping_copies, copy_chains]
-    families += [edges_of_16_bytes, edges_of_4_kb, random_elements]
+    families += [edges_of_16_bytes, edges_of_4_kb, random_elements, windows]
     with Cases() as cases:
         for family in families:
             name = family.__name__.replace("_", "-")
@@ -279,3 +309,14 @@ def write_cases() -> None:
                     stream.value += bytes(4)
             name = f"bad-copy-after-{position + 1}-elements"
             _expect_corrupt(cases, name, stream.stored(), len(stream.value) + 4)
+
+        # The same among short elements, with offsets that are just wrong.
+        for count in range(20, 38):
+            stream = Stream().short_elements(count, 4)
+            offset = len(stream.value) + 5 if count % 3 else 0
+            stream.elements += copy_element(offset, 4, 1 + count % 2)
+            stream.value += bytes(4)
+            stored, size = stream.short_elements(400, 4).stored(), len(stream.value) + 4
+            _expect_corrupt(cases, f"bad-copy-after-{count}-short-elements", stored, size)
+        stream = Stream().short_elements(2000, 32)
+        _expect_corrupt(cases, "short-elements-past-output", stream.stored(9996), 10000)
