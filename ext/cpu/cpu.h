@@ -10,6 +10,11 @@
 /* Values are decoded in chunks that stay in the first-level cache. */
 enum { PQ_CHUNK = 1024 };
 
+/* Start to load the memory this many bytes on, which may lie outside the buffer. */
+static inline void pq_prefetch_after(const void *at, size_t distance) {
+  __builtin_prefetch((const void *)((uintptr_t)at + distance));
+}
+
 /* The lowest bit of each of eight bytes, side by side. */
 static inline uint32_t pq_low_bits(uint64_t bytes) {
   return (uint32_t)((bytes & 0x0101010101010101U) * 0x0102040810204080U >> 56);

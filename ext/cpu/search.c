@@ -53,6 +53,40 @@ __attribute__((target("avx2"))) static uint32_t skim(search *self, uint32_t plac
 }
 #endif
 
+/* A string's first seven bytes and then its size, up to 8, in the order of the strings. Only two
+ * that are both longer can differ and have the same. */
+static inline uint64_t abbreviate(const uint8_t *bytes, uint32_t size) {
+  uint64_t kept = ((uint64_t)1 << 8 * PQ_MIN(size, 7)) - 1;
+  return __builtin_bswap64(pq_load64(bytes) & kept) | PQ_MIN(size, 8);
+}
+
+/* A few bounds are each compared with every abbreviation, which leaves no branch to guess. */
+static void test_bounds(const pq_test *test, uint32_t first, uint32_t end) {
+  enum { FEW_BOUNDS = 8 };
+  const pq_predicate predicate = test->predicate;
+  const pq_view column = test->column;
+  uint8_t *restrict passes = test->passes;
+  const uint32_t *offsets = (const uint32_t *)(const void *)predicate.constants;
+  uint32_t count = predicate.count <= FEW_BOUNDS ? predicate.count : 0;
+  uint64_t bounds[FEW_BOUNDS];
+  for (uint32_t k = 0; k < count; k++) {
+    uint8_t start[8] = {0};
+    uint32_t size = offsets[k + 1] - offsets[k];
+    bounds[k] = abbreviate(memcpy(start, predicate.constants + offsets[k], PQ_MIN(size, 8)), size);
+  }
+  for (uint32_t i = first; i < end; i++) {
+    pq_span string = pq_view_string(&column, i);
+    uint64_t key = abbreviate(string.at, string.size);
+    bool is_inside = predicate.starts_inside, is_tied = false;
+    for (uint32_t k = 0; k < count; k++) {
+      is_inside ^= key >= bounds[k];
+      is_tied |= key == bounds[k];
+    }
+    bool is_sure = (count == predicate.count) & !(is_tied & (string.size >= 8));
+    passes[i] = is_sure ? is_inside : pq_string_passes(&predicate, string);
+  }
+}
+
 pq_status pq_cpu_test_strings(void *context, size_t index, pq_error *error) {
   (void)error;
   const pq_filter_pass *pass = context;
@@ -62,9 +96,7 @@ pq_status pq_cpu_test_strings(void *context, size_t index, pq_error *error) {
   uint32_t first = pq_count_below(column->offsets, column->entry_count, tile * PQ_CPU_TILE);
   uint32_t end = pq_count_below(column->offsets, column->entry_count, (tile + 1) * PQ_CPU_TILE);
   if (test->predicate.kind == PQ_TEST_STRINGS) {
-    for (uint32_t i = first; i < end; i++) {
-      test->passes[i] = pq_string_passes(&test->predicate, pq_view_string(column, i));
-    }
+    test_bounds(test, first, end);
     return PQ_OK;
   }
 

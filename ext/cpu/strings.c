@@ -17,6 +17,8 @@ static pq_fault size_plain(pq_page *page) {
   uint32_t *starts = page->starts;
   for (uint32_t i = 0; i < page->value_take; i++) {
     pq_span before = rest;
+    pq_prefetch_after(rest.at, 512); /* each length waits for the one before it */
+    pq_prefetch_after(rest.at, 512 + 64);
     if (!pq_span_take_counted(&rest, &string)) return fault_at(before);
     starts[i] = total;
     total += string.size;

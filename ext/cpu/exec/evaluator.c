@@ -6,6 +6,7 @@
 #include "cpu/exec/vector_dates.h"
 #include "cpu/exec/vector_functions.h"
 #include "cpu/exec/vector_keys.h"
+#include "cpu/exec/vector_text.h"
 #include "cpu/url.h"
 #include "expr/apply.h"
 
@@ -137,6 +138,10 @@ static pq_status run_rows(pq_evaluator *self, const pq_step *step, const pq_regi
                                  pq_vector_at(&c, i));
       types |= PQ_TYPE_BIT(cells[i].type);
     }
+  } else if (pq_vector_text_takes(step, operands)) {
+    pq_status status = pq_vector_text(&self->passing, step, operands, count, &made, error);
+    if (status != PQ_OK) return status;
+    types = made.types;
   } else {
     for (size_t i = 0; i < count; i++) {
       pq_status status = run_row(self, &self->passing, step, operands, i, &cells[i], error);

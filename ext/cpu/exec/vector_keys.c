@@ -1,6 +1,27 @@
 #include "cpu/exec/vector_keys.h"
 
+#include "base/memory.h"
+
 #define EACH_ROW for (uint32_t i = 0; i < count; i++)
+
+/* The answers for 64 rows are gathered in a word, so that no load waits for a store. The keys are
+ * mostly a column that has left the cache, and goes on after them. */
+static uint32_t filter_by_bitmap(const pq_key_filter *filter, const int64_t *keys, uint32_t count,
+                                 uint32_t *restrict passed) {
+  enum { AHEAD = 2048 };
+  uint32_t kept = 0;
+  for (uint32_t first = 0; first < count; first += 64) {
+    uint64_t found = 0;
+    for (size_t i = 0; i < 64; i += 8) pq_prefetch_after(keys + first, AHEAD + i * sizeof *keys);
+    for (uint32_t i = PQ_MIN(first + 64, count); i-- > first;) {
+      uint64_t place = (uint64_t)keys[i] - (uint64_t)filter->least;
+      uint64_t is_inside = place / 64 < filter->word_count;
+      found = 2 * found + (filter->words[place / 64 & (0 - is_inside)] >> place % 64 & is_inside);
+    }
+    for (; found; found &= found - 1) passed[kept++] = first + (uint32_t)__builtin_ctzll(found);
+  }
+  return kept;
+}
 
 uint32_t pq_vector_filter_keys(const pq_key_filter *shared, const pq_register *keys, uint32_t count,
                                uint32_t *restrict passed) {
@@ -15,11 +36,7 @@ uint32_t pq_vector_filter_keys(const pq_key_filter *shared, const pq_register *k
     return kept;
   }
   if (filter.is_bitmap) {
-    EACH_ROW {
-      pq_filter_bits place = pq_bitmap_bits(&filter, own.integers[i]);
-      passed[kept] = i;
-      kept += (filter.words[place.word] & place.bits) != 0;
-    }
+    kept = filter_by_bitmap(&filter, own.integers, count, passed);
   } else {
     EACH_ROW {
       pq_filter_bits place =
