@@ -1,6 +1,7 @@
 /* Testing each string of a column once. */
 #include "base/memory.h"
 #include "cpu/stages.h"
+#include "expr/order.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -53,14 +54,12 @@ __attribute__((target("avx2"))) static uint32_t skim(search *self, uint32_t plac
 }
 #endif
 
-/* A string's first seven bytes and then its size, up to 8, in the order of the strings. Only two
- * that are both longer can differ and have the same. */
 static inline uint64_t abbreviate(const uint8_t *bytes, uint32_t size) {
-  uint64_t kept = ((uint64_t)1 << 8 * PQ_MIN(size, 7)) - 1;
-  return __builtin_bswap64(pq_load64(bytes) & kept) | PQ_MIN(size, 8);
+  return pq_sort_word(pq_cell_bytes(PQ_CELL_TEXT, bytes, size), 0);
 }
 
-/* A few bounds are each compared with every abbreviation, which leaves no branch to guess. */
+/* A few bounds are each compared with every abbreviation, which leaves no branch to guess. Only two
+ * strings that both go on past it can differ and have the same. */
 static void test_bounds(const pq_test *test, uint32_t first, uint32_t end) {
   enum { FEW_BOUNDS = 8 };
   const pq_predicate predicate = test->predicate;
@@ -82,7 +81,7 @@ static void test_bounds(const pq_test *test, uint32_t first, uint32_t end) {
       is_inside ^= key >= bounds[k];
       is_tied |= key == bounds[k];
     }
-    bool is_sure = (count == predicate.count) & !(is_tied & (string.size >= 8));
+    bool is_sure = (count == predicate.count) & !(is_tied & (string.size > PQ_BYTES_IN_SORT_WORD));
     passes[i] = is_sure ? is_inside : pq_string_passes(&predicate, string);
   }
 }
