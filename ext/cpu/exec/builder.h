@@ -3,7 +3,7 @@
 #define PQ_CPU_EXEC_BUILDER_H
 
 #include "column/collection.h"
-#include "cpu/exec/vector.h"
+#include "cpu/eval/vector.h"
 #include "format/arena.h"
 
 /* The bytes that a row takes in each column, beside its strings and the further digits of sums. */

@@ -3,7 +3,7 @@
  * long. */
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cpu/exec/evaluator.h"
+#include "cpu/eval/evaluator.h"
 #include "cpu/exec/sink.h"
 #include "cpu/stages.h"
 

@@ -5,7 +5,7 @@
 #define PQ_CPU_EXEC_SINK_H
 
 #include "column/context.h"
-#include "cpu/exec/vector.h"
+#include "cpu/eval/vector.h"
 #include "job/job.h"
 #include "job/reduction.h"
 

@@ -1,6 +1,6 @@
 /* A chunk of a decoded column as a vector: what expr/reader.h gives, for the plain cases. */
 #include "base/memory.h"
-#include "cpu/exec/evaluator.h"
+#include "cpu/eval/evaluator.h"
 
 #define EACH_ROW for (size_t i = 0; i < count; i++)
 

@@ -1,7 +1,7 @@
 /* Searching a text for literals, sixteen bytes at a time, and the patterns of LIKE and GLOB that
  * need nothing else. These read into a cell's padding. */
-#ifndef PQ_CPU_EXEC_LITERALS_H
-#define PQ_CPU_EXEC_LITERALS_H
+#ifndef PQ_CPU_EVAL_LITERALS_H
+#define PQ_CPU_EVAL_LITERALS_H
 
 #include "base/memory.h"
 #include "expr/patterns.h"

@@ -1,11 +1,12 @@
-#include "cpu/exec/vector_keys.h"
+#include "cpu/eval/vector_keys.h"
 
 #include "base/memory.h"
 
 #define EACH_ROW for (uint32_t i = 0; i < count; i++)
 
 /* The answers for 64 rows are gathered in a word, so that no load waits for a store. The keys are
- * mostly a column that has left the cache, and goes on after them. */
+ * mostly a column that has left the cache, and goes on after them. This finds the bit of
+ * pq_bitmap_bits(), but shifts it down: testing that function's mask is much slower here. */
 static uint32_t filter_by_bitmap(const pq_key_filter *filter, const int64_t *keys, uint32_t count,
                                  uint32_t *restrict passed) {
   enum { AHEAD = 2048 };

@@ -1,8 +1,8 @@
 /* Each step has a loop of its own. Where a text is ASCII with no NUL, a character is a byte, and
  * the loop takes a short way. Every other row gets its answer from expr/apply.h. */
-#include "cpu/exec/vector_text.h"
+#include "cpu/eval/vector_text.h"
 
-#include "cpu/exec/literals.h"
+#include "cpu/eval/literals.h"
 #include "expr/apply.h"
 
 #define INLINE static inline __attribute__((always_inline))

@@ -1,6 +1,6 @@
 /* The values of one register for a chunk of rows, in the simplest form that holds them all. */
-#ifndef PQ_CPU_EXEC_VECTOR_H
-#define PQ_CPU_EXEC_VECTOR_H
+#ifndef PQ_CPU_EVAL_VECTOR_H
+#define PQ_CPU_EVAL_VECTOR_H
 
 #include "cpu/cpu.h"
 #include "expr/column.h"

@@ -1,8 +1,8 @@
 /* Key filters over whole vectors. */
-#ifndef PQ_CPU_EXEC_VECTOR_KEYS_H
-#define PQ_CPU_EXEC_VECTOR_KEYS_H
+#ifndef PQ_CPU_EVAL_VECTOR_KEYS_H
+#define PQ_CPU_EVAL_VECTOR_KEYS_H
 
-#include "cpu/exec/vector.h"
+#include "cpu/eval/vector.h"
 #include "expr/key_filter.h"
 
 /* List the rows whose values pass a filter that has words, and count them. */

@@ -1,4 +1,4 @@
-#include "cpu/exec/vector_functions.h"
+#include "cpu/eval/vector_functions.h"
 
 #include "expr/real_functions.h"
 

@@ -1,9 +1,9 @@
 /* Running a reduction's program on one thread, a step at a time over a chunk of rows. */
-#ifndef PQ_CPU_EXEC_EVALUATOR_H
-#define PQ_CPU_EXEC_EVALUATOR_H
+#ifndef PQ_CPU_EVAL_EVALUATOR_H
+#define PQ_CPU_EVAL_EVALUATOR_H
 
 #include "base/pool.h"
-#include "cpu/exec/vector.h"
+#include "cpu/eval/vector.h"
 #include "job/reduction.h"
 #include "job/regex.h"
 

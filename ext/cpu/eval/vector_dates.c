@@ -1,6 +1,6 @@
 /* Date functions of a chunk of integers, for the results that are numbers. A chunk with any row
  * that SQLite must be asked for is left to expr/apply.h. */
-#include "cpu/exec/vector_dates.h"
+#include "cpu/eval/vector_dates.h"
 
 #include "expr/date_calls.h"
 

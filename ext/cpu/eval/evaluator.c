@@ -1,12 +1,12 @@
 /* A step is done in the first of these ways that fits its operands: once for the stretch, once for
  * each code, on whole vectors of numbers, or a row at a time. */
-#include "cpu/exec/evaluator.h"
+#include "cpu/eval/evaluator.h"
 
 #include "base/memory.h"
-#include "cpu/exec/vector_dates.h"
-#include "cpu/exec/vector_functions.h"
-#include "cpu/exec/vector_keys.h"
-#include "cpu/exec/vector_text.h"
+#include "cpu/eval/vector_dates.h"
+#include "cpu/eval/vector_functions.h"
+#include "cpu/eval/vector_keys.h"
+#include "cpu/eval/vector_text.h"
 #include "cpu/url.h"
 #include "expr/apply.h"
 

@@ -1,8 +1,8 @@
 /* The functions of texts, and LIKE and GLOB, on a whole chunk. */
-#ifndef PQ_CPU_EXEC_VECTOR_TEXT_H
-#define PQ_CPU_EXEC_VECTOR_TEXT_H
+#ifndef PQ_CPU_EVAL_VECTOR_TEXT_H
+#define PQ_CPU_EVAL_VECTOR_TEXT_H
 
-#include "cpu/exec/vector.h"
+#include "cpu/eval/vector.h"
 #include "job/fallback.h"
 
 /* Whether the step is one of those, and no operand has to be converted first. */

@@ -1,6 +1,6 @@
 /* Steps on chunks of plain numbers. Whatever is unusual, such as an overflow or a result that is
  * not a number, is left to expr/apply.h for the whole chunk. */
-#include "cpu/exec/vector.h"
+#include "cpu/eval/vector.h"
 
 #include <float.h>
 #include <math.h>
