@@ -64,6 +64,17 @@ static bool has_other_copy(sqlite3 *db, int *failure) {
   return is_loaded;
 }
 
+/* SQLite takes the memory for a function or a collation from the connection's lookaside slots while
+ * any are free, and every later statement would then have fewer. It has no call to prevent that.
+ * But this statement has several hundred short strings, and so holds the slots until it is
+ * finalized. It may be NULL. */
+static sqlite3_stmt *occupy_lookaside(sqlite3 *db) {
+  sqlite3_stmt *statement = NULL;
+  (void)sqlite3_prepare_v2(db, "PRAGMA function_list", -1, &statement, NULL);
+  pq_sqlite_clear_error(db);
+  return statement;
+}
+
 static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
   if (!api) return SQLITE_MISUSE;
   /* Written once, since other threads' connections read it without a lock. */
@@ -95,10 +106,12 @@ static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
   if (status == PQ_OK) status = pq_connection_open(db, &connection, &failure);
   if (status != PQ_OK) return pq_sqlite_report(status, &failure, error);
 
+  sqlite3_stmt *occupant = occupy_lookaside(db);
   code = register_all(connection, bind);
   if (code != SQLITE_OK)
     *error =
         sqlite3_mprintf("%s", code == SQLITE_NOMEM ? sqlite3_errstr(code) : sqlite3_errmsg(db));
+  (void)sqlite3_finalize(occupant);
   pq_connection_release(connection);
   return code;
 }
