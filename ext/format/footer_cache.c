@@ -28,6 +28,7 @@ bool pq_footer_cache_find(pq_file *file, uint64_t limit) {
   shared.source = file->source;
   shared.arena = file->arena;
   shared.cached = entry->item;
+  shared.was_in_cache = true;
   *file = shared;
   return true;
 }

@@ -72,6 +72,7 @@ typedef struct pq_file {
   const uint8_t *column_orders; /* a pq_column_order for each leaf; NULL if the file has none */
   pq_arena arena;               /* holds the footer's bytes and all that the fields point to */
   struct pq_cache_item *cached; /* if not NULL, this holds them instead */
+  bool was_in_cache;            /* so it was opened without parsing */
   pq_version version;           /* not known unless what is read from it may be cached */
   atomic_uint references;
 } pq_file;

@@ -10,6 +10,7 @@ enum {
   MOST_PROBED = 256,  /* row groups whose indexes are read at once, beyond a batch's worth */
   /* In a batch, or listed at once: each file stays open until its batch has been served. */
   MOST_FILES = 6,
+  MOST_OPENED_ALONE = 64, /* by the caller's thread, before the scan has others */
 };
 
 static uint64_t estimate(const pq_input *input, const pq_row_group_info *info) {
@@ -78,26 +79,6 @@ static const pq_row_group_info *pass_group(pq_batcher *batcher) {
   if (batcher->prospects[batcher->next_group++] >= PQ_PROSPECT_SOME)
     batcher->bytes_left -= estimate(batcher->input, info);
   return info;
-}
-
-pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
-                          const pq_projection *projection, const pq_range *range, pq_error *error) {
-  *batcher = (pq_batcher){.scan_state = scan_state, .is_one_row = range->is_one_row};
-  if (scan_state->files->snapshot->paths.store) batcher->ahead.scan_state = scan_state;
-  pq_pruner_open(&batcher->pruner, projection);
-  pq_status status = pq_inputs_open(projection, scan_state->files, range->input,
-                                    scan_state->host_cache.limit, &batcher->inputs, error);
-  if (status == PQ_OK) status = next_file(batcher, &(pq_crew){.threads = 1}, error);
-  if (status != PQ_OK || !batcher->input) return status;
-  if (!range->input) count_file(batcher);
-
-  const pq_file *file = batcher->input->file;
-  batcher->first_row = range->first_row;
-  while (batcher->next_group < file->row_group_count &&
-         batcher->first_row >= file->row_groups[batcher->next_group].row_count) {
-    batcher->first_row -= pass_group(batcher)->row_count;
-  }
-  return PQ_OK;
 }
 
 /* Drop the row groups from *link on. */
@@ -258,15 +239,52 @@ static bool has_prospects(const pq_batcher *batcher) {
   return false;
 }
 
-void pq_batcher_skip_files(pq_batcher *batcher, const pq_column_chunk_tools *tools) {
-  filler self = {.batcher = batcher, .tools = tools, .counted_to = batcher->scan_state->counted_to};
-  while (batcher->failure == PQ_OK && batcher->input && !has_prospects(batcher)) {
+static bool is_to_skip(const pq_batcher *batcher) { return !has_prospects(batcher); }
+
+/* Opening a local file whose footer is in the cache takes far less time than starting a thread. If
+ * this file was such a one, the next is likely to be. */
+static bool is_quick_to_skip(const pq_batcher *batcher) {
+  const pq_file *file = batcher->input->file;
+  return file->was_in_cache && !file->source.object && batcher->seen_count < MOST_OPENED_ALONE &&
+         is_to_skip(batcher);
+}
+
+static void skip_files(pq_batcher *batcher, const pq_crew *crew,
+                       bool (*should_skip)(const pq_batcher *batcher)) {
+  filler self = {.batcher = batcher, .counted_to = batcher->scan_state->counted_to};
+  while (batcher->failure == PQ_OK && batcher->input && should_skip(batcher)) {
     for (pq_row_group *none = NULL; batcher->next_group < batcher->input->file->row_group_count;)
       (void)take_group(&self, &none, &batcher->error);
-    batcher->failure = next_file(batcher, tools->crew, &batcher->error);
+    batcher->failure = next_file(batcher, crew, &batcher->error);
     count_file(batcher);
   }
   pq_scan_state_count(batcher->scan_state, &self.skipped);
+}
+
+void pq_batcher_skip_files(pq_batcher *batcher, const pq_column_chunk_tools *tools) {
+  skip_files(batcher, tools->crew, is_to_skip);
+}
+
+pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
+                          const pq_projection *projection, const pq_range *range, pq_error *error) {
+  static const pq_crew alone = {.threads = 1};
+  *batcher = (pq_batcher){.scan_state = scan_state, .is_one_row = range->is_one_row};
+  if (scan_state->files->snapshot->paths.store) batcher->ahead.scan_state = scan_state;
+  pq_pruner_open(&batcher->pruner, projection);
+  pq_status status = pq_inputs_open(projection, scan_state->files, range->input,
+                                    scan_state->host_cache.limit, &batcher->inputs, error);
+  if (status == PQ_OK) status = next_file(batcher, &alone, error);
+  if (status != PQ_OK || !batcher->input) return status;
+  if (!range->input) count_file(batcher);
+
+  const pq_file *file = batcher->input->file;
+  batcher->first_row = range->first_row;
+  while (batcher->next_group < file->row_group_count &&
+         batcher->first_row >= file->row_groups[batcher->next_group].row_count) {
+    batcher->first_row -= pass_group(batcher)->row_count;
+  }
+  if (!range->input) skip_files(batcher, &alone, is_quick_to_skip);
+  return PQ_OK;
 }
 
 static pq_status prune_group(void *context, size_t index, pq_error *error) {

@@ -233,7 +233,7 @@ static pq_status find_next(pq_inputs *inputs, const pq_crew *crew, const pq_watc
       pq_file_set_ask_footers(inputs->set, inputs->projection->table, inputs->next_index,
                               URLS_AHEAD * inputs->wanted, inputs->cache_size,
                               &inputs->asked_index);
-      choose_files(inputs, inputs->wanted);
+      choose_files(inputs, crew->threads > 1 ? inputs->wanted : 1);
       inputs->wanted = PQ_MIN(inputs->wanted * 4, inputs->capacity);
       status = pq_parallel_for(crew, inputs->count, open_ahead, inputs, error);
       if (status != PQ_OK || inputs->count == 0) return status;

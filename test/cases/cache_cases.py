@@ -131,6 +131,39 @@ class Freshness(Case):
         self.assertRaisesRegex(sqlite3.Error, "roots", self.rows, "SELECT total(n) FROM t")
 
 
+class Footers(Case):
+    """The caller's thread goes through the first files that need no reading, and others the rest."""
+
+    FILES = 70
+    COUNT = "SELECT count(*), max(n) FROM t"
+
+    def setUp(self):
+        super().setUp()
+        shutil.rmtree("many", ignore_errors=True)
+        os.mkdir("many")
+        for i in range(self.FILES):
+            pq.write_table(pa.table({"n": [i, i]}), f"many/{i:02}.parquet")
+        self.db.execute("CREATE VIRTUAL TABLE temp.t USING parquet_gpu('many')")
+        settle("many")
+        self.assertEqual(self.rows(self.COUNT), [(2 * self.FILES, self.FILES - 1)])
+
+    def test_each_file_counts_once(self):
+        for first in (0, 5, 66, self.FILES):
+            wanted = sum(range(first, self.FILES)) * 2
+            self.assertEqual(self.rows(f"SELECT total(n) FROM t WHERE n >= {first}"), [(wanted,)])
+            found = stats(self.db)
+            self.assertEqual(
+                (found["files_read"], found["row_groups_skipped"]), (self.FILES, first)
+            )
+
+    def test_a_file_in_the_middle_changes(self):
+        pq.write_table(pa.table({"n": [100, 1, 2]}), "many/09.parquet")
+        self.assertEqual(self.rows(self.COUNT), [(2 * self.FILES + 1, 100)])
+        write("many/05.parquet", b"PAR1")
+        with self.assertRaisesRegex(sqlite3.OperationalError, "05.parquet: the file is cut off"):
+            self.rows(self.COUNT)
+
+
 class Options(Case):
     def test_each_table_gets_its_own_values(self):
         table = pa.table({"url": ["a%20b+c"] * 9, "at": pa.array([1500] * 9, pa.timestamp("ms"))})
