@@ -103,10 +103,12 @@ static void drop_name(char *path) {
   path[size] = '\0';
 }
 
-pq_status pq_table_log_check_target(pq_log_search *search, const char *path) {
+/* *is_resolved is set if the path is its own target, so that it has no link. */
+static pq_status check_target(pq_log_search *search, const char *path, bool *is_resolved) {
   char folder[PATH_MAX + 1];
   if (!realpath(*path ? path : ".", folder)) return check_errno(search);
   size_t size = strlen(folder);
+  *is_resolved = strncmp(path, folder, size) == 0 && (!path[size] || strcmp(path + size, "/") == 0);
   if (*path && path[strlen(path) - 1] != '/') {
     drop_name(folder);
   } else if (size > 1) {
@@ -123,11 +125,17 @@ pq_status pq_table_log_check_target(pq_log_search *search, const char *path) {
   return PQ_OK;
 }
 
+pq_status pq_table_log_check_target(pq_log_search *search, const char *path) {
+  return check_target(search, path, &(bool){false});
+}
+
 /* A table's partition or file may itself be a link to somewhere else. The names before a ".." are
  * only passed through. */
 pq_status pq_table_log_check_path(pq_log_search *search, const char *path) {
   char rest[PATH_MAX];
-  pq_status status = pq_table_log_check_target(search, path);
+  bool is_resolved = false;
+  pq_status status = check_target(search, path, &is_resolved);
+  if (is_resolved) return status;
   (void)snprintf(rest, sizeof rest, "%s", path);
   for (size_t size = strlen(rest); status == PQ_OK; size = strlen(rest)) {
     while (size > 0 && rest[size - 1] == '/') rest[--size] = '\0';
