@@ -41,14 +41,26 @@ static bool register_module(pq_result_table *self, const sqlite3_module *methods
   return sqlite3_create_module(self->connection->db, name, methods, self) == SQLITE_OK;
 }
 
+/* The search starts at `start` and goes round the list. */
+static pq_result_table *find_numbered(const pq_results *self, pq_result_table *start,
+                                      unsigned long number) {
+  for (pq_result_table *at = start; at; at = at->next) {
+    if (at->number == number) return at;
+  }
+  pq_result_table *at = self->first;
+  while (at != start && at->number != number) at = at->next;
+  return at == start ? NULL : at;
+}
+
+/* Both lists have the newest first, so a statement's result mostly follows that of the last. */
 static void find_named(pq_results *self, sqlite3 *db) {
+  pq_result_table *last = NULL;
   for (pq_result_table *at = self->first; at; at = at->next) at->is_named = false;
   for (sqlite3_stmt *each = sqlite3_next_stmt(db, NULL); each; each = sqlite3_next_stmt(db, each)) {
     for (const char *name = sqlite3_sql(each); name && (name = strstr(name, PQ_RESULT_PREFIX));) {
       name += strlen(PQ_RESULT_PREFIX);
-      unsigned long number = strtoul(name, NULL, 10);
-      for (pq_result_table *at = self->first; at; at = at->next)
-        at->is_named |= at->number == number;
+      last = find_numbered(self, last, strtoul(name, NULL, 10));
+      if (last) last->is_named = true;
     }
   }
 }
