@@ -41,6 +41,12 @@ static inline bool pq_sqlite_expires_on_disconnect(void) {
   return sqlite3_libversion_number() < 3053000;
 }
 
+/* Whether sqlite3_column_text() may call realloc() for each text that was given with its length, to
+ * end it with a NUL, as it does in SQLite 3.40. */
+static inline bool pq_sqlite_reallocates_texts(void) {
+  return sqlite3_libversion_number() < 3042000;
+}
+
 /* sqlite3_open() fails if an automatic extension leaves an error behind. */
 void pq_sqlite_clear_error(sqlite3 *db);
 

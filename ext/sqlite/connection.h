@@ -57,6 +57,7 @@ typedef struct pq_connection {
 
   struct pq_results *results;       /* see sqlite/prepare/results.h */
   uint64_t plan_count;              /* how often SQLite has asked a table of ours for a plan */
+  bool is_on_trial;                 /* the statement being prepared is dropped if it asks for one */
   const struct pq_refusal *refusal; /* see sqlite/prepare/prepare.c */
 
   void (*free_results)(struct pq_connection *self);  /* set with `results` */

@@ -51,6 +51,21 @@ bool pq_stepping_can_restart(pq_stepping self, sqlite3 *db);
  * where the routine above says no to any statement that has run before. */
 bool pq_statements_may_miss_restart(sqlite3 *db);
 
+/* One of the application's statements, in one of its runs. SQLite expires every statement when a
+ * function, a collation or the authorizer is replaced, so any statement can tell of that later. All
+ * zeros is none. */
+typedef struct pq_witness {
+  const sqlite3_stmt *statement; /* only compared */
+  const char *word;              /* that its text has */
+  int run_count;
+} pq_witness;
+
+/* A running statement that has this word in its text, or none. The word must be static. */
+pq_witness pq_witness_find(sqlite3 *db, const char *word);
+
+/* Whether it is still there, and has neither run again nor expired. */
+bool pq_witness_is_unexpired(pq_witness self, sqlite3 *db);
+
 /* The text of the CREATE VIRTUAL TABLE that is running, or NULL. */
 const char *pq_statements_creating(sqlite3 *db);
 

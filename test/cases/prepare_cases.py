@@ -396,6 +396,60 @@ class Either:
             self.assertRegex(kept(), "prohibited|authorizer")
             self.db.set_authorizer(None)
 
+    def test_a_kept_plan_follows_its_virtual_tables(self):
+        """No change here is to TEMP, which would make SQLite prepare every statement again."""
+        write("one.parquet", k=[1])
+        write("two.parquet", k=[2, 2])
+        create = "CREATE VIRTUAL TABLE {} USING parquet_gpu('{}.parquet')".format
+        self.db.run("ATTACH ':memory:' AS other")
+        self.db.run(create("other.t", "one"))
+        kept = self.keep("SELECT sum(a.k), count(*) FROM other.t b, t a")
+
+        def after(*changes):
+            for change in changes:
+                self.db.run(change)
+            first = kept()
+            self.assertEqual(kept(), first)
+            return first
+
+        self.assertEqual(after(create("main.t", "two")), [(4, 2)])
+        self.assertEqual(after("DROP TABLE main.t"), [(1, 1)])
+        write("one.parquet", k=[3, 4])
+        self.assertEqual(after(), [(14, 4)])
+        self.assertEqual(after("DROP TABLE t", create("other.t", "two")), [(8, 4)])
+        self.assertEqual(after("BEGIN", "CREATE VIEW t AS SELECT 5 AS k"), [(10, 2)])
+        self.assertEqual(after("ROLLBACK"), [(8, 4)])
+        self.assertEqual(after("CREATE TABLE t AS SELECT 6 AS k"), [(12, 2)])
+        self.assertEqual(after("DROP TABLE main.t"), [(8, 4)])
+        self.assertEqual(after("DROP TABLE t"), "no such table: other.t")
+
+    def test_a_kept_plan_follows_a_table_called_json_each(self):
+        write("lists.parquet", items=[[1, 2], [3]])
+        self.db.run("CREATE VIRTUAL TABLE temp.t USING parquet_gpu('lists.parquet')")
+        kept = self.keep("SELECT sum(value) FROM t, json_each(items)")
+        self.assertEqual([kept(), kept()], [[(6,)]] * 2)
+        self.assertEqual(self.stats()["left_to_sqlite"], [])
+        self.db.run("CREATE TABLE json_each(value)")
+        self.assertRegex(kept(), "is not a function")
+
+    def test_a_new_statement_sees_a_function_that_expires_none(self):
+        """It has another count of arguments than the built-in function that it hides."""
+        self.assertEqual(self.rows("SELECT sum(max(id, 0)) FROM p"), [(820,)])
+        self.db.add_function("max", lambda _: 2, argument_count=2)
+        self.assertEqual(self.rows("SELECT sum(max(id, 0)) FROM p;"), [(80,)])
+
+    def test_texts_of_every_length(self):
+        texts = ["", "a\0b", "\0", *("é" + "x" * size for size in range(250, 258))]
+        write("texts.parquet", s=texts)
+        self.db.run("CREATE TABLE t AS SELECT s FROM 'texts.parquet' ORDER BY rowid")
+        wanted = [(text.encode().hex().upper(),) for text in texts]
+        self.assertEqual(self.rows("SELECT hex(s) FROM t"), wanted)
+
+    def test_a_statement_that_is_left_to_sqlite_still_filters_in_the_scan(self):
+        self.assert_same("SELECT id FROM p WHERE k = 1 AND mode LIKE 'a%'", is_rewritten=False)
+        wanted = sum(row[2] == 1 and row[1] in ("air", "Air") for row in ROWS)
+        self.assertEqual(self.stats()["rows_returned"], wanted)
+
     def test_statements_leave_nothing_behind(self):
         kept = self.keep("SELECT count(*) FROM p")
         for i in range(300):
@@ -488,6 +542,14 @@ class ThroughC(Either, unittest.TestCase):
         statement = self.prepare(self.db, "SELECT count(?) FROM p")[1]
         LIBRARY.sqlite3_bind_pointer(statement, 1, c_void_p(8), b"carray", None)
         self.assertRegex(self.db.read(statement), "cannot pass on a pointer")
+
+    def test_loading_leaves_the_lookaside_slots_free(self):
+        """A few may go, but not one for each function."""
+        used, most = ctypes.c_int(), ctypes.c_int()
+        db = InC(LIBRARY, EXTENSION)
+        self.addCleanup(db.close)
+        self.assertEqual(LIBRARY.sqlite3_db_status(db.db, 0, byref(used), byref(most), 0), OK)
+        self.assertLess(used.value, 10)
 
     def test_odd_arguments(self):
         prepare, statement, other = self.db.extension.parquet_gpu_prepare, c_void_p(1), c_void_p()
@@ -636,6 +698,17 @@ class Connect(unittest.TestCase):
             write("job.parquet", **columns)
             cursor = db.execute("SELECT *, a FROM 'job.parquet'")
             self.assertEqual([column[0] for column in cursor.description], [*columns, "a"])
+
+    def test_a_function_that_is_replaced_between_rewriting_and_preparing(self):
+        db = sqlite3.connect(":memory:")
+        self.addCleanup(db.close)
+        parquet_gpu.load(db)
+        db.execute("CREATE VIRTUAL TABLE temp.p USING parquet_gpu('p.parquet')")
+        for table, name in (("p", "abs"), ("'p.parquet'", "sign")):
+            sql = f"SELECT sum({name}(id)) FROM {table}"
+            [(text,)] = db.execute("SELECT parquet_gpu_rewrite(?)", (sql,))
+            db.create_function(name, 1, lambda _: 2)
+            self.assertEqual(db.execute(text.decode()).fetchall(), [(80,)])
 
     def test_a_script_uses_the_engine(self):
         sql = self.COUNTS.format("'B'")

@@ -92,14 +92,16 @@ class InPython(Connection):
     def close(self) -> None:
         self.db.close()
 
-    def add_function(self, name: str, function: Callable[[int], int]) -> None:
+    def add_function(
+        self, name: str, function: Callable[[int], int], argument_count: int = 1
+    ) -> None:
         numbers = sqlite3.connect(":memory:")
 
-        def call(value: Value) -> int:
+        def call(value: Value, *_: Value) -> int:
             number = numbers.execute("SELECT CAST(? AS INTEGER)", (value,)).fetchone()[0] or 0
             return function(ctypes.c_int32(number).value)
 
-        self.db.create_function(name, 1, call)
+        self.db.create_function(name, argument_count, call)
 
     def set_authorizer(self, authorizer: Callable | None) -> None:
         self.db.set_authorizer(authorizer or (lambda *_: sqlite3.SQLITE_OK))

@@ -49,14 +49,16 @@ class Connection:
     def prepare(self, sql: str, statement: c_void_p) -> int:
         return self.library.sqlite3_prepare_v2(self.db, sql.encode(), -1, byref(statement), None)
 
-    def add_function(self, name: str, function: Callable[[int], int]) -> None:
+    def add_function(
+        self, name: str, function: Callable[[int], int], argument_count: int = 1
+    ) -> None:
         def call(context, _, values) -> None:
             number = self.library.sqlite3_value_int(c_void_p(values[0]))
             self.library.sqlite3_result_int(c_void_p(context), function(number))
 
         self.callbacks.append(callback := _FUNCTION(call))
         self.library.sqlite3_create_function(
-            self.db, name.encode(), 1, 1, None, callback, None, None
+            self.db, name.encode(), argument_count, 1, None, callback, None, None
         )
 
     def disable_optimizations(self, mask: int) -> None:

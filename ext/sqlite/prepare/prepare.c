@@ -12,6 +12,7 @@
 #include "sqlite/query/nested.h"
 #include "sqlite/statements.h"
 
+#define REWRITE "parquet_gpu_rewrite"
 #define ERROR_TABLE PQ_SLOT_PREFIX "error"
 
 /* The arguments of sqlite3_prepare_v3(). */
@@ -32,13 +33,17 @@ static bool may_lack_short_form(const char *message) {
   return strncmp(message, missing, strlen(missing)) == 0 || strstr(message, "parquet_gpu");
 }
 
-/* Gives SQLite's code. The short forms are not bound meanwhile, since that reloads the schema. */
+/* Gives SQLite's code. The short forms are not bound meanwhile, since that reloads the schema.
+ * Our tables take no terms, since to judge each costs statements of their own. So a statement that
+ * may read Parquet must not be handed out. */
 static int try_original(pq_connection *connection, const request *asked, bool *may_read_parquet) {
   pq_binding *binding = &connection->binding;
   uint64_t plan_count = connection->plan_count;
   bool was_paused = binding->is_paused, has_old_tables = binding->sql != NULL;
-  binding->is_paused = true;
+  bool was_on_trial = connection->is_on_trial;
+  binding->is_paused = connection->is_on_trial = true;
   int code = prepare_original(connection->db, asked);
+  connection->is_on_trial = was_on_trial;
   binding->is_paused = was_paused;
   *may_read_parquet = code == SQLITE_OK ? *asked->out && connection->plan_count != plan_count
                                         : (code & 0xFF) == SQLITE_ERROR &&
@@ -106,16 +111,10 @@ static int prepare_substitute(pq_connection *connection, const request *asked) {
                                                  *asked->out, asked->flags, &ours, &error)
                          : pq_no_memory(&error);
   pq_free(copy);
-  if (status != PQ_OK && (!*asked->out || pq_is_fatal(status))) {
-    (void)sqlite3_finalize(*asked->out);
-    *asked->out = NULL;
-    return fall_back(connection, asked, status, ours.has_short_forms, &error);
-  }
-  if (status == PQ_OK) {
-    (void)sqlite3_finalize(*asked->out);
-    *asked->out = ours.statement;
-    if (asked->tail) *asked->tail = asked->sql + ours.original_size;
-  }
+  (void)sqlite3_finalize(*asked->out);
+  *asked->out = ours.statement;
+  if (status != PQ_OK) return fall_back(connection, asked, status, ours.has_short_forms, &error);
+  if (asked->tail) *asked->tail = asked->sql + ours.original_size;
   pq_sqlite_clear_error(connection->db);
   return SQLITE_OK;
 }
@@ -172,6 +171,7 @@ static pq_status rewrite(pq_connection *connection, const char *sql, sqlite3_con
     char *text = sqlite3_mprintf("%s%s", sqlite3_sql(ours.statement), sql + ours.original_size);
     (void)sqlite3_finalize(ours.statement);
     if (!text) return pq_no_memory(error);
+    pq_results_recent(connection)->asker = pq_witness_find(connection->db, REWRITE);
     sqlite3_result_blob64(context, text, strlen(text), sqlite3_free);
     return PQ_OK;
   }
@@ -184,11 +184,12 @@ static void rewrite_function(sqlite3_context *context, int count, sqlite3_value 
   (void)count;
   pq_connection *connection = sqlite3_user_data(context);
   pq_error error;
+  if (connection->results) pq_results_recent(connection)->asker = (pq_witness){0};
   if (sqlite3_value_type(arguments[0]) != SQLITE_TEXT) return;
   const char *sql = (const char *)sqlite3_value_text(arguments[0]);
   pq_status status = sql ? PQ_OK : pq_no_memory(&error);
   /* Some versions of SQLite overlook DIRECTONLY in a CHECK constraint. */
-  if (status == PQ_OK && !pq_statements_name(connection->db, "parquet_gpu_rewrite"))
+  if (status == PQ_OK && !pq_statements_name(connection->db, REWRITE))
     status = pq_fail(&error, PQ_INVALID, "unsafe use of parquet_gpu_rewrite()");
   if (status == PQ_OK && strlen(sql) == (size_t)sqlite3_value_bytes(arguments[0]))
     status = rewrite(connection, sql, context, &error);
@@ -196,7 +197,7 @@ static void rewrite_function(sqlite3_context *context, int count, sqlite3_value 
 }
 
 int pq_prepare_register(pq_connection *connection) {
-  static const pq_function function = {"parquet_gpu_rewrite", 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+  static const pq_function function = {REWRITE, 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
                                        rewrite_function, pq_connection_release};
   int code = pq_parameters_register(connection);
   return code == SQLITE_OK ? pq_functions_add(connection, &function, 1) : code;

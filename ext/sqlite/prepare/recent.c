@@ -5,13 +5,13 @@
 #include "base/memory.h"
 #include "sqlite/query/nested.h"
 
-void pq_recent_drop_plan(pq_recent *self) {
+static void drop_plan(pq_recent *self) {
   pq_part_release(self->plan);
   self->plan = NULL;
 }
 
 void pq_recent_free(pq_recent *self) {
-  pq_recent_drop_plan(self);
+  drop_plan(self);
   pq_scope_free(&self->scope);
   *self = (pq_recent){0};
 }
@@ -32,8 +32,8 @@ void pq_recent_keep(pq_recent *self, uint64_t key, const pq_selection *selection
     to->sources[to->source_count++] = pq_vtab_source_retain(from->sources[i]);
   self->key = key;
   self->is_new = is_new;
-  if (rewrite && rewrite->whole && !rewrite->original.reads_schema &&
-      selection->numbering.count == 0 && !selection->has_views) {
+  if (rewrite && rewrite->whole && selection->numbering.count == 0 && !selection->has_views &&
+      (!rewrite->original.reads_schema || pq_host_reads_only_virtual_tables(rewrite->host))) {
     self->plan = pq_part_retain(rewrite->whole);
   }
 }
@@ -47,6 +47,10 @@ void pq_recent_give_paths(pq_recent *self, pq_scope *to) {
 }
 
 /* ---- Changes */
+
+void pq_recent_note_prepare(pq_recent *self, sqlite3 *db) {
+  if (!pq_witness_is_unexpired(self->asker, db)) drop_plan(self);
+}
 
 static bool same_type(const pq_type *a, const pq_type *b) {
   return a->kind == b->kind && a->scale == b->scale && a->whole_digits == b->whole_digits &&
@@ -83,6 +87,17 @@ static pq_status is_current(const pq_recent *self, const pq_vtab_source *source,
   return pq_is_fatal(status) ? status : PQ_OK;
 }
 
+/* The plan is held aside, since the application's callbacks may run other statements meanwhile. */
+static pq_status check_names(pq_recent *self, pq_connection *connection, pq_error *error) {
+  pq_part *plan = pq_part_retain(self->plan);
+  bool are_same = false;
+  pq_status status = pq_host_check_names(plan->host, &are_same, error);
+  if (!are_same || self->plan != plan) pq_recent_free(self);
+  if (are_same) connection->binding.left_tables = false; /* preparing has disconnected them */
+  pq_part_release(plan);
+  return status;
+}
+
 pq_status pq_recent_check(pq_recent *self, uint64_t key, pq_connection *connection,
                           pq_error *error) {
   pq_status status = PQ_OK;
@@ -91,5 +106,8 @@ pq_status pq_recent_check(pq_recent *self, uint64_t key, pq_connection *connecti
     status = is_current(self, self->scope.sources[i], connection, &is_usable, error);
   if (!is_usable) pq_recent_free(self);
   self->is_new = false;
-  return status;
+  self->asker = (pq_witness){0};
+  return status == PQ_OK && self->plan && self->plan->host->lookups
+             ? check_names(self, connection, error)
+             : status;
 }

@@ -28,6 +28,7 @@ typedef struct result_cursor {
   uint32_t width;
   unsigned fork_count;
   uint64_t row_count;
+  bool ends_texts; /* with a NUL, and leaves their lengths for SQLite to find */
 
   pq_connection *connection;
   char *select;
@@ -77,7 +78,7 @@ static int disconnect_result(sqlite3_vtab *base) {
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info) {
   const result_vtab *self = (result_vtab *)base;
   int taken = 0;
-  pq_recent_drop_plan(pq_results_recent(self->connection));
+  pq_recent_note_prepare(pq_results_recent(self->connection), self->connection->db);
   for (int i = 0; i < info->nConstraint && taken < ARGUMENT_COUNT; i++) {
     const struct sqlite3_index_constraint *term = &info->aConstraint[i];
     if (term->usable && term->op == SQLITE_INDEX_CONSTRAINT_EQ &&
@@ -136,6 +137,18 @@ static int next_row(sqlite3_vtab_cursor *base) {
 
 static int is_at_end(sqlite3_vtab_cursor *base) { return ((result_cursor *)base)->row == NULL; }
 
+static void give_text(const result_cursor *self, sqlite3_context *context, const pq_cell *cell) {
+  char text[256];
+  if (self->ends_texts && cell->size < sizeof text && !memchr(cell->bytes, 0, cell->size)) {
+    memcpy(text, cell->bytes, cell->size);
+    text[cell->size] = '\0';
+    sqlite3_result_text(context, text, -1, SQLITE_TRANSIENT);
+  } else {
+    sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
+                          SQLITE_UTF8);
+  }
+}
+
 static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
   const result_cursor *self = (result_cursor *)base;
   if ((uint32_t)column >= self->width) return SQLITE_OK;
@@ -145,8 +158,7 @@ static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *context, int co
   } else if (cell->type == PQ_CELL_REAL) {
     sqlite3_result_double(context, cell->real);
   } else if (cell->type == PQ_CELL_TEXT) {
-    sqlite3_result_text64(context, (const char *)cell->bytes, cell->size, SQLITE_TRANSIENT,
-                          SQLITE_UTF8);
+    give_text(self, context, cell);
   } else if (cell->type == PQ_CELL_BLOB) {
     sqlite3_result_blob64(context, cell->bytes, cell->size, SQLITE_TRANSIENT);
   }
@@ -279,6 +291,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   if (!self) return SQLITE_NOMEM;
   self->connection = vtab->connection;
   self->width = vtab->column_count;
+  self->ends_texts = pq_sqlite_reallocates_texts();
   *out = &self->base;
   return SQLITE_OK;
 }

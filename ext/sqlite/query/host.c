@@ -21,6 +21,13 @@ typedef struct pq_verdict {
   bool is_collation, is_builtin;
 } pq_verdict;
 
+/* A name that was looked for in the schema. */
+typedef struct pq_lookup {
+  struct pq_lookup *next;
+  const char *schema, *name; /* the schema is NULL for any */
+  const pq_base *base;       /* NULL if nothing had that name */
+} pq_lookup;
+
 pq_status pq_host_open(pq_scope *scope, pq_slots *slots, const char *text, pq_host **out,
                        pq_error *error) {
   pq_host *self = *out = pq_calloc(1, sizeof *self);
@@ -156,10 +163,10 @@ static pq_status take_source(pq_host *self, pq_base *base, pq_vtab_source *sourc
   return status;
 }
 
-/* SQLite shows which table a name stands for by asking that table for a plan. */
-static pq_status take_virtual(pq_host *self, pq_base *base, pq_error *error) {
-  const pq_object *object = &base->object;
-  pq_connection *connection = self->connection;
+/* SQLite shows which table a name stands for by asking that table for a plan. The caller releases
+ * *out. */
+static pq_status find_source(pq_connection *connection, const pq_object *object,
+                             pq_vtab_source **out, pq_error *error) {
   pq_status status = PQ_DECLINED;
   sqlite3_stmt *statement = NULL;
   connection->nesting.judged = NULL;
@@ -171,11 +178,19 @@ static pq_status take_virtual(pq_host *self, pq_base *base, pq_error *error) {
   pq_vtab *vtab = status == PQ_OK ? (pq_vtab *)connection->nesting.judged : NULL;
   if (vtab) status = pq_redeclared_check(vtab, error);
   if (vtab && status == PQ_OK && !vtab->may_be_redeclared) {
-    status = take_source(self, base, vtab->inputs[0], object->quoted, error);
+    *out = pq_vtab_source_retain(vtab->inputs[0]);
   } else if (!pq_is_fatal(status) && !pq_is_mistake(status, error)) {
     status = pq_fail(error, PQ_DECLINED, "the virtual table \"%s\"", object->name);
   }
   pq_nested_finalize(connection, statement);
+  return status;
+}
+
+static pq_status take_virtual(pq_host *self, pq_base *base, pq_error *error) {
+  pq_vtab_source *source = NULL;
+  pq_status status = find_source(self->connection, &base->object, &source, error);
+  if (source) status = take_source(self, base, source, base->object.quoted, error);
+  pq_vtab_source_release(source);
   return status;
 }
 
@@ -203,6 +218,15 @@ static pq_mention mention_of(const pq_table_name *name) {
   return mention;
 }
 
+static pq_status look_up(pq_host *self, const char *schema, const char *name, pq_object *out,
+                         pq_error *error) {
+  pq_lookup *lookup = pq_arena_alloc(&self->arena, 1, sizeof *lookup);
+  if (!lookup) return pq_no_memory(error);
+  *lookup = (pq_lookup){.next = self->lookups, .schema = schema, .name = name};
+  self->lookups = lookup;
+  return pq_schema_find(self->connection, schema, name, &self->arena, out, error);
+}
+
 /* A stored view or query finds only the tables of its own database. */
 static pq_status find_object(pq_host *self, const pq_table_name *name, pq_object *out,
                              pq_error *error) {
@@ -216,7 +240,7 @@ static pq_status find_object(pq_host *self, const pq_table_name *name, pq_object
     schema = pq_keep_token(&self->arena, name->schema);
     if (!schema) return pq_no_memory(error);
   }
-  pq_status status = pq_schema_find(self->connection, schema, text, &self->arena, out, error);
+  pq_status status = look_up(self, schema, text, out, error);
   if (status != PQ_OK || out->kind != PQ_OBJECT_NONE) return status;
   return pq_fail(error, PQ_DECLINED, "the table \"%s\"", text);
 }
@@ -258,8 +282,39 @@ static pq_status find_table(void *context, const pq_table_name *name, pq_base_ta
     base->next = self->bases;
     self->bases = base;
   }
+  if (base->object.quoted) self->lookups->base = base;
   *out = base->table;
   return PQ_OK;
+}
+
+/* ---- Running a plan again */
+
+bool pq_host_reads_only_virtual_tables(const pq_host *self) {
+  const pq_base *at = self->bases;
+  while (at && at->table.kind == PQ_BASE_PARQUET && at->object.quoted) at = at->next;
+  return !at;
+}
+
+static pq_status check_lookup(pq_connection *connection, const pq_lookup *lookup, pq_error *error) {
+  pq_arena arena = {0};
+  pq_object now;
+  pq_vtab_source *source = NULL;
+  pq_status status = pq_schema_find(connection, lookup->schema, lookup->name, &arena, &now, error);
+  if (status == PQ_OK && now.kind != (lookup->base ? PQ_OBJECT_VIRTUAL : PQ_OBJECT_NONE))
+    status = PQ_DECLINED;
+  if (status == PQ_OK && lookup->base) status = find_source(connection, &now, &source, error);
+  if (source && source != lookup->base->source) status = PQ_DECLINED;
+  pq_vtab_source_release(source);
+  pq_arena_free(&arena);
+  return status;
+}
+
+pq_status pq_host_check_names(const pq_host *self, bool *are_same, pq_error *error) {
+  pq_status status = PQ_OK;
+  for (const pq_lookup *at = self->lookups; at && status == PQ_OK; at = at->next)
+    status = check_lookup(self->connection, at, error);
+  *are_same = status == PQ_OK;
+  return pq_is_fatal(status) ? status : PQ_OK;
 }
 
 /* ---- Functions and collations */
@@ -305,8 +360,7 @@ static bool judge_json_each(pq_host *self) {
                                                {.name = "root", .declared = ""}};
   pq_error error;
   pq_object object;
-  pq_status status =
-      pq_schema_find(self->connection, NULL, "json_each", &self->arena, &object, &error);
+  pq_status status = look_up(self, NULL, "json_each", &object, &error);
   if (status == PQ_OK && object.kind != PQ_OBJECT_NONE) status = PQ_DECLINED;
   if (status == PQ_OK)
     status = pq_probe_columns(self->connection, "json_each('[]')", NULL, columns, PQ_COUNT(columns),

@@ -24,6 +24,7 @@ typedef struct pq_host {
   unsigned references;
   pq_connection *connection;
   pq_base *bases;
+  struct pq_lookup *lookups; /* the names that it has looked for in the schema, newest first */
   pq_arena arena;
 
   /* These serve only while the statement is compiled. */
@@ -41,6 +42,12 @@ pq_status pq_host_open(pq_scope *scope, pq_slots *slots, const char *text, pq_ho
                        pq_error *error);
 pq_host *pq_host_retain(pq_host *self);
 void pq_host_release(pq_host *self); /* accepts NULL */
+
+/* Whether each of its tables is a virtual table over a path. */
+bool pq_host_reads_only_virtual_tables(const pq_host *self);
+
+/* For such a host, at any later time: whether each name still stands for the same table. */
+pq_status pq_host_check_names(const pq_host *self, bool *are_same, pq_error *error);
 
 /* The connection's functions. */
 pq_status pq_host_functions(pq_host *self, const pq_function_list **out, pq_error *error);

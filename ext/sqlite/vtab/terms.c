@@ -233,7 +233,8 @@ int pq_terms_take(const pq_vtab *vtab, sqlite3_index_info *info, uint64_t used_c
   bool knows_encoding = false;
   bool knows_views = false;
   bool has_text_key = false;
-  for (int i = 0; code == SQLITE_OK && i < PQ_MIN(info->nConstraint, PQ_MOST_TERMS); i++) {
+  int count = vtab->connection->is_on_trial ? 0 : PQ_MIN(info->nConstraint, PQ_MOST_TERMS);
+  for (int i = 0; code == SQLITE_OK && i < count; i++) {
     pq_term *term = &out->items[out->count];
     if (!read_term(vtab, info, i, term, &code)) continue;
     sqlite3_value *literal = term->op == PQ_TERM_IN ? NULL : pq_sqlite_literal(info, i, NULL);
