@@ -132,7 +132,7 @@ class Freshness(Case):
 
 
 class Footers(Case):
-    """The caller's thread goes through the first files that need no reading, and others the rest."""
+    """The caller's thread goes through the first 64 files that need no reading."""
 
     FILES = 70
     COUNT = "SELECT count(*), max(n) FROM t"

@@ -583,6 +583,13 @@ def make() -> list[Scenario]:
             cpu="sqlite memory",
         ),
         Scenario(
+            "prepare-kept",
+            "prepare CREATE VIRTUAL TABLE IF NOT EXISTS temp.t USING parquet_gpu('flat.parquet');"
+            " SELECT max(id) FROM t",
+            [(59,)],
+            cpu="sqlite memory",
+        ),
+        Scenario(
             "prepare-writes",
             "prepare CREATE TEMP VIEW IF NOT EXISTS w(n) AS SELECT id FROM 'flat.parquet';"
             " DROP TABLE IF EXISTS r;"
