@@ -397,7 +397,7 @@ class Either:
             self.db.set_authorizer(None)
 
     def test_a_kept_plan_follows_its_virtual_tables(self):
-        """No change here is to TEMP, which would make SQLite prepare every statement again."""
+        """After a change to an attached database, SQLite does not prepare the statement again."""
         write("one.parquet", k=[1])
         write("two.parquet", k=[2, 2])
         create = "CREATE VIRTUAL TABLE {} USING parquet_gpu('{}.parquet')".format
@@ -423,13 +423,15 @@ class Either:
         self.assertEqual(after("DROP TABLE main.t"), [(8, 4)])
         self.assertEqual(after("DROP TABLE t"), "no such table: other.t")
 
+    @unittest.skipIf(LIBRARY.version_number < 3038000, "this SQLite runs json_each itself")
     def test_a_kept_plan_follows_a_table_called_json_each(self):
         write("lists.parquet", items=[[1, 2], [3]])
         self.db.run("CREATE VIRTUAL TABLE temp.t USING parquet_gpu('lists.parquet')")
+        self.db.run("ATTACH ':memory:' AS other")
         kept = self.keep("SELECT sum(value) FROM t, json_each(items)")
         self.assertEqual([kept(), kept()], [[(6,)]] * 2)
         self.assertEqual(self.stats()["left_to_sqlite"], [])
-        self.db.run("CREATE TABLE json_each(value)")
+        self.db.run("CREATE TABLE other.json_each(value)")
         self.assertRegex(kept(), "is not a function")
 
     def test_a_new_statement_sees_a_function_that_expires_none(self):
