@@ -5,6 +5,7 @@
 
 #include "base/interrupt.h"
 #include "base/memory.h"
+#include "exec/early_scans.h"
 #include "exec/execution.h"
 #include "exec/shards/partial_step.h"
 #include "exec/shared_result.h"
@@ -45,6 +46,7 @@ static void end_run(pq_answer *self) {
   __atomic_store_n(&self->run.context.is_stopped, true, __ATOMIC_RELAXED);
   pq_chunks_free(self->chunks);
   self->chunks = NULL;
+  pq_early_scans_free(&self->run);
   pq_producer_close(&self->execution);
   pq_shared_results_free(&self->run);
   pq_plan_run_close(&self->run);
@@ -97,7 +99,7 @@ pq_status pq_answer_open(const pq_query *query, const pq_table_access *tables, b
 static bool should_leave_gpu(pq_answer *self, pq_status status) {
   const pq_query *root = self->query;
   if ((status != PQ_GPU && status != PQ_NO_MEMORY) || self->request.avoids_gpu ||
-      (root->source == PQ_SOURCE_SCAN && root->stage_count == 1 && root->term_count == 0)) {
+      (root->source == PQ_SOURCE_SCAN && pq_query_streams(root))) {
     return false;
   }
   for (uint32_t i = 0; i < self->run.query_count; i++) {

@@ -32,10 +32,6 @@ typedef struct execution {
   pq_chunk *shown; /* the chunk of the last window, and those that are to follow it */
 } execution;
 
-static bool streams(const pq_query *query) {
-  return query->stage_count == 1 && query->term_count == 0;
-}
-
 /* ---- Running */
 
 static pq_status run_source(execution *self, pq_error *error) {
@@ -106,7 +102,8 @@ static pq_status next_sorted(execution *self, pq_window *out, pq_error *error) {
 
 /* The next rows: as chunks, or if the host has sorted them as a window. */
 static pq_status produce(execution *self, pq_chunk **chunks, pq_window *window, pq_error *error) {
-  pq_status status = self->source && !streams(self->query) ? run_stages(self, error) : PQ_OK;
+  pq_status status =
+      self->source && !pq_query_streams(self->query) ? run_stages(self, error) : PQ_OK;
   if (status != PQ_OK || self->position >= self->ordering.limit) return status;
   if (self->reader) return next_sorted(self, window, error);
   *chunks = self->ready;
@@ -215,7 +212,7 @@ static pq_status open_source(execution *self, pq_demand demand, pq_span_producer
                              pq_error *error) {
   const pq_query *query = self->query;
   pq_plan_run *run = self->run;
-  demand.wants_all = !streams(query) || (demand.wants_all && query->limit == PQ_NO_LIMIT);
+  demand.wants_all = pq_query_reads_all(query, demand.wants_all);
   if (query->source == PQ_SOURCE_SCAN)
     return pq_scan_source_open(run, query, self->stages, demand, &self->source, error);
   if (query->source == PQ_SOURCE_PARTIALS)

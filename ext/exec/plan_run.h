@@ -29,6 +29,8 @@ typedef struct pq_plan_run {
   pq_scan **scans; /* those that are open */
   struct pq_shared_result **shared;
 
+  struct pq_early_scans *early; /* NULL until a scan has started */
+
   pq_watch watch;       /* the caller's. The one in `context` and `request` shows progress too */
   pq_progress progress; /* of all the scans together, by the sizes of their tables */
   double all_rows, ended_rows; /* in the tables of all the scans, and of those that were closed */

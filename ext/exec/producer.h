@@ -9,6 +9,7 @@
 typedef struct pq_demand {
   bool wants_all;  /* it will not stop early, and is in no hurry for the first rows */
   bool wants_host; /* it has no use for rows on the device */
+  unsigned delay;  /* for a scan that starts early, as pq_scan_start_early() takes it; else 0 */
 } pq_demand;
 
 /* Rows as chunks. Each kind of producer starts with this. */

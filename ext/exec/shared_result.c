@@ -1,6 +1,7 @@
 #include "exec/shared_result.h"
 
 #include "base/memory.h"
+#include "exec/early_scans.h"
 #include "exec/materialized.h"
 
 typedef struct pq_shared_result {
@@ -54,13 +55,18 @@ static void close_reader(pq_producer *base) {
   pq_free(self);
 }
 
+static pq_status open_query(pq_plan_run *run, const pq_query *query, pq_demand demand,
+                            pq_producer **out, pq_error *error) {
+  *out = pq_early_scans_take(run, query);
+  return *out ? PQ_OK : run->open_query(run, query, demand, NULL, out, error);
+}
+
 static pq_status run_query(pq_plan_run *run, const pq_query *query, pq_error *error) {
   pq_shared_result *result = run->shared[query->number] = pq_calloc(1, sizeof *result);
   if (!result) return pq_no_memory(error);
   pq_status status = pq_materialized_open(&result->rows, &run->device, error);
   if (status == PQ_OK)
-    status =
-        run->open_query(run, query, (pq_demand){.wants_all = true}, NULL, &result->query, error);
+    status = open_query(run, query, (pq_demand){.wants_all = true}, &result->query, error);
   for (pq_chunk *chunks = NULL; status == PQ_OK;) {
     status = result->query->next(result->query, &chunks, error);
     if (!chunks) break;
@@ -72,7 +78,7 @@ static pq_status run_query(pq_plan_run *run, const pq_query *query, pq_error *er
 pq_status pq_open_child(pq_plan_run *run, const pq_query *child, pq_demand demand,
                         pq_producer **out, pq_error *error) {
   *out = NULL;
-  if (child->parent_count <= 1) return run->open_query(run, child, demand, NULL, out, error);
+  if (child->parent_count <= 1) return open_query(run, child, demand, out, error);
   pq_status status = run->shared[child->number] ? PQ_OK : run_query(run, child, error);
   if (status != PQ_OK) return status;
   reader *self = pq_malloc(sizeof *self);

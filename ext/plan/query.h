@@ -158,6 +158,16 @@ static inline uint32_t pq_position_column(const pq_table *table) {
   return pq_table_is_unnested(table) ? table->derived->position : PQ_COLUMN_ROWID;
 }
 
+/* Whether it gives rows as its source does, and neither groups nor sorts them. */
+static inline bool pq_query_streams(const pq_query *query) {
+  return query->stage_count == 1 && query->term_count == 0;
+}
+
+/* Whether it needs all of its source, given whether all of its result is wanted. */
+static inline bool pq_query_reads_all(const pq_query *query, bool is_all_wanted) {
+  return !pq_query_streams(query) || (is_all_wanted && query->limit == PQ_NO_LIMIT);
+}
+
 /* A type that none of the column's values has. */
 static inline pq_cell_type pq_fault_type(const pq_table_column *column) {
   return column->type.kind == PQ_TYPE_BLOB ? PQ_CELL_TEXT : PQ_CELL_BLOB;

@@ -26,7 +26,7 @@ void pq_batch_reset(pq_batch *batch) {
   pq_free(batch->roles);
   batch->vectors = NULL;
   batch->roles = NULL;
-  batch->is_filtered = false;
+  batch->is_filtered = batch->is_decoded = false;
   pq_buffer_give(host, &batch->text);
   pq_buffer_give(host, &batch->text_index);
   pq_buffer_give(host, &batch->residual_positions);

@@ -9,6 +9,7 @@
 typedef enum pq_batch_state {
   PQ_BATCH_PLANNED, /* waits for memory and a thread */
   PQ_BATCH_RUNNING,
+  PQ_BATCH_HELD,    /* its jobs are decoded, and it waits for the scan to be resumed */
   PQ_BATCH_REFUSED, /* to be planned again: in halves, or for the CPU */
   PQ_BATCH_DONE,    /* decoded, or failed */
 } pq_batch_state;
@@ -32,6 +33,7 @@ typedef struct pq_batch {
   pq_job jobs[PQ_JOB_COUNT];
   uint8_t *roles; /* for each segment and column: the pq_job_role of the job that has its leaves */
   bool is_filtered; /* the back end chooses rows */
+  bool is_decoded;  /* its jobs are */
   /* For a sink: the vectors have all the rows, where they were decoded, and a segment's positions
    * say which are left. If it `needs_host`, those have yet to be judged. Otherwise, and always
    * where nested columns are rendered, the vectors are as a cursor gets them. */

@@ -53,6 +53,12 @@ const pq_leaf_cache *pq_batch_cache(const pq_batch *batch) {
   return may_stay_on_gpu(batch) ? &batch->scan_state->gpu_cache : NULL;
 }
 
+bool pq_batch_uploads(const pq_batch *batch) {
+  uint64_t pages = 0;
+  for (int role = 0; role < PQ_JOB_COUNT; role++) pages += batch->jobs[role].plan.page_count;
+  return batch->backend->is_gpu && pages > 0;
+}
+
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows) {
   const pq_sink *sink = batch->scan_state->sink;
   if (!sink) return (pq_need){0};
@@ -229,11 +235,18 @@ static pq_status render(pq_batch *batch, uint64_t *text_memory, pq_error *error)
   return status;
 }
 
+pq_status pq_batch_decode(pq_batch *batch, pq_error *error) {
+  batch->is_decoded = true;
+  pq_status status = decode(batch, PQ_JOB_TESTED, error);
+  if (status == PQ_OK && batch->is_filtered) status = pq_batch_apply_selection(batch, error);
+  if (status != PQ_OK || !has_rows(batch)) return status;
+  status = decode(batch, PQ_JOB_GATHERED, error);
+  return status == PQ_OK ? decode(batch, PQ_JOB_WHOLE, error) : status;
+}
+
 static pq_status make_rows(pq_batch *batch, uint64_t *text_memory, pq_error *error) {
   pq_sink *sink = batch->scan_state->sink;
-  pq_status status = decode(batch, PQ_JOB_GATHERED, error);
-  if (status == PQ_OK) status = decode(batch, PQ_JOB_WHOLE, error);
-  if (status == PQ_OK) status = make_vectors(batch, error);
+  pq_status status = make_vectors(batch, error);
   if (status == PQ_OK && !batch->is_in_place) status = render(batch, text_memory, error);
   if (status == PQ_OK && batch->projection->filter) {
     uint64_t clock = pq_now_ns();
@@ -245,8 +258,7 @@ static pq_status make_rows(pq_batch *batch, uint64_t *text_memory, pq_error *err
 
 pq_status pq_batch_run(pq_batch *batch, double *underestimate, pq_error *error) {
   uint64_t unexpected = 0;
-  pq_status status = decode(batch, PQ_JOB_TESTED, error);
-  if (status == PQ_OK && batch->is_filtered) status = pq_batch_apply_selection(batch, error);
+  pq_status status = batch->is_decoded ? PQ_OK : pq_batch_decode(batch, error);
   if (status == PQ_OK && has_rows(batch)) status = make_rows(batch, &unexpected, error);
   if (status != PQ_OK) return status;
 

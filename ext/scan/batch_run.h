@@ -11,6 +11,9 @@ pq_status pq_batch_build(pq_batch *batch, const pq_column_chunk_tools *tools, pq
 /* The cache that its leaves may be found in, or NULL. */
 const pq_leaf_cache *pq_batch_cache(const pq_batch *batch);
 
+/* Once it is built: whether it has pages for the GPU, and not only cached leaves. */
+bool pq_batch_uploads(const pq_batch *batch);
+
 /* What its sink, if any, needs for that many rows. */
 pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
 
@@ -18,8 +21,10 @@ pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
  * forced, refuse if the budgets lack room, or if that is more than `most` bytes on the host. */
 bool pq_batch_reserve(pq_batch *batch, double underestimate, uint64_t most, bool force);
 
-/* Decode the job and make the vectors. *underestimate becomes the host memory that it took, over
- * what was expected. */
+pq_status pq_batch_decode(pq_batch *batch, pq_error *error);
+
+/* Decode the jobs unless that has been done, make the vectors, and give them to the sink if there
+ * is one. *underestimate becomes the host memory that it took, over what was expected. */
 pq_status pq_batch_run(pq_batch *batch, double *underestimate, pq_error *error);
 
 #endif

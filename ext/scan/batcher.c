@@ -99,6 +99,35 @@ void pq_batcher_close(pq_batcher *batcher) {
   pq_free(batcher->prospects);
 }
 
+static bool is_ruled_out(const pq_pruner *pruner, const pq_row_group *group) {
+  return pq_prune_by_footer(pruner, group->input, group->info) == PQ_PROSPECT_NONE;
+}
+
+bool pq_batcher_narrow(pq_batcher *batcher, const pq_batch *batches, const pq_filter *filter) {
+  const pq_projection *projection = batcher->pruner.projection;
+  const pq_segment *last = NULL;
+  bool goes_on = batcher->failure == PQ_OK;
+  pq_pruner pruner;
+  pq_pruner_open(&pruner, projection, filter);
+  for (const pq_batch *batch = batches; batch; batch = batch->next) {
+    for (uint32_t i = 0; goes_on && i < batch->segment_count; i++) {
+      last = &batch->segments[i];
+      goes_on = !is_ruled_out(&pruner, last->group);
+    }
+  }
+  for (const pq_row_group *group = batcher->queue; goes_on && group; group = group->next)
+    goes_on = !is_ruled_out(&pruner, group);
+  pq_pruner_close(&pruner);
+  if (!goes_on || !last) return false;
+  if (!batcher->input && !batcher->queue) return true;
+
+  pq_scan_state *scan_state = batcher->scan_state;
+  pq_range rest = pq_range_from(last, last->row_count);
+  pq_error ignored; /* the new scan meets the failure again */
+  pq_batcher_close(batcher);
+  return pq_batcher_open(batcher, scan_state, projection, filter, &rest, &ignored) == PQ_OK;
+}
+
 uint64_t pq_batcher_bytes_left(const pq_batcher *batcher) {
   if (batcher->is_one_row) return 0;
   double bytes = (double)batcher->bytes_left + batcher->seen_bytes /
@@ -266,11 +295,12 @@ void pq_batcher_skip_files(pq_batcher *batcher, const pq_column_chunk_tools *too
 }
 
 pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
-                          const pq_projection *projection, const pq_range *range, pq_error *error) {
+                          const pq_projection *projection, const pq_filter *filter,
+                          const pq_range *range, pq_error *error) {
   static const pq_crew alone = {.threads = 1};
   *batcher = (pq_batcher){.scan_state = scan_state, .is_one_row = range->is_one_row};
   if (scan_state->files->snapshot->paths.store) batcher->ahead.scan_state = scan_state;
-  pq_pruner_open(&batcher->pruner, projection);
+  pq_pruner_open(&batcher->pruner, projection, filter);
   pq_status status = pq_inputs_open(projection, scan_state->files, range->input,
                                     scan_state->host_cache.limit, &batcher->inputs, error);
   if (status == PQ_OK) status = next_file(batcher, &alone, error);

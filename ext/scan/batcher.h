@@ -14,6 +14,12 @@ typedef struct pq_range {
   bool is_one_row;
 } pq_range;
 
+/* From a row of a segment to the end of the table. */
+static inline pq_range pq_range_from(const pq_segment *segment, uint32_t row) {
+  return (pq_range){.input = segment->group->input,
+                    .first_row = segment->group->info->first_row + segment->first_row + row};
+}
+
 typedef struct pq_batch_size {
   pq_need target;
   double stretch; /* a row group up to this many times the target is not cut */
@@ -43,10 +49,17 @@ typedef struct pq_batcher {
   pq_error error;
 } pq_batcher;
 
-/* The caller closes the batcher also after a failure. */
+/* It prunes by `filter`, as pq_pruner_open() takes it. The caller closes it also after a failure.
+ */
 pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
-                          const pq_projection *projection, const pq_range *range, pq_error *error);
+                          const pq_projection *projection, const pq_filter *filter,
+                          const pq_range *range, pq_error *error);
 void pq_batcher_close(pq_batcher *batcher);
+
+/* Prune the rest by this filter, which has more conditions. `batches` are all that it has filled.
+ * It gives false if the scan had better start again, since they hold rows that the filter rules
+ * out. It can then only be closed. */
+bool pq_batcher_narrow(pq_batcher *batcher, const pq_batch *batches, const pq_filter *filter);
 
 /* Go on to the first file that has anything to decode, so that the estimate below is of some use.
  */

@@ -17,6 +17,8 @@ enum {
   LARGEST_BATCH = 128 << 20,
   MOST_AHEAD = 768 << 20, /* of host memory for rows that wait for the caller, at any budget */
   POLL_NS = 5000000,
+  EARLY_SHARE = 8, /* of a budget: an early scan goes on only while less than this is reserved */
+  EARLY_FILES = 4, /* it stops once it has come to more, since each holds a descriptor */
 };
 
 struct pq_pipeline {
@@ -30,7 +32,9 @@ struct pq_pipeline {
   bool is_planning; /* one thread is planning, and has the batcher and the row groups to itself */
   pq_batcher batcher;
   pq_batch *queue; /* in row order; the first is being served, or waited for */
+  unsigned delay;  /* see pq_scan_start_early(); 0 once the caller wants its rows */
   bool is_serving;
+  bool uploads;      /* it has threads and sends pages to the GPU, and has yet to call near_end() */
   bool is_planned;   /* nothing more will join the queue */
   pq_status failure; /* reported once the queue is empty */
   pq_error error;
@@ -124,8 +128,14 @@ static pq_status end_turn(pq_pipeline *self, turn *own, pq_status status, pq_bat
   return status;
 }
 
+/* An early scan keeps to few drivers, since each reads for itself whatever its rank. */
+static void admit_drivers(pq_pipeline *self, const pq_batch *batch) {
+  if (batch->backend->is_gpu && self->most_drivers > 0 && self->delay == 0)
+    self->most_drivers = GPU_DRIVERS;
+}
+
 static void plan_next(pq_pipeline *self) {
-  pq_crew crew = crew_of(self, self->planned_count + 1);
+  pq_crew crew = crew_of(self, ((uint64_t)self->delay << 32) + self->planned_count + 1);
   pq_batch_size size = next_size(self, self->underestimate, !self->queue);
   pq_outlook outlook = {.is_bulk = head_start(self) > 0, .is_wanted = self->served_count > 0};
   bool is_first = self->planned_count == 0;
@@ -151,7 +161,8 @@ static void plan_next(pq_pipeline *self) {
   while (*link) link = &(*link)->next;
   *link = batch;
   self->planned_count++;
-  if (batch->backend->is_gpu && self->most_drivers > 0) self->most_drivers = GPU_DRIVERS;
+  self->uploads |= self->most_drivers > 0 && pq_batch_uploads(batch);
+  admit_drivers(self, batch);
 }
 
 /* Plan a refused batch again: in halves, for the host's evaluator or for the CPU. If that fails,
@@ -183,10 +194,12 @@ static void plan_again(pq_pipeline *self, pq_batch *refused) {
 static void run(pq_pipeline *self, pq_batch *batch) {
   batch->state = PQ_BATCH_RUNNING;
   wake_driver(self);
+  bool is_early = self->delay > 0;
+  double underestimate = is_early ? self->underestimate : 1;
   pthread_mutex_unlock(&self->lock);
 
-  double underestimate = 1;
-  pq_status status = pq_batch_run(batch, &underestimate, &batch->error);
+  pq_status status = is_early ? pq_batch_decode(batch, &batch->error)
+                              : pq_batch_run(batch, &underestimate, &batch->error);
   if (status != PQ_OK) pq_batch_reset(batch);
   bool is_refused = status == PQ_SPLIT || status == PQ_FOR_HOST ||
                     (!batch->is_final && batch->backend->is_gpu &&
@@ -194,31 +207,51 @@ static void run(pq_pipeline *self, pq_batch *batch) {
 
   pthread_mutex_lock(&self->lock);
   batch->status = status;
-  batch->state = is_refused ? PQ_BATCH_REFUSED : PQ_BATCH_DONE;
+  batch->state = is_refused                    ? PQ_BATCH_REFUSED
+                 : is_early && status == PQ_OK ? PQ_BATCH_HELD
+                                               : PQ_BATCH_DONE;
   self->underestimate = status == PQ_SPLIT ? PQ_MIN(2 * self->underestimate, 1e6) : underestimate;
+}
+
+static bool has_spare_memory(const pq_budget *budget) {
+  return pq_budget_unreserved(budget) >= budget->limit - budget->limit / EARLY_SHARE;
+}
+
+static bool needs_driver(const pq_pipeline *self, const pq_batch *batch) {
+  return batch->state == PQ_BATCH_PLANNED || batch->state == PQ_BATCH_REFUSED ||
+         (batch->state == PQ_BATCH_HELD && self->delay == 0);
 }
 
 /* Do the most urgent thing that can be done now, if there is one. Batches start in order, and the
  * first is never kept waiting for memory, so a scan always moves on. */
 static bool step(pq_pipeline *self) {
   const pq_sink *sink = self->scan_state->sink;
+  bool is_early = self->delay > 0;
   unsigned length = 0;
   uint64_t ahead = 0;
   pq_batch *batch = self->queue;
-  for (; batch && batch->state != PQ_BATCH_PLANNED && batch->state != PQ_BATCH_REFUSED; length++) {
+  for (; batch && !needs_driver(self, batch); length++) {
     if (batch->status != PQ_OK) return false;
     ahead += batch->reserved_size;
     batch = batch->next;
   }
-  if (batch && batch->state == PQ_BATCH_PLANNED) {
+  if (is_early &&
+      !(has_spare_memory(&self->scan_state->host) && has_spare_memory(&self->scan_state->gpu)))
+    return false;
+  if (batch && batch->state == PQ_BATCH_HELD) {
+    run(self, batch);
+  } else if (batch && batch->state == PQ_BATCH_PLANNED) {
     uint64_t most = sink && sink->wants_all ? UINT64_MAX : MOST_AHEAD - PQ_MIN(ahead, MOST_AHEAD);
-    if (!pq_batch_reserve(batch, self->underestimate, most, batch == self->queue)) return false;
+    if (!pq_batch_reserve(batch, self->underestimate, most, batch == self->queue && !is_early))
+      return false;
     run(self, batch);
   } else {
     /* Reading runs further ahead as the caller shows that it wants the rows. */
     uint64_t window = PQ_MIN(2 + 4 * (self->served_count + head_start(self)),
                              PQ_MIN(self->most_drivers + 2, GPU_DRIVERS));
-    if (self->is_planning || (!batch && (self->is_planned || length >= window))) return false;
+    if (self->is_planning) return false;
+    bool has_enough = length >= window || (is_early && self->batcher.seen_count > EARLY_FILES);
+    if (!batch && (self->is_planned || has_enough)) return false;
     if (batch) {
       plan_again(self, batch);
     } else {
@@ -272,7 +305,8 @@ pq_status pq_pipeline_open(pq_scan_state *scan_state, const pq_projection *proje
   pthread_mutex_init(&self->lock, NULL);
 
   pq_interrupt before = pq_interrupt_set((pq_interrupt){.watch = &scan_state->files->watch});
-  pq_status status = pq_batcher_open(&self->batcher, scan_state, &self->projection, range, error);
+  pq_status status = pq_batcher_open(&self->batcher, scan_state, &self->projection,
+                                     projection->filter, range, error);
   (void)pq_interrupt_set(before);
   if (status != PQ_OK) {
     pq_pipeline_close(self);
@@ -286,14 +320,50 @@ pq_status pq_pipeline_open(pq_scan_state *scan_state, const pq_projection *proje
   return PQ_OK;
 }
 
+void pq_pipeline_start_early(pq_pipeline *self, unsigned delay) {
+  pthread_mutex_lock(&self->lock);
+  self->delay = delay;
+  wake_driver(self);
+  pthread_mutex_unlock(&self->lock);
+}
+
+bool pq_pipeline_resume(pq_pipeline *self, const pq_filter *filter) {
+  pq_turns_open();
+  pthread_mutex_lock(&self->lock);
+  while (self->is_planning) pthread_cond_wait(&self->has_batch, &self->lock);
+  bool goes_on =
+      self->failure == PQ_OK && (!filter || pq_batcher_narrow(&self->batcher, self->queue, filter));
+  if (goes_on) {
+    self->delay = 0;
+    for (const pq_batch *batch = self->queue; batch; batch = batch->next)
+      admit_drivers(self, batch);
+    pthread_cond_broadcast(&self->has_work);
+  } else {
+    __atomic_store_n(&self->stop, true, __ATOMIC_RELAXED);
+  }
+  pthread_mutex_unlock(&self->lock);
+  pq_turns_close();
+  return goes_on;
+}
+
 static bool is_ready(const pq_pipeline *self) {
   return self->queue ? self->queue->state == PQ_BATCH_DONE : self->is_planned;
+}
+
+/* The lock is released meanwhile. */
+static void announce_end(pq_pipeline *self) {
+  pq_sink *sink = self->scan_state->sink;
+  if (!self->is_planned || !self->uploads || !sink || !sink->near_end) return;
+  self->uploads = false;
+  pthread_mutex_unlock(&self->lock);
+  sink->near_end(sink);
+  pthread_mutex_lock(&self->lock);
 }
 
 /* Wait for the first batch, with the lock held. If the scan has no driver thread, because it is
  * tiny or none could be started, the work is done here. */
 static pq_status wait_for_batch(pq_pipeline *self, const pq_watch *watch, pq_error *error) {
-  while (!is_ready(self)) {
+  for (announce_end(self); !is_ready(self); announce_end(self)) {
     if (self->driver_count == 0 && step(self)) continue;
     uint64_t until = pq_now_ns() + POLL_NS;
     struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};

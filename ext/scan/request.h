@@ -29,6 +29,9 @@ typedef struct pq_sink {
    * come again. */
   pq_status (*take)(struct pq_sink *self, struct pq_batch *batch, pq_error *error);
   void (*discard)(void *product);
+  /* May be NULL. Called once, on the caller's thread, if the scan sends pages to the GPU: when its
+   * last batch has been planned. Reading then soon stops, some milliseconds before the rows do. */
+  void (*near_end)(struct pq_sink *self);
 } pq_sink;
 
 /* Is offered each row group whose rows all meet the conditions, by one thread at a time. If the

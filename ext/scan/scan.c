@@ -18,6 +18,7 @@ struct pq_scan {
   pq_scan_state *scan_state;
   pq_filter filter;
   pq_pipeline *pipeline;
+  bool is_early; /* and not resumed. Its warnings are then left to the scan that takes its place */
   pq_batch *batch;
   uint32_t segment; /* of the batch: the one being served */
 
@@ -33,11 +34,6 @@ struct pq_scan {
 
 static const pq_segment *segment_of(const pq_scan *scan) {
   return &scan->batch->segments[scan->segment];
-}
-
-static pq_range range_from(const pq_segment *segment, uint32_t row) {
-  return (pq_range){.input = segment->group->input,
-                    .first_row = segment->group->info->first_row + segment->first_row + row};
 }
 
 static pq_projection projection_of(pq_scan *scan) {
@@ -84,7 +80,7 @@ static void report_progress(pq_scan *scan, const pq_segment *segment) {
   if (!scan->progress.is_on && !scan->request.sink) return;
   const pq_input *input = segment->group->input;
   double left = pq_file_set_left(files, input->index) -
-                (double)range_from(segment, 0).first_row / (double)input->file->row_count;
+                (double)pq_range_from(segment, 0).first_row / (double)input->file->row_count;
   scan->progress.share = 1 - left / pq_file_set_left(files, files->first);
   pq_progress_show(&scan->progress);
   scan->progress.rows += segment->row_count;
@@ -165,7 +161,7 @@ pq_status pq_scan_next(pq_scan *scan, pq_rows *rows, pq_error *error) {
   pq_status status = PQ_OK;
   pq_fetcher_clear(&scan->fetcher);
   if (scan->restart_at > 0) {
-    pq_range range = range_from(segment_of(scan), scan->restart_at);
+    pq_range range = pq_range_from(segment_of(scan), scan->restart_at);
     status = start(scan, &range, error);
   }
   if (status == PQ_OK) status = next_segment(scan, error);
@@ -195,6 +191,19 @@ pq_status pq_scan_next_batch(pq_scan *scan, pq_batch **out, pq_error *error) {
   return status;
 }
 
+void pq_scan_start_early(pq_scan *scan, unsigned delay) {
+  scan->is_early = true;
+  pq_pipeline_start_early(scan->pipeline, delay);
+}
+
+bool pq_scan_resume(pq_scan *scan, const pq_condition *conditions, uint32_t count) {
+  pq_filter filter = {.conditions = conditions, .condition_count = count};
+  scan->is_early =
+      !pq_pipeline_resume(scan->pipeline, count > scan->filter.condition_count ? &filter : NULL);
+  pq_scan_state_count(scan->scan_state, &(pq_stats){.early_scans = 1});
+  return !scan->is_early;
+}
+
 /* Restarting costs about as much as fetching each column that the pipeline reads, so it waits until
  * fetches have cost a share of that. Otherwise each new column would pay for all the others. */
 static bool is_restart_due(const pq_scan *scan) {
@@ -215,7 +224,7 @@ pq_status pq_scan_fetch(pq_scan *scan, pq_rows *rows, uint32_t column, pq_url_mo
     scan->restart_at = position + 1;
   }
 
-  pq_range range = range_from(segment_of(scan), position);
+  pq_range range = pq_range_from(segment_of(scan), position);
   uint64_t clock = pq_now_ns();
   pq_status status =
       pq_fetcher_get(&scan->fetcher, &range, column, scan->url_copies[place], out, error);
@@ -249,6 +258,7 @@ void pq_scan_close(pq_scan *scan) {
   pq_pipeline_close(scan->pipeline);
   if (scan->scan_state) pq_scan_state_close(scan->scan_state);
   pq_progress_end(&scan->progress);
+  if (scan->is_early) scan->files.watch.warn = NULL;
   pq_file_set_close(&scan->files);
   pq_snapshot_free(&scan->narrow);
   pq_free(scan->url_copies);

@@ -22,6 +22,7 @@
   X(rows_ranked)            \
   X(scans)                  \
   X(cached_scans)           \
+  X(early_scans)            \
   X(index_lookups)          \
   X(index_rows)             \
   X(rows_tested)            \

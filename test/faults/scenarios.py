@@ -513,6 +513,15 @@ def make() -> list[Scenario]:
             environment=SMALL,
         ),
         query(
+            "query-early-scans",
+            "SELECT count(*), max(substr(b.word, 190)), sum(length(c.word)) FROM 'large.parquet' a"
+            " JOIN 'large.parquet' b ON b.id = a.id JOIN 'large.parquet' c ON c.id = a.id / 2"
+            " WHERE a.word LIKE '%77'",
+            "SELECT * FROM @",
+            cpu="memory read open thread",
+            gpu="device pinned",
+        ),
+        query(
             "query-join",
             "SELECT a.few, count(*), max(b.url) FROM 'flat.parquet' a JOIN 'flat.parquet' b"
             " ON a.few = b.id WHERE b.id < 3 GROUP BY 1",

@@ -43,6 +43,9 @@ static const struct {
     {"SELECT sum(length(b.s)) FROM t a JOIN t b ON b.k = a.id WHERE a.id % 9 = 0",
      "SELECT * FROM parquet_gpu_query('SELECT sum(length(b.s)) FROM t a JOIN t b ON b.k = a.id "
      "WHERE a.id % 9 = 0')"},
+    {"SELECT 10 * sum(length(b.s)) FROM t a JOIN t b ON b.k = a.id WHERE a.s LIKE '%a1%'",
+     "SELECT * FROM parquet_gpu_query('SELECT sum(length(b.s)) FROM ''rows.parquet'' a "
+     "JOIN ''copies'' b ON b.k = a.id WHERE a.s LIKE ''%a1%''')"},
     {"SELECT count(*) FROM t", "SELECT num_rows FROM parquet_gpu_files('rows.parquet')"},
 };
 enum { QUERY_COUNT = sizeof queries / sizeof *queries, ARROW_TURN = QUERY_COUNT };

@@ -26,7 +26,7 @@ static bool needs_order(const pq_query *query) {
   for (uint32_t i = 0; i < query->stages->program.reader_count; i++) {
     if (query->inputs[i].column == PQ_COLUMN_ROWID) return true;
   }
-  return query->stage_count == 1 && query->term_count == 0 &&
+  return pq_query_streams(query) &&
          (query->keeps_order || query->offset > 0 || query->limit != PQ_NO_LIMIT);
 }
 

@@ -103,12 +103,12 @@ pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filte
 
 /* ---- Row groups */
 
-void pq_pruner_open(pq_pruner *pruner, const pq_projection *projection) {
+void pq_pruner_open(pq_pruner *pruner, const pq_projection *projection, const pq_filter *filter) {
   *pruner = (pq_pruner){.projection = projection};
   pthread_mutex_init(&pruner->lock, NULL);
-  if (!projection->filter) return;
-  pruner->filter.conditions = projection->filter->conditions;
-  pruner->filter.condition_count = projection->filter->condition_count;
+  if (!filter) return;
+  pruner->filter.conditions = filter->conditions;
+  pruner->filter.condition_count = filter->condition_count;
 }
 
 void pq_pruner_close(pq_pruner *pruner) {

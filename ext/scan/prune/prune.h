@@ -27,7 +27,8 @@ typedef struct pq_pruner {
   pq_filter filter;     /* the scan's conditions, with predicates of its own */
 } pq_pruner;
 
-void pq_pruner_open(pq_pruner *pruner, const pq_projection *projection);
+/* `filter` has the projection's conditions, and perhaps more that only prune. It may be NULL. */
+void pq_pruner_open(pq_pruner *pruner, const pq_projection *projection, const pq_filter *filter);
 void pq_pruner_close(pq_pruner *pruner);
 
 typedef enum pq_prospect {

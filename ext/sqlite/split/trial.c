@@ -84,8 +84,7 @@ pq_part *pq_trial_finish(pq_splitter *self, sqlite3_str *sql) {
 
 bool pq_part_is_scan(const pq_part *part) {
   const pq_query *plan = part->plan;
-  return plan->source == PQ_SOURCE_SCAN && plan->stage_count == 1 && plan->term_count == 0 &&
-         !plan->table->derived;
+  return plan->source == PQ_SOURCE_SCAN && pq_query_streams(plan) && !plan->table->derived;
 }
 
 /* ---- Keeping */
