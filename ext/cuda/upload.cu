@@ -230,7 +230,9 @@ pq_ring *pq_ring_create(pq_gpu *gpu, const pq_gpu_request *request) {
   ring->slot_size = 2 * (size_t)request->piece_size;
   ring->last = &ring->first;
   size_t affordable = request->host->limit / 8 / ring->slot_size;
-  ring->most = (unsigned)PQ_MAX(2, PQ_MIN(request->threads + request->threads / 4 + 1, affordable));
+  /* A copy is slower from a slot that is still in the cache of the core that filled it. With two
+   * slots each, the threads have gone on to the next by then. */
+  ring->most = (unsigned)PQ_MAX(2, PQ_MIN(2 * request->threads + 4, affordable));
   pthread_mutex_init(&ring->lock, nullptr);
   pthread_cond_init(&ring->has_slot, nullptr);
   return ring;
