@@ -94,22 +94,20 @@ bool pq_statements_can_restart(sqlite3 *db, int *failure) {
           pq_statements_have_journals(db, failure));
 }
 
-static int count_runs(sqlite3_stmt *statement) {
-  return sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_RUN, 0);
-}
-
-pq_witness pq_witness_find(sqlite3 *db, const char *word) {
+pq_witness pq_witness_take(sqlite3 *db, const char *word) {
   sqlite3_stmt *at = pq_statements_next(db, NULL);
   while (at && !strstr(sqlite3_sql(at), word)) at = pq_statements_next(db, at);
-  return at ? (pq_witness){at, word, count_runs(at)} : (pq_witness){0};
+  if (at) (void)sqlite3_stmt_status(at, SQLITE_STMTSTATUS_RUN, true);
+  return (pq_witness){at};
 }
 
-/* Another statement may have come to have its address. */
+/* Another statement may have come to have its address, but none has taken steps in no runs. */
 bool pq_witness_is_unexpired(pq_witness self, sqlite3 *db) {
   sqlite3_stmt *at = self.statement && sqlite3_api->expired ? sqlite3_next_stmt(db, NULL) : NULL;
   while (at && at != self.statement) at = sqlite3_next_stmt(db, at);
-  return at && !sqlite3_api->expired(at) && count_runs(at) == self.run_count && sqlite3_sql(at) &&
-         strstr(sqlite3_sql(at), self.word);
+  return at && !sqlite3_api->expired(at) &&
+         sqlite3_stmt_status(at, SQLITE_STMTSTATUS_RUN, 0) == 0 &&
+         sqlite3_stmt_status(at, SQLITE_STMTSTATUS_VM_STEP, 0) != 0;
 }
 
 const char *pq_statements_creating(sqlite3 *db) {

@@ -56,12 +56,11 @@ bool pq_statements_may_miss_restart(sqlite3 *db);
  * zeros is none. */
 typedef struct pq_witness {
   const sqlite3_stmt *statement; /* only compared */
-  const char *word;              /* that its text has */
-  int run_count;
 } pq_witness;
 
-/* A running statement that has this word in its text, or none. The word must be static. */
-pq_witness pq_witness_find(sqlite3 *db, const char *word);
+/* A running statement that has this word in its text, or none. It is marked by setting its count of
+ * runs to 0. */
+pq_witness pq_witness_take(sqlite3 *db, const char *word);
 
 /* Whether it is still there, and has neither run again nor expired. */
 bool pq_witness_is_unexpired(pq_witness self, sqlite3 *db);

@@ -545,6 +545,16 @@ class ThroughC(Either, unittest.TestCase):
         LIBRARY.sqlite3_bind_pointer(statement, 1, c_void_p(8), b"carray", None)
         self.assertRegex(self.db.read(statement), "cannot pass on a pointer")
 
+    def test_an_authorizer_that_is_set_between_rewriting_and_preparing(self):
+        """The statement that asked is gone, and one like it is likely to have its address."""
+        ask = "SELECT parquet_gpu_rewrite('SELECT sum(id) FROM p') WHERE ?"
+        self.db.is_ours = False
+        [(text,)] = self.rows(ask, 1)
+        self.db.set_authorizer(lambda _, *names: DENY if names[:2] == ("p", "id") else OK)
+        for _ in range(100):
+            self.assertEqual(self.keep(ask)(0), [])
+        self.assertEqual(self.rows(text), "access to temp.p.id is prohibited")
+
     def test_loading_leaves_the_lookaside_slots_free(self):
         """A few may go, but not one for each function."""
         used, most = ctypes.c_int(), ctypes.c_int()

@@ -171,7 +171,7 @@ static pq_status rewrite(pq_connection *connection, const char *sql, sqlite3_con
     char *text = sqlite3_mprintf("%s%s", sqlite3_sql(ours.statement), sql + ours.original_size);
     (void)sqlite3_finalize(ours.statement);
     if (!text) return pq_no_memory(error);
-    pq_results_recent(connection)->asker = pq_witness_find(connection->db, REWRITE);
+    pq_results_recent(connection)->asker = pq_witness_take(connection->db, REWRITE);
     sqlite3_result_blob64(context, text, strlen(text), sqlite3_free);
     return PQ_OK;
   }
