@@ -10,8 +10,10 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 import unittest
 from ctypes import byref, c_char_p, c_void_p
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -433,6 +435,24 @@ class Either:
         self.assertEqual(self.stats()["left_to_sqlite"], [])
         self.db.run("CREATE TABLE other.json_each(value)")
         self.assertRegex(kept(), "is not a function")
+
+    def test_a_kept_plan_follows_the_time_zone(self):
+        select = "SELECT max(id), time(0, 'unixepoch', 'local' || 'time') FROM {}".format
+        self.db.run(f"CREATE VIRTUAL TABLE temp.q USING parquet_gpu_query({select('[p.parquet]')})")
+        self.addCleanup(time.tzset)
+        for sql in (select("p"), select("'p.parquet'"), "SELECT * FROM q"):
+            kept = self.keep(sql)
+            for hours in (3, 5):
+                with self.subTest(sql), mock.patch.dict(os.environ, TZ=f"ABC-{hours}"):
+                    time.tzset()
+                    self.assertEqual([kept(), kept()], [[(40, f"0{hours}:00:00")]] * 2)
+
+    def test_a_kept_plan_follows_the_clock(self):
+        """The engine leaves the text 'now' to SQLite, but takes this blob of it."""
+        kept = self.keep("SELECT julianday(x'6e6f77'), max(id) FROM p")
+        first = kept()
+        time.sleep(0.01)
+        self.assertNotEqual(kept(), first)
 
     def test_a_new_statement_sees_a_function_that_expires_none(self):
         """It has another count of arguments than the built-in function that it hides."""

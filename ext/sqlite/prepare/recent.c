@@ -33,6 +33,7 @@ void pq_recent_keep(pq_recent *self, uint64_t key, const pq_selection *selection
   self->key = key;
   self->is_new = is_new;
   if (rewrite && rewrite->whole && selection->numbering.count == 0 && !selection->has_views &&
+      !rewrite->host->may_hold_time &&
       (!rewrite->original.reads_schema || pq_host_reads_only_virtual_tables(rewrite->host))) {
     self->plan = pq_part_retain(rewrite->whole);
   }

@@ -450,11 +450,33 @@ static pq_status check_worth(const pq_query *plan, pq_error *error) {
                  size.ordinary_rows, size.filtered_rows);
 }
 
+/* The fallback for the constant parts of expressions. */
+typedef struct folder {
+  pq_fallback base;
+  pq_host *host;
+} folder;
+
+/* Our own steps know nothing of the clock or the time zone, and leave such a date to SQLite. */
+static pq_status fold(pq_fallback *base, const pq_step *step, const pq_cell operands[3],
+                      pq_arena *arena, pq_cell *out, pq_error *error) {
+  pq_fallback *sqlite = pq_sqlite_fallback();
+  ((folder *)base)->host->may_hold_time |= step->op == PQ_OP_DATE_CALL;
+  return sqlite->apply(sqlite, step, operands, arena, out, error);
+}
+
+static pq_status fold_json(pq_fallback *base, pq_cell text, pq_arena *arena, pq_cell *out,
+                           pq_error *error) {
+  (void)base;
+  pq_fallback *sqlite = pq_sqlite_fallback();
+  return sqlite->read_json(sqlite, text, arena, out, error);
+}
+
 pq_status pq_host_compile(pq_host *self, const char *sql, bool is_part, pq_query **out,
                           pq_error *error) {
   unsigned failures = pq_affinity_failures();
+  folder constants = {{fold, fold_json}, self};
   pq_query_host host = {
-      .fallback = pq_sqlite_fallback(),
+      .fallback = &constants.base,
       .convert = pq_affinity_convert,
       .find_table = find_table,
       .is_builtin = is_builtin,

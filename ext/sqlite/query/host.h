@@ -25,6 +25,7 @@ typedef struct pq_host {
   pq_connection *connection;
   pq_base *bases;
   struct pq_lookup *lookups; /* the names that it has looked for in the schema, newest first */
+  bool may_hold_time; /* a constant may rest on the clock or the time zone, so no plan is kept */
   pq_arena arena;
 
   /* These serve only while the statement is compiled. */

@@ -22,10 +22,14 @@ static void estimate(pq_vtab_source *source, const pq_rewrite *rewrite) {
   if (rewrite->whole) pq_part_estimate(rewrite->whole, source);
 }
 
+static bool may_be_kept(const pq_rewrite *rewrite) {
+  return rewrite->whole && !rewrite->original.reads_schema && !rewrite->host->may_hold_time;
+}
+
 static pq_status compile(pq_vtab_source *source, pq_rewrite *out, pq_error *error) {
   pq_status status = pq_rewrite_make(&source->query->scope, source->text, out, error);
   if (status != PQ_OK) return status;
-  source->query->scope.connection->has_preparing_query |= !out->whole || out->original.reads_schema;
+  source->query->scope.connection->has_preparing_query |= !may_be_kept(out);
   estimate(source, out);
   sqlite3_str *outline = sqlite3_str_new(NULL);
   bool is_whole = pq_rewrite_outline(out, outline);
@@ -121,7 +125,7 @@ pq_status pq_query_table_compile(pq_vtab_source *source, pq_rewrite *out, uint32
   pq_status status = compile(source, out, error);
   if (status != PQ_OK) return status;
   if (keeps_places(source, out)) {
-    if (out->whole && !out->original.reads_schema) source->part = pq_part_retain(out->whole);
+    if (may_be_kept(out)) source->part = pq_part_retain(out->whole);
     return PQ_OK;
   }
   for (uint32_t i = 0; status == PQ_OK && i < source->column_count; i++)
