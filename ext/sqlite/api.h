@@ -42,9 +42,10 @@ static inline bool pq_sqlite_expires_on_disconnect(void) {
 }
 
 /* Whether sqlite3_column_text() may call realloc() for each text that was given with its length, to
- * end it with a NUL, as it does in SQLite 3.40. */
+ * end it with a NUL. It does in a build without lookaside, such as Debian 12's, before SQLite 3.43
+ * brought sqlite3VdbeMemZeroTerminateIfAble(). */
 static inline bool pq_sqlite_reallocates_texts(void) {
-  return sqlite3_libversion_number() < 3042000;
+  return sqlite3_libversion_number() < 3043000;
 }
 
 /* sqlite3_open() fails if an automatic extension leaves an error behind. */
