@@ -86,6 +86,7 @@ static sqlite3_stmt *probe_of(pq_connection *connection) {
 }
 
 static void drop_probe(pq_connection *connection) {
+  if (connection->is_probing) return;
   (void)sqlite3_finalize(probe_of(connection));
   connection->probe = NULL;
 }
@@ -102,10 +103,13 @@ bool pq_connection_interrupted(void *connection) {
   pq_interrupt_test test = pq_sqlite_interrupt_test();
   if (test) return test(self->db) != 0;
 
+  if (self->is_probing) return false;
   int code = make_probe(self);
   if (self->probe) {
+    self->is_probing = true;
     (void)sqlite3_step(self->probe);
     code = sqlite3_reset(self->probe);
+    self->is_probing = false;
     if (code != SQLITE_OK && code != SQLITE_INTERRUPT) drop_probe(self);
     /* Every statement has expired already, so preparing another probe can do no more harm. */
     if (code == SQLITE_SCHEMA) self->binding.left_tables = false;

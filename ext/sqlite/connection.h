@@ -43,8 +43,9 @@ typedef struct pq_connection {
   struct pq_reading *readings; /* see sqlite/vtab/reading.h */
   sqlite3_stmt *probe;         /* before SQLite 3.41, stepped to learn of an interrupt */
   sqlite3_stmt *anchor;        /* likewise: running while a table is opened */
-  unsigned table_count;        /* those that are connected */
-  bool has_unreadable_table;   /* one may be connected only so that it can be dropped */
+  bool is_probing;      /* the probe is running, and a trace callback may run other statements */
+  unsigned table_count; /* those that are connected */
+  bool has_unreadable_table; /* one may be connected only so that it can be dropped */
 
   pq_nesting nesting;
   struct pq_slot *slots; /* see sqlite/query/slots.h */

@@ -742,6 +742,23 @@ class Connect(unittest.TestCase):
             db.create_function(name, 1, lambda _: 2)
             self.assertEqual(db.execute(text.decode()).fetchall(), [(80,)])
 
+    def test_a_trace_callback_runs_statements(self):
+        """Before SQLite 3.41 it is also called for the statement that looks for an interrupt."""
+        script = """if True:
+            import sqlite3, threading, parquet_gpu
+            db, lock, answers = parquet_gpu.connect(), threading.Lock(), set()
+            def trace(_):
+                if lock.acquire(blocking=False):
+                    answers.update(db.execute("SELECT sum(id) + 1 FROM 'p.parquet'"))
+                    lock.release()
+            sqlite3.Connection.set_trace_callback(db, trace)
+            print(db.execute("SELECT sum(id) FROM 'p.parquet'").fetchall(), answers)"""
+        spoils_freed = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
+        output = subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | spoils_freed, text=True
+        )
+        self.assertEqual(output, "[(820,)] {(821,)}\n")
+
     def test_a_script_uses_the_engine(self):
         sql = self.COUNTS.format("'B'")
         self.db.executescript(f"BEGIN IMMEDIATE; CREATE TABLE t AS {sql}; COMMIT")
