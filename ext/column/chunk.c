@@ -75,6 +75,14 @@ void pq_chunk_trim(pq_chunk *self, uint32_t first, uint32_t count) {
   self->row_count = count;
 }
 
+pq_chunk *pq_chunk_borrow_part(const pq_chunk *chunk, uint64_t index, uint64_t part_count) {
+  uint32_t first = (uint32_t)(index * chunk->row_count / part_count);
+  uint32_t end = (uint32_t)((index + 1) * chunk->row_count / part_count);
+  pq_chunk *self = pq_chunk_borrow(chunk);
+  if (self) pq_chunk_trim(self, first, end - first);
+  return self;
+}
+
 uint64_t pq_chunk_row_size(const pq_chunk *self) {
   uint64_t size = self->byte_count / self->row_count + 1;
   for (uint32_t i = 0; i < self->column_count; i++) size += pq_column_row_size(&self->columns[i]);

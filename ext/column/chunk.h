@@ -53,6 +53,9 @@ pq_chunk *pq_chunk_borrow(const pq_chunk *chunk);
 /* Keep only these rows. The block stays as it is. */
 void pq_chunk_trim(pq_chunk *self, uint32_t first, uint32_t count);
 
+/* Borrow one of so many equal parts of its rows, which are no more than the rows. */
+pq_chunk *pq_chunk_borrow_part(const pq_chunk *chunk, uint64_t index, uint64_t part_count);
+
 /* The part of its block that a row takes, on average. */
 uint64_t pq_chunk_row_size(const pq_chunk *self);
 

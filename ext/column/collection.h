@@ -1,5 +1,5 @@
 /* Chunks that an operator keeps on the host until its input ends. The collections of a statement
- * take up to half of host_memory, and put further chunks in a temporary file. That file is mapped
+ * take up to half of host_memory, and put further chunks in temporary files. Those are mapped
  * into memory, so code that reads a chunk need not know where it is. */
 #ifndef PQ_COLUMN_COLLECTION_H
 #define PQ_COLUMN_COLLECTION_H
@@ -15,9 +15,12 @@ typedef struct pq_collection {
   pq_chunk *chunks; /* newest first */
   uint64_t chunk_count, row_count, size;
 
+  const pq_allocator *allocator; /* of its blocks */
+  bool is_brief; /* it serves one step of some work, and so may also take a third quarter */
   pq_buffer *blocks;
   size_t block_count, block_capacity;
-  size_t block_used; /* of the last */
+  uint8_t *free; /* the rest of the last */
+  size_t free_size;
   uint64_t in_memory, adopted;
   pq_spill spill;
   uint64_t read_size; /* since the spilled chunks last rested */
@@ -26,9 +29,15 @@ typedef struct pq_collection {
 pq_collection *pq_collection_create(pq_context *context); /* NULL if memory is short */
 void pq_collection_free(pq_collection *self);             /* accepts NULL */
 
-/* Give a chunk its block. The caller fills it, and then hands the chunk over. */
+/* Chunks of up to this size cost least to spill. */
+static inline size_t pq_collection_chunk_size(const pq_context *context) {
+  return pq_context_working_size(context, 2);
+}
+
+/* Give a chunk a block. The caller fills it, and then hands the chunk over, which may move it. If
+ * that fails, the chunk is freed. */
 pq_status pq_collection_place(pq_collection *self, pq_chunk *chunk, pq_error *error);
-void pq_collection_add(pq_collection *self, pq_chunk *chunk);
+pq_status pq_collection_add(pq_collection *self, pq_chunk *chunk, pq_error *error);
 
 /* Memory for any other use, which lasts as long as the collection. It is aligned to 16. */
 pq_status pq_collection_take(pq_collection *self, size_t size, void **out, pq_error *error);

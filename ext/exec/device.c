@@ -80,6 +80,7 @@ pq_status pq_device_fetch(pq_query_device *self, const pq_chunk *chunk, uint32_t
   pq_device_begin(self, &job);
   pq_backend_call call = pq_device_call(self, &job);
   pq_status status = self->operators->fetch(&call, chunk, first, size, out, error);
+  if (status == PQ_OK) __atomic_store_n(&self->pinned, (*out)->buffer.allocator, __ATOMIC_RELAXED);
   pq_chunks_transfer(*out, &self->context->on_host);
   pq_device_end(self, &job);
   return status;

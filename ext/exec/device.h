@@ -11,7 +11,8 @@ typedef struct pq_query_device {
   pthread_mutex_t lock;
   const pq_gpu_operators *operators; /* NULL while there is none */
   int index;
-  pq_work work; /* of the calls that belong to no batch */
+  const pq_allocator *pinned; /* of the memory that it copies fastest; NULL until a fetch. Atomic */
+  pq_work work;               /* of the calls that belong to no batch */
 } pq_query_device;
 
 /* `memory` is the budget that the scan has found the card to allow. */

@@ -77,6 +77,55 @@ static pq_status absorb(void *sink, const pq_chunk *window, pq_error *error) {
   return pq_cpu_sink_absorb(sink, window, error);
 }
 
+static pq_status pass(void *sink, const pq_chunk *window, pq_error *error) {
+  return pq_cpu_sink_pass(sink, window, error);
+}
+
+/* Make one chunk of a list that is on the device. The list is freed, also after a failure. */
+static pq_status combine(pq_operator *self, pq_chunk **list, pq_error *error) {
+  const pq_gpu_operators *gpu = self->device->operators;
+  pq_job job;
+  pq_device_begin(self->device, &job);
+  pq_backend_call call = pq_device_call(self->device, &job);
+  pq_chunk *combined = NULL;
+  pq_status status = self->shape ? gpu->merge(&call, self->shape, *list, &combined, error)
+                                 : gpu->sort(&call, self->runs.ordering, *list, &combined, error);
+  pq_chunks_free(*list);
+  *list = combined;
+  pq_account_settle(call.keeper);
+  pq_device_end(self->device, &job);
+  return status;
+}
+
+/* The device sorts far sooner than the host, so it sorts each window before that is fetched. The
+ * lock lets one sort at a time use some of the quarter of the budget that the scan leaves free. */
+static pq_status pass_sorted(pq_operator *self, const pq_chunk *chunk, uint64_t window_rows,
+                             pq_error *error) {
+  uint64_t part_count = (chunk->row_count + window_rows - 1) / window_rows;
+  pq_status status = PQ_OK;
+  for (uint64_t i = 0; status == PQ_OK && i < part_count; i++) {
+    pq_chunk *part = pq_chunk_borrow_part(chunk, i, part_count);
+    if (!part) return pq_no_memory(error);
+    pthread_mutex_lock(&self->lock);
+    status = combine(self, &part, error);
+    pthread_mutex_unlock(&self->lock);
+    if (status == PQ_OK) status = pq_device_visit(self->device, part, pass, self->sink, error);
+    pq_chunks_free(part);
+  }
+  return status;
+}
+
+/* A chunk's groups are distinct, so if a window of them would fill much of a table on the host,
+ * that could not merge them any further. Likewise for sorted rows that are nearly as many as a run.
+ */
+static pq_status evict_chunk(pq_operator *self, const pq_chunk *chunk, pq_error *error) {
+  uint64_t rows =
+      PQ_MIN(chunk->row_count, pq_device_window(self->device) / pq_chunk_row_size(chunk));
+  bool is_large = rows > PQ_MAX(self->sink->capacity / 2, FEW_ROWS);
+  if (is_large && !self->shape) return pass_sorted(self, chunk, rows, error);
+  return pq_device_visit(self->device, chunk, is_large ? pass : absorb, self->sink, error);
+}
+
 /* Move chunks to the host's side. Each is freed, also after a failure. */
 static pq_status evict(pq_operator *self, pq_chunk *chunks, pq_error *error) {
   pq_status status = PQ_OK;
@@ -84,27 +133,10 @@ static pq_status evict(pq_operator *self, pq_chunk *chunks, pq_error *error) {
     pq_chunk *chunk = chunks;
     chunks = chunk->next;
     chunk->next = NULL;
-    if (status == PQ_OK) status = pq_device_visit(self->device, chunk, absorb, self->sink, error);
+    if (status == PQ_OK) status = evict_chunk(self, chunk, error);
     pq_chunks_free(chunk);
   }
   pq_account_settle(&self->device->context->on_gpu);
-  return status;
-}
-
-/* Make one chunk of those on the device. */
-static pq_status combine(pq_operator *self, pq_error *error) {
-  const pq_gpu_operators *gpu = self->device->operators;
-  pq_job job;
-  pq_device_begin(self->device, &job);
-  pq_backend_call call = pq_device_call(self->device, &job);
-  pq_chunk *combined = NULL;
-  pq_status status = self->shape
-                         ? gpu->merge(&call, self->shape, self->chunks, &combined, error)
-                         : gpu->sort(&call, self->runs.ordering, self->chunks, &combined, error);
-  pq_chunks_free(self->chunks);
-  self->chunks = combined;
-  pq_account_settle(call.keeper);
-  pq_device_end(self->device, &job);
   return status;
 }
 
@@ -116,7 +148,7 @@ static pq_status combine_early(pq_operator *self, pq_error *error) {
       before.scratch > limit / 4) {
     return PQ_OK;
   }
-  pq_status status = combine(self, error);
+  pq_status status = combine(self, &self->chunks, error);
   self->is_reducing = extent_of(self->chunks, NULL).row_count <= before.row_count / 2;
   return status;
 }
@@ -153,7 +185,8 @@ pq_status pq_operator_finish(pq_operator *self, pq_chunk **out, pq_error *error)
   if (fits(self, on_host)) {
     status = send(self, on_host, error);
     /* The groups of one chunk are distinct already. */
-    if (status == PQ_OK && (self->chunks->next || !self->shape)) status = combine(self, error);
+    if (status == PQ_OK && (self->chunks->next || !self->shape))
+      status = combine(self, &self->chunks, error);
     if (status != PQ_OK) return status;
     *out = self->chunks;
     self->chunks = NULL;

@@ -2,7 +2,8 @@
  *
  * It has a side on the host and a side on the device, and each back end feeds its own. If the
  * device has any of the input at the end, the host's part joins it there, and the device finishes.
- * If the input outgrows gpu_memory, the device's part moves to the host, where it can spill. */
+ * If the input outgrows gpu_memory, the device's part moves to the host, where it can spill.
+ * The device still groups or sorts each later batch before that follows. */
 #ifndef PQ_EXEC_OPERATOR_H
 #define PQ_EXEC_OPERATOR_H
 

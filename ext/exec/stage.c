@@ -160,6 +160,21 @@ pq_status pq_stage_reduce(pq_stage_run *self, pq_job *job, const pq_reduction *r
   return status;
 }
 
+/* Whether these sums, which are on the host, are just the integers in their column. Those are read
+ * a vector at a time. */
+static bool are_plain_sums(const pq_outcome_source *sums, uint32_t count) {
+  bool is_mixed = sums->kind == PQ_OUTCOME_MIXED_SUM;
+  if ((sums->kind != PQ_OUTCOME_SUM && !is_mixed) || sums->column.width != 1 ||
+      sums->column.first_digit != PQ_UNIT_DIGIT) {
+    return false;
+  }
+  bool is_odd = false;
+  for (size_t i = 0; i < count; i++) is_odd |= sums->counts[i] - 1 >= (uint64_t)PQ_MOST_SUMMANDS;
+  size_t stride = sums->other.end - sums->other.first;
+  for (size_t i = 0; is_mixed && i < count; i++) is_odd |= sums->other.digits[i * stride] != 0;
+  return !is_odd;
+}
+
 pq_status pq_stage_reduce_columns(pq_stage_run *self, pq_job *job, const pq_outcome *outcomes,
                                   const pq_chunk *chunk, uint32_t first, uint32_t count,
                                   pq_stage_product *out, pq_error *error) {
@@ -175,6 +190,8 @@ pq_status pq_stage_reduce_columns(pq_stage_run *self, pq_job *job, const pq_outc
                             .counts = columns[outcome.count].words + first,
                             .other = pq_column_sum(&columns[outcome.other], first),
                             .kind = outcome.kind};
+    if (!chunk->is_on_gpu && are_plain_sums(&readers[i].outcome, count))
+      readers[i].outcome.kind = PQ_OUTCOME_VALUE;
   }
   pq_reduction reduction = self->reduction;
   reduction.stretches = &(pq_stretch){.row_count = count};

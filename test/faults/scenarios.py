@@ -26,6 +26,7 @@ HOST = "sqlite memory read open thread"
 GPU = "pinned device call launch ruin"
 STARTING = "hidden old occupied"
 SMALL = {"PARQUET_GPU_HOST_MEMORY": "1MB"}
+SMALL_DEVICE = {**SMALL, "PARQUET_GPU_GPU_MEMORY": "1MB"}
 
 
 @dataclass
@@ -89,6 +90,7 @@ def make() -> list[Scenario]:
         rows = plain.execute(outer.replace("@", f"({select})")).fetchall()
         return Scenario(name, outer.replace("@", bulk(select)), rows, **more)
 
+    write("narrow", {"id": list(range(18000)), "k": [i * 7 % 17000 for i in range(18000)]})
     ids = range(60)
     flat = write(
         "flat",
@@ -553,6 +555,22 @@ def make() -> list[Scenario]:
             "SELECT count(*), sum(id * other) FROM @",
             cpu="memory disk thread",
             environment=SMALL,
+        ),
+        query(
+            "query-sort-evicted",
+            "SELECT id FROM 'narrow.parquet' ORDER BY k, id LIMIT 9000 OFFSET 6000",
+            "SELECT count(*), sum(id) FROM @",
+            cpu="disk",
+            gpu="memory device",
+            environment=SMALL_DEVICE,
+        ),
+        query(
+            "query-groups-evicted",
+            "SELECT k, sum(id) AS total FROM 'narrow.parquet' GROUP BY k",
+            "SELECT count(*), sum(k * total) FROM @",
+            cpu="disk",
+            gpu="device",
+            environment=SMALL_DEVICE,
         ),
         query(
             "query-join-auto",

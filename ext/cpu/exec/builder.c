@@ -90,7 +90,11 @@ void pq_builder_add_rows(pq_builder *self, const pq_column *columns, size_t firs
     pq_builder_admit(self, k, columns[k].type_mask);
     const pq_column from = pq_column_from(columns[k], first);
     const pq_column to = pq_column_from(self->columns[k], self->count);
-    EACH_ROW pq_builder_put(self, &to, i, pq_column_at(&from, i));
+    if (pq_column_is_plain(&to)) {
+      memcpy(to.words, from.words, count * sizeof(uint64_t));
+    } else {
+      EACH_ROW pq_builder_put(self, &to, i, pq_column_at(&from, i));
+    }
   }
   self->count += count;
 }

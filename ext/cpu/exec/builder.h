@@ -74,10 +74,13 @@ void pq_pack_fill(const pq_column *columns, const uint32_t *order, pq_chunk *chu
 pq_status pq_pack_chunk(pq_context *context, const pq_column *columns, uint32_t column_count,
                         const uint32_t *order, uint32_t count, pq_chunk **out, pq_error *error);
 
-/* Copy the strings of a column, whose words count from `base`, to `bytes` from `used` on. Its words
- * then count from `bytes`. Gives the new `used`. */
-uint64_t pq_pack_strings(const pq_column *column, uintptr_t base, size_t count, uint8_t *bytes,
-                         uint64_t used);
+/* Copy some consecutive rows to a chunk that can hold their types, from its row `place` on. Their
+ * strings go after the first `used` of its bytes. Gives the new `used`. */
+uint64_t pq_pack_append(const pq_column *columns, uint32_t first, size_t count,
+                        const pq_chunk *chunk, uint32_t place, uint64_t used);
+
+/* The size of the strings of such rows. */
+uint64_t pq_pack_measure(const pq_chunk *chunk, uint32_t first, size_t count);
 
 /* A stable order of rows by PQ_PARTITION_BITS of their hashes: the top ones at level 0, and then
  * the next. `starts` is as in a chunk. */

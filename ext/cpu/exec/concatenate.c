@@ -3,8 +3,6 @@
 #include "cpu/exec/builder.h"
 #include "cpu/exec/slices.h"
 
-#define EACH_ROW for (size_t i = 0; i < count; i++)
-
 /* One task's rows. */
 typedef struct part {
   const pq_chunk *chunk;
@@ -21,13 +19,7 @@ typedef struct joiner {
 static pq_status measure_part(void *context, size_t index, pq_error *error) {
   (void)error;
   part *own = &((joiner *)context)->parts[index];
-  size_t count = own->count;
-  uint64_t total = 0;
-  for (uint32_t k = 0; k < own->chunk->column_count; k++) {
-    const uint32_t *sizes = own->chunk->columns[k].sizes;
-    if (sizes) EACH_ROW total += sizes[own->first + i];
-  }
-  own->bytes = total;
+  own->bytes = pq_pack_measure(own->chunk, own->first, own->count);
   return PQ_OK;
 }
 
@@ -35,24 +27,7 @@ static pq_status copy_part(void *context, size_t index, pq_error *error) {
   (void)error;
   const pq_chunk *whole = ((joiner *)context)->whole;
   const part *own = &((joiner *)context)->parts[index];
-  size_t count = own->count;
-  uint64_t used = own->bytes;
-  for (uint32_t k = 0; k < whole->column_count; k++) {
-    const pq_column from = pq_column_from(own->chunk->columns[k], own->first);
-    const pq_column to = pq_column_from(whole->columns[k], own->place);
-    memcpy(to.words, from.words, count * sizeof(uint64_t));
-    if (from.types) {
-      memcpy(to.types, from.types, count);
-    } else if (to.types) {
-      memset(to.types, (int)from.type, count);
-    }
-    if (from.sizes) {
-      memcpy(to.sizes, from.sizes, count * sizeof(uint32_t));
-      used = pq_pack_strings(&to, from.base, count, whole->bytes, used);
-    } else if (to.sizes) {
-      memset(to.sizes, 0, count * sizeof(uint32_t));
-    }
-  }
+  pq_pack_append(own->chunk->columns, own->first, own->count, whole, own->place, own->bytes);
   return PQ_OK;
 }
 
@@ -88,7 +63,9 @@ pq_status pq_cpu_concatenate(const pq_chunk *chunks, pq_collection *memory, pq_c
     one->bytes = whole->byte_count;
     whole->byte_count += size;
   }
-  if (status == PQ_OK) status = pq_collection_place(memory, whole, error);
+  void *block = NULL;
+  if (status == PQ_OK) status = pq_collection_take(memory, pq_chunk_measure(whole), &block, error);
+  if (status == PQ_OK) pq_chunk_place(whole, block);
   if (status == PQ_OK) status = pq_parallel_for(&crew, count, copy_part, &all, error);
   pq_free(all.parts);
   return status;

@@ -58,6 +58,19 @@ static uint64_t hash_row(const pq_group_table *self, size_t row) {
   return hash;
 }
 
+void pq_group_index_hash(uint64_t seed, const pq_column *keys, uint32_t key_count, size_t count,
+                         uint64_t *hashes) {
+  EACH_ROW hashes[i] = first_hash(seed);
+  for (uint32_t k = 0; k < key_count; k++) {
+    const pq_column key = keys[k];
+    if (key.type_mask == PQ_TYPE_BIT(PQ_CELL_INTEGER)) {
+      EACH_ROW hashes[i] = pq_hash_word(hashes[i], key.words[i]);
+    } else {
+      EACH_ROW hashes[i] = hash_cell(hashes[i], seed, pq_column_at(&key, i));
+    }
+  }
+}
+
 /* ---- The hash table */
 
 /* What the keys are, in the rows and in the table. The search is compiled for each. */

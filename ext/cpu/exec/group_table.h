@@ -75,6 +75,10 @@ pq_status pq_group_table_merge(pq_group_table *self, const pq_chunk *chunk, uint
 void pq_group_index_find(pq_group_table *self, uint32_t count, const uint64_t *hashes,
                          uint32_t *numbers);
 
+/* The hashes that a table gives the keys of these rows. */
+void pq_group_index_hash(uint64_t seed, const pq_column *keys, uint32_t key_count, size_t count,
+                         uint64_t *hashes);
+
 /* ---- states.c */
 
 /* Give the groups from `first` on the states of no rows. */

@@ -121,17 +121,19 @@ static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error)
 
 static void close_share(pq_share *share) { pq_group_table_close(&((table_share *)share)->table); }
 
-static pq_status write_table(pq_groups *self, const pq_builder *groups, pq_error *error) {
-  if (groups->count == 0) return PQ_OK;
+static pq_status write_table(pq_groups *self, const pq_column *columns, uint32_t count,
+                             pq_error *error) {
+  if (count == 0) return PQ_OK;
   pthread_rwlock_rdlock(&self->lock);
   pq_status status = pq_write_partials(&(pq_partial_writer){self->shape, self->partials, 0},
-                                       groups->columns, groups->count, error);
+                                       columns, count, error);
   pthread_rwlock_unlock(&self->lock);
   return status;
 }
 
 static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
-  return write_table((pq_groups *)sink, &((table_share *)share)->table.groups, error);
+  const pq_builder *groups = &((table_share *)share)->table.groups;
+  return write_table((pq_groups *)sink, groups->columns, groups->count, error);
 }
 
 /* A table that has hardly met any group twice is not worth searching for a while. */
@@ -139,7 +141,7 @@ static pq_status make_room(pq_groups *self, table_share *own, uint32_t count, pq
   pq_group_table *table = &own->table;
   pq_status status = PQ_OK;
   if (pq_group_table_is_full(table, count)) {
-    status = write_table(self, &table->groups, error);
+    status = write_table(self, table->groups.columns, table->groups.count, error);
     if (status == PQ_OK) status = compact_if_due(self, error);
     if (table->is_passing) {
       own->passing_fills--;
@@ -171,8 +173,29 @@ static pq_status absorb(pq_cpu_sink *sink, pq_share *share, const pq_chunk *chun
   return pq_group_table_merge(&own->table, chunk, first, count, error);
 }
 
+static pq_status pass(pq_cpu_sink *sink, const pq_chunk *rows, pq_error *error) {
+  pq_groups *self = (pq_groups *)sink;
+  uint32_t width = self->shape->key_count + self->shape->state_count;
+  pq_column *columns = pq_calloc(width + 1, sizeof *columns);
+  if (!columns) return pq_no_memory(error);
+  pq_buffer hashes = {0};
+  pq_status status =
+      pq_context_take(sink->context, rows->row_count * sizeof(uint64_t), &hashes, error);
+  if (status == PQ_OK) {
+    memcpy(columns, rows->columns, width * sizeof *columns);
+    columns[width] = pq_column_for(PQ_TYPE_BIT(PQ_CELL_INTEGER));
+    columns[width].words = (void *)hashes.data;
+    pq_group_index_hash(sink->context->seed, columns, self->shape->key_count, rows->row_count,
+                        columns[width].words);
+    status = write_table(self, columns, rows->row_count, error);
+  }
+  pq_context_give(sink->context, &hashes);
+  pq_free(columns);
+  return status == PQ_OK ? compact_if_due(self, error) : status;
+}
+
 static const pq_sink_methods methods = {
-    sizeof(table_share), open_share, close_share, add, absorb, flush};
+    sizeof(table_share), open_share, close_share, add, absorb, flush, pass};
 
 pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping *shape,
                          uint32_t count, pq_error *error) {
@@ -187,6 +210,7 @@ pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping
   pthread_cond_init(&self->compaction_changed, NULL);
   pq_cpu_sink_init(&self->sink, &methods, context,
                    pq_group_table_most_rows(shape, capacity_of(self)));
+  self->sink.capacity = capacity_of(self);
   return self->partials ? PQ_OK : pq_no_memory(error);
 }
 

@@ -23,9 +23,11 @@ static void gather(const void *from, const uint32_t *order, size_t count, size_t
   }
 }
 
-/* Strings that lie side by side are copied together. */
-uint64_t pq_pack_strings(const pq_column *column, uintptr_t base, size_t count, uint8_t *bytes,
-                         uint64_t used) {
+/* Copy the strings of a column, whose words count from `base`, to `bytes` from `used` on. Its words
+ * then count from `bytes`. Gives the new `used`. Strings that lie side by side are copied together.
+ */
+static uint64_t pack_strings(const pq_column *column, uintptr_t base, size_t count, uint8_t *bytes,
+                             uint64_t used) {
   pq_column strings = *column;
   strings.base = base;
   const uint8_t *start = bytes;
@@ -56,8 +58,38 @@ void pq_pack_fill(const pq_column *columns, const uint32_t *order, pq_chunk *chu
     if (to.types) gather(from->types, order, count, 1, to.types);
     if (!to.sizes) continue;
     gather(from->sizes, order, count, sizeof(uint32_t), to.sizes);
-    used = pq_pack_strings(&to, from->base, count, chunk->bytes, used);
+    used = pack_strings(&to, from->base, count, chunk->bytes, used);
   }
+}
+
+uint64_t pq_pack_append(const pq_column *columns, uint32_t first, size_t count,
+                        const pq_chunk *chunk, uint32_t place, uint64_t used) {
+  for (uint32_t k = 0; k < chunk->column_count; k++) {
+    const pq_column from = pq_column_from(columns[k], first);
+    const pq_column to = pq_column_from(chunk->columns[k], place);
+    memcpy(to.words, from.words, count * sizeof(uint64_t));
+    if (from.types) {
+      memcpy(to.types, from.types, count);
+    } else if (to.types) {
+      memset(to.types, (int)from.type, count);
+    }
+    if (from.sizes) {
+      memcpy(to.sizes, from.sizes, count * sizeof(uint32_t));
+      used = pack_strings(&to, from.base, count, chunk->bytes, used);
+    } else if (to.sizes) {
+      memset(to.sizes, 0, count * sizeof(uint32_t));
+    }
+  }
+  return used;
+}
+
+uint64_t pq_pack_measure(const pq_chunk *chunk, uint32_t first, size_t count) {
+  uint64_t total = 0;
+  for (uint32_t k = 0; k < chunk->column_count; k++) {
+    const uint32_t *sizes = chunk->columns[k].sizes;
+    if (sizes) EACH_ROW total += sizes[first + i];
+  }
+  return total;
 }
 
 pq_status pq_pack_chunk(pq_context *context, const pq_column *columns, uint32_t column_count,

@@ -31,7 +31,7 @@ pq_status pq_write_partials(void *context, const pq_column *columns, uint32_t co
     pq_order_by_partition(columns[width].words, count, to->level, chunk->starts,
                           (void *)order.data);
     pq_pack_fill(columns, (void *)order.data, chunk);
-    pq_collection_add(to->collection, chunk);
+    status = pq_collection_add(to->collection, chunk, error);
   } else {
     pq_chunks_free(chunk);
   }

@@ -6,12 +6,13 @@
 #include "cpu/exec/builder.h"
 #include "cpu/exec/sort.h"
 
-enum { LARGEST_WINDOW = 1 << 18, SMALLEST_WINDOW = 16 };
+enum { LARGEST_WINDOW = 1 << 18, SMALLEST_WINDOW = 16, LARGEST_STEP = 1 << 24 };
 
 typedef struct run {
   const pq_chunk *chunk;
   uint32_t first; /* the rows before it are in earlier windows */
   uint32_t end;   /* those before it are known to be in this one */
+  uint64_t word;  /* the abbreviated key of its sample, which saves most visits to the rows */
 } run;
 
 typedef struct slice {
@@ -46,7 +47,14 @@ static uint32_t sample_of(const pq_run_reader *self, const run *one) {
   return PQ_MIN(one->end + self->step, one->chunk->row_count) - 1;
 }
 
+static void take_sample(const pq_run_reader *self, run *one) {
+  pq_sort_term term = self->ordering.terms[0];
+  pq_cell cell = pq_column_at(&one->chunk->columns[term.column], sample_of(self, one));
+  one->word = pq_sort_word(cell, 0) ^ pq_sort_flip(term);
+}
+
 static bool comes_first(const pq_run_reader *self, const run *a, const run *b) {
+  if (a->word != b->word) return a->word < b->word;
   return pq_compare_rows(&self->ordering, a->chunk->columns, sample_of(self, a), b->chunk->columns,
                          sample_of(self, b)) < 0;
 }
@@ -60,6 +68,18 @@ static void sift_down(const pq_run_reader *self, uint32_t place) {
     heap[place] = heap[child];
     heap[place = child] = lower;
   }
+}
+
+static void set_step(pq_run_reader *self, uint32_t step) {
+  self->step = step;
+  self->heap_count = 0;
+  for (run *one = self->runs; one < self->runs + self->run_count; one++) {
+    one->end = one->first;
+    if (one->first == one->chunk->row_count) continue;
+    take_sample(self, one);
+    self->heap[self->heap_count++] = one;
+  }
+  for (uint32_t i = self->heap_count / 2; i-- > 0;) sift_down(self, i);
 }
 
 /* The end of a run's rows that come before a row of another. It is less than a step further on. */
@@ -80,9 +100,8 @@ static uint32_t end_before(const pq_run_reader *self, const run *one, const run 
 /* Set the slices of the next window, and give the number of its rows. The steps take up to half of
  * the capacity, and the parts of steps no more than the other half. With very many runs a step is
  * one row and has no parts, so only the runs that took a step are looked at. */
-static uint32_t cut_window(pq_run_reader *self, sorted_window *window) {
-  uint64_t wanted =
-      PQ_MIN(self->capacity / 2 - self->step + 1, self->ordering.limit - self->position);
+static uint64_t cut_window(pq_run_reader *self, uint64_t capacity, sorted_window *window) {
+  uint64_t wanted = PQ_MIN(capacity / 2 - self->step + 1, self->ordering.limit - self->position);
   slice *slices = window->slices;
   uint32_t slice_count = 0;
   for (; self->step > 1 && slice_count < self->run_count; slice_count++)
@@ -94,10 +113,11 @@ static uint32_t cut_window(pq_run_reader *self, sorted_window *window) {
     uint32_t end = sample_of(self, last) + 1;
     count += end - PQ_MAX(last->first, last->end);
     last->end = end;
+    take_sample(self, last);
     if (end == last->chunk->row_count) self->heap[0] = self->heap[--self->heap_count];
     sift_down(self, 0);
   }
-  uint32_t count = 0;
+  uint64_t count = 0;
   for (slice *one = slices; one < slices + slice_count; one++) {
     one->first = one->run->first;
     one->end = one->run->first = one->run == last ? last->end : end_before(self, one->run, last);
@@ -105,6 +125,26 @@ static uint32_t cut_window(pq_run_reader *self, sorted_window *window) {
   }
   window->slice_count = slice_count;
   return count;
+}
+
+static uint32_t step_for(const pq_run_reader *self, uint64_t capacity) {
+  return (uint32_t)PQ_MIN(PQ_MAX(capacity / 4 / self->run_count, 1), LARGEST_STEP);
+}
+
+/* Pass most of the rows before the offset, in windows that each take half or more of those left. */
+static pq_status approach_offset(pq_run_reader *self, pq_error *error) {
+  uint32_t step = step_for(self, self->capacity);
+  uint64_t end = PQ_MIN(self->offset, self->collection->row_count);
+  pq_status status = PQ_OK;
+  while (status == PQ_OK && step_for(self, end - self->position) > step) {
+    set_step(self, step_for(self, end - self->position));
+    uint64_t count = cut_window(self, end - self->position, self->windows);
+    self->position += count;
+    pq_collection_note_reading(self->collection, count);
+    status = pq_context_check(self->collection->context, error);
+  }
+  set_step(self, step);
+  return status;
 }
 
 /* ---- Sorting them */
@@ -142,7 +182,7 @@ static pq_status make_windows(pq_run_reader *self, pq_error *error) {
     if (status != PQ_OK) return status;
     sorted_window *window = &self->windows[self->ready_count];
     uint64_t first = self->position;
-    self->position += cut_window(self, window);
+    self->position += cut_window(self, self->capacity, window);
     window->skipped = (uint32_t)(self->offset - PQ_MIN(self->offset, first));
     self->ready_count += self->position > self->offset;
   }
@@ -165,7 +205,6 @@ static void choose_sizes(pq_run_reader *self) {
       PQ_MIN(2 * pq_context_working_size(runs->context, 1) / row_size, LARGEST_WINDOW);
   capacity = PQ_MIN(capacity, 4 * PQ_MIN(runs->row_count, self->ordering.limit));
   self->capacity = (uint32_t)PQ_MAX(capacity, SMALLEST_WINDOW);
-  self->step = PQ_MAX(self->capacity / 4 / self->run_count, 1);
   self->window_count = runs->context->crew.threads;
 }
 
@@ -184,15 +223,14 @@ pq_status pq_run_reader_open(pq_collection *runs, const pq_ordering *ordering, u
   self->windows = pq_calloc(self->window_count, sizeof *self->windows);
   if (!self->runs || !self->heap || !self->windows) return pq_no_memory(error);
   for (uint32_t i = 0; i < self->window_count; i++) {
-    self->windows[i].slices = pq_calloc(PQ_MIN(self->run_count, self->capacity), sizeof(slice));
+    /* The first also serves for the larger windows before the offset. */
+    uint32_t count = i == 0 ? self->run_count : PQ_MIN(self->run_count, self->capacity);
+    self->windows[i].slices = pq_calloc(count, sizeof(slice));
     if (!self->windows[i].slices) return pq_no_memory(error);
   }
-  for (const pq_chunk *chunk = runs->chunks; chunk; chunk = chunk->next, self->heap_count++) {
-    self->runs[self->heap_count].chunk = chunk;
-    self->heap[self->heap_count] = &self->runs[self->heap_count];
-  }
-  for (uint32_t i = self->heap_count / 2; i-- > 0;) sift_down(self, i);
-  return PQ_OK;
+  run *next = self->runs;
+  for (const pq_chunk *chunk = runs->chunks; chunk; chunk = chunk->next) next++->chunk = chunk;
+  return approach_offset(self, error);
 }
 
 void pq_run_reader_close(pq_run_reader *self) {

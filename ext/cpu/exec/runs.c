@@ -15,10 +15,10 @@ typedef struct run_share {
 static pq_status open_share(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
   const pq_runs *self = (pq_runs *)sink;
   run_share *own = (run_share *)share;
-  pq_status status = pq_builder_open(&own->rows, sink->context, self->column_count, self->capacity,
+  pq_status status = pq_builder_open(&own->rows, sink->context, self->column_count, sink->capacity,
                                      self->text_capacity, error);
   if (status != PQ_OK) return status;
-  return pq_context_take(sink->context, (size_t)self->capacity * PQ_SORT_ROW_SIZE, &own->scratch,
+  return pq_context_take(sink->context, (size_t)sink->capacity * PQ_SORT_ROW_SIZE, &own->scratch,
                          error);
 }
 
@@ -38,13 +38,9 @@ static void offer_as_best(pq_runs *self, const pq_chunk *run) {
   pthread_mutex_unlock(&self->sink.lock);
 }
 
-static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
-  pq_runs *self = (pq_runs *)sink;
-  run_share *own = (run_share *)share;
-  const pq_column *columns = own->rows.columns;
-  if (own->rows.count == 0) return PQ_OK;
-  const uint32_t *order = pq_cpu_sort(self->ordering, columns, own->rows.count, own->scratch.data);
-  uint32_t count = (uint32_t)PQ_MIN(own->rows.count, self->ordering->limit);
+static pq_status write_run(pq_runs *self, const pq_column *columns, const uint32_t *order,
+                           uint32_t row_count, pq_error *error) {
+  uint32_t count = (uint32_t)PQ_MIN(row_count, self->ordering->limit);
   pq_chunk *run = pq_pack_describe(columns, self->column_count, order, count);
   pq_status status = run ? pq_collection_place(self->sorted, run, error) : pq_no_memory(error);
   if (status != PQ_OK) {
@@ -52,10 +48,24 @@ static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
     return status;
   }
   pq_pack_fill(columns, order, run);
-  pq_collection_add(self->sorted, run);
-  offer_as_best(self, run);
+  status = pq_collection_add(self->sorted, run, error);
+  if (status == PQ_OK) offer_as_best(self, run);
+  return status;
+}
+
+static pq_status flush(pq_cpu_sink *sink, pq_share *share, pq_error *error) {
+  pq_runs *self = (pq_runs *)sink;
+  run_share *own = (run_share *)share;
+  const pq_column *columns = own->rows.columns;
+  if (own->rows.count == 0) return PQ_OK;
+  const uint32_t *order = pq_cpu_sort(self->ordering, columns, own->rows.count, own->scratch.data);
+  pq_status status = write_run(self, columns, order, own->rows.count, error);
   pq_builder_clear(&own->rows);
-  return PQ_OK;
+  return status;
+}
+
+static pq_status pass(pq_cpu_sink *sink, const pq_chunk *rows, pq_error *error) {
+  return write_run((pq_runs *)sink, rows->columns, NULL, rows->row_count, error);
 }
 
 /* Choose the rows that come before the last row of a run, and count them. */
@@ -116,7 +126,7 @@ static pq_status absorb(pq_cpu_sink *sink, pq_share *share, const pq_chunk *chun
 }
 
 static const pq_sink_methods methods = {
-    sizeof(run_share), open_share, close_share, add, absorb, flush};
+    sizeof(run_share), open_share, close_share, add, absorb, flush, pass};
 
 /* With a small limit, short runs soon give a row by which to turn the others away. */
 pq_status pq_runs_open(pq_runs *self, pq_context *context, const pq_ordering *ordering,
@@ -125,12 +135,13 @@ pq_status pq_runs_open(pq_runs *self, pq_context *context, const pq_ordering *or
   uint64_t capacity = size / (column_count * PQ_BUILDER_CELL_SIZE + PQ_SORT_ROW_SIZE);
   if (ordering->limit < capacity)
     capacity = PQ_MIN(capacity, 4 * ordering->limit + FEWEST_FOR_A_LIMIT);
+  capacity = PQ_MAX(capacity, FEWEST_ROWS);
   *self = (pq_runs){.ordering = ordering,
                     .column_count = column_count,
-                    .capacity = (uint32_t)PQ_MAX(capacity, FEWEST_ROWS),
                     .text_capacity = size,
                     .sorted = pq_collection_create(context)};
-  pq_cpu_sink_init(&self->sink, &methods, context, PQ_MIN(self->capacity / 2, PQ_CHUNK));
+  pq_cpu_sink_init(&self->sink, &methods, context, (uint32_t)PQ_MIN(capacity / 2, PQ_CHUNK));
+  self->sink.capacity = (uint32_t)capacity;
   return self->sorted ? PQ_OK : pq_no_memory(error);
 }
 

@@ -12,7 +12,6 @@ typedef struct pq_runs {
   pq_cpu_sink sink;
   const pq_ordering *ordering;
   uint32_t column_count;
-  uint32_t capacity; /* of each thread, in rows */
   size_t text_capacity;
   pq_collection *sorted;
   const pq_chunk *best; /* the full run whose last row comes first; or NULL. Atomic */

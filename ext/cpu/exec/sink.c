@@ -1,8 +1,9 @@
 #include "cpu/exec/sink.h"
 
 #include "base/memory.h"
+#include "column/collection.h"
 
-enum { ABSORBED_ROWS = 1 << 16 }; /* by one task */
+enum { ABSORBED_ROWS = 1 << 16, PASSED_SIZE = 4 << 20 }; /* by one task */
 
 void pq_cpu_sink_init(pq_cpu_sink *self, const pq_sink_methods *methods, pq_context *context,
                       uint32_t most_rows) {
@@ -60,6 +61,7 @@ void pq_cpu_sink_abandon(pq_cpu_sink *self, pq_share *share) {
 typedef struct absorption {
   pq_cpu_sink *sink;
   const pq_chunk *chunk;
+  uint64_t part_count;
 } absorption;
 
 static pq_status absorb_part(void *context, size_t index, pq_error *error) {
@@ -78,9 +80,25 @@ static pq_status absorb_part(void *context, size_t index, pq_error *error) {
 }
 
 pq_status pq_cpu_sink_absorb(pq_cpu_sink *self, const pq_chunk *chunk, pq_error *error) {
-  return pq_parallel_for(&self->context->crew,
-                         (chunk->row_count + ABSORBED_ROWS - 1) / ABSORBED_ROWS, absorb_part,
-                         &(absorption){self, chunk}, error);
+  absorption all = {self, chunk, (chunk->row_count + ABSORBED_ROWS - 1) / ABSORBED_ROWS};
+  return pq_parallel_for(&self->context->crew, all.part_count, absorb_part, &all, error);
+}
+
+static pq_status pass_part(void *context, size_t index, pq_error *error) {
+  const absorption *all = context;
+  pq_chunk *part = pq_chunk_borrow_part(all->chunk, index, all->part_count);
+  if (!part) return pq_no_memory(error);
+  pq_status status = all->sink->methods->pass(all->sink, part, error);
+  pq_chunks_free(part);
+  return status;
+}
+
+pq_status pq_cpu_sink_pass(pq_cpu_sink *self, const pq_chunk *chunk, pq_error *error) {
+  enum { HASH_SIZE = 8 }; /* which a group may gain */
+  uint64_t size = PQ_MIN(pq_collection_chunk_size(self->context), PASSED_SIZE);
+  uint64_t most_rows = size / (pq_chunk_row_size(chunk) + HASH_SIZE) + 1;
+  absorption all = {self, chunk, (chunk->row_count + most_rows - 1) / most_rows};
+  return pq_parallel_for(&self->context->crew, all.part_count, pass_part, &all, error);
 }
 
 static pq_status finish_share(void *context, size_t index, pq_error *error) {

@@ -36,12 +36,16 @@ typedef struct pq_sink_methods {
   pq_status (*absorb)(pq_cpu_sink *sink, pq_share *share, const pq_chunk *chunk, uint32_t first,
                       uint32_t count, pq_error *error);
   pq_status (*flush)(pq_cpu_sink *sink, pq_share *share, pq_error *error);
+
+  /* Hand on rows of such a chunk as they are, with no share. */
+  pq_status (*pass)(pq_cpu_sink *sink, const pq_chunk *rows, pq_error *error);
 } pq_sink_methods;
 
 struct pq_cpu_sink {
   const pq_sink_methods *methods;
   pq_context *context;
   uint32_t most_rows; /* that it takes at once */
+  uint32_t capacity;  /* for an operator: the rows or groups that a share holds */
   bool keeps_order;   /* a share is flushed after each morsel, so its rows are always consecutive */
   pthread_mutex_t lock;
   pq_share *idle;
@@ -59,6 +63,10 @@ void pq_cpu_sink_abandon(pq_cpu_sink *self, pq_share *share);
 
 /* Take all the rows of a chunk that is in host memory. */
 pq_status pq_cpu_sink_absorb(pq_cpu_sink *self, const pq_chunk *chunk, pq_error *error);
+
+/* The same, for many rows that a share could do no more for: they are sorted, or distinct groups.
+ */
+pq_status pq_cpu_sink_pass(pq_cpu_sink *self, const pq_chunk *chunk, pq_error *error);
 
 /* Flush and close the shares, once no more rows will come. */
 pq_status pq_cpu_sink_finish(pq_cpu_sink *self, pq_error *error);

@@ -230,8 +230,7 @@ static pq_status start(pq_hash_join *self, pq_error *error) {
   if (status != PQ_OK || !self->table.rows) return status;
   const pq_chunk *first = self->probe.waiting;
   if (first || pq_join_keeps_build_rows(self->table.join))
-    status =
-        pq_join_table_index(&self->table, self->prefers_gpu || (first && first->is_on_gpu), error);
+    status = pq_join_table_index(&self->table, first && first->is_on_gpu, error);
   self->methods = pq_device_joins(&self->table.run->device, is_on_gpu(self));
   return status;
 }

@@ -16,13 +16,13 @@ typedef enum pq_join_phase {
   PQ_JOIN_FINISHING, /* it gives build rows */
 } pq_join_phase;
 
-/* The caller opens `table` and sets the fields down to `prefers_gpu`. The rest start as zeros. */
+/* The caller opens `table` and sets the fields down to `condition_fields`. The rest start as zeros.
+ */
 typedef struct pq_hash_join {
   pq_join_table table;
   pq_lots probe;
   pq_stage_run *condition; /* guarded; NULL if the join has none */
   const pq_span_field *condition_fields;
-  bool prefers_gpu; /* also for probe rows that are on the host */
 
   pq_join_phase phase;
   const pq_join_methods *methods;

@@ -13,9 +13,9 @@ typedef struct join_pairs {
   pq_stage_run judge;
   pq_hash_join current;
 
-  pq_collection *partitions[2]; /* of each side; NULL unless it is partitioned */
-  uint32_t partition;           /* the next to be joined */
-  bool has_met_gpu;             /* some rows of a partitioned side came from there */
+  pq_partitions partitions[2]; /* of each side; all zeros unless it is partitioned */
+  uint32_t partition;          /* the next to be joined */
+  bool has_met_gpu;            /* some rows of a partitioned side came from there */
   pq_span_field condition_fields[];
 } join_pairs;
 
@@ -51,58 +51,49 @@ static pq_status open_side(join_pairs *self, int side, bool wants_all, pq_lots *
                        &out->input, error);
 }
 
+static bool is_divided(const join_pairs *self) {
+  return self->partitions[PQ_BUILD_SIDE].collection != NULL;
+}
+
 static pq_status open_table(join_pairs *self, pq_materialized *rows, pq_error *error) {
   const pq_join *join = &self->request.query->join;
   self->current = (pq_hash_join){.condition = pq_join_has_condition(join) ? &self->judge : NULL,
-                                 .condition_fields = self->condition_fields,
-                                 .prefers_gpu = self->has_met_gpu};
-  return pq_join_table_open(&self->current.table, self->run, join, rows, error);
+                                 .condition_fields = self->condition_fields};
+  pq_join_table *table = &self->current.table;
+  *table = (pq_join_table){.run = self->run,
+                           .join = join,
+                           .is_partition = is_divided(self),
+                           .prefers_gpu = self->has_met_gpu};
+  return pq_join_table_open(table, rows, error);
 }
 
 /* ---- Partitions */
 
 static pq_status partition_side(join_pairs *self, int side, pq_lots *lots, pq_error *error) {
   pq_context *context = &self->run->context;
-  pq_partitioner to = {self->partitions[side] = pq_collection_create(context),
-                       self->request.query->join.key_count, self->request.numbers_rows};
-  pq_status status = to.collection ? pq_lots_wait(lots, error) : pq_no_memory(error);
+  pq_partitions *to = &self->partitions[side];
+  *to = (pq_partitions){.collection = pq_collection_create(context),
+                        .key_count = self->request.query->join.key_count,
+                        .numbers_rows = self->request.numbers_rows};
+  pq_status status = to->collection ? pq_lots_wait(lots, error) : pq_no_memory(error);
   self->has_met_gpu |= lots->waiting && lots->waiting->is_on_gpu;
   while (status == PQ_OK) {
     status = pq_lots_next(lots, PQ_ON_HOST, error);
     if (status != PQ_OK || !lots->lot) break;
-    status = pq_partition_chunks(&to, lots->lot, error);
+    status = pq_partitions_add(to, lots->lot, error);
     if (status == PQ_OK) status = pq_context_check(context, error);
   }
   return status;
 }
 
-/* A side's rows in some partitions, in the order in which they came. Free *out also after a
- * failure. */
-static pq_status borrow_partitions(pq_collection *side, uint32_t first, uint32_t end,
-                                   pq_chunk **out, pq_error *error) {
-  uint64_t rows = 0;
-  for (const pq_chunk *chunk = side->chunks; chunk; chunk = chunk->next) {
-    uint32_t count = chunk->starts[end] - chunk->starts[first];
-    if (count == 0) continue;
-    pq_chunk *part = pq_chunk_borrow(chunk);
-    if (!part) return pq_no_memory(error);
-    pq_chunk_trim(part, chunk->starts[first], count);
-    part->next = *out;
-    *out = part;
-    rows += count;
-  }
-  pq_collection_note_reading(side, rows);
-  return PQ_OK;
-}
-
 /* As many partitions as make a table of half the size that would fit, and at least one. */
 static uint32_t choose_end(const join_pairs *self) {
-  pq_collection_view build = pq_collection_look(self->partitions[PQ_BUILD_SIDE]);
-  uint64_t row_size = build.size / build.row_count + 1;
+  const pq_partitions *build = &self->partitions[PQ_BUILD_SIDE];
+  uint64_t row_size = build->collection->size / build->collection->row_count + 1;
   uint32_t end = self->partition + 1;
-  for (; end < PQ_PARTITIONS; end++) {
-    uint64_t rows = 2 * pq_partition_rows(&build, self->partition, end + 1);
-    if (!pq_join_table_fits_host(&self->run->context, rows, rows * row_size)) break;
+  for (uint64_t rows = build->row_counts[self->partition]; end < PQ_PARTITIONS; end++) {
+    rows += build->row_counts[end];
+    if (!pq_join_table_fits_host(&self->run->context, 2 * rows, 2 * rows * row_size)) break;
   }
   return end;
 }
@@ -113,7 +104,7 @@ static pq_status open_partitions(join_pairs *self, pq_error *error) {
   pq_chunk *chunks = NULL;
   pq_status status = pq_materialized_open(&rows, &self->run->device, error);
   if (status == PQ_OK)
-    status = borrow_partitions(self->partitions[PQ_BUILD_SIDE], first, end, &chunks, error);
+    status = pq_partitions_borrow(&self->partitions[PQ_BUILD_SIDE], first, end, &chunks, error);
   if (status == PQ_OK) {
     status = pq_materialized_add(&rows, chunks, error);
   } else {
@@ -124,7 +115,7 @@ static pq_status open_partitions(join_pairs *self, pq_error *error) {
   if (status != PQ_OK) return status;
   pq_lots *probe = &self->current.probe;
   *probe = (pq_lots){.device = &self->run->device, .wants_all = true};
-  return borrow_partitions(self->partitions[PQ_PROBE_SIDE], first, end, &probe->waiting, error);
+  return pq_partitions_borrow(&self->partitions[PQ_PROBE_SIDE], first, end, &probe->waiting, error);
 }
 
 /* ---- Reading the sides */
@@ -162,7 +153,7 @@ static pq_status read_build_side(join_pairs *self, pq_error *error) {
 
 static pq_status open_probe_side(join_pairs *self, pq_error *error) {
   pq_join_table *table = &self->current.table;
-  if (self->partitions[PQ_BUILD_SIDE]) {
+  if (is_divided(self)) {
     pq_lots lots;
     pq_status status = open_side(self, PQ_PROBE_SIDE, true, &lots, error);
     if (status == PQ_OK) status = partition_side(self, PQ_PROBE_SIDE, &lots, error);
@@ -185,7 +176,7 @@ static pq_status next(pq_span_producer *base, pq_pair_spans *out, pq_error *erro
         self->current.table.run ? pq_hash_join_next(&self->current, out, error) : PQ_OK;
     if (status != PQ_OK || out->count > 0) return status;
     pq_hash_join_close(&self->current);
-    if (!self->partitions[PQ_BUILD_SIDE] || self->partition == PQ_PARTITIONS) return PQ_OK;
+    if (!is_divided(self) || self->partition == PQ_PARTITIONS) return PQ_OK;
     status = open_partitions(self, error);
     if (status != PQ_OK) return status;
   }
@@ -201,8 +192,8 @@ static void close_pairs(pq_span_producer *base) {
   }
   for (uint32_t k = 0; k < join->limit_count; k++)
     pq_key_filter_withdraw(&self->run->filters, join->limits[k].filter);
-  pq_collection_free(self->partitions[PQ_PROBE_SIDE]);
-  pq_collection_free(self->partitions[PQ_BUILD_SIDE]);
+  pq_partitions_close(&self->partitions[PQ_PROBE_SIDE]);
+  pq_partitions_close(&self->partitions[PQ_BUILD_SIDE]);
   pq_stage_close(&self->judge);
   pq_free(self);
 }
@@ -217,6 +208,6 @@ pq_status pq_join_pairs_open(pq_plan_run *run, const pq_join_request *request, b
   pq_status status = pq_join_has_condition(join) ? open_condition(self, error) : PQ_OK;
   if (status == PQ_OK) status = read_build_side(self, error);
   if (status == PQ_OK) status = open_probe_side(self, error);
-  *is_partitioned = self->partitions[PQ_BUILD_SIDE] != NULL;
+  *is_partitioned = is_divided(self);
   return status;
 }

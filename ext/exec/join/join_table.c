@@ -41,8 +41,8 @@ void pq_join_table_close(pq_join_table *self) {
 static pq_status join_chunks(pq_join_table *self, const pq_backend_call *call,
                              pq_materialized *rows, pq_error *error) {
   pq_query_device *device = &self->run->device;
-  bool is_on_gpu =
-      rows->has_gpu_rows && pq_join_table_fits_gpu(device->context, rows->row_count, rows->size);
+  bool is_on_gpu = (rows->has_gpu_rows || self->prefers_gpu) &&
+                   pq_join_table_fits_gpu(device->context, rows->row_count, rows->size);
   pq_status status = is_on_gpu ? PQ_OK : pq_materialized_evict(rows, error);
   pq_chunk *chunks = pq_materialized_take(rows);
   if (status == PQ_OK) {
@@ -75,14 +75,13 @@ static pq_status measure_keys(pq_join_table *self, const pq_backend_call *call, 
   return status;
 }
 
-pq_status pq_join_table_open(pq_join_table *self, pq_plan_run *run, const pq_join *join,
-                             pq_materialized *rows, pq_error *error) {
-  *self = (pq_join_table){.run = run,
-                          .join = join,
-                          .ranges = pq_calloc(join->key_count, sizeof(pq_integer_range)),
-                          .matches_null = pq_calloc(join->key_count, sizeof(bool)),
-                          .on_host = pq_collection_create(&run->context)};
+pq_status pq_join_table_open(pq_join_table *self, pq_materialized *rows, pq_error *error) {
+  pq_plan_run *run = self->run;
+  self->ranges = pq_calloc(self->join->key_count, sizeof(pq_integer_range));
+  self->matches_null = pq_calloc(self->join->key_count, sizeof(bool));
+  self->on_host = pq_collection_create(&run->context);
   if (!self->ranges || !self->matches_null || !self->on_host) return pq_no_memory(error);
+  self->on_host->is_brief = self->is_partition;
   if (rows->row_count == 0) return PQ_OK;
   if (rows->row_count > PQ_GPU_MOST_ROWS)
     return pq_fail(error, PQ_TOO_BIG,
@@ -178,10 +177,10 @@ static pq_status list_groups(pq_join_table *self, const pq_join_methods *methods
   return status == PQ_OK ? methods->group(call, index, self->spare, error) : status;
 }
 
-pq_status pq_join_table_index(pq_join_table *self, bool prefers_gpu, pq_error *error) {
+pq_status pq_join_table_index(pq_join_table *self, bool moves_to_gpu, pq_error *error) {
   pq_query_device *device = &self->run->device;
   pq_join_index *index = &self->index;
-  if (prefers_gpu && !self->rows->is_on_gpu &&
+  if (moves_to_gpu && !self->rows->is_on_gpu &&
       pq_join_table_fits_gpu(device->context, self->rows->row_count, self->rows->size)) {
     pq_status status = move_to_gpu(self, error);
     if (status != PQ_OK) return status;

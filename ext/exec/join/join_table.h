@@ -7,9 +7,13 @@
 
 enum { PQ_INDEX_ARRAYS = 5 };
 
+/* The caller sets the fields down to `prefers_gpu`, and the rest start as zeros. */
 typedef struct pq_join_table {
   pq_plan_run *run;
   const pq_join *join;
+  bool is_partition; /* of a larger one, so that both sides have been read already */
+  bool prefers_gpu;  /* also for rows that are on the host */
+
   pq_chunk *rows;           /* NULL if there are none */
   pq_integer_range *ranges; /* of the integers of each key, where they are of use */
   bool *matches_null;
@@ -26,16 +30,16 @@ typedef struct pq_join_table {
 bool pq_join_table_fits_host(const pq_context *context, uint64_t row_count, uint64_t size);
 bool pq_join_table_fits_gpu(const pq_context *context, uint64_t row_count, uint64_t size);
 
-/* Make a table of all the rows, which it takes: on the device if some are there and it fits. It has
- * no index yet. Close it also after a failure; closing accepts all zeros, and leaves them. */
-pq_status pq_join_table_open(pq_join_table *self, pq_plan_run *run, const pq_join *join,
-                             pq_materialized *rows, pq_error *error);
+/* Make a table of all the rows, which it takes: on the device if it fits, and some are there or it
+ * prefers that. It has no index yet. Close it also after a failure; closing accepts all zeros, and
+ * leaves them. */
+pq_status pq_join_table_open(pq_join_table *self, pq_materialized *rows, pq_error *error);
 void pq_join_table_close(pq_join_table *self);
 
 pq_status pq_join_table_publish_filters(pq_join_table *self, pq_error *error);
 
-/* Index a table that has rows. With `prefers_gpu` it first moves there, if it fits. */
-pq_status pq_join_table_index(pq_join_table *self, bool prefers_gpu, pq_error *error);
+/* Index a table that has rows. With `moves_to_gpu` it first moves there, if it fits. */
+pq_status pq_join_table_index(pq_join_table *self, bool moves_to_gpu, pq_error *error);
 
 static inline bool pq_join_has_condition(const pq_join *join) {
   return join->condition.step_count > 0;

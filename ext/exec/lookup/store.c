@@ -42,10 +42,10 @@ static pq_status add_block(pq_store *store, size_t needed, pq_error *error) {
     status = pq_buffer_take(&store->account, &pq_plain_memory, block.size, &block, error);
     if (status == PQ_OK) store->blocks[store->block_count++] = block;
   } else if (store->may_spill) {
-    void *memory = NULL;
-    status = pq_spill_take(&store->spill, needed, &memory, error);
-    if (status == PQ_OK) pq_spill_prepare(memory, needed);
-    block = (pq_buffer){.data = memory, .size = needed};
+    pq_spill_part part = {0};
+    status = pq_spill_take(&store->spill, needed, 1, &part, error);
+    if (status == PQ_OK) pq_spill_prepare(&part);
+    block = (pq_buffer){.data = part.memory, .size = needed};
   } else {
     status = pq_fail(error, PQ_TOO_BIG, "no room to keep the rows");
   }
