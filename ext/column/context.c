@@ -24,8 +24,12 @@ void pq_context_init(pq_context *self, uint64_t host_memory, uint64_t gpu_memory
       .caller = pthread_self()};
 }
 
+unsigned pq_context_worker_count(const pq_context *self) {
+  return self->crew.threads + EXTRA_THREADS;
+}
+
 size_t pq_context_working_size(const pq_context *self, uint32_t count) {
-  return self->host.limit / WORKING_SHARE / (self->crew.threads + EXTRA_THREADS) / count;
+  return self->host.limit / WORKING_SHARE / pq_context_worker_count(self) / count;
 }
 
 pq_status pq_context_check(pq_context *self, pq_error *error) {

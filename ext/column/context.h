@@ -24,6 +24,9 @@ typedef struct pq_context {
 void pq_context_init(pq_context *self, uint64_t host_memory, uint64_t gpu_memory, unsigned threads,
                      const pq_watch *watch);
 
+/* How many threads may feed a sink at once. */
+unsigned pq_context_worker_count(const pq_context *self);
+
 /* The most that one thread should use for a table of its own, of which it has `count`. */
 size_t pq_context_working_size(const pq_context *self, uint32_t count);
 

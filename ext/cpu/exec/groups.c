@@ -53,8 +53,9 @@ static pq_status join_compaction(pq_groups *self, pq_error *error) {
 }
 
 /* A few partitions show whether merging would leave a third of them or fewer. Until that is known,
- * the other threads may add an eighth more. */
-static pq_status compact(pq_groups *self, pq_error *error) {
+ * the other threads may add an eighth more. *size is that of the partials which it could not make
+ * fewer. */
+static pq_status compact(pq_groups *self, uint64_t *size, pq_error *error) {
   pq_collection_view old = pq_collection_look(self->partials);
   self->compaction_size += self->compaction_size / 8;
   uint64_t rows = 0, groups = 0;
@@ -62,9 +63,11 @@ static pq_status compact(pq_groups *self, pq_error *error) {
   for (; rows * SAMPLE_SHARE < old.row_count; end++) rows += pq_partition_rows(&old, end, end + 1);
   pq_status status =
       lead_merge(self, pq_merge_plan(&old, self->shape, end, count_groups, &groups), error);
+  *size = pq_collection_look(self->partials).size;
   if (status != PQ_OK || groups > (rows + 1) / 3) return status;
 
-  pq_partial_writer to = {self->shape, pq_collection_create(self->sink.context), 0};
+  pq_partial_writer to = {.shape = self->shape,
+                          .collection = pq_collection_create(self->sink.context)};
   if (!to.collection) return pq_no_memory(error);
   pthread_rwlock_wrlock(&self->lock);
   self->partials = to.collection;
@@ -74,10 +77,19 @@ static pq_status compact(pq_groups *self, pq_error *error) {
   status = lead_merge(self, pq_merge_plan(&old, self->shape, PQ_PARTITIONS, pq_write_partials, &to),
                       error);
   pq_collection_free(old.collection);
+  *size = to.size;
   return status;
 }
 
-static uint64_t first_compaction(const pq_context *context) { return context->host.limit / 16; }
+/* Few groups must stay within the eighth of host_memory that collections are always allowed. Half
+ * of that is for the merged groups and for unused room in blocks. The other half must also hold a
+ * table from each thread, since those are written before their threads join the compaction. */
+static uint64_t first_compaction(const pq_groups *self) {
+  const pq_context *context = self->sink.context;
+  uint64_t half = context->host.limit / 16;
+  uint64_t tables = (uint64_t)pq_context_worker_count(context) * self->table_size;
+  return half - PQ_MIN(tables, half / 4 * 3);
+}
 
 static pq_status compact_if_due(pq_groups *self, pq_error *error) {
   pq_status status = PQ_OK;
@@ -87,10 +99,10 @@ static pq_status compact_if_due(pq_groups *self, pq_error *error) {
     status = join_compaction(self, error);
   } else if (is_due) {
     self->is_compacting = true;
-    status = compact(self, error);
+    uint64_t size = 0;
+    status = compact(self, &size, error);
     self->is_compacting = false;
-    self->compaction_size =
-        PQ_MAX(2 * pq_collection_look(self->partials).size, first_compaction(self->sink.context));
+    self->compaction_size = PQ_MAX(2 * size, first_compaction(self));
     pthread_cond_broadcast(&self->compaction_changed);
   }
   pthread_mutex_unlock(&self->compaction_lock);
@@ -125,8 +137,9 @@ static pq_status write_table(pq_groups *self, const pq_column *columns, uint32_t
                              pq_error *error) {
   if (count == 0) return PQ_OK;
   pthread_rwlock_rdlock(&self->lock);
-  pq_status status = pq_write_partials(&(pq_partial_writer){self->shape, self->partials, 0},
-                                       columns, count, error);
+  pq_status status =
+      pq_write_partials(&(pq_partial_writer){.shape = self->shape, .collection = self->partials},
+                        columns, count, error);
   pthread_rwlock_unlock(&self->lock);
   return status;
 }
@@ -203,14 +216,14 @@ pq_status pq_groups_open(pq_groups *self, pq_context *context, const pq_grouping
   size_t size = pq_context_working_size(context, count) / 2;
   *self = (pq_groups){.shape = shape,
                       .table_size = PQ_MIN(size, CACHED_TABLE),
-                      .partials = pq_collection_create(context),
-                      .compaction_size = first_compaction(context)};
+                      .partials = pq_collection_create(context)};
   pthread_rwlock_init(&self->lock, NULL);
   pthread_mutex_init(&self->compaction_lock, NULL);
   pthread_cond_init(&self->compaction_changed, NULL);
   pq_cpu_sink_init(&self->sink, &methods, context,
                    pq_group_table_most_rows(shape, capacity_of(self)));
   self->sink.capacity = capacity_of(self);
+  self->compaction_size = first_compaction(self);
   return self->partials ? PQ_OK : pq_no_memory(error);
 }
 

@@ -17,7 +17,7 @@ enum {
 /* The hashes are written too where keys are strings. */
 pq_status pq_write_partials(void *context, const pq_column *columns, uint32_t count,
                             pq_error *error) {
-  const pq_partial_writer *to = context;
+  pq_partial_writer *to = context;
   uint32_t width = to->shape->key_count + to->shape->state_count;
   bool has_strings = false;
   for (uint32_t k = 0; k < to->shape->key_count; k++) has_strings |= columns[k].sizes != NULL;
@@ -31,6 +31,7 @@ pq_status pq_write_partials(void *context, const pq_column *columns, uint32_t co
     pq_order_by_partition(columns[width].words, count, to->level, chunk->starts,
                           (void *)order.data);
     pq_pack_fill(columns, (void *)order.data, chunk);
+    __atomic_fetch_add(&to->size, chunk->size, __ATOMIC_RELAXED);
     status = pq_collection_add(to->collection, chunk, error);
   } else {
     pq_chunks_free(chunk);
@@ -89,7 +90,7 @@ static pq_status run_next_task(void *context, size_t unused, pq_error *error) {
   if (status != PQ_OK || rows == 0) return status;
 
   pq_group_table table = {0};
-  pq_partial_writer finer = {all->shape, NULL, all->level + 1};
+  pq_partial_writer finer = {.shape = all->shape, .level = all->level + 1};
   status = pq_group_table_open(&table, collection->context, all->shape,
                                (uint32_t)PQ_MIN(rows, all->capacity), 0, error);
   for (const pq_chunk *chunk = all->partials.chunks; status == PQ_OK && chunk;

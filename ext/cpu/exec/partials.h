@@ -14,6 +14,7 @@ typedef struct pq_partial_writer {
   const pq_grouping *shape;
   pq_collection *collection;
   uint32_t level; /* 0 partitions by the top bits of the hashes, 1 by the next, and so on */
+  uint64_t size;  /* of the chunks that it has written; atomic */
 } pq_partial_writer;
 
 /* Add a chunk to the collection. The context is a pq_partial_writer. */
