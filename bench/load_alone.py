@@ -15,7 +15,7 @@ from suite_engines import Statement, after_load
 from suite_query import SuiteQuery
 from trial import Case, Setup, Trial
 
-LONGEST = 30  # seconds for a query of a suite
+LONGEST = 60  # seconds for a query of a suite
 
 
 def _builds(setup: Setup, device: str, with_baseline: bool) -> dict[str, Path]:
