@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -26,6 +27,16 @@ static pq_status fail(int code, pq_error *error) {
   pq_error_set(error, "the rows do not fit in host_memory, nor in a temporary file");
   pq_error_add_cause(error, code);
   return PQ_IO;
+}
+
+/* A further file only saves time, so it leaves half of the process's descriptors for other uses. A
+ * new descriptor is the lowest that is free. */
+static bool can_spare_descriptor(int open_one) {
+  int lowest = fcntl(open_one, F_DUPFD_CLOEXEC, 0);
+  if (lowest < 0) return false;
+  (void)close(lowest);
+  struct rlimit limit;
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)lowest < limit.rlim_cur / 2;
 }
 
 /* Gives 0 or an errno value. The space is claimed first, because a full disk would otherwise be a
@@ -69,6 +80,9 @@ pq_status pq_spill_take(pq_spill *self, size_t size, unsigned threads, pq_spill_
                         pq_error *error) {
   uint64_t file_count = PQ_MIN(self->size / SIZE_FOR_A_FILE + 1, PQ_MIN(threads, PQ_SPILL_FILES));
   self->turn = self->turn + 1 < file_count ? self->turn + 1 : 0;
+  if (self->turn > 0 && !self->files[self->turn].mappings &&
+      !can_spare_descriptor(self->files->descriptor))
+    self->turn = 0;
   pq_spill_file *file = &self->files[self->turn];
   size_t room = pq_round_up(size, ALIGNMENT);
   if (!file->mappings || room > file->mappings->size - file->used) {
