@@ -96,14 +96,17 @@ static void near_end(pq_sink *sink) {
   pq_early_scans_advance(self->run, self->query);
 }
 
-/* An early scan that is of no use stays open for now, since its kernels take a while to end. */
+/* An early scan that was wasted stays open for now, since its kernels take a while to end. One that
+ * failed is closed, since it may hold what the new one needs. */
 static pq_status resume(scan_source *self, pq_scan **out, pq_error *error) {
   uint32_t count = add_bounds(self);
-  if (!pq_scan_resume(self->early, self->conditions, count))
-    return open_scan(self, count, out, error);
-  *out = self->early;
-  self->early = NULL;
-  return PQ_OK;
+  if (self->early) {
+    pq_resumption outcome = pq_scan_resume(self->early, self->conditions, count);
+    if (outcome == PQ_EARLY_GOES_ON) *out = self->early;
+    if (outcome == PQ_EARLY_FAILED) pq_scan_close(self->early);
+    if (outcome != PQ_EARLY_WASTED) self->early = NULL;
+  }
+  return *out ? PQ_OK : open_scan(self, count, out, error);
 }
 
 static pq_status next(pq_producer *base, pq_chunk **out, pq_error *error) {
@@ -155,6 +158,8 @@ pq_status pq_scan_source_open(pq_plan_run *run, const pq_query *query, pq_stage_
   self->footer_sink = pq_footers_init(&self->footers, query, stage);
   if (demand.delay == 0)
     return open_scan(self, add_bounds(self), &run->scans[query->number], error);
+  /* What a scan takes from footers cannot be held back, and a second scan would add it again. */
+  if (self->footer_sink) return PQ_OK;
   pq_status status = open_scan(self, query->condition_count, &self->early, error);
   if (status == PQ_OK) pq_scan_start_early(self->early, demand.delay);
   return status;

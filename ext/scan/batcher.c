@@ -99,6 +99,10 @@ void pq_batcher_close(pq_batcher *batcher) {
   pq_free(batcher->prospects);
 }
 
+bool pq_batcher_has_failed(const pq_batcher *batcher) {
+  return batcher->failure != PQ_OK || pq_inputs_have_failed(batcher->inputs);
+}
+
 static bool is_ruled_out(const pq_pruner *pruner, const pq_row_group *group) {
   return pq_prune_by_footer(pruner, group->input, group->info) == PQ_PROSPECT_NONE;
 }
@@ -106,7 +110,7 @@ static bool is_ruled_out(const pq_pruner *pruner, const pq_row_group *group) {
 bool pq_batcher_narrow(pq_batcher *batcher, const pq_batch *batches, const pq_filter *filter) {
   const pq_projection *projection = batcher->pruner.projection;
   const pq_segment *last = NULL;
-  bool goes_on = batcher->failure == PQ_OK;
+  bool goes_on = true;
   pq_pruner pruner;
   pq_pruner_open(&pruner, projection, filter);
   for (const pq_batch *batch = batches; batch; batch = batch->next) {

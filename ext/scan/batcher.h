@@ -56,9 +56,12 @@ pq_status pq_batcher_open(pq_batcher *batcher, pq_scan_state *scan_state,
                           const pq_range *range, pq_error *error);
 void pq_batcher_close(pq_batcher *batcher);
 
-/* Prune the rest by this filter, which has more conditions. `batches` are all that it has filled.
- * It gives false if the scan had better start again, since they hold rows that the filter rules
- * out. It can then only be closed. */
+/* Whether it has met a failure, which it may have yet to report. */
+bool pq_batcher_has_failed(const pq_batcher *batcher);
+
+/* Prune the rest by this filter, which has more conditions. It must not have failed, and `batches`
+ * are all that it has filled. It gives false if the scan had better start again, since they hold
+ * rows that the filter rules out. It can then only be closed. */
 bool pq_batcher_narrow(pq_batcher *batcher, const pq_batch *batches, const pq_filter *filter);
 
 /* Go on to the first file that has anything to decode, so that the estimate below is of some use.

@@ -288,6 +288,13 @@ pq_status pq_inputs_next(pq_inputs *inputs, const pq_crew *crew, pq_input **out,
   return PQ_OK;
 }
 
+bool pq_inputs_have_failed(const pq_inputs *inputs) {
+  for (uint32_t i = inputs->taken; i < inputs->count; i++) {
+    if (inputs->ahead[i].status != PQ_OK && !inputs->ahead[i].is_skipped) return true;
+  }
+  return false;
+}
+
 uint64_t pq_inputs_left(const pq_inputs *inputs) {
   return inputs->count - inputs->taken + pq_file_set_left(inputs->set, inputs->next_index);
 }

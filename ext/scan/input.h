@@ -71,6 +71,9 @@ pq_status pq_inputs_next(pq_inputs *inputs, const pq_crew *crew, pq_input **out,
 /* The files that pq_inputs_next() has yet to give. */
 uint64_t pq_inputs_left(const pq_inputs *inputs);
 
+/* Whether a file that was opened ahead will give a failure in its turn. */
+bool pq_inputs_have_failed(const pq_inputs *inputs);
+
 void pq_inputs_close(pq_inputs *inputs); /* accepts NULL */
 
 #endif

@@ -327,13 +327,22 @@ void pq_pipeline_start_early(pq_pipeline *self, unsigned delay) {
   pthread_mutex_unlock(&self->lock);
 }
 
-bool pq_pipeline_resume(pq_pipeline *self, const pq_filter *filter) {
+static bool has_failed(const pq_pipeline *self) {
+  for (const pq_batch *batch = self->queue; batch; batch = batch->next) {
+    if (batch->state == PQ_BATCH_DONE && batch->status != PQ_OK) return true;
+  }
+  return self->failure != PQ_OK || pq_batcher_has_failed(&self->batcher);
+}
+
+pq_resumption pq_pipeline_resume(pq_pipeline *self, const pq_filter *filter) {
   pq_turns_open();
   pthread_mutex_lock(&self->lock);
   while (self->is_planning) pthread_cond_wait(&self->has_batch, &self->lock);
-  bool goes_on =
-      self->failure == PQ_OK && (!filter || pq_batcher_narrow(&self->batcher, self->queue, filter));
-  if (goes_on) {
+  pq_resumption outcome = has_failed(self) ? PQ_EARLY_FAILED : PQ_EARLY_GOES_ON;
+  if (outcome == PQ_EARLY_GOES_ON && filter &&
+      !pq_batcher_narrow(&self->batcher, self->queue, filter))
+    outcome = PQ_EARLY_WASTED;
+  if (outcome == PQ_EARLY_GOES_ON) {
     self->delay = 0;
     for (const pq_batch *batch = self->queue; batch; batch = batch->next)
       admit_drivers(self, batch);
@@ -343,7 +352,7 @@ bool pq_pipeline_resume(pq_pipeline *self, const pq_filter *filter) {
   }
   pthread_mutex_unlock(&self->lock);
   pq_turns_close();
-  return goes_on;
+  return outcome;
 }
 
 static bool is_ready(const pq_pipeline *self) {

@@ -20,7 +20,7 @@ pq_status pq_pipeline_next(pq_pipeline *self, const pq_watch *watch, pq_batch **
 /* See pq_scan_start_early() and pq_scan_resume(). `filter` is as for pq_batcher_narrow(), or NULL.
  */
 void pq_pipeline_start_early(pq_pipeline *self, unsigned delay);
-bool pq_pipeline_resume(pq_pipeline *self, const pq_filter *filter);
+pq_resumption pq_pipeline_resume(pq_pipeline *self, const pq_filter *filter);
 
 void pq_pipeline_close(pq_pipeline *self); /* accepts NULL */
 

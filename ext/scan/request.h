@@ -42,6 +42,13 @@ typedef struct pq_footer_sink {
                     pq_error *error);
 } pq_footer_sink;
 
+/* What becomes of an early scan in its turn. Unless it goes on, it can only be closed. */
+typedef enum pq_resumption {
+  PQ_EARLY_GOES_ON,
+  PQ_EARLY_WASTED, /* a new scan would prune more */
+  PQ_EARLY_FAILED, /* perhaps for want of a descriptor or of memory, which a new scan may get */
+} pq_resumption;
+
 typedef struct pq_scan_request {
   const pq_table *table;         /* must outlive the scan */
   pq_snapshot *snapshot;         /* likewise; NULL unless other scans must meet the same files */

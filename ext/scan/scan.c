@@ -196,12 +196,13 @@ void pq_scan_start_early(pq_scan *scan, unsigned delay) {
   pq_pipeline_start_early(scan->pipeline, delay);
 }
 
-bool pq_scan_resume(pq_scan *scan, const pq_condition *conditions, uint32_t count) {
+pq_resumption pq_scan_resume(pq_scan *scan, const pq_condition *conditions, uint32_t count) {
   pq_filter filter = {.conditions = conditions, .condition_count = count};
-  scan->is_early =
-      !pq_pipeline_resume(scan->pipeline, count > scan->filter.condition_count ? &filter : NULL);
+  pq_resumption outcome =
+      pq_pipeline_resume(scan->pipeline, count > scan->filter.condition_count ? &filter : NULL);
+  scan->is_early = outcome != PQ_EARLY_GOES_ON;
   pq_scan_state_count(scan->scan_state, &(pq_stats){.early_scans = 1});
-  return !scan->is_early;
+  return outcome;
 }
 
 /* Restarting costs about as much as fetching each column that the pipeline reads, so it waits until

@@ -33,13 +33,12 @@ pq_status pq_scan_next_batch(pq_scan *scan, struct pq_batch **out, pq_error *err
 
 /* For a scan of local files whose rows are not wanted yet: decode its first batches with the
  * threads and the memory that others leave, the lowest `delay` first, and hold them back. That is
- * above 0. */
+ * above 0. It must have no footer sink. */
 void pq_scan_start_early(pq_scan *scan, unsigned delay);
 
 /* Its rows are now wanted. These conditions are the request's, and then any that only prune and
- * test no path or rowid. False means that it can only be closed, and that a new scan would do
- * better. */
-bool pq_scan_resume(pq_scan *scan, const pq_condition *conditions, uint32_t count);
+ * test no path or rowid. */
+pq_resumption pq_scan_resume(pq_scan *scan, const pq_condition *conditions, uint32_t count);
 
 /* Read one cell of a column that was not asked for, or not with this decoded copy, in row `row` of
  * the current rows. It is slot 0 of *out, valid until the next call on the scan. For a copy,
