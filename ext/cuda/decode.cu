@@ -55,7 +55,7 @@ class decoder : pq_runner {
   bool has_zstd = false;
 
   bool stays() const { return job->selection || job->stays_on_gpu; }
-  void send_plan() { send_ahead(workspace.data, job->sealed.data, job->sealed_size); }
+  void send_plan() { send(workspace.data, job->sealed.data, job->sealed_size); }
   void fetch_plan() { fetch(job->sealed.data, workspace.data, job->sealed_size); }
 
   void decode_pages() {

@@ -34,10 +34,6 @@ struct pq_runner {
   void send(void *device, const void *host, size_t size) {
     copy(device, host, size, cudaMemcpyHostToDevice);
   }
-  /* For descriptors in pinned memory, which a copy would leave waiting behind all the pages that
-   * other batches have queued. Both addresses are aligned to 16. */
-  void send_ahead(void *device, const void *pinned, size_t size);
-
   void fetch(void *host, const void *device, size_t size) {
     copy(host, device, size, cudaMemcpyDeviceToHost);
     job->work.bytes_copied_back += size;

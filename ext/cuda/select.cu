@@ -10,7 +10,7 @@ void choose(pq_runner &runner, uint8_t *scratch) {
   uint8_t *rest = scratch + selection->sealed_size;
   pq_selection_place(runner.job, scratch, rest);
   pq_filter_pass pass = pq_selection_pass_at(selection, scratch);
-  runner.send_ahead(scratch, selection->sealed.data, selection->sealed_size);
+  runner.send(scratch, selection->sealed.data, selection->sealed_size);
   runner.mark(PQ_MARK_LAID_OUT);
   runner.zero(rest, selection->zeros_size);
 
@@ -26,7 +26,7 @@ void gather_rows(pq_runner &runner, uint8_t *scratch, uint8_t *output) {
   pq_job *job = runner.job;
   pq_selection *selection = job->selection;
   pq_selection_lay_out(job, output);
-  runner.send_ahead(scratch, selection->sealed.data, selection->descriptors_size);
+  runner.send(scratch, selection->sealed.data, selection->descriptors_size);
   runner.mark(PQ_MARK_FILLED);
   pq_run_gathers(pq_selection_pass_at(selection, scratch), runner);
   runner.mark(PQ_MARK_FINISHED);
