@@ -81,7 +81,11 @@ proc harness::new_host_pages {} {
   set host_pages 0
   dict for {name seen} $stats {
     if {[info commands ::$name] eq ""} continue
-    if {[catch {::$name one {SELECT parquet_gpu_stats()}} now]} {
+    # A test may have set a length limit that the statistics would pass.
+    set limit [sqlite3_limit $name SQLITE_LIMIT_LENGTH 1000000]
+    set has_failed [catch {::$name one {SELECT parquet_gpu_stats()}} now]
+    sqlite3_limit $name SQLITE_LIMIT_LENGTH $limit
+    if {$has_failed} {
       # The test has given the name to a connection without the extension.
       if {[string match "no such function*" $now]} continue
       error $now
