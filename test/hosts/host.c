@@ -233,7 +233,16 @@ static void stay_flat(long bytes, long handles) {
   long heap = heap_size();
   long descriptors = count_entries("/proc/self/fd");
   long threads = count_entries("/proc/self/task");
-  run_rounds(round_count, QUERY_COUNT);
+  run_rounds(round_count, 0);
+  /* Each worker keeps a zstd context from the first such page that falls to it, which may be in any
+   * pass. That can happen only once for each, where a leak shows in every pass. */
+  for (int pass = 0;; pass++) {
+    long before = heap_size();
+    run_rounds(0, QUERY_COUNT);
+    long gain = heap_size() - before;
+    if (gain <= bytes || pass == THREADS) break;
+    heap += gain;
+  }
   /* A thread stays in the list for a moment after it has been joined. */
   for (int i = 0; i < 500 && count_entries("/proc/self/task") > threads + handles; i++)
     pause_ms(10);
