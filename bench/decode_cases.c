@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "scan/batcher.h"
+#include "scan/batch/batcher.h"
 #include "scan/runtime.h"
 #include "scan/survey.h"
 #include "timed_run.h"

@@ -15,8 +15,8 @@
 #include <time.h>
 
 #include "base/memory.h"
-#include "scan/batch.h"
-#include "scan/batch_run.h"
+#include "scan/batch/batch.h"
+#include "scan/batch/batch_run.h"
 #include "scan/runtime.h"
 #include "scan/scan.h"
 #include "scan/survey.h"

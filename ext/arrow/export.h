@@ -4,7 +4,7 @@
 
 #include "arrow/field.h"
 #include "arrow/tree.h"
-#include "scan/batch.h"
+#include "scan/batch/batch.h"
 
 typedef struct pq_exporter {
   pq_sink sink;

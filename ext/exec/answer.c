@@ -5,8 +5,8 @@
 
 #include "base/interrupt.h"
 #include "base/memory.h"
-#include "exec/early_scans.h"
 #include "exec/execution.h"
+#include "exec/scanning/early_scans.h"
 #include "exec/shards/partial_step.h"
 #include "exec/shared_result.h"
 #include "exec/transfer.h"

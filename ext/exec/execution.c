@@ -6,7 +6,7 @@
 #include "exec/group_stage.h"
 #include "exec/join/join_source.h"
 #include "exec/plain_source.h"
-#include "exec/scan_source.h"
+#include "exec/scanning/scan_source.h"
 #include "exec/shards/partial_source.h"
 #include "exec/span_runner.h"
 #include "exec/transfer.h"

@@ -9,8 +9,8 @@
 
 #include "base/memory.h"
 #include "exec/answer.h"
+#include "scan/pages/row_group.h"
 #include "scan/prune/folders.h"
-#include "scan/row_group.h"
 
 enum {
   SECOND_ROUND_ROWS = 1024,

@@ -1,8 +1,8 @@
 #include "exec/shared_result.h"
 
 #include "base/memory.h"
-#include "exec/early_scans.h"
 #include "exec/materialized.h"
+#include "exec/scanning/early_scans.h"
 
 typedef struct pq_shared_result {
   pq_producer *query; /* it may hold the blocks of the rows */

@@ -4,7 +4,7 @@
 #ifndef PQ_SCAN_FETCHER_H
 #define PQ_SCAN_FETCHER_H
 
-#include "scan/pipeline.h"
+#include "scan/batch/pipeline.h"
 
 enum { PQ_MOST_FETCHED = 256 };
 

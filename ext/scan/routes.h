@@ -2,7 +2,7 @@
  *
  * A derived column that is simply a leaf of a struct becomes an ordinary column of the scan, which
  * prunes and filters by it. Any other gets a *route*, and the scan only decodes the leaves that the
- * routes need, each once. exec/unnest.h then makes the columns from those. */
+ * routes need, each once. exec/scanning/unnest.h then makes the columns from those. */
 #ifndef PQ_SCAN_ROUTES_H
 #define PQ_SCAN_ROUTES_H
 

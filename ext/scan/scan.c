@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "scan/batch/pipeline.h"
 #include "scan/fetcher.h"
-#include "scan/pipeline.h"
 #include "scan/prune/folders.h"
 #include "scan/prune/prune.h"
 

@@ -16,7 +16,7 @@ typedef struct pq_scan_state {
   pq_sink *sink;
   pq_footer_sink *footer_sink;
   pq_budget host, gpu;
-  pq_account downloads; /* of `host`: see scan/read_ahead.h */
+  pq_account downloads; /* of `host`: see scan/pages/read_ahead.h */
   pq_cache_access host_cache;
   pq_leaf_cache gpu_cache; /* once there is a `gpu_backend` */
   uint32_t piece_size;
@@ -27,7 +27,7 @@ typedef struct pq_scan_state {
 
   uint64_t opened_at;
 
-  /* For scan/choice.h. */
+  /* For scan/batch/choice.h. */
   pq_backend *gpu_backend;
   uint64_t whole_size; /* the most bytes that were ever left */
   bool is_unsuited;    /* the last batch did not suit the GPU */

@@ -4,7 +4,7 @@
 #ifndef PQ_SCAN_FILTER_SELECTION_H
 #define PQ_SCAN_FILTER_SELECTION_H
 
-#include "scan/batch.h"
+#include "scan/batch/batch.h"
 
 /* Whether only the top rows are wanted, and few of the batch's are likely to be left. It then pays
  * to gather those, even for a sink that could take them where they were decoded. */

@@ -5,7 +5,7 @@
 
 #include "io/byte_ranges.h"
 #include "scan/filter/predicates.h"
-#include "scan/row_group.h"
+#include "scan/pages/row_group.h"
 
 /* Prune files by their paths and their rowids, before any is opened. */
 pq_status pq_prune_files(pq_file_set *set, const pq_table *table, const pq_filter *filter,
