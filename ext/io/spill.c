@@ -100,10 +100,9 @@ pq_status pq_spill_write(const pq_spill_part *part, const uint8_t *bytes, pq_err
   for (size_t done = 0; done < part->size;) {
     uint64_t offset = part->offset + done;
     size_t size = PQ_MIN(part->size - done, WRITING_UNIT - offset % WRITING_UNIT);
-    ssize_t written = pwrite(part->descriptor, bytes + done, size, (off_t)offset);
-    if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) return fail(written < 0 ? errno : ENOSPC, error);
-    done += (size_t)written;
+    if (!pq_temporary_write(part->descriptor, offset, bytes + done, size))
+      return fail(errno, error);
+    done += size;
   }
   return PQ_OK;
 }

@@ -1,5 +1,6 @@
 #include "io/temporary.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,4 +21,15 @@ int pq_temporary_open(void) {
     return descriptor;
   }
   return -1;
+}
+
+bool pq_temporary_write(int descriptor, uint64_t offset, const uint8_t *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t written = pwrite(descriptor, bytes + done, size - done, (off_t)(offset + done));
+    if (written < 0 && errno == EINTR) continue;
+    if (written == 0) errno = ENOSPC;
+    if (written <= 0) return false;
+    done += (size_t)written;
+  }
+  return true;
 }

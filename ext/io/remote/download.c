@@ -52,12 +52,10 @@ pq_status pq_landing_open_file(pq_landing *out, pq_error *error) {
 
 pq_status pq_landing_write(const pq_landing *landing, uint64_t at, const uint8_t *bytes,
                            size_t size, pq_error *error) {
-  if (landing->memory) memcpy(landing->memory + at, bytes, size);
-  for (size_t done = 0; !landing->memory && done < size;) {
-    ssize_t count =
-        pwrite(landing->descriptor, bytes + done, size - done, (off_t)(landing->place + at + done));
-    if (count < 0) return fail_file("write", error);
-    done += (size_t)count;
+  if (landing->memory) {
+    memcpy(landing->memory + at, bytes, size);
+  } else if (!pq_temporary_write(landing->descriptor, landing->place + at, bytes, size)) {
+    return fail_file("write", error);
   }
   return PQ_OK;
 }
