@@ -29,7 +29,7 @@ typedef struct pq_plan_run {
   pq_scan **scans; /* those that are open */
   struct pq_shared_result **shared;
 
-  struct pq_early_scans *early; /* NULL until a scan has started */
+  struct pq_early_scans *early; /* NULL until a scan on the GPU is near its end */
 
   pq_watch watch;       /* the caller's. The one in `context` and `request` shows progress too */
   pq_progress progress; /* of all the scans together, by the sizes of their tables */

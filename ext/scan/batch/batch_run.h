@@ -21,6 +21,7 @@ pq_need pq_batch_sink_need(const pq_batch *batch, uint64_t rows);
  * forced, refuse if the budgets lack room, or if that is more than `most` bytes on the host. */
 bool pq_batch_reserve(pq_batch *batch, double underestimate, uint64_t most, bool force);
 
+/* Only decode the jobs, for a batch that is to be held back. */
 pq_status pq_batch_decode(pq_batch *batch, pq_error *error);
 
 /* Decode the jobs unless that has been done, make the vectors, and give them to the sink if there
